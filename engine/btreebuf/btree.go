@@ -1,0 +1,112 @@
+// Package btreebuf is an engine buffer on a B-tree, github.com/tidwall/btree.
+//
+// Its cost is logarithmic in what it holds, whatever the positions are. The
+// library allocates as nodes split, about once in a few dozen inserts.
+package btreebuf
+
+import (
+	"iter"
+	"math"
+
+	"github.com/tidwall/btree"
+
+	"github.com/reseq/reseq/engine"
+)
+
+const (
+	degree = 32
+	// The tree always holds this position, which is never inserted, because the
+	// library frees its root when it empties and allocates it again.
+	sentinel = math.MaxUint64
+	// A longer run is handed over in parts, to keep the scratch small.
+	maxRun = 64
+)
+
+// Tree implements [engine.Buffer], which documents its methods.
+// One goroutine may use it at a time.
+type Tree[T any] struct {
+	// The tree maps positions to indexes of entries. So its nodes stay small
+	// and free of pointers, and a value never moves, whatever its size.
+	tree    *btree.Map[uint64, int]
+	entries []engine.Entry[T]
+	free    []int  // unused indexes of entries
+	lowest  uint64 // saves a descent for each look at the front
+	run     []engine.Entry[T]
+}
+
+// New returns an empty buffer.
+func New[T any]() *Tree[T] {
+	t := &Tree[T]{tree: btree.NewMap[uint64, int](degree), lowest: sentinel}
+	t.tree.Set(sentinel, 0)
+	return t
+}
+
+// Insert stores entry at pos, unless pos is held already.
+func (t *Tree[T]) Insert(_, pos uint64, entry engine.Entry[T]) bool {
+	if len(t.free) == 0 {
+		t.free = append(t.free, len(t.entries))
+		t.entries = append(t.entries, engine.Entry[T]{})
+	}
+	last := len(t.free) - 1
+	// Setting and undoing takes one descent for a new position; looking first takes two.
+	if first, held := t.tree.Set(pos, t.free[last]); held {
+		t.tree.Set(pos, first)
+		return false
+	}
+	t.entries[t.free[last]] = entry
+	t.free = t.free[:last]
+	t.lowest = min(t.lowest, pos)
+	return true
+}
+
+// TakeRun removes the run that starts at pos.
+func (t *Tree[T]) TakeRun(pos uint64) (run []engine.Entry[T], more bool) {
+	t.run = t.run[:0]
+	for ; pos == t.lowest && pos != sentinel; pos++ {
+		if len(t.run) == maxRun {
+			return t.run, true
+		}
+		_, index, _ := t.tree.PopMin()
+		t.run = append(t.run, t.release(index))
+		t.lowest, _, _ = t.tree.Min()
+	}
+	return t.run, false
+}
+
+// Lowest returns the lowest position held.
+func (t *Tree[T]) Lowest() (pos uint64, ok bool) { return t.lowest, t.lowest != sentinel }
+
+// Remove removes the entry at pos and returns it.
+func (t *Tree[T]) Remove(pos uint64) (entry engine.Entry[T], ok bool) {
+	if pos == sentinel {
+		return entry, false
+	}
+	index, ok := t.tree.Delete(pos)
+	if !ok {
+		return entry, false
+	}
+	t.lowest, _, _ = t.tree.Min()
+	return t.release(index), true
+}
+
+// All yields what is held, in rising order.
+func (t *Tree[T]) All() iter.Seq2[uint64, engine.Entry[T]] {
+	return func(yield func(uint64, engine.Entry[T]) bool) {
+		t.tree.Scan(func(pos uint64, index int) bool {
+			return pos != sentinel && yield(pos, t.entries[index])
+		})
+	}
+}
+
+// Reset empties the buffer.
+func (t *Tree[T]) Reset() {
+	if t.lowest != sentinel {
+		*t = *New[T]()
+	}
+}
+
+func (t *Tree[T]) release(index int) (entry engine.Entry[T]) {
+	entry, t.entries[index] = t.entries[index], entry
+	t.free = append(t.free, index)
+	return entry
+}

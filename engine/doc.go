@@ -1,0 +1,26 @@
+// Package engine restores the order of messages that arrive early, late, twice
+// or never, within limits of time and space.
+//
+// A message has a position, which its sender counts up by one, and a value. An
+// [Engine] sends each message to its [Handler] as soon as all before it have
+// been sent. It holds those that are ahead, and gives up on a gap when more
+// than [Config].Capacity are held or one has waited [Config].MaxWait.
+//
+// # Time
+//
+// The engine reads no clock. Each call takes the time, from [Now] or from a
+// simulation, and an earlier time counts as the latest one seen. While nothing
+// arrives, call [Engine.Advance] at the time that [Engine.Deadline] gives.
+//
+// # Values
+//
+// Values are not deep-copied. Each comes back exactly once, through Send or
+// Drop, and the engine then keeps no reference to it.
+//
+// # Handlers
+//
+// A handler runs inside the call that caused its event. It may call
+// [Engine.Stats] and [Engine.Deadline]; any other method panics. A handler's
+// panic passes to the caller and stops the engine for good: later calls panic
+// too, so a program that recovers never sees a stream with a silent hole in it.
+package engine

@@ -1,0 +1,69 @@
+package engine
+
+import (
+	"strconv"
+	"time"
+)
+
+// Handler receives an engine's events. Only Send is required.
+type Handler[T any] struct {
+	Send func(Sent[T])
+	Drop func(Dropped[T])
+	Skip func(Skipped)
+}
+
+// Sent is a message delivered in strictly rising order.
+type Sent[T any] struct {
+	Pos    uint64
+	Value  T
+	Waited time.Duration
+	Reason Reason // Passthru or Buffered
+}
+
+// Dropped is a message that was received and given up.
+type Dropped[T any] struct {
+	Pos    uint64
+	Value  T
+	Reason Reason
+}
+
+// Skipped is a gap that was given up: Count positions from First on.
+type Skipped struct {
+	First  uint64
+	Count  uint64
+	Reason Reason
+}
+
+// Reason says why an event happened. No event has the zero Reason.
+type Reason uint8
+
+// The reasons for each kind of event.
+const (
+	Passthru Reason = iota + 1 // sent as it arrived
+	Buffered                   // sent after it was held
+
+	Late      // dropped: its position was given up, or is before the first
+	Duplicate // dropped: its position was sent or is held
+	Stray     // dropped: its position is 2^64-1
+
+	Full    // skipped: more than Capacity were held
+	Timeout // skipped: a held message reached its deadline
+	Flushed // skipped: Flush was called
+
+	reasonCount
+)
+
+var reasonNames = [reasonCount]string{
+	0:        "none",
+	Passthru: "passthru", Buffered: "buffered",
+	Late: "late", Duplicate: "duplicate", Stray: "stray",
+	Full: "full", Timeout: "timeout", Flushed: "flush",
+}
+
+// String returns the name that the docs and the command use.
+func (r Reason) String() string {
+	if r >= reasonCount {
+		return "Reason(" + strconv.Itoa(int(r)) + ")"
+	}
+	return reasonNames[r]
+}

@@ -1,0 +1,199 @@
+package engine_test
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/reseq/reseq/engine"
+)
+
+func TestEngineAgreesWithModel(t *testing.T) {
+	for seed := range uint64(600) {
+		length := 600
+		if seed%60 == 0 {
+			length = 30_000 // enough skips for the history to forget some
+		}
+		if err := checkAgainstModel(randomChoices(seed, length)); err != nil {
+			t.Fatalf("seed %d: %v", seed, err)
+		}
+	}
+}
+
+func FuzzEngineAgreesWithModel(f *testing.F) {
+	for seed := range uint64(8) {
+		f.Add([]byte(*randomChoices(seed, 200)))
+	}
+	f.Fuzz(func(t *testing.T, data []byte) {
+		if err := checkAgainstModel((*choices)(&data)); err != nil {
+			t.Fatal(err)
+		}
+	})
+}
+
+// choices turns bytes into decisions, so that seeds and the fuzzer drive the same test.
+type choices []byte
+
+func randomChoices(seed uint64, length int) *choices {
+	random, c := rand.New(rand.NewPCG(seed, 1)), make(choices, length)
+	for i := range c {
+		c[i] = byte(random.Uint32())
+	}
+	return &c
+}
+
+func (c *choices) below(n int) int {
+	if len(*c) == 0 {
+		return 0
+	}
+	b := (*c)[0]
+	*c = (*c)[1:]
+	return int(b) % n
+}
+
+func pick[T any](c *choices, options ...T) T { return options[c.below(len(options))] }
+
+func (c *choices) config() engine.Config {
+	return engine.Config{
+		Capacity: pick(c, 1, 2, 3, 8, 40, 300, 0),
+		MaxWait:  pick[time.Duration](c, 0, 1, 5, 40, 500, math.MaxInt64),
+		First:    pick[uint64](c, 0, 0, 1000, 1<<16-50, 1<<63-50, math.MaxUint64-400),
+	}
+}
+
+func (c *choices) position(next uint64, depth int) uint64 {
+	ahead := func(distance uint64) uint64 { return next + min(distance, math.MaxUint64-next) }
+	switch roll := c.below(64); {
+	case roll < 12:
+		return next
+	case roll < 18:
+		return next - min(next, uint64(c.below(16))<<c.below(12))
+	case roll < 20:
+		return ahead(uint64(c.below(4))<<c.below(56) + uint64(c.below(3)))
+	case roll == 20:
+		return math.MaxUint64 - uint64(c.below(256)/255)
+	default:
+		return ahead(uint64(c.below(depth)))
+	}
+}
+
+// subject is what the engine and the model have in common.
+type subject interface {
+	Push(now engine.Time, pos uint64, value int) engine.Reason
+	PushBatch(now engine.Time, batch []engine.Message[int])
+	Advance(now engine.Time)
+	Flush(now engine.Time)
+	Deadline() (engine.Time, bool)
+	Stats() engine.Stats
+}
+
+type call struct {
+	text  string
+	batch []engine.Message[int]
+	apply func(subject) engine.Reason
+}
+
+func (c *choices) call(m *model, now engine.Time, depth int) call {
+	serial := int(m.stats.Pushed)
+	switch roll := c.below(64); {
+	case roll < 6:
+		return call{fmt.Sprint("advance @", now), nil, func(s subject) engine.Reason { s.Advance(now); return 0 }}
+	case roll < 7:
+		return call{fmt.Sprint("flush @", now), nil, func(s subject) engine.Reason { s.Flush(now); return 0 }}
+	case roll < 15:
+		batch := make([]engine.Message[int], c.below(12))
+		for i := range batch {
+			batch[i] = engine.Message[int]{Pos: c.position(m.next+min(uint64(i), math.MaxUint64-m.next), depth), Value: serial + i}
+		}
+		return call{fmt.Sprint("batch ", batch, " @", now), batch, func(s subject) engine.Reason { s.PushBatch(now, batch); return 0 }}
+	default:
+		pos := c.position(m.next, depth)
+		return call{fmt.Sprint("push ", pos, " @", now), nil, func(s subject) engine.Reason { return s.Push(now, pos, serial) }}
+	}
+}
+
+// outcome is all that a caller can observe of one call.
+type outcome struct {
+	events      []event
+	returned    engine.Reason
+	deadline    engine.Time
+	hasDeadline bool
+	stats       engine.Stats
+}
+
+func observe(s subject, log *recorder, call call, askDeadline bool) (o outcome) {
+	o.returned = call.apply(s)
+	o.events, o.stats = log.take(), s.Stats()
+	if askDeadline {
+		o.deadline, o.hasDeadline = s.Deadline()
+	}
+	return o
+}
+
+func checkAgainstModel(c *choices) error {
+	config, depth := c.config(), pick(c, 3, 8, 70, 256)
+	now := pick[engine.Time](c, 0, -100, math.MinInt64, math.MaxInt64-300)
+	m := newModel(config)
+	logs := make([]recorder, len(bufferNames))
+	engines := make([]*engine.Engine[int], len(bufferNames))
+	for i, name := range bufferNames {
+		engines[i] = mustNew(config, logs[i].handler(), name)
+	}
+	for step := 0; len(*c) > 0; step++ {
+		now = now.Add(pick[time.Duration](c, 0, 0, 1, 1, 1, 2, 5, 30, -3))
+		call, askDeadline := c.call(m, now, depth), c.below(4) == 0
+		before := slices.Clone(call.batch)
+		want := observe(m, &m.recorder, call, askDeadline)
+		var first outcome
+		for i, e := range engines {
+			got := observe(e, &logs[i], call, askDeadline)
+			if i == 0 {
+				first = got
+			}
+			if !slices.Equal(got.events, first.events) || !agree(got, want, call.batch) || !slices.Equal(call.batch, before) {
+				return fmt.Errorf("%s, %+v, step %d, %s:\n got %+v\nwant %+v", bufferNames[i], config, step, call.text, got, want)
+			}
+		}
+	}
+	return nil
+}
+
+func agree(got, want outcome, batch []engine.Message[int]) bool {
+	if math.Abs(got.stats.TotalWaitSeconds-want.stats.TotalWaitSeconds) > 1e-9*want.stats.TotalWaitSeconds {
+		return false
+	}
+	for _, o := range []*outcome{&got, &want} {
+		o.events = withoutBatchFreedoms(o.events, batch)
+		o.stats.TotalWaitSeconds = 0
+		o.stats.SentPassthru, o.stats.SentBuffered = o.stats.SentPassthru+o.stats.SentBuffered, 0
+	}
+	return slices.Equal(got.events, want.events) && got.returned == want.returned && got.stats == want.stats &&
+		got.deadline == want.deadline && got.hasDeadline == want.hasDeadline
+}
+
+// withoutBatchFreedoms erases what the rules leave open for a batch: the labels
+// of its own messages, and where its drops fall.
+func withoutBatchFreedoms(events []event, batch []engine.Message[int]) []event {
+	if len(batch) == 0 {
+		return events
+	}
+	var kept, drops []event
+	for _, e := range events {
+		own := e.kind != "skip" && e.value >= batch[0].Value
+		switch {
+		case own && e.kind == "drop":
+			drops = append(drops, e)
+		case own:
+			e.reason = engine.Passthru
+			fallthrough
+		default:
+			kept = append(kept, e)
+		}
+	}
+	slices.SortFunc(drops, func(a, b event) int { return cmp.Compare(a.value, b.value) })
+	return append(kept, drops...)
+}

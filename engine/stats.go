@@ -1,0 +1,89 @@
+package engine
+
+import (
+	"math/bits"
+	"time"
+)
+
+// Stats are an engine's running totals. Pushed is always Sent + Dropped + Held.
+type Stats struct {
+	Pushed uint64
+
+	Sent         uint64
+	SentPassthru uint64
+	SentBuffered uint64
+
+	Dropped          uint64
+	DroppedLate      uint64
+	DroppedDuplicate uint64
+	DroppedStray     uint64
+
+	// These count positions, not gaps.
+	Skipped        uint64
+	SkippedFull    uint64
+	SkippedTimeout uint64
+	SkippedFlush   uint64
+
+	Held     int
+	PeakHeld int // the most held between two calls
+
+	// TotalWaitSeconds sums the waits of all sent messages. It is no Duration,
+	// which 4,096 held messages would overflow in 26 days.
+	TotalWaitSeconds float64
+	LongestWait      time.Duration
+}
+
+// counters hold only what cannot be derived, so that a message in order counts nothing.
+type counters struct {
+	stored  uint64 // ever put in the buffer
+	dropped [reasonCount]uint64
+	skipped [reasonCount]uint64
+	waits   waits
+}
+
+type waits struct {
+	low, high uint64 // a 128-bit sum of nanoseconds
+	longest   time.Duration
+}
+
+func (w *waits) add(wait time.Duration) {
+	var carry uint64
+	w.low, carry = bits.Add64(w.low, uint64(wait), 0)
+	if carry != 0 {
+		w.high++
+	}
+	if wait > w.longest {
+		w.longest = wait
+	}
+}
+
+// Stats returns the totals so far. In a handler they include the current event.
+func (e *Engine[T]) Stats() Stats {
+	c := &e.counters
+	s := Stats{
+		SentBuffered:     c.stored - uint64(e.held),
+		Dropped:          sum(c.dropped),
+		DroppedLate:      c.dropped[Late],
+		DroppedDuplicate: c.dropped[Duplicate],
+		DroppedStray:     c.dropped[Stray],
+		Skipped:          sum(c.skipped),
+		SkippedFull:      c.skipped[Full],
+		SkippedTimeout:   c.skipped[Timeout],
+		SkippedFlush:     c.skipped[Flushed],
+		Held:             e.held,
+		PeakHeld:         e.peakHeld,
+		TotalWaitSeconds: (float64(c.waits.high)*0x1p64 + float64(c.waits.low)) / float64(time.Second),
+		LongestWait:      c.waits.longest,
+	}
+	s.Sent = e.next - e.config.First - s.Skipped
+	s.SentPassthru = s.Sent - s.SentBuffered
+	s.Pushed = s.Sent + s.Dropped + uint64(s.Held)
+	return s
+}
+
+func sum(byReason [reasonCount]uint64) (total uint64) {
+	for _, n := range byReason {
+		total += n
+	}
+	return total
+}

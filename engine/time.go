@@ -1,0 +1,23 @@
+package engine
+
+import (
+	"math"
+	"time"
+
+	"github.com/reseq/reseq/ringbuf"
+)
+
+// Time is an instant in nanoseconds on any monotonic clock, real or virtual.
+// Its Add and Sub methods saturate instead of overflowing.
+type Time = ringbuf.Time
+
+const (
+	earliest Time = math.MinInt64
+	never    Time = math.MaxInt64
+)
+
+var processStart = time.Now()
+
+// Now reads the real monotonic clock, which starts with the process.
+// It costs more than a push, so read it once for a burst of messages.
+func Now() Time { return Time(time.Since(processStart)) }
