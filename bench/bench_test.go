@@ -1,0 +1,96 @@
+package bench
+
+import (
+	"flag"
+	"fmt"
+	"strconv"
+	"testing"
+	"time"
+
+	"github.com/reseq/reseq/scenarios"
+)
+
+// These flags follow the package: go test -bench . ./bench -source FILE -max-wait 400ms.
+var (
+	sourceNames []string
+	options     scenarios.Options
+	valueSize   = flag.Int("value-size", 8, "bytes in a value: 8, 16, 32, … 1024")
+)
+
+func init() {
+	flag.Func("source", "a built-in scenario, or a file, from the repository's root; may be repeated", func(name string) error {
+		sourceNames = append(sourceNames, name)
+		return nil
+	})
+	parseUint := func(text string) (uint64, error) { return strconv.ParseUint(text, 10, 64) }
+	optionalFlag("capacity", &options.Capacity, strconv.Atoi)
+	optionalFlag("max-wait", &options.MaxWait, time.ParseDuration)
+	optionalFlag("first", &options.First, parseUint)
+	optionalFlag("messages", &options.Messages, func(text string) (int64, error) { return strconv.ParseInt(text, 10, 64) })
+	optionalFlag("period", &options.Period, time.ParseDuration)
+	optionalFlag("noise", &options.Noise, time.ParseDuration)
+	optionalFlag("loss", &options.Loss, func(text string) (s scenarios.Share, err error) { err = s.UnmarshalText([]byte(text)); return s, err })
+	optionalFlag("seed", &options.Seed, parseUint)
+	for name, field := range map[string]*string{
+		"position": &options.Position, "arrival": &options.Arrival, "origin": &options.Origin,
+		"time-unit": &options.TimeUnit, "decimal-mark": &options.DecimalMark,
+	} {
+		flag.StringVar(field, name, "", "as for reseq compare")
+	}
+}
+
+func optionalFlag[T any](name string, field **T, parse func(string) (T, error)) {
+	flag.Func(name, "as for reseq compare", func(text string) error {
+		value, err := parse(text)
+		*field = &value
+		return err
+	})
+}
+
+func BenchmarkPush(b *testing.B)      { runAtValueSize(b, false, chosenSources(b)) }
+func BenchmarkPushBatch(b *testing.B) { runAtValueSize(b, true, chosenSources(b)) }
+
+// BenchmarkScale shows how the cost of a push changes with what is held, and with loss.
+func BenchmarkScale(b *testing.B) {
+	if len(sourceNames) > 0 {
+		b.Skip("it has sources of its own")
+	}
+	var sources []*scenarios.Source
+	add := func(name string, depth, capacity int, loss scenarios.Share) {
+		noise := time.Duration(depth) * time.Millisecond
+		source := openAll(b, []string{"depth-64"}, scenarios.Options{Noise: &noise, MaxWait: new(2 * noise), Capacity: &capacity, Loss: &loss})[0]
+		source.Name = name
+		sources = append(sources, source)
+	}
+	for _, held := range []int{1000, 100_000} {
+		add(fmt.Sprintf("held-%d", held), 2*held, 4*held, 0) // about half the depth is held
+	}
+	for _, depth := range []int{64, 4096} {
+		add(fmt.Sprintf("depth-%d-loss-0", depth), depth, 4*depth, 0)
+		add(fmt.Sprintf("depth-%d-loss-1", depth), depth, 4*depth, 0.01)
+	}
+	runSuite(b, Buffers[Word]()[:2], false, sources) // the slice takes minutes at the greatest depth
+}
+
+func chosenSources(b *testing.B) []*scenarios.Source {
+	if len(sourceNames) == 0 {
+		return openAll(b, scenarios.Names(), options)
+	}
+	b.Chdir("..")
+	return openAll(b, sourceNames, options)
+}
+
+func runAtValueSize(b *testing.B, batched bool, sources []*scenarios.Source) {
+	run, ok := map[int]func(*testing.B, bool, []*scenarios.Source){
+		8: runWith[[1]uint64], 16: runWith[[2]uint64], 32: runWith[[4]uint64], 64: runWith[[8]uint64],
+		128: runWith[[16]uint64], 256: runWith[[32]uint64], 512: runWith[[64]uint64], 1024: runWith[[128]uint64],
+	}[*valueSize]
+	if !ok {
+		b.Fatalf("-value-size is %d; use a power of two from 8 to 1024", *valueSize)
+	}
+	run(b, batched, sources)
+}
+
+func runWith[V Value](b *testing.B, batched bool, sources []*scenarios.Source) {
+	runSuite(b, Buffers[V](), batched, sources, pionContender[V]())
+}

@@ -1,0 +1,74 @@
+package bench
+
+import (
+	"github.com/pion/interceptor/pkg/jitterbuffer"
+	"github.com/pion/rtp"
+)
+
+// pionPeer is pion's RTP jitter buffer. It is in a test file so that the command does not link it.
+type pionPeer[V Value] struct {
+	buffer *jitterbuffer.JitterBuffer
+	next   uint64
+	held   int
+	send   func(uint64, V)
+
+	// Packets are reused, as a caller who cares for speed would.
+	packets []rtp.Packet
+	values  []V
+	free    []uint32
+}
+
+func pionContender[V Value]() contender {
+	return peerContender("pion", func(w *workload, send func(uint64, V)) peer {
+		// It stalls at a gap, keeps duplicates, and has 16-bit positions.
+		if w.result.Skipped > 0 || w.result.Dropped > 0 || widestSpan(w) >= 1<<15 {
+			return nil
+		}
+		size := w.result.PeakHeld + 1
+		p := &pionPeer[V]{send: send, packets: make([]rtp.Packet, size), values: make([]V, size)}
+		for i := range size {
+			p.free = append(p.free, uint32(i))
+		}
+		return p
+	})
+}
+
+// widestSpan bounds how far apart the held positions of a loss-free workload lie.
+func widestSpan(w *workload) (span uint64) {
+	for i, a := range w.input {
+		inOrder := w.source.Config.First + uint64(i)
+		span = max(span, 2*(max(a.pos, inOrder)-min(a.pos, inOrder)))
+	}
+	return span
+}
+
+func (p *pionPeer[V]) reset(first uint64) {
+	p.buffer, p.next = jitterbuffer.New(jitterbuffer.WithMinimumPacketCount(1)), first
+	p.buffer.Push(&rtp.Packet{Header: rtp.Header{SequenceNumber: uint16(first - 1)}}) // sets where it starts
+	_, _ = p.buffer.Pop()
+}
+
+func (p *pionPeer[V]) push(input []arrival) {
+	for _, a := range input {
+		slot := p.free[len(p.free)-1]
+		p.free = p.free[:len(p.free)-1]
+		packet := &p.packets[slot]
+		packet.SequenceNumber, packet.Timestamp, p.values[slot][0] = uint16(a.pos), slot, a.payload
+		p.buffer.Push(packet)
+		if p.held++; a.pos == p.next { // a Pop that fails searches the whole list
+			p.skipTo(p.next)
+		}
+	}
+}
+
+func (p *pionPeer[V]) skipTo(uint64) {
+	for ; p.held > 0; p.held-- {
+		packet, err := p.buffer.Pop()
+		if err != nil {
+			return
+		}
+		p.send(p.next, p.values[packet.Timestamp])
+		p.free = append(p.free, packet.Timestamp)
+		p.next++
+	}
+}

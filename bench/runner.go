@@ -1,0 +1,107 @@
+package bench
+
+import (
+	"fmt"
+
+	"github.com/reseq/reseq/engine"
+	"github.com/reseq/reseq/scenarios"
+)
+
+// runner feeds a workload to one way of reordering it. Each hands its messages
+// on through a function value, as a library must.
+type runner interface {
+	// start begins from a clean state, but keeps the memory of earlier passes.
+	start() error
+	// feed pushes input[from:to].
+	feed(from, to int)
+	// finish flushes, and returns the checksum of what was sent.
+	finish() checksum
+}
+
+// contender is a runner yet to be made.
+type contender struct {
+	name      string
+	newRunner func(*workload) runner
+}
+
+// pass runs the workload once, and verifies the output. feed pushes all input.
+func (w *workload) pass(name string, r runner, feed func()) error {
+	if err := r.start(); err != nil {
+		return err
+	}
+	feed()
+	if r.finish() != w.sends {
+		return fmt.Errorf("%s: %w: %s sent other messages than the replay did", w.source.Name, scenarios.ErrCheckFailed, name)
+	}
+	return nil
+}
+
+func (w *workload) passes(n int, name string, r runner) error {
+	feedAll := func() { r.feed(0, len(w.input)) }
+	for range n {
+		if err := w.pass(name, r, feedAll); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func engineContenders[V Value](buffers []Buffer[V], batched bool) (contenders []contender) {
+	for _, buffer := range buffers {
+		contenders = append(contenders, contender{buffer.Name, func(w *workload) runner {
+			r := &engineRunner[V]{workload: w, buffer: buffer.New()}
+			if batched {
+				return &batchRunner[V]{engineRunner: r}
+			}
+			return r
+		}})
+	}
+	return contenders
+}
+
+type engineRunner[V Value] struct {
+	workload *workload
+	buffer   engine.Buffer[V]
+	engine   *engine.Engine[V]
+	sent     checksum
+}
+
+func (r *engineRunner[V]) start() (err error) {
+	r.sent = checksum{}
+	sent := &r.sent
+	handler := engine.Handler[V]{Send: func(s engine.Sent[V]) { sent.add(s.Pos, s.Value[0]) }}
+	r.engine, err = engine.NewWithBuffer(r.workload.source.Config, handler, r.buffer)
+	return err
+}
+
+func (r *engineRunner[V]) feed(from, to int) {
+	e := r.engine
+	var value V
+	for _, a := range r.workload.input[from:to] {
+		value[0] = a.payload
+		e.Push(a.at, a.pos, value)
+	}
+}
+
+func (r *engineRunner[V]) finish() checksum {
+	r.engine.Flush(0)
+	return r.sent
+}
+
+// batchRunner includes the filling of each batch in its time, as a caller would.
+type batchRunner[V Value] struct {
+	*engineRunner[V]
+	batch [batchSize]engine.Message[V]
+}
+
+func (r *batchRunner[V]) feed(from, to int) {
+	for input := r.workload.input[from:to]; len(input) > 0; {
+		n := min(len(input), batchSize)
+		batch := r.batch[:n]
+		for i, a := range input[:n] {
+			batch[i].Pos, batch[i].Value[0] = a.pos, a.payload
+		}
+		r.engine.PushBatch(input[n-1].at, batch)
+		input = input[n:]
+	}
+}

@@ -1,0 +1,100 @@
+package bench
+
+import (
+	"path/filepath"
+	"runtime"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/reseq/reseq/scenarios"
+)
+
+// Push benchmarks [engine.Engine.Push] on each buffer, and beside them a map
+// and counter and container/heap. With no source it takes the built-in ones.
+//
+// Each result is named source=NAME/buffer=NAME. It has its output verified,
+// and reports time and allocations a message, wait percentiles and drops.
+func Push[V Value](b *testing.B, buffers []Buffer[V], sources ...*scenarios.Source) {
+	runSuite(b, buffers, false, sources)
+}
+
+// PushBatch is like [Push], in batches of 32. The peers have no such call.
+func PushBatch[V Value](b *testing.B, buffers []Buffer[V], sources ...*scenarios.Source) {
+	runSuite(b, buffers, true, sources)
+}
+
+func runSuite[V Value](b *testing.B, buffers []Buffer[V], batched bool, sources []*scenarios.Source, morePeers ...contender) {
+	if len(sources) == 0 {
+		sources = openAll(b, scenarios.Names(), scenarios.Options{})
+	}
+	for _, source := range sources {
+		b.Run("source="+strings.ReplaceAll(filepath.Base(source.Name), "=", "_"), func(b *testing.B) {
+			// Lazily, so that a source whose benchmarks are not selected costs nothing.
+			lazily := func(batched bool) func() (*workload, error) {
+				return sync.OnceValues(func() (*workload, error) { return newWorkload(source, buffers, batched) })
+			}
+			forPeers := lazily(false)
+			forEngines := forPeers
+			if batched {
+				forEngines = lazily(true)
+			}
+			for _, c := range append([]contender{mapContender[V](), heapContender[V]()}, morePeers...) {
+				runContender(b, c, forPeers)
+			}
+			for _, c := range engineContenders(buffers, batched) {
+				runContender(b, c, forEngines)
+			}
+		})
+	}
+}
+
+func openAll(tb testing.TB, names []string, options scenarios.Options) (sources []*scenarios.Source) {
+	for _, name := range names {
+		source, err := scenarios.Open(name, options)
+		if err != nil {
+			tb.Fatal(err)
+		}
+		sources = append(sources, source)
+	}
+	return sources
+}
+
+func runContender(b *testing.B, c contender, load func() (*workload, error)) {
+	b.Run("buffer="+c.name, func(b *testing.B) {
+		w, err := load()
+		if err != nil {
+			b.Fatal(err)
+		}
+		r := c.newRunner(w)
+		if r == nil {
+			b.Skip("cannot reorder this source")
+		}
+		pass := func() {
+			if err := w.passes(1, c.name, r); err != nil {
+				b.Fatal(err)
+			}
+		}
+		pass()
+		runtime.GC()
+		before := memStats().Mallocs
+		for b.Loop() {
+			pass()
+		}
+		messages := float64(b.N) * float64(len(w.input))
+		b.ReportMetric(0, "ns/op") // an op is a whole pass, which says little
+		b.ReportMetric(float64(b.Elapsed())/messages, "ns/msg")
+		b.ReportMetric(float64(memStats().Mallocs-before)/messages, "allocs/msg")
+		for unit, wait := range map[string]time.Duration{"p50": w.result.Wait.P50, "p99": w.result.Wait.P99, "p99.9": w.result.Wait.P999} {
+			b.ReportMetric(float64(wait)/float64(time.Millisecond), unit+"-wait-ms")
+		}
+		b.ReportMetric(float64(w.result.Dropped), "drops")
+	})
+}
+
+func memStats() *runtime.MemStats {
+	var stats runtime.MemStats
+	runtime.ReadMemStats(&stats)
+	return &stats
+}

@@ -1,0 +1,158 @@
+package bench
+
+import (
+	"fmt"
+	"runtime"
+	"slices"
+	"time"
+
+	hdrhistogram "github.com/HdrHistogram/hdrhistogram-go"
+
+	"github.com/reseq/reseq/engine"
+	"github.com/reseq/reseq/scenarios"
+)
+
+// Trial is one source in memory, on which all buffers gave identical events.
+type Trial struct {
+	// Replay is what the source's settings do to it, on any buffer.
+	Replay scenarios.Result
+	// Passes is how often a round repeats the source, each time from a clean state.
+	Passes int
+
+	workload   *workload
+	contenders []contender
+}
+
+// Measurement is how one buffer, or the [Yardstick], did in a [Trial].
+type Measurement struct {
+	Name             string
+	NsPerMessage     []float64 // one for each round
+	AllocsPerMessage float64
+	BytesHeld        uint64 // live heap when the most messages are held
+	// The time of one push, with the [ClockCost] in it.
+	PushP99, PushP999, PushMax time.Duration
+}
+
+// NewTrial generates the source and replays it on each buffer. If their events
+// differ, the error wraps [scenarios.ErrCheckFailed]. A round will push at
+// least minMessages.
+func NewTrial[V Value](source *scenarios.Source, buffers []Buffer[V], minMessages int) (*Trial, error) {
+	w, err := newWorkload(source, buffers, false)
+	if err != nil {
+		return nil, err
+	}
+	return &Trial{
+		Replay:     w.result,
+		Passes:     max(1, (minMessages+len(w.input)-1)/len(w.input)),
+		workload:   w,
+		contenders: append(engineContenders(buffers, false), mapContender[V]()),
+	}, nil
+}
+
+// Measure times the buffers and then the yardstick in interleaved rounds,
+// verifying every pass. It calls progress after each round.
+func (t *Trial) Measure(rounds int, progress func()) ([]Measurement, error) {
+	var err error
+	results, runners := make([]Measurement, len(t.contenders)), make([]runner, len(t.contenders))
+	for i, c := range t.contenders {
+		results[i].Name = c.name
+		if runners[i], results[i].BytesHeld, err = t.warmUp(c); err != nil {
+			return nil, err
+		}
+	}
+	for round := range rounds {
+		for turn := range runners {
+			i := (round + turn) % len(runners) // nobody always runs first
+			ns, allocs, err := t.timeRound(results[i].Name, runners[i])
+			if err != nil {
+				return nil, err
+			}
+			results[i].NsPerMessage = append(results[i].NsPerMessage, ns)
+			results[i].AllocsPerMessage += allocs / float64(rounds)
+		}
+		progress()
+	}
+	for i, r := range runners {
+		if err := t.timePushes(&results[i], r); err != nil {
+			return nil, err
+		}
+	}
+	return results, nil
+}
+
+// Run runs the named buffer for some rounds and measures nothing, for a profiler to watch.
+func (t *Trial) Run(name string, rounds int) error {
+	i := slices.IndexFunc(t.contenders, func(c contender) bool { return c.name == name })
+	if i < 0 {
+		return fmt.Errorf("no buffer %q in this trial", name)
+	}
+	return t.workload.passes(rounds*t.Passes, name, t.contenders[i].newRunner(t.workload))
+}
+
+// warmUp makes a runner and gives it a first pass, weighing it on the way.
+func (t *Trial) warmUp(c contender) (r runner, bytesHeld uint64, err error) {
+	w, before := t.workload, liveHeap()
+	r = c.newRunner(w)
+	err = w.pass(c.name, r, func() {
+		r.feed(0, w.peakAt)
+		bytesHeld = max(liveHeap(), before) - before
+		r.feed(w.peakAt, len(w.input))
+	})
+	return r, bytesHeld, err
+}
+
+func liveHeap() uint64 {
+	runtime.GC()
+	runtime.GC() // pools take two cycles to empty
+	return memStats().HeapAlloc
+}
+
+func (t *Trial) timeRound(name string, r runner) (ns, allocs float64, err error) {
+	runtime.GC() // nobody pays for another's garbage
+	mallocs, start := memStats().Mallocs, time.Now()
+	err = t.workload.passes(t.Passes, name, r)
+	elapsed, messages := time.Since(start), float64(t.Passes*len(t.workload.input))
+	return float64(elapsed) / messages, float64(memStats().Mallocs-mallocs) / messages, err
+}
+
+func (t *Trial) timePushes(into *Measurement, r runner) error {
+	times := newPushTimes()
+	runtime.GC()
+	for range t.Passes {
+		if err := t.workload.pass(into.Name, r, func() { times.record(len(t.workload.input), r.feed) }); err != nil {
+			return err
+		}
+	}
+	into.PushP99, into.PushP999, into.PushMax = times.percentile(99), times.percentile(99.9), times.longest
+	return nil
+}
+
+// ClockCost returns the median time that is measured for a push that does nothing.
+func ClockCost() time.Duration {
+	times := newPushTimes()
+	times.record(100_000, func(int, int) {})
+	return times.percentile(50)
+}
+
+type pushTimes struct {
+	histogram *hdrhistogram.Histogram
+	longest   time.Duration
+}
+
+func newPushTimes() *pushTimes {
+	return &pushTimes{histogram: hdrhistogram.New(1, int64(time.Hour), 3)}
+}
+
+func (p *pushTimes) record(n int, feed func(from, to int)) {
+	for i := range n {
+		start := engine.Now()
+		feed(i, i+1)
+		took := engine.Now().Sub(start)
+		p.longest = max(p.longest, took)
+		_ = p.histogram.RecordValue(int64(min(took, time.Hour))) // in range, so it cannot fail
+	}
+}
+
+func (p *pushTimes) percentile(percent float64) time.Duration {
+	return min(time.Duration(p.histogram.ValueAtPercentile(percent)), p.longest)
+}

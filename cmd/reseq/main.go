@@ -1,0 +1,55 @@
+// Command reseq shows which buffer and settings restore the order of a stream.
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/alecthomas/kong"
+
+	"github.com/reseq/reseq/scenarios"
+)
+
+type commands struct {
+	Compare   compareCommand   `cmd:"" help:"Which buffer should I embed?"`
+	Replay    replayCommand    `cmd:"" help:"What do these settings do to this stream?"`
+	Scenarios scenariosCommand `cmd:"" help:"What is built in? With a name, print its file to copy and edit."`
+}
+
+const (
+	exitCheckFailed = 1
+	exitBadInput    = 2
+)
+
+func main() {
+	if err := run(os.Args[1:]); err != nil {
+		fmt.Fprintln(os.Stderr, "reseq:", strings.ReplaceAll(err.Error(), "\n", "; "))
+		if errors.Is(err, scenarios.ErrCheckFailed) {
+			os.Exit(exitCheckFailed)
+		}
+		os.Exit(exitBadInput)
+	}
+}
+
+func run(args []string) error {
+	if len(args) == 0 {
+		args = []string{"--help"}
+	}
+	parser := kong.Must(new(commands), kong.Name("reseq"),
+		kong.Description("Restore the order of messages that arrive early, late, twice or never."),
+		kong.WithHyphenPrefixedParameters(true),
+		kong.Vars{"source": "A built-in scenario, a scenario file (*.toml), a trace file, or - for a trace on standard input."})
+	ctx, err := parser.Parse(args)
+	if err != nil {
+		return err
+	}
+	return ctx.Run()
+}
+
+func warn(text string) {
+	if text != "" {
+		fmt.Fprintln(os.Stderr, "warning:", text)
+	}
+}

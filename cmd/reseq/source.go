@@ -1,0 +1,39 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/reseq/reseq/scenarios"
+)
+
+// sourceFlags converts to scenarios.Options, so the compiler keeps the two alike.
+type sourceFlags struct {
+	Capacity *int           `group:"Settings" placeholder:"N" help:"Most messages held at once (default: the scenario's, or 4096)."`
+	MaxWait  *time.Duration `group:"Settings" placeholder:"400ms" help:"Longest wait for a gap; 0 for no limit (default: the scenario's, or no limit)."`
+	First    *uint64        `group:"Settings" placeholder:"N" help:"First position (default: the source's lowest)."`
+
+	Messages *int64           `group:"Scenario overrides" placeholder:"N" help:"Commands to simulate, or rows of a trace to use."`
+	Period   *time.Duration   `group:"Scenario overrides" placeholder:"1ms" help:"Time between two commands, or two rows of a trace with no times."`
+	Noise    *time.Duration   `group:"Scenario overrides" placeholder:"50ms" help:"Spread of the network's delay."`
+	Loss     *scenarios.Share `group:"Scenario overrides" placeholder:"1%" help:"Share of commands that are lost."`
+	Seed     *uint64          `group:"Scenario overrides" placeholder:"N" help:"Seed of the generator."`
+
+	Position    string `group:"Trace columns" placeholder:"COL" help:"Column of positions (default: position, seq, sequence, …)."`
+	Arrival     string `group:"Trace columns" placeholder:"COL" help:"Column of arrival times (default: arrival_ms, timestamp, …)."`
+	Origin      string `group:"Trace columns" placeholder:"COL" help:"Column of sending times (default: origin_ms, if present)."`
+	TimeUnit    string `group:"Trace columns" placeholder:"ms" help:"Unit of the times: s, ms, us or ns (default: the end of the column's name)."`
+	DecimalMark string `group:"Trace columns" placeholder:"MARK" help:"\".\" or \",\", where a number such as 1,234 leaves it in doubt."`
+}
+
+func (f sourceFlags) open(name string) (*scenarios.Source, error) {
+	source, err := scenarios.Open(name, scenarios.Options(f))
+	if err != nil {
+		return nil, err
+	}
+	for _, note := range source.Notes {
+		fmt.Fprintf(os.Stderr, "%s: %s\n", source.Name, note)
+	}
+	return source, nil
+}

@@ -1,0 +1,103 @@
+// Package compare runs the buffers on some sources, and says which to embed.
+package compare
+
+import (
+	"fmt"
+	"runtime"
+	"time"
+
+	"github.com/reseq/reseq/bench"
+	"github.com/reseq/reseq/scenarios"
+)
+
+// MinRounds is the fewest rounds that give a 95% interval for a median.
+const MinRounds = 6
+
+// Options say how to measure.
+type Options struct {
+	ValueSize   int
+	Rounds      int
+	MinMessages int // a shorter source is repeated
+	// KeepTrials holds each source in memory, for Profile.
+	KeepTrials bool
+	// Step is called Rounds+2 times for each source, and Done after them.
+	Step func(*scenarios.Source)
+	Done func(*Result) error
+}
+
+// Report is a whole comparison.
+type Report struct {
+	Method  Method
+	Results []*Result
+}
+
+// Method is what a reader needs to repeat or trust the figures.
+type Method struct {
+	Go        string        `json:"go"`
+	OS        string        `json:"os"`
+	Arch      string        `json:"arch"`
+	Cores     int           `json:"cores"`
+	ValueSize int           `json:"value_size"`
+	Rounds    int           `json:"rounds"`
+	ClockCost time.Duration `json:"clock_cost_ns"`
+}
+
+// Result is the comparison on one source.
+type Result struct {
+	Source    *scenarios.Source
+	Replay    scenarios.Result
+	Passes    int
+	Buffers   []bench.Measurement
+	Yardstick bench.Measurement
+
+	trial *bench.Trial
+}
+
+var trialsByValueSize = map[int]func(*scenarios.Source, int) (*bench.Trial, error){
+	8: newTrial[[1]uint64], 16: newTrial[[2]uint64], 32: newTrial[[4]uint64], 64: newTrial[[8]uint64],
+	128: newTrial[[16]uint64], 256: newTrial[[32]uint64], 512: newTrial[[64]uint64], 1024: newTrial[[128]uint64],
+}
+
+func newTrial[V bench.Value](source *scenarios.Source, minMessages int) (*bench.Trial, error) {
+	return bench.NewTrial(source, bench.Buffers[V](), minMessages)
+}
+
+// NewReport checks the options, and returns a report with no results yet.
+func NewReport(o Options) (*Report, error) {
+	if trialsByValueSize[o.ValueSize] == nil {
+		return nil, fmt.Errorf("--value-size is %d; use the nearest of 8, 16, 32, 64, 128, 256, 512 and 1024", o.ValueSize)
+	}
+	if o.Rounds < MinRounds || o.Rounds > 1000 {
+		return nil, fmt.Errorf("--rounds is %d; use %d to 1000, as fewer give no interval", o.Rounds, MinRounds)
+	}
+	method := Method{runtime.Version(), runtime.GOOS, runtime.GOARCH, runtime.GOMAXPROCS(0), o.ValueSize, o.Rounds, bench.ClockCost()}
+	return &Report{Method: method}, nil
+}
+
+// Add measures one more source.
+func (r *Report) Add(source *scenarios.Source, o Options) error {
+	o.Step(source)
+	trial, err := trialsByValueSize[o.ValueSize](source, o.MinMessages)
+	if err != nil {
+		return err
+	}
+	o.Step(source)
+	measured, err := trial.Measure(o.Rounds, func() { o.Step(source) })
+	if err != nil {
+		return err
+	}
+	last := len(measured) - 1
+	result := &Result{Source: source, Replay: trial.Replay, Passes: trial.Passes, Buffers: measured[:last], Yardstick: measured[last]}
+	if o.KeepTrials {
+		result.trial = trial
+	}
+	r.Results = append(r.Results, result)
+	return o.Done(result)
+}
+
+func (r *Result) all() []bench.Measurement {
+	return append(r.Buffers[:len(r.Buffers):len(r.Buffers)], r.Yardstick)
+}
+
+// messagesARound is how many pushes each round timed.
+func (r *Result) messagesARound() int { return r.Passes * int(r.Replay.Pushed) }

@@ -1,0 +1,90 @@
+package compare
+
+import (
+	"fmt"
+	"io"
+	"path/filepath"
+	"strings"
+	"time"
+	"unicode"
+
+	"golang.org/x/perf/benchfmt"
+
+	"github.com/reseq/reseq/bench"
+	"github.com/reseq/reseq/internal/format"
+	"github.com/reseq/reseq/internal/replay"
+)
+
+type reportJSON struct {
+	Method  Method       `json:"method"`
+	Sources []resultJSON `json:"sources"`
+	Verdict Verdict      `json:"verdict"`
+}
+
+type resultJSON struct {
+	replay.Summary
+	Passes    int               `json:"passes"`
+	Buffers   []measurementJSON `json:"buffers"`
+	Yardstick measurementJSON   `json:"yardstick"`
+	Fastest   []string          `json:"fastest"`
+}
+
+type measurementJSON struct {
+	Name             string        `json:"name"`
+	NsPerMessage     float64       `json:"ns_per_message"`
+	Interval         [2]float64    `json:"interval"`
+	Rounds           []float64     `json:"rounds"`
+	AllocsPerMessage float64       `json:"allocs_per_message"`
+	BytesHeld        uint64        `json:"bytes_held"`
+	PushP99          time.Duration `json:"push_p99_ns"`
+	PushP999         time.Duration `json:"push_p999_ns"`
+	PushMax          time.Duration `json:"push_max_ns"`
+}
+
+func toJSON(m bench.Measurement) measurementJSON {
+	s := summary(m)
+	return measurementJSON{m.Name, s.Center, [2]float64{s.Lo, s.Hi}, m.NsPerMessage, m.AllocsPerMessage, m.BytesHeld, m.PushP99, m.PushP999, m.PushMax}
+}
+
+// WriteJSON writes the whole report.
+func (r *Report) WriteJSON(w io.Writer) error {
+	out := reportJSON{Method: r.Method, Verdict: r.Verdict()}
+	for _, result := range r.Results {
+		source := resultJSON{
+			Summary: replay.Summarize(result.Source, result.Replay), Passes: result.Passes,
+			Yardstick: toJSON(result.Yardstick), Fastest: names(fastest(result.Buffers)),
+		}
+		for _, m := range result.Buffers {
+			source.Buffers = append(source.Buffers, toJSON(m))
+		}
+		out.Sources = append(out.Sources, source)
+	}
+	return format.JSON(w, out)
+}
+
+// WriteBenchfmt writes each round as a Go benchmark result, named as package bench names them.
+func (r *Report) WriteBenchfmt(w io.Writer) error {
+	out := benchfmt.NewWriter(w)
+	config := []benchfmt.Config{
+		{Key: "goos", Value: []byte(r.Method.OS), File: true},
+		{Key: "goarch", Value: []byte(r.Method.Arch), File: true},
+	}
+	for _, result := range r.Results {
+		source := strings.Map(func(c rune) rune {
+			if unicode.IsSpace(c) || c == '=' {
+				return '_'
+			}
+			return c
+		}, filepath.Base(result.Source.Name))
+		for _, m := range append([]bench.Measurement{result.Yardstick}, result.Buffers...) {
+			name := benchfmt.Name(fmt.Sprintf("Push/source=%s/buffer=%s-%d", source, m.Name, r.Method.Cores))
+			for _, ns := range m.NsPerMessage {
+				values := []benchfmt.Value{{Value: ns, Unit: "ns/msg"}, {Value: m.AllocsPerMessage, Unit: "allocs/msg"}}
+				if err := out.Write(&benchfmt.Result{Config: config, Name: name, Iters: result.messagesARound(), Values: values}); err != nil {
+					return err
+				}
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,86 @@
+package compare
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/reseq/reseq/bench"
+	"github.com/reseq/reseq/internal/format"
+	"github.com/reseq/reseq/internal/replay"
+)
+
+// Print says how the figures were taken.
+func (m Method) Print(w io.Writer) error {
+	_, err := fmt.Fprintf(w, `%s %s/%s, %d cores, %d-byte values. Times are medians of %d interleaved rounds.
+"map" is the yardstick: a map and a counter with no limits or deadlines, told for free where to skip.
+Push times come from a pass of their own, and include %v for reading the clock.
+
+`, m.Go, m.OS, m.Arch, m.Cores, m.ValueSize, m.Rounds, m.ClockCost)
+	return err
+}
+
+// Print writes the figures for one source.
+func (r *Result) Print(w io.Writer) error {
+	var text bytes.Buffer
+	repeats := ""
+	if r.Passes > 1 {
+		repeats = fmt.Sprintf(", repeated %s times a round", format.Count(r.Passes))
+	}
+	fmt.Fprintf(&text, "%s\n  %s\n  pushed %s%s; all buffers gave identical events\n  peak held %s, dropped %s, skipped %s\n  wait %s\n\n",
+		replay.Title(r.Source), format.Settings(r.Source.Config), format.Count(r.Replay.Pushed), repeats,
+		format.Count(r.Replay.PeakHeld), format.Dropped(r.Replay.Stats), format.Skipped(r.Replay.Stats), format.Waits(r.Replay.Wait))
+
+	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', tabwriter.AlignRight)
+	fmt.Fprintln(table, "buffer\tns/msg\t95% interval\tvs map\tallocs/msg\tbytes held\tpush p99\tp99.9\tlongest\t")
+	for _, m := range r.all() {
+		s := summary(m)
+		fmt.Fprintf(table, "%s\t%.1f\t%.1f-%.1f\t%.2fx\t%.4f\t%s\t%s\t%s\t%s\t\n", m.Name, s.Center, s.Lo, s.Hi, speedup(m, r.Yardstick),
+			m.AllocsPerMessage, format.Bytes(m.BytesHeld), format.Duration(m.PushP99), format.Duration(m.PushP999), format.Duration(m.PushMax))
+	}
+	if err := table.Flush(); err != nil {
+		return err
+	}
+	fmt.Fprintf(&text, "  fastest buffer: %s\n\n", winnerText(names(fastest(r.Buffers))))
+	_, err := text.WriteTo(w)
+	return err
+}
+
+func winnerText(winners []string) string {
+	if len(winners) == 1 {
+		return winners[0]
+	}
+	return "a tie of " + strings.Join(winners, " and ")
+}
+
+// PrintVerdict writes the verdict and the Go lines to paste.
+func (r *Report) PrintVerdict(w io.Writer) error {
+	var text bytes.Buffer
+	v := r.Verdict()
+	if len(v.Fastest) == 1 {
+		fmt.Fprintf(&text, "Verdict: embed the %s.\n", v.Embed)
+	} else {
+		fmt.Fprintf(&text, "Verdict: %s. Embed either; the lines below take the %s.\n", winnerText(v.Fastest), v.Embed)
+	}
+	scope := "On this source"
+	if len(r.Results) > 1 {
+		scope = fmt.Sprintf("Over %d sources (geometric mean)", len(r.Results))
+	}
+	var speedups []string
+	for _, s := range v.Speedups {
+		speedups = append(speedups, fmt.Sprintf("%.2fx as fast as the %s", s.Times, s.Slower))
+	}
+	fmt.Fprintf(&text, "  %s it is %s.\n", scope, strings.Join(speedups, ", "))
+	for _, e := range v.Exceptions {
+		caveat := ""
+		if e.Faster == bench.Yardstick {
+			caveat = ", but alone it stalls at the first loss"
+		}
+		fmt.Fprintf(&text, "  On %s the %s is %.2fx as fast as the %s%s.\n", e.Source, e.Faster, e.Times, e.Slower, caveat)
+	}
+	fmt.Fprintf(&text, "\n%s", v.Go)
+	_, err := text.WriteTo(w)
+	return err
+}

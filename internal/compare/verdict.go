@@ -1,0 +1,105 @@
+package compare
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"golang.org/x/perf/benchmath"
+
+	"github.com/reseq/reseq/bench"
+)
+
+// Code alignment alone moves a figure this much, however many rounds agree.
+const leastDifference = 1.03
+
+func sample(m bench.Measurement) *benchmath.Sample {
+	return benchmath.NewSample(slices.Clone(m.NsPerMessage), &benchmath.DefaultThresholds)
+}
+
+// summary gives the median time and its 95% interval.
+func summary(m bench.Measurement) benchmath.Summary {
+	return benchmath.AssumeNothing.Summary(sample(m), 0.95)
+}
+
+// speedup says how many times as fast a is as b.
+func speedup(a, b bench.Measurement) float64 { return summary(b).Center / summary(a).Center }
+
+func beats(a, b bench.Measurement) bool {
+	test := benchmath.AssumeNothing.Compare(sample(a), sample(b))
+	return test.P < test.Alpha && speedup(a, b) >= leastDifference
+}
+
+// fastest returns the best median and those that it does not beat, in the given order.
+func fastest(buffers []bench.Measurement) []bench.Measurement {
+	best := slices.MinFunc(buffers, func(a, b bench.Measurement) int { return cmp.Compare(summary(a).Center, summary(b).Center) })
+	return slices.DeleteFunc(slices.Clone(buffers), func(m bench.Measurement) bool { return beats(best, m) })
+}
+
+// overall gives each round the geometric mean of its times on all sources,
+// so that a slow source does not outweigh the others.
+func overall(results []*Result) *Result {
+	combined := results[0].all()
+	for i := range combined {
+		times := make([]float64, len(combined[i].NsPerMessage))
+		for round := range times {
+			for _, r := range results {
+				times[round] += math.Log(r.all()[i].NsPerMessage[round])
+			}
+			times[round] = math.Exp(times[round] / float64(len(results)))
+		}
+		combined[i] = bench.Measurement{Name: combined[i].Name, NsPerMessage: times}
+	}
+	last := len(combined) - 1
+	return &Result{Buffers: combined[:last], Yardstick: combined[last]}
+}
+
+// Verdict is what follows from the figures.
+type Verdict struct {
+	// Fastest has more than one name in a tie. Embed is then the first of them,
+	// and the buffers are listed with the default first.
+	Fastest []string `json:"fastest"`
+	Embed   string   `json:"embed"`
+	// Speedups compare Embed with each other buffer and the yardstick, over all sources.
+	Speedups   []Speedup `json:"speedups"`
+	Exceptions []Speedup `json:"exceptions"` // where another beat it, and by how much
+	Go         string    `json:"go"`
+}
+
+// Speedup says that Faster is so many Times as fast as Slower.
+type Speedup struct {
+	Source string  `json:"source,omitempty"`
+	Faster string  `json:"faster"`
+	Slower string  `json:"slower"`
+	Times  float64 `json:"times"`
+}
+
+// Verdict weighs all sources equally.
+func (r *Report) Verdict() Verdict {
+	total := overall(r.Results)
+	winners := fastest(total.Buffers)
+	chosen := winners[0]
+	v := Verdict{Fastest: names(winners), Embed: chosen.Name, Exceptions: []Speedup{}}
+	for _, other := range total.all() {
+		if other.Name != chosen.Name {
+			v.Speedups = append(v.Speedups, Speedup{"", chosen.Name, other.Name, speedup(chosen, other)})
+		}
+	}
+	index := slices.Index(names(total.Buffers), chosen.Name)
+	for _, result := range r.Results {
+		for _, other := range result.all() {
+			if here := result.Buffers[index]; beats(other, here) {
+				v.Exceptions = append(v.Exceptions, Speedup{result.Source.Name, other.Name, here.Name, speedup(other, here)})
+			}
+		}
+	}
+	v.Go = goLines(chosen.Name, r.Results)
+	return v
+}
+
+func names(measured []bench.Measurement) (names []string) {
+	for _, m := range measured {
+		names = append(names, m.Name)
+	}
+	return names
+}

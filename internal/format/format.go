@@ -1,0 +1,107 @@
+// Package format spells figures and settings the same way in every command.
+package format
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"math"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/reseq/reseq/engine"
+	"github.com/reseq/reseq/scenarios"
+)
+
+// Count groups the digits of n in threes.
+func Count[N int | uint64](n N) string {
+	digits := strconv.FormatUint(uint64(n), 10)
+	for i := len(digits) - 3; i > 0; i -= 3 {
+		digits = digits[:i] + "," + digits[i:]
+	}
+	return digits
+}
+
+// Duration rounds d to four significant digits.
+func Duration(d time.Duration) string {
+	step := time.Duration(1)
+	for d/step >= 10_000 {
+		step *= 10
+	}
+	return d.Round(step).String()
+}
+
+// Bytes gives n in the largest binary unit that fits.
+func Bytes(n uint64) string {
+	if n < 1024 {
+		return fmt.Sprintf("%d B", n)
+	}
+	power := int(math.Log2(float64(n))) / 10
+	return fmt.Sprintf("%.1f %ciB", float64(n)/math.Pow(1024, float64(power)), " KMGTPE"[power])
+}
+
+// Millis gives nanoseconds as milliseconds, exactly.
+func Millis[N ~int64](ns N) string {
+	whole, fraction, sign := int64(ns)/1e6, int64(ns)%1e6, ""
+	if ns < 0 {
+		whole, fraction, sign = -whole, -fraction, "-"
+	}
+	text := sign + strconv.FormatInt(whole, 10)
+	if fraction == 0 {
+		return text
+	}
+	return text + "." + strings.TrimRight(strconv.FormatInt(1e6+fraction, 10)[1:], "0")
+}
+
+// Settings spells a config.
+func Settings(c engine.Config) string {
+	maxWait := "none"
+	if c.MaxWait > 0 {
+		maxWait = c.MaxWait.String()
+	}
+	return fmt.Sprintf("capacity %s, max wait %s, first position %d", Count(c.Capacity), maxWait, c.First)
+}
+
+// Waits spells the wait percentiles.
+func Waits(w scenarios.Waits) string {
+	return fmt.Sprintf("mean %s, p50 %s, p99 %s, p99.9 %s, longest %s",
+		Duration(w.Mean), Duration(w.P50), Duration(w.P99), Duration(w.P999), Duration(w.Max))
+}
+
+// Part is a named share of a total.
+type Part struct {
+	Name  string
+	Count uint64
+}
+
+// Total spells a total, and those of its parts that are not zero.
+func Total(total uint64, parts ...Part) string {
+	var named []string
+	for _, part := range parts {
+		if part.Count > 0 {
+			named = append(named, part.Name+" "+Count(part.Count))
+		}
+	}
+	if len(named) == 0 {
+		return Count(total)
+	}
+	return fmt.Sprintf("%s (%s)", Count(total), strings.Join(named, ", "))
+}
+
+// Dropped spells the drops by reason.
+func Dropped(s engine.Stats) string {
+	return Total(s.Dropped, Part{"late", s.DroppedLate}, Part{"duplicate", s.DroppedDuplicate}, Part{"stray", s.DroppedStray})
+}
+
+// Skipped spells the skipped positions by reason.
+func Skipped(s engine.Stats) string {
+	return Total(s.Skipped, Part{"full", s.SkippedFull}, Part{"timeout", s.SkippedTimeout}, Part{"flush", s.SkippedFlush})
+}
+
+// JSON writes value, indented.
+func JSON[T any](w io.Writer, value T) error {
+	encoder := json.NewEncoder(w)
+	encoder.SetIndent("", "  ")
+	return encoder.Encode(value)
+}

@@ -1,0 +1,137 @@
+package scenarios
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"reflect"
+	"strings"
+
+	"github.com/pelletier/go-toml/v2"
+
+	"github.com/reseq/reseq/engine"
+	"github.com/reseq/reseq/scenarios/internal/trace"
+)
+
+const (
+	maxFileBytes    = 1 << 20
+	defaultMessages = 2_000_000
+)
+
+// scenarioFile is the TOML format. docs/scenarios.md describes each key.
+type scenarioFile struct {
+	Description string `toml:"description"`
+	phaseKeys
+	Seed         *uint64     `toml:"seed"`
+	Stride       count       `toml:"stride"`
+	Reverse      count       `toml:"reverse"`
+	Feeds        count       `toml:"feeds"`
+	FeedLag      span        `toml:"feed_lag"`
+	RepeatPhases bool        `toml:"repeat_phases"`
+	Phases       []phaseKeys `toml:"phase"`
+	Settings     struct {
+		Capacity count `toml:"capacity"`
+		MaxWait  span  `toml:"max_wait"`
+	} `toml:"settings"`
+}
+
+// phaseKeys may stand at the top of the file, and again in each phase.
+type phaseKeys struct {
+	Messages   count       `toml:"messages"`
+	Period     *interval   `toml:"period"`
+	Noise      *span       `toml:"noise"`
+	NoiseShape *noiseShape `toml:"noise_shape"`
+	Loss       *Share      `toml:"loss"`
+	LossBurst  *count      `toml:"loss_burst"`
+	Duplicates *Share      `toml:"duplicates"`
+}
+
+func openScenario(r io.Reader, options Options) (*Source, error) {
+	text, err := io.ReadAll(io.LimitReader(trace.Decode(r), maxFileBytes+1))
+	if err != nil {
+		return nil, err
+	}
+	if len(text) > maxFileBytes {
+		return nil, errors.New("a scenario file may have 1 MiB at most")
+	}
+	var file scenarioFile
+	if err := toml.NewDecoder(bytes.NewReader(text)).DisallowUnknownFields().Decode(&file); err != nil {
+		return nil, atTOMLLine(err, string(text))
+	}
+	if reflect.ValueOf(file).IsZero() {
+		return nil, &trace.LineError{Line: 1, Err: errors.New("the file is empty; `reseq scenarios article` prints one to start from")}
+	}
+	s, err := file.scenario(options)
+	if err != nil {
+		return nil, err
+	}
+	return &Source{
+		Description: printable(strings.Join(strings.Fields(file.Description), " ")),
+		Config:      engine.Config{Capacity: int(file.Settings.Capacity.n), MaxWait: file.Settings.MaxWait.Duration},
+		Commands:    s.commands,
+	}, nil
+}
+
+func atTOMLLine(err error, text string) error {
+	if unknown, ok := errors.AsType[*toml.StrictMissingError](err); ok {
+		first := unknown.Errors[0]
+		line, _ := first.Position()
+		return &trace.LineError{Line: line, Err: fmt.Errorf("unknown key %q", strings.Join(first.Key(), "."))}
+	}
+	decoding, ok := errors.AsType[*toml.DecodeError](err)
+	if !ok {
+		return err
+	}
+	line, _ := decoding.Position()
+	cause := strings.TrimPrefix(decoding.Error(), "toml: ")
+	if lines := strings.Split(text, "\n"); line >= 1 && line <= len(lines) {
+		if key, _, isAssignment := strings.Cut(lines[line-1], "="); isAssignment {
+			cause = strings.TrimSpace(key) + ": " + cause
+		}
+	}
+	return &trace.LineError{Line: line, Err: errors.New(printable(cause))}
+}
+
+func (f scenarioFile) scenario(o Options) (*scenario, error) {
+	s := &scenario{
+		messages: cmp.Or(f.Messages.n, defaultMessages),
+		seed:     1,
+		stride:   cmp.Or(f.Stride.n, 1),
+		reverse:  cmp.Or(f.Reverse.n, 1),
+		feeds:    cmp.Or(f.Feeds.n, 1),
+		feedLag:  f.FeedLag.Duration,
+	}
+	override(&s.messages, o.Messages)
+	override(&s.seed, cmp.Or(o.Seed, f.Seed))
+
+	usual := f.over(defaultPhase, o)
+	for i, keys := range f.Phases {
+		if keys.Messages.n == 0 {
+			return nil, fmt.Errorf("phase %d needs `messages`, its length", i+1)
+		}
+		s.phases = append(s.phases, keys.over(usual, o))
+	}
+	if !f.RepeatPhases || len(s.phases) == 0 {
+		usual.messages = s.messages
+		s.phases = append(s.phases, usual)
+	}
+	return s, s.checkLimits()
+}
+
+// over returns p as changed by these keys, and then by the options.
+func (k phaseKeys) over(p phase, o Options) phase {
+	p.messages = k.Messages.n
+	override(&p.period, k.Period)
+	override(&p.noise, k.Noise)
+	override(&p.shape, k.NoiseShape)
+	override(&p.loss, k.Loss)
+	override(&p.burst, k.LossBurst)
+	override(&p.duplicates, k.Duplicates)
+
+	override(&p.period.Duration, o.Period)
+	override(&p.noise.Duration, o.Noise)
+	override(&p.loss, o.Loss)
+	return p
+}

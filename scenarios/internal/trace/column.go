@@ -1,0 +1,119 @@
+package trace
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+)
+
+// role is a kind of column that a trace may have.
+type role struct {
+	name  string     // also that of its flag
+	given string     // the column that the user named, if any
+	usual [][]string // names to look for otherwise, best first
+}
+
+func positionRole(o Options) role {
+	return role{"position", o.Position, [][]string{
+		{"position"},
+		{"pos", "seq", "seqno", "seqnum", "sequence", "sequenceno", "sequencenumber"},
+	}}
+}
+
+func arrivalRole(o Options) role {
+	return role{"arrival", o.Arrival, [][]string{
+		{"arrival"},
+		{"arrivaltime", "arrived", "arrivedat", "received", "receivedat", "receivetime"},
+		{"timestamp", "time", "ts"},
+	}}
+}
+
+func originRole(o Options) role { return role{"origin", o.Origin, [][]string{{"origin"}}} }
+
+// candidates returns the columns that fit the role equally well.
+func (r role) candidates(header []string) []int {
+	matching := func(fits func(name string) bool) (found []int) {
+		for i, name := range header {
+			if fits(strings.TrimSpace(name)) {
+				found = append(found, i)
+			}
+		}
+		return found
+	}
+	if r.given != "" {
+		if found := matching(func(name string) bool { return name == r.given }); found != nil {
+			return found
+		}
+		return matching(func(name string) bool { return slices.Equal(words(name), words(r.given)) })
+	}
+	for _, names := range r.usual {
+		if found := matching(func(name string) bool { stem, _ := splitUnit(name); return slices.Contains(names, stem) }); found != nil {
+			return found
+		}
+	}
+	return nil
+}
+
+// find returns the role's column, or -1 if there is none and none is required.
+func (r role) find(header []string, required bool) (int, error) {
+	switch found := r.candidates(header); {
+	case len(found) == 1:
+		return found[0], nil
+	case len(found) > 1:
+		return 0, fmt.Errorf("columns %d, %s, and %d, %s, could both be the %s; choose one with --%s, or rename one",
+			found[0]+1, quote(header[found[0]]), found[1]+1, quote(header[found[1]]), r.name, r.name)
+	case r.given != "":
+		return 0, fmt.Errorf("no column %s for --%s; the header has %s", quote(r.given), r.name, list(header))
+	case required:
+		return 0, fmt.Errorf("no %s column among %s; name it with --%s", r.name, list(header), r.name)
+	}
+	return -1, nil
+}
+
+// words splits a name in any style (arrival_ms, Arrival (ms), arrivalMs) into lower-case words.
+func words(name string) []string {
+	var spaced strings.Builder
+	previous := ' '
+	for _, r := range name {
+		if unicode.IsUpper(r) && unicode.IsLower(previous) {
+			spaced.WriteByte(' ')
+		}
+		spaced.WriteRune(unicode.ToLower(r))
+		previous = r
+	}
+	return strings.FieldsFunc(spaced.String(), func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) })
+}
+
+// splitUnit returns a name's words joined, less a last word that is a unit of time.
+func splitUnit(name string) (stem, unit string) {
+	parts := words(name)
+	if last := len(parts) - 1; last > 0 {
+		if _, isUnit := unitDigits[parts[last]]; isUnit {
+			parts, unit = parts[:last], parts[last]
+		}
+	}
+	return strings.Join(parts, ""), unit
+}
+
+// quote makes a user's text short, and safe to print on one line.
+func quote(text string) string {
+	const limit = 60
+	if text = strings.TrimSpace(text); len(text) > limit {
+		return strconv.Quote(strings.ToValidUTF8(text[:limit], "")) + "…"
+	}
+	return strconv.Quote(text)
+}
+
+func list(header []string) string {
+	const limit = 30
+	var quoted []string
+	for _, name := range header[:min(len(header), limit)] {
+		quoted = append(quoted, quote(name))
+	}
+	if len(header) > limit {
+		quoted = append(quoted, "…")
+	}
+	return strings.Join(quoted, ", ")
+}

@@ -1,0 +1,178 @@
+package trace
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+)
+
+var (
+	errNotNumber = errors.New("is not a number")
+	errTooLarge  = errors.New("is too large")
+	errRounded   = errors.New("has lost digits, as spreadsheets do to long numbers; export the column in full")
+
+	// A sign, digits with marks between them, and an exponent.
+	numberPattern = regexp.MustCompile(`^([+\-−]?)([0-9.,' _’\x{A0}\x{202F}]*[0-9][.,]?)(?:[eE]([+-]?[0-9]{1,2}))?$`)
+	// Thousands, or the Indian way: 12,34,567.
+	groupedPattern = regexp.MustCompile(`^[1-9][0-9]{0,2}(?:[^0-9][0-9]{2,3})*[^0-9][0-9]{3}$`)
+)
+
+// numbers reads decimal numbers exactly, which a float64 cannot do for a time
+// in nanoseconds since 1970.
+//
+// A number such as 1,234 is read as a fraction. Unless the user named the
+// decimal mark, other numbers in the file must bear that out.
+type numbers struct {
+	given        byte // the decimal mark, or 0
+	pointIsUsual bool
+	line         int
+	point, comma markUse
+}
+
+// markUse is what a file has shown about one mark.
+type markUse struct {
+	decimal, grouping bool
+	doubt             *LineError // the first number that could be either
+}
+
+type number struct {
+	value     uint64
+	negative  bool
+	rounded   bool // digits below the last place were cut off
+	ambiguous bool
+}
+
+func newNumbers(decimalMark string, separator rune) (numbers, error) {
+	switch decimalMark {
+	case "":
+		return numbers{pointIsUsual: separator != ';'}, nil
+	case ".", ",":
+		return numbers{given: decimalMark[0]}, nil
+	}
+	return numbers{}, fmt.Errorf(`--decimal-mark is %s; use "." or ","`, quote(decimalMark))
+}
+
+// parse returns text times ten to the power of shift.
+func (p *numbers) parse(text string, shift int) (n number, err error) {
+	digits := text
+	if !onlyDigitsAndOneMark(text) {
+		parts := numberPattern.FindStringSubmatch(text)
+		if parts == nil {
+			return n, errNotNumber
+		}
+		n.negative, digits = parts[1] != "" && parts[1] != "+", parts[2]
+		if parts[3] != "" {
+			exponent, _ := strconv.Atoi(parts[3]) // the pattern has checked it
+			if mark := strings.LastIndexAny(digits, ".,"); mark >= 0 && exponent > max(len(digits)-mark-1, 8) {
+				return n, errRounded
+			}
+			shift += exponent
+		}
+	}
+	whole, fraction, ambiguous := p.split(text, digits)
+	if !allDigits(fraction) || !allDigits(whole) && !groupedPattern.MatchString(whole) {
+		return n, errNotNumber
+	}
+	n.ambiguous = ambiguous
+	n.value, n.rounded, err = scale(whole, fraction, shift)
+	return n, err
+}
+
+// split cuts digits at the decimal mark, and notes what that shows about the marks.
+func (p *numbers) split(text, digits string) (whole, fraction string, ambiguous bool) {
+	i := max(strings.LastIndexByte(digits, '.'), strings.LastIndexByte(digits, ','))
+	if i < 0 {
+		return digits, "", false
+	}
+	mark, whole, fraction := digits[i], digits[:i], digits[i+1:]
+	use, other := &p.point, &p.comma
+	if mark == ',' {
+		use, other = other, use
+	}
+	switch {
+	case p.given == mark:
+	case p.given != 0 || strings.IndexByte(whole, mark) >= 0:
+		use.grouping = true
+		return digits, "", false
+	case len(fraction) == 3 && len(whole) >= 1 && len(whole) <= 3 && whole[0] != '0':
+		ambiguous = true
+		if use.doubt == nil {
+			use.doubt = &LineError{p.line, fmt.Errorf(
+				`%s could hold a decimal mark or a thousands mark; say which with --decimal-mark "." or ","`, quote(text))}
+		}
+	default:
+		use.decimal = true
+		other.grouping = other.grouping || strings.ContainsAny(whole, ".,")
+	}
+	return whole, fraction, ambiguous
+}
+
+// checkSettled fails if the file as a whole leaves a number in doubt.
+func (p *numbers) checkSettled() error {
+	if doubt := p.comma.doubt; doubt != nil && (p.comma.grouping || !p.comma.decimal) {
+		return doubt
+	}
+	pointIsDecimal := p.point.decimal || p.pointIsUsual && !p.comma.decimal
+	if doubt := p.point.doubt; doubt != nil && (p.point.grouping || !pointIsDecimal) {
+		return doubt
+	}
+	return nil
+}
+
+// scale returns whole.fraction times ten to the power of shift, cut to an integer.
+func scale(whole, fraction string, shift int) (value uint64, rounded bool, err error) {
+	const limit = 1<<64 - 1
+	places := shift // digits still to come before the point
+	for i := range len(whole) {
+		if isDigit(whole[i]) {
+			places++
+		}
+	}
+	for _, part := range [...]string{whole, fraction} {
+		for i := range len(part) {
+			switch digit := uint64(part[i] - '0'); {
+			case digit > 9:
+			case places <= 0:
+				rounded = rounded || digit != 0
+			case value > limit/10 || value*10 > limit-digit:
+				return 0, false, errTooLarge
+			default:
+				value = value*10 + digit
+				places--
+			}
+		}
+	}
+	for ; places > 0; places-- {
+		if value > limit/10 {
+			return 0, false, errTooLarge
+		}
+		value *= 10
+	}
+	return value, rounded, nil
+}
+
+// onlyDigitsAndOneMark recognises the usual number, for which the pattern is too slow.
+func onlyDigitsAndOneMark(text string) bool {
+	marks := 0
+	for i := range len(text) {
+		if text[i] == '.' || text[i] == ',' {
+			marks++
+		} else if !isDigit(text[i]) {
+			return false
+		}
+	}
+	return marks <= 1 && len(text) > marks
+}
+
+func allDigits(text string) bool {
+	for i := range len(text) {
+		if !isDigit(text[i]) {
+			return false
+		}
+	}
+	return true
+}
+
+func isDigit(c byte) bool { return '0' <= c && c <= '9' }

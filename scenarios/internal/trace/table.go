@@ -1,0 +1,184 @@
+package trace
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/csv"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"golang.org/x/text/runes"
+	"golang.org/x/text/transform"
+)
+
+// The header must lie within this many lines and bytes.
+const (
+	maxTitleLines  = 100
+	maxHeaderBytes = 1 << 20
+)
+
+var separators = []rune{',', ';', '\t', '|', ' '}
+
+// table is a header row: where it stands, and how its cells are separated.
+type table struct {
+	line      int
+	offset    int
+	separator rune
+	header    []string
+}
+
+func readTable(r io.Reader, options Options, into *Trace) error {
+	buffered := bufio.NewReaderSize(r, maxHeaderBytes)
+	start, err := buffered.Peek(maxHeaderBytes)
+	if err != nil && !errors.Is(err, io.EOF) {
+		return err
+	}
+	if bytes.Contains(start, []byte("\r")) && !bytes.Contains(start, []byte("\n")) {
+		return readTable(transform.NewReader(buffered, runes.Map(returnToNewline)), options, into)
+	}
+	t, err := findHeader(string(start), options)
+	if err != nil {
+		return err
+	}
+	parser, err := newRowParser(t, options)
+	if err != nil {
+		return &LineError{t.line, err}
+	}
+	if _, err := buffered.Discard(t.offset); err != nil {
+		return err
+	}
+	if err := t.readRows(buffered, parser, into); err != nil {
+		return err
+	}
+	if into.len == 0 {
+		return &LineError{t.line, errors.New("there are no rows below the header")}
+	}
+	into.Notes = append(into.Notes, parser.describe())
+	return parser.numbers.checkSettled()
+}
+
+// Spreadsheets on a Mac can end lines with a carriage return alone.
+func returnToNewline(r rune) rune {
+	if r == '\r' {
+		return '\n'
+	}
+	return r
+}
+
+// findHeader returns the line and separator that show the most wanted columns,
+// or failing that the most cells, so that the error can list them.
+func findHeader(start string, options Options) (best table, err error) {
+	if strings.ContainsRune(start[:min(len(start), 512)], 0) {
+		return best, &LineError{1, errors.New("this is not a text file; a trace is CSV, in UTF-8 or with a byte-order mark")}
+	}
+	bestScore, line, offset := 0, 0, 0
+	for text := range strings.Lines(start) {
+		if line++; line > maxTitleLines {
+			break
+		}
+		for _, separator := range separators {
+			cells, err := newCSVReader(strings.NewReader(text), separator).Read()
+			if err != nil || isEmpty(cells) {
+				continue
+			}
+			if score := headerScore(cells, separator, options); score > bestScore {
+				best, bestScore = table{line, offset, separator, cells}, score
+			}
+		}
+		offset += len(text)
+	}
+	if bestScore == 0 {
+		return best, &LineError{1, errors.New("the file is empty")}
+	}
+	return best, nil
+}
+
+func headerScore(cells []string, separator rune, options Options) int {
+	wanted := 0
+	for _, r := range []role{positionRole(options), arrivalRole(options)} {
+		if len(r.candidates(cells)) > 0 {
+			wanted++
+		}
+	}
+	switch {
+	case separator == ' ' && wanted < 2: // any sentence splits at spaces
+		return 0
+	case separator == ' ':
+		return 20
+	case len(cells) == 1:
+		return 10*wanted + 1
+	}
+	return 10*wanted + 2
+}
+
+func newCSVReader(r io.Reader, separator rune) *csv.Reader {
+	reader := csv.NewReader(r)
+	reader.Comma = separator
+	reader.FieldsPerRecord = -1
+	reader.LazyQuotes = true // logs hold JSON in bare cells
+	reader.TrimLeadingSpace = separator != '\t'
+	return reader
+}
+
+// readRows reads from the header's line to the end.
+func (t table) readRows(r io.Reader, parser *rowParser, into *Trace) error {
+	limited := &io.LimitedReader{R: r}
+	reader := newCSVReader(limited, t.separator)
+	reader.ReuseRecord = true
+	for line := t.line; ; {
+		limited.N = maxRowBytes
+		cells, err := reader.Read()
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+		if err != nil {
+			return &LineError{line + 1, err}
+		}
+		line, _ = reader.FieldPos(0)
+		line += t.line - 1
+		if limited.N == 0 {
+			return &LineError{line, errors.New("the row is longer than 16 MiB, or a quote is not closed")}
+		}
+		if t.isNoRow(cells) {
+			continue
+		}
+		if err := t.addRow(cells, line, parser, into); err != nil {
+			return &LineError{line, err}
+		}
+	}
+}
+
+func (t table) addRow(cells []string, line int, parser *rowParser, into *Trace) error {
+	if len(cells) > len(t.header) && !isEmpty(cells[len(t.header):]) {
+		return fmt.Errorf("the row has %d cells and the header has %d; quote a cell that holds %q", len(cells), len(t.header), t.separator)
+	}
+	for _, cell := range cells {
+		// A cell may span lines, but not lines that look like rows.
+		if _, rest, spans := strings.Cut(cell, "\n"); spans && strings.Count(rest, string(t.separator)) >= len(t.header)-1 && startsWithDigit(rest) {
+			return errors.New("a quote is not closed, and swallows the rows below it")
+		}
+	}
+	row, err := parser.parse(cells, line, into.len)
+	if err != nil {
+		return err
+	}
+	return into.add(row)
+}
+
+// isNoRow recognises empty rows, comments, and the header, which joined files repeat.
+func (t table) isNoRow(cells []string) bool {
+	return isEmpty(cells) || slices.Equal(cells, t.header) ||
+		strings.HasPrefix(cells[0], "#") && (len(cells) != len(t.header) || isEmpty(cells[1:]) && len(cells[0]) > 1 && cells[0][1] == ' ')
+}
+
+func isEmpty(cells []string) bool {
+	return !slices.ContainsFunc(cells, func(cell string) bool { return strings.TrimSpace(cell) != "" })
+}
+
+func startsWithDigit(text string) bool {
+	text = strings.TrimLeft(text, `" `)
+	return text != "" && isDigit(text[0])
+}

@@ -1,0 +1,104 @@
+package trace
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"math"
+	"strings"
+	"time"
+
+	"github.com/reseq/reseq/engine"
+)
+
+// unitDigits gives each unit of time as a power of ten nanoseconds.
+var unitDigits = map[string]int{
+	"s": 9, "sec": 9, "secs": 9, "seconds": 9,
+	"ms": 6, "msec": 6, "millis": 6, "milliseconds": 6,
+	"us": 3, "µs": 3, "μs": 3, "usec": 3, "micros": 3, "microseconds": 3,
+	"ns": 0, "nsec": 0, "nanos": 0, "nanoseconds": 0,
+}
+
+// Parsing accepts a fraction after the seconds, with a point or a comma. A date
+// with no zone is read as UTC, which keeps the differences between rows.
+var dateLayouts = func() (layouts []string) {
+	for _, date := range []string{"2006-01-02T", "2006-01-02 ", "2006/01/02 ", "2.1.2006 "} {
+		for _, zone := range []string{"Z07:00", "", "Z0700", "Z07", " Z07:00", " Z0700", " -0700 MST", " UTC"} {
+			layouts = append(layouts, date+"15:04:05"+zone)
+		}
+	}
+	return layouts
+}()
+
+var errDate = errors.New("is neither a number nor a date and time like 2025-03-31 14:05:09.250")
+
+// timeColumn reads times that are all numbers or all dates.
+type timeColumn struct {
+	index int
+	unit  string // "" if unknown
+
+	// What the rows so far were: numbers scaled by digits, or dates, lately in layout.
+	isNumeric bool
+	digits    int
+	layout    string
+}
+
+func findTimeColumn(r role, header []string, givenUnit string) (*timeColumn, error) {
+	if _, known := unitDigits[givenUnit]; givenUnit != "" && !known {
+		return nil, fmt.Errorf("--time-unit is %s; use s, ms, us or ns", quote(givenUnit))
+	}
+	index, err := r.find(header, false)
+	if index < 0 || err != nil {
+		return nil, err
+	}
+	_, namedUnit := splitUnit(header[index])
+	return &timeColumn{index: index, unit: cmp.Or(givenUnit, namedUnit)}, nil
+}
+
+func (c *timeColumn) parse(text string, numbers *numbers) (engine.Time, error) {
+	if !c.isNumeric && (c.layout != "" || strings.ContainsAny(text, ":/")) {
+		return c.parseDate(text)
+	}
+	if !c.isNumeric {
+		c.isNumeric, c.digits = true, unitDigits[c.unit]
+	}
+	n, err := numbers.parse(text, c.digits)
+	switch {
+	case errors.Is(err, errTooLarge) || n.value > math.MaxInt64:
+		return 0, fmt.Errorf("is more than 292 years in %s; check --time-unit", cmp.Or(c.unit, "ns"))
+	case err != nil:
+		return 0, err
+	case c.unit == "":
+		return 0, errors.New("has no unit; give it with --time-unit s, ms, us or ns")
+	case n.negative:
+		return -engine.Time(n.value), nil
+	}
+	return engine.Time(n.value), nil
+}
+
+func (c *timeColumn) parseDate(text string) (engine.Time, error) {
+	text = strings.ToUpper(text)
+	date, err := time.Parse(c.layout, text)
+	for i := 0; err != nil && i < len(dateLayouts); i++ {
+		c.layout = dateLayouts[i]
+		date, err = time.Parse(c.layout, text)
+	}
+	if err != nil {
+		return 0, errDate
+	}
+	if year := date.Year(); year < 1678 || year > 2261 {
+		return 0, errors.New("is not between the years 1678 and 2261")
+	}
+	return engine.Time(date.UnixNano()), nil
+}
+
+func (c *timeColumn) describe(header []string) string {
+	switch name := quote(header[c.index]); {
+	case c.layout != "":
+		return name + " as dates"
+	case c.isNumeric:
+		return name + " in " + c.unit
+	default:
+		return name
+	}
+}

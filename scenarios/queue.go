@@ -1,0 +1,39 @@
+package scenarios
+
+// arrivalQueue is a binary heap of commands, the earliest arrival first.
+// It is written out because container/heap would allocate for each command.
+type arrivalQueue []Command
+
+func arrivesBefore(a, b *Command) bool {
+	return a.Arrival < b.Arrival || a.Arrival == b.Arrival && a.Pos < b.Pos
+}
+
+func (q *arrivalQueue) push(c Command) {
+	*q = append(*q, c)
+	heap := *q
+	i := len(heap) - 1
+	for ; i > 0 && arrivesBefore(&c, &heap[(i-1)/2]); i = (i - 1) / 2 {
+		heap[i] = heap[(i-1)/2]
+	}
+	heap[i] = c
+}
+
+func (q *arrivalQueue) pop() Command {
+	heap := *q
+	n := len(heap) - 1
+	first, last := heap[0], heap[n]
+	i := 0
+	for child := 1; child < n; child = 2*i + 1 {
+		if child+1 < n && arrivesBefore(&heap[child+1], &heap[child]) {
+			child++
+		}
+		if !arrivesBefore(&heap[child], &last) {
+			break
+		}
+		heap[i] = heap[child]
+		i = child
+	}
+	heap[i] = last
+	*q = heap[:n]
+	return first
+}

@@ -1,0 +1,88 @@
+package scenarios
+
+import (
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// Each of these types checks itself as it is read, so that the TOML decoder
+// can say on which line a bad value stands.
+
+// Share is a fraction from 0 to 1.
+type Share float64
+
+// UnmarshalText reads a percentage such as "1.5%", or a fraction below 1.
+func (s *Share) UnmarshalText(text []byte) error {
+	number, isPercent := strings.CutSuffix(strings.TrimSpace(string(text)), "%")
+	value, err := strconv.ParseFloat(strings.Replace(strings.TrimSpace(number), ",", ".", 1), 64)
+	if isPercent {
+		value /= 100
+	}
+	switch *s = Share(value); {
+	case err != nil:
+		return fmt.Errorf(`%q is not a share such as "1%%"`, text)
+	case !s.valid() && (isPercent || value < 0 || value > 100 || math.IsNaN(value)):
+		return fmt.Errorf("%q is not from 0%% to 100%%", text)
+	case !isPercent && value >= 1:
+		return fmt.Errorf(`%s as a fraction is 100%% or more; for a percentage write "%s%%"`, number, number)
+	}
+	return nil
+}
+
+func (s Share) valid() bool { return s >= 0 && s <= 1 }
+
+// span is a duration that is not negative.
+type span struct{ time.Duration }
+
+func (s *span) UnmarshalText(text []byte) (err error) {
+	s.Duration, err = time.ParseDuration(strings.ToLower(strings.ReplaceAll(string(text), " ", "")))
+	switch {
+	case err != nil:
+		return fmt.Errorf(`%q is not a duration with a unit, such as "100ms"`, text)
+	case s.Duration < 0:
+		return fmt.Errorf("%q is negative", text)
+	}
+	return nil
+}
+
+// interval is a duration above zero.
+type interval struct{ span }
+
+func (i *interval) UnmarshalText(text []byte) error {
+	err := i.span.UnmarshalText(text)
+	if err == nil && i.Duration == 0 {
+		return fmt.Errorf("%q is not more than 0", text)
+	}
+	return err
+}
+
+// count is a whole number above zero. Zero stands for a key that is absent.
+type count struct{ n int64 }
+
+func (c *count) UnmarshalText(text []byte) error {
+	value, err := strconv.ParseFloat(strings.ReplaceAll(string(text), "_", ""), 64)
+	if err != nil || value < 1 || value > 1e15 || value != math.Trunc(value) {
+		return fmt.Errorf("%q is not a whole number from 1 to 10^15", text)
+	}
+	c.n = int64(value)
+	return nil
+}
+
+type noiseShape struct{ name string }
+
+const (
+	uniform     = "uniform"
+	normal      = "normal"
+	heavyTailed = "heavy-tailed"
+)
+
+func (s *noiseShape) UnmarshalText(text []byte) error {
+	s.name = strings.NewReplacer("_", "-", " ", "-").Replace(strings.ToLower(strings.TrimSpace(string(text))))
+	if s.name != uniform && s.name != normal && s.name != heavyTailed {
+		return fmt.Errorf("%q is not %q, %q or %q", text, uniform, normal, heavyTailed)
+	}
+	return nil
+}
