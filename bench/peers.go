@@ -8,7 +8,7 @@ const Yardstick = "map"
 // peer is a plain reorderer with no limits, deadlines or counters.
 type peer interface {
 	reset(first uint64)
-	push(input []arrival)
+	push(input []message)
 	skipTo(next uint64)
 }
 
@@ -71,20 +71,20 @@ func mapContender[V Value]() contender {
 
 func (p *mapPeer[V]) reset(first uint64) { p.next = first }
 
-func (p *mapPeer[V]) push(input []arrival) {
+func (p *mapPeer[V]) push(input []message) {
 	var value V
-	for _, a := range input {
-		value[0] = a.payload
+	for _, m := range input {
+		value[0] = m.Value[0]
 		switch {
-		case a.pos < p.next || a.pos == strayPos:
-		case a.pos == p.next:
-			p.send(a.pos, value)
+		case m.Pos < p.next || m.Pos == strayPos:
+		case m.Pos == p.next:
+			p.send(m.Pos, value)
 			if p.next++; len(p.held) > 0 {
 				p.skipTo(p.next)
 			}
-		case p.keepFirst && p.holds(a.pos):
+		case p.keepFirst && p.holds(m.Pos):
 		default:
-			p.held[a.pos] = value
+			p.held[m.Pos] = value
 		}
 	}
 }
@@ -140,20 +140,20 @@ func heapContender[V Value]() contender {
 
 func (p *heapPeer[V]) reset(first uint64) { p.next = first }
 
-func (p *heapPeer[V]) push(input []arrival) {
+func (p *heapPeer[V]) push(input []message) {
 	var value V
-	for _, a := range input {
-		value[0] = a.payload
+	for _, m := range input {
+		value[0] = m.Value[0]
 		switch {
-		case a.pos < p.next || a.pos == strayPos:
-		case a.pos == p.next:
-			p.send(a.pos, value)
+		case m.Pos < p.next || m.Pos == strayPos:
+		case m.Pos == p.next:
+			p.send(m.Pos, value)
 			if p.next++; len(p.held) > 0 {
 				p.skipTo(p.next)
 			}
 		default:
 			p.pushed++
-			p.held = append(p.held, heapItem[V]{a.pos, p.pushed, value})
+			p.held = append(p.held, heapItem[V]{m.Pos, p.pushed, value})
 			heap.Fix(&p.held, len(p.held)-1)
 		}
 	}

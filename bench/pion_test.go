@@ -35,9 +35,9 @@ func pionContender[V Value]() contender {
 
 // widestSpan bounds how far apart the held positions of a loss-free workload lie.
 func widestSpan(w *workload) (span uint64) {
-	for i, a := range w.input {
+	for i, m := range w.input {
 		inOrder := w.source.Config.First + uint64(i)
-		span = max(span, 2*(max(a.pos, inOrder)-min(a.pos, inOrder)))
+		span = max(span, 2*(max(m.Pos, inOrder)-min(m.Pos, inOrder)))
 	}
 	return span
 }
@@ -48,14 +48,14 @@ func (p *pionPeer[V]) reset(first uint64) {
 	_, _ = p.buffer.Pop()
 }
 
-func (p *pionPeer[V]) push(input []arrival) {
-	for _, a := range input {
+func (p *pionPeer[V]) push(input []message) {
+	for _, m := range input {
 		slot := p.free[len(p.free)-1]
 		p.free = p.free[:len(p.free)-1]
 		packet := &p.packets[slot]
-		packet.SequenceNumber, packet.Timestamp, p.values[slot][0] = uint16(a.pos), slot, a.payload
+		packet.SequenceNumber, packet.Timestamp, p.values[slot][0] = uint16(m.Pos), slot, m.Value[0]
 		p.buffer.Push(packet)
-		if p.held++; a.pos == p.next { // a Pop that fails searches the whole list
+		if p.held++; m.Pos == p.next { // a Pop that fails searches the whole list
 			p.skipTo(p.next)
 		}
 	}

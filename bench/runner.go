@@ -75,11 +75,11 @@ func (r *engineRunner[V]) start() (err error) {
 }
 
 func (r *engineRunner[V]) feed(from, to int) {
-	e := r.engine
+	e, input, times := r.engine, r.workload.input[from:to], r.workload.times[from:to]
 	var value V
-	for _, a := range r.workload.input[from:to] {
-		value[0] = a.payload
-		e.Push(a.at, a.pos, value)
+	for i, m := range input {
+		value[0] = m.Value[0]
+		e.Push(times[i], m.Pos, value)
 	}
 }
 
@@ -88,20 +88,23 @@ func (r *engineRunner[V]) finish() checksum {
 	return r.sent
 }
 
-// batchRunner includes the filling of each batch in its time, as a caller would.
 type batchRunner[V Value] struct {
 	*engineRunner[V]
-	batch [batchSize]engine.Message[V]
+	widened [batchSize]engine.Message[V]
 }
 
 func (r *batchRunner[V]) feed(from, to int) {
-	for input := r.workload.input[from:to]; len(input) > 0; {
-		n := min(len(input), batchSize)
-		batch := r.batch[:n]
-		for i, a := range input[:n] {
-			batch[i].Pos, batch[i].Value[0] = a.pos, a.payload
+	ready, isReady := any(r.workload.input).([]engine.Message[V])
+	for ; from < to; from += batchSize {
+		end := min(from+batchSize, to)
+		batch := r.widened[:end-from]
+		if isReady {
+			batch = ready[from:end]
+		} else {
+			for i, m := range r.workload.input[from:end] {
+				batch[i].Pos, batch[i].Value[0] = m.Pos, m.Value[0]
+			}
 		}
-		r.engine.PushBatch(input[n-1].at, batch)
-		input = input[n:]
+		r.engine.PushBatch(r.workload.times[end-1], batch)
 	}
 }

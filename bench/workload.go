@@ -20,18 +20,17 @@ const (
 // workload is a source in memory, with the output that it must give.
 type workload struct {
 	source *scenarios.Source
-	input  []arrival
+	input  []message
+	times  []engine.Time // of arrival
 	result scenarios.Result
 	sends  checksum
 	gaps   []givenUp
 	peakAt int // how much input has been pushed when the most is held
 }
 
-type arrival struct {
-	at      engine.Time
-	pos     uint64
-	payload uint64
-}
+// message carries only the payload's word. A runner widens it as it pushes,
+// so that large values come from the cache, as they would from a decoder.
+type message = engine.Message[Word]
 
 // givenUp is a gap that the engine skipped, once it had been pushed so much input.
 type givenUp struct {
@@ -47,17 +46,21 @@ func (c *checksum) add(pos, payload uint64) {
 	c.sumOfSums += c.sum
 }
 
-func pregenerate(source *scenarios.Source) (input []arrival, err error) {
+func pregenerate(source *scenarios.Source) (w workload, err error) {
+	w.source = source
 	for c := range source.Commands {
-		if len(input) == maxMessages {
-			return nil, errors.New("more than 100 million commands do not fit a comparison; use --messages")
+		if n := len(w.input); n == maxMessages {
+			return w, errors.New("more than 100 million commands do not fit a comparison; use --messages")
+		} else if n == cap(w.input) { // append alone would copy far more often
+			more := min(3*n, maxMessages-n)
+			w.input, w.times = slices.Grow(w.input, more), slices.Grow(w.times, more)
 		}
-		input = append(input, arrival{c.Arrival, c.Pos, c.Payload})
+		w.input, w.times = append(w.input, message{Pos: c.Pos, Value: Word{c.Payload}}), append(w.times, c.Arrival)
 	}
-	if len(input) == 0 {
-		return nil, errors.New("no command arrives, so there is nothing to measure")
+	if len(w.input) == 0 {
+		return w, errors.New("no command arrives, so there is nothing to measure")
 	}
-	return input, nil
+	return w, nil
 }
 
 // newWorkload checks that all buffers give identical events. If batched, the
@@ -66,18 +69,18 @@ func newWorkload[V Value](source *scenarios.Source, buffers []Buffer[V], batched
 	if len(buffers) == 0 {
 		return nil, errors.New("no buffers to measure")
 	}
-	input, err := pregenerate(source)
+	generated, err := pregenerate(source)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", source.Name, err)
 	}
 	inMemory := *source
-	inMemory.Commands = commandsOf(input, batched)
+	inMemory.Commands = generated.commands(batched)
 
 	var first *workload
 	var firstEvents uint64
 	seed := maphash.MakeSeed()
 	for _, buffer := range buffers {
-		w := &workload{source: source, input: input}
+		w := new(generated)
 		events, err := replayInto(w, &inMemory, buffer.New(), seed)
 		if err != nil {
 			return nil, fmt.Errorf("%s on buffer %s: %w", source.Name, buffer.Name, err)
@@ -119,18 +122,22 @@ func replayInto[V Value](w *workload, source *scenarios.Source, buffer engine.Bu
 	return events, err
 }
 
-func commandsOf(input []arrival, batched bool) iter.Seq[scenarios.Command] {
+func (w *workload) commands(batched bool) iter.Seq[scenarios.Command] {
 	size := 1
 	if batched {
 		size = batchSize
 	}
 	return func(yield func(scenarios.Command) bool) {
-		var sorted []arrival
-		for batch := range slices.Chunk(input, size) {
-			sorted = append(sorted[:0], batch...)
-			slices.SortStableFunc(sorted, func(a, b arrival) int { return cmp.Compare(a.pos, b.pos) })
-			for _, a := range sorted {
-				if !yield(scenarios.Command{Pos: a.pos, Arrival: batch[len(batch)-1].at, Payload: a.payload}) {
+		var sorted []message
+		end := 0
+		for batch := range slices.Chunk(w.input, size) {
+			if end += len(batch); batched {
+				sorted = append(sorted[:0], batch...)
+				slices.SortStableFunc(sorted, func(a, b message) int { return cmp.Compare(a.Pos, b.Pos) })
+				batch = sorted
+			}
+			for _, m := range batch {
+				if !yield(scenarios.Command{Pos: m.Pos, Arrival: w.times[end-1], Payload: m.Value[0]}) {
 					return
 				}
 			}

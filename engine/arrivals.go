@@ -17,7 +17,12 @@ type arrival struct {
 	at  Time
 }
 
-const minArrivals = 64
+const (
+	minArrivals = 64
+	// With this many held, few arrivals are the highest, so a branch that leaves
+	// out the others is predictable and pays.
+	manyHeld = 128
+)
 
 func newArrivals() arrivals { return arrivals{list: make([]arrival, minArrivals)} }
 
@@ -35,6 +40,8 @@ func (a *arrivals) add(pos uint64, at Time) (full bool) {
 }
 
 // compact forgets the positions below next, and leaves at least half the list free.
+//
+//go:noinline
 func (a *arrivals) compact(next uint64) {
 	kept := 0
 	for _, listed := range a.list[a.head:a.tail] {

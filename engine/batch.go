@@ -40,11 +40,8 @@ func (e *Engine[T]) passThrough(batch []Message[T]) []Message[T] {
 // storeBatch holds each message that it can, the one at next too, and drops the rest.
 func (e *Engine[T]) storeBatch(batch []Message[T]) {
 	var highest uint64
-	for i := range batch {
-		highest = max(highest, batch[i].Pos)
-	}
-	if e.batchBuffer != nil && highest != strayPos {
-		e.refused = e.batchBuffer.InsertBatch(e.next, e.now, batch, e.refused[:0])
+	if e.batchBuffer != nil {
+		e.refused, highest = e.batchBuffer.InsertBatch(e.next, e.now, batch, e.refused[:0])
 	} else {
 		highest = e.insertEach(batch)
 	}

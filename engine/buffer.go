@@ -51,6 +51,7 @@ type BatchBuffer[T any] interface {
 
 	// InsertBatch inserts each message as Insert would, in the slice's order,
 	// and leaves the slice unchanged. It appends to refused, in rising order,
-	// the index of each message that is below floor or held already.
-	InsertBatch(floor uint64, arrived Time, batch []Message[T], refused []int) []int
+	// the index of each message that is below floor, at 2^64-1, or held
+	// already. It also returns the highest position stored, or zero.
+	InsertBatch(floor uint64, arrived Time, batch []Message[T], refused []int) (_ []int, highest uint64)
 }

@@ -3,6 +3,7 @@ package engine
 import (
 	"cmp"
 	"errors"
+	"time"
 
 	"github.com/reseq/reseq/ringbuf"
 )
@@ -22,6 +23,7 @@ type Engine[T any] struct {
 
 	handler  Handler[T]
 	buffer   Buffer[T]
+	ring     *ringbuf.Ring[T] // buffer again, if it is the ring: a direct call can be inlined
 	arrivals arrivals
 	peakHeld int // at most config.Capacity
 	counters counters
@@ -54,12 +56,14 @@ func NewWithBuffer[T any](config Config, handler Handler[T], buffer Buffer[T]) (
 	buffer.Reset()
 	config.Capacity = cmp.Or(config.Capacity, DefaultCapacity)
 	batchBuffer, _ := buffer.(BatchBuffer[T])
+	ring, _ := buffer.(*ringbuf.Ring[T])
 	return &Engine[T]{
 		next:        config.First,
 		now:         earliest,
 		wake:        earliest,
 		handler:     handler,
 		buffer:      buffer,
+		ring:        ring,
 		arrivals:    newArrivals(),
 		history:     newHistory(config.First),
 		config:      config,
@@ -70,6 +74,37 @@ func NewWithBuffer[T any](config Config, handler Handler[T], buffer Buffer[T]) (
 // Push takes in one message, after firing the deadlines before now.
 // It returns why the message was dropped, or zero if it was sent or is held.
 func (e *Engine[T]) Push(now Time, pos uint64, value T) Reason {
+	// These are the two usual cases of push, less all that they do not need.
+	if !e.busy && e.now <= now && now <= e.wake {
+		e.now = now
+		if pos > e.next {
+			if e.held < e.peakHeld && e.ring != nil {
+				if slot := e.ring.Claim(pos); slot != nil {
+					slot.Value, slot.Arrived = value, now
+					e.held++
+					e.counters.stored++
+					if (e.held < manyHeld || pos > e.arrivals.highest) && e.arrivals.add(pos, now) {
+						e.arrivals.compact(e.next)
+					}
+					return 0
+				}
+			}
+		} else if pos == e.next && (pos+1)%idleResetInterval != 0 {
+			e.busy = true
+			e.next++
+			e.handler.Send(Sent[T]{Pos: pos, Value: value, Reason: Passthru})
+			if e.held > 0 {
+				e.sendRun()
+			}
+			e.busy = false
+			return 0
+		}
+	}
+	return e.push(now, pos, value)
+}
+
+// push handles every case.
+func (e *Engine[T]) push(now Time, pos uint64, value T) Reason {
 	if e.enter(now) {
 		e.expire(e.now - 1)
 	}
@@ -163,16 +198,27 @@ func (e *Engine[T]) giveUpGap(reason Reason) {
 func (e *Engine[T]) sendRun() {
 	for more := true; more; {
 		var run []Entry[T]
-		run, more = e.buffer.TakeRun(e.next)
+		if e.ring != nil {
+			run, more = e.ring.TakeRun(e.next)
+		} else {
+			run, more = e.buffer.TakeRun(e.next)
+		}
 		for i := range run {
-			entry := &run[i]
-			waited := e.now.Sub(entry.Arrived)
-			e.counters.waits.add(waited)
+			entry, waits := &run[i], &e.counters.waits
+			waited := time.Duration(e.now - entry.Arrived)
+			if uint64(waited) <= uint64(waits.longest) && waits.total+waited >= 0 {
+				waits.total += waited
+			} else {
+				waited = waits.add(entry.Arrived, e.now)
+			}
 			e.held--
 			e.next++
 			e.handler.Send(Sent[T]{Pos: e.next - 1, Value: entry.Value, Waited: waited, Reason: Buffered})
 			var zero T
 			entry.Value = zero
 		}
+	}
+	if e.held == 0 {
+		e.wake = max(e.wake, e.now+Time(e.config.MaxWait)) // if the sum overflows, wake stays
 	}
 }

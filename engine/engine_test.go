@@ -185,8 +185,8 @@ func TestNoAllocationOnceWarm(t *testing.T) {
 			order, base := rand.New(rand.NewPCG(3, 4)).Perm(block), uint64(0)
 			batch := make([]engine.Message[[32]int], 0, 32)
 			pushBlocks := func() {
-				for range 40 {
-					for i, offset := range order[1:] { // one is lost
+				for range 10 {
+					for i, offset := range order[32:] { // some are lost, enough to fill the history of gaps
 						now, pos := engine.Time(base)+engine.Time(i), stride*(base+uint64(offset))
 						if i%2 == 0 {
 							e.Push(now, pos, [32]int{})
@@ -198,11 +198,11 @@ func TestNoAllocationOnceWarm(t *testing.T) {
 					base += block
 				}
 			}
-			for range 30 { // until the history of gaps is full
+			for range 5 {
 				pushBlocks()
 			}
 			if allocations := testing.AllocsPerRun(3, pushBlocks); allocations > 0 {
-				t.Errorf("%s, %s: %v allocations in %d messages", buffer, name, allocations, 40*block)
+				t.Errorf("%s, %s: %v allocations in %d messages", buffer, name, allocations, 10*block)
 			}
 		}
 	}

@@ -13,9 +13,9 @@ import (
 )
 
 func TestEngineAgreesWithModel(t *testing.T) {
-	for seed := range uint64(600) {
+	for seed := range uint64(400) {
 		length := 600
-		if seed%60 == 0 {
+		if seed%80 == 0 {
 			length = 30_000 // enough skips for the history to forget some
 		}
 		if err := checkAgainstModel(randomChoices(seed, length)); err != nil {

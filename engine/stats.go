@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"math/bits"
 	"time"
 )
 
@@ -42,19 +41,23 @@ type counters struct {
 }
 
 type waits struct {
-	low, high uint64 // a 128-bit sum of nanoseconds
-	longest   time.Duration
+	total   time.Duration
+	spilled float64 // seconds that would have overflowed total
+	longest time.Duration
 }
 
-func (w *waits) add(wait time.Duration) {
-	var carry uint64
-	w.low, carry = bits.Add64(w.low, uint64(wait), 0)
-	if carry != 0 {
-		w.high++
+// add counts the wait from arrived to now, and returns it. The engine calls it
+// only for a record or an overflow, and wants it out of its loop.
+//
+//go:noinline
+func (w *waits) add(arrived, now Time) time.Duration {
+	wait := now.Sub(arrived)
+	w.longest = max(w.longest, wait)
+	if w.total+wait < 0 {
+		w.total, w.spilled = 0, w.spilled+w.total.Seconds()
 	}
-	if wait > w.longest {
-		w.longest = wait
-	}
+	w.total += wait
+	return wait
 }
 
 // Stats returns the totals so far. In a handler they include the current event.
@@ -72,7 +75,7 @@ func (e *Engine[T]) Stats() Stats {
 		SkippedFlush:     c.skipped[Flushed],
 		Held:             e.held,
 		PeakHeld:         e.peakHeld,
-		TotalWaitSeconds: (float64(c.waits.high)*0x1p64 + float64(c.waits.low)) / float64(time.Second),
+		TotalWaitSeconds: c.waits.spilled + c.waits.total.Seconds(),
 		LongestWait:      c.waits.longest,
 	}
 	s.Sent = e.next - e.config.First - s.Skipped

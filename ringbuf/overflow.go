@@ -39,12 +39,13 @@ func (o *overflow[T]) find(pos uint64) **node[T] {
 
 func (o *overflow[T]) has(pos uint64) bool { return *o.find(pos) != nil }
 
-func (o *overflow[T]) insert(pos uint64, entry Entry[T]) bool {
+// claim adds pos and returns its entry to be filled, or nil if pos is held.
+func (o *overflow[T]) claim(pos uint64) *Entry[T] {
 	if o.has(pos) {
-		return false
+		return nil
 	}
 	added := o.newNode()
-	added.pos, added.priority, added.entry[0] = pos, rand.Uint32(), entry
+	added.pos, added.priority = pos, rand.Uint32()
 	link := &o.root
 	for n := *link; n != nil && n.priority > added.priority; n = *link {
 		link = n.toward(pos)
@@ -53,10 +54,10 @@ func (o *overflow[T]) insert(pos uint64, entry Entry[T]) bool {
 	*link = added
 	o.len++
 	o.lowest = min(o.lowest, pos)
-	return true
+	return &added.entry[0]
 }
 
-// takeLowest removes the lowest entry. The result is valid until the next insert.
+// takeLowest removes the lowest entry. The result is valid until the next claim.
 func (o *overflow[T]) takeLowest() []Entry[T] {
 	if o.len == 0 {
 		return nil

@@ -10,96 +10,119 @@ import (
 	"math/bits"
 )
 
-const wordBits = 64
+const blockSlots = 64
 
 // Ring implements engine.Buffer, which documents its methods.
 // One goroutine may use it at a time.
 type Ring[T any] struct {
-	// len(slots) is a power of two and at least wordBits. An occupied slot
-	// holds the one position in [floor, floor+len(slots)) that maps to it.
-	slots    []Entry[T]
-	occupied []uint64 // one bit a slot
-	count    int      // of occupied slots
-	floor    uint64
+	// len(blocks) is a power of two. An occupied slot holds the one position
+	// in the span, [floor, floor+size()), that maps to it.
+	blocks []block[T]
+	count  int // of occupied slots
+	floor  uint64
+	// A position below reach is in the span and not in far. Reach lags behind
+	// as the floor rises, until an insert runs into it.
+	reach uint64
 
 	// far holds what lay beyond the span when it came. No position is in both.
 	far   overflow[T]
 	usage usage
 }
 
+type block[T any] struct {
+	occupied uint64 // one bit a slot
+	slots    [blockSlots]Entry[T]
+}
+
 // New returns an empty ring.
 func New[T any]() *Ring[T] {
-	r := &Ring[T]{far: newOverflow[T]()}
-	r.resize(wordBits)
-	return r
+	return &Ring[T]{blocks: make([]block[T], 1), far: newOverflow[T]()}
 }
 
 // Insert stores entry at pos, unless pos is held already.
 func (r *Ring[T]) Insert(floor, pos uint64, entry Entry[T]) bool {
+	slot := r.Claim(pos)
+	if slot == nil {
+		slot = r.claimBeyondReach(floor, pos)
+	}
+	if slot != nil {
+		*slot = entry
+	}
+	return slot != nil
+}
+
+// Claim is the usual case of Insert, small enough to be inlined. It returns the
+// slot for the caller to fill, or nil if only Insert can tell what to do.
+func (r *Ring[T]) Claim(pos uint64) *Entry[T] {
+	b := &r.blocks[pos/blockSlots&uint64(len(r.blocks)-1)]
+	if pos < r.reach && b.occupied&(1<<(pos%blockSlots)) == 0 {
+		b.occupied |= 1 << (pos % blockSlots)
+		r.count++
+		return &b.slots[pos%blockSlots]
+	}
+	return nil
+}
+
+func (r *Ring[T]) claimBeyondReach(floor, pos uint64) (slot *Entry[T]) {
 	r.floor = floor
-	size := uint64(len(r.slots))
-	if pos-floor >= size || pos >= r.far.lowest {
-		return r.insertFar(pos, entry)
+	switch {
+	case pos < r.reach:
+		return nil
+	case pos-floor >= r.size() && !r.growTo(pos):
+		r.usage.misses++
+		slot = r.far.claim(pos)
+	case pos < r.far.lowest || !r.far.has(pos):
+		r.reach = pos + 1
+		slot = r.Claim(pos)
 	}
-	i := pos & (size - 1)
-	if !claim(r.occupied, i) {
-		return false
-	}
-	r.slots[i] = entry
-	r.count++
-	return true
+	r.reach = floor + min(r.size(), r.far.lowest-floor)
+	return slot
 }
 
 // InsertBatch implements engine.BatchBuffer.
-func (r *Ring[T]) InsertBatch(floor uint64, arrived Time, batch []Message[T], refused []int) []int {
+func (r *Ring[T]) InsertBatch(floor uint64, arrived Time, batch []Message[T], refused []int) (_ []int, highest uint64) {
 	r.floor = floor
+	r.reach = floor + min(r.size(), r.far.lowest-floor)
 	for i := 0; ; i++ {
-		i += r.insertNear(arrived, batch[i:])
-		if i == len(batch) {
-			return refused
+		var n int
+		n, highest = fill(r.blocks, floor, r.reach, arrived, batch[i:], highest)
+		r.count += n
+		if i += n; i == len(batch) {
+			return refused, highest
 		}
-		if m := &batch[i]; m.Pos < floor || !r.Insert(floor, m.Pos, Entry[T]{m.Value, arrived}) {
+		if m := &batch[i]; m.Pos >= floor && m.Pos != noPosition && r.Insert(floor, m.Pos, Entry[T]{m.Value, arrived}) {
+			highest = max(highest, m.Pos)
+		} else {
 			refused = append(refused, i)
 		}
 	}
 }
 
-// insertNear stores the leading messages that need only a free slot, and
-// counts them. It makes no call, so its loop stays in registers.
-func (r *Ring[T]) insertNear(arrived Time, batch []Message[T]) int {
-	slots, occupied, floor := r.slots, r.occupied, r.floor
-	size := uint64(len(slots))
-	reach := min(size, r.far.lowest-floor)
-	n := 0
-	for ; n < len(batch); n++ {
+// fill stores the leading messages that lie in [floor, reach) and find their
+// slot free, and counts them. It calls nothing, so its loop stays in registers.
+//
+//go:noinline
+func fill[T any](blocks []block[T], floor, reach uint64, arrived Time, batch []Message[T], highest uint64) (int, uint64) {
+	if len(blocks) == 0 { // never, but it spares the loop its bounds check
+		return 0, highest
+	}
+	for n := range batch {
 		m := &batch[n]
-		i := m.Pos & (size - 1)
-		if m.Pos-floor >= reach || !claim(occupied, i) {
-			break
+		if m.Pos < floor || m.Pos >= reach {
+			return n, highest
 		}
-		slot := &slots[i]
-		slot.Value, slot.Arrived = m.Value, arrived
+		b, i := &blocks[int(m.Pos/blockSlots)&(len(blocks)-1)], m.Pos%blockSlots
+		if b.occupied&(1<<i) != 0 {
+			return n, highest
+		}
+		highest = max(highest, m.Pos)
+		b.occupied |= 1 << i
+		b.slots[i] = Entry[T]{m.Value, arrived}
 	}
-	r.count += n
-	return n
+	return len(batch), highest
 }
 
-// insertFar takes a position that is beyond the span or may be in r.far.
-func (r *Ring[T]) insertFar(pos uint64, entry Entry[T]) bool {
-	if pos-r.floor >= uint64(len(r.slots)) && !r.growTo(pos) {
-		r.usage.misses++
-		return r.far.insert(pos, entry)
-	}
-	i := r.index(pos)
-	if r.far.has(pos) || !claim(r.occupied, i) {
-		return false
-	}
-	r.slots[i] = entry
-	r.count++
-	return true
-}
-
-// TakeRun removes the run that starts at pos, as far as one bitmap word shows it.
+// TakeRun removes the run that starts at pos, up to the end of its block.
 func (r *Ring[T]) TakeRun(pos uint64) (run []Entry[T], more bool) {
 	r.floor = pos
 	r.usage.peak = max(r.usage.peak, r.count)
@@ -110,13 +133,12 @@ func (r *Ring[T]) TakeRun(pos uint64) (run []Entry[T], more bool) {
 		run = r.far.takeLowest()
 		return run, run != nil
 	}
-	i := r.index(pos)
-	word, shift := &r.occupied[i/wordBits], i%wordBits
-	ahead := *word >> shift
+	b, start := r.locate(pos)
+	ahead := b.occupied >> start
 	n := uint64(bits.TrailingZeros64(^ahead))
-	*word ^= (ahead &^ (ahead + 1)) << shift
+	b.occupied ^= (ahead &^ (ahead + 1)) << start
 	r.count -= int(n)
-	return r.slots[i : i+n], shift+n == wordBits || pos+n == r.far.lowest
+	return b.slots[start : start+n], start+n == blockSlots || pos+n == r.far.lowest
 }
 
 // Lowest returns the lowest position held.
@@ -124,22 +146,21 @@ func (r *Ring[T]) Lowest() (pos uint64, ok bool) {
 	if r.count == 0 {
 		return r.far.lowest, r.far.len > 0
 	}
-	pos = r.nextOccupied(r.floor)
+	pos, _ = r.nextOccupied(r.floor)
 	// Long scans bring the review forward, so an oversized ring is soon cut down.
-	r.usage.untilReview -= int((pos - r.floor) / wordBits)
+	r.usage.untilReview -= int((pos - r.floor) / blockSlots)
 	return min(pos, r.far.lowest), true
 }
 
 // Remove removes the entry at pos and returns it.
 func (r *Ring[T]) Remove(pos uint64) (entry Entry[T], ok bool) {
-	i := r.index(pos)
-	word, bit := &r.occupied[i/wordBits], uint64(1)<<(i%wordBits)
-	if pos < r.floor || pos-r.floor >= uint64(len(r.slots)) || *word&bit == 0 {
+	b, i := r.locate(pos)
+	if pos < r.floor || pos-r.floor >= r.size() || b.occupied&(1<<i) == 0 {
 		return r.far.remove(pos)
 	}
-	*word &^= bit
+	b.occupied &^= 1 << i
 	r.count--
-	entry, r.slots[i] = r.slots[i], entry
+	entry, b.slots[i] = b.slots[i], entry
 	return entry, true
 }
 
@@ -149,10 +170,11 @@ func (r *Ring[T]) All() iter.Seq2[uint64, Entry[T]] {
 		from, left := r.floor, r.count
 		yieldSlotsBelow := func(limit uint64) bool {
 			for ; left > 0; left-- {
-				if from = r.nextOccupied(from); from >= limit {
+				var slot *Entry[T]
+				if from, slot = r.nextOccupied(from); from >= limit {
 					break
 				}
-				if !yield(from, r.slots[r.index(from)]) {
+				if !yield(from, *slot) {
 					return false
 				}
 				from++
@@ -170,32 +192,27 @@ func (r *Ring[T]) All() iter.Seq2[uint64, Entry[T]] {
 // Reset empties the ring, and releases memory that has gone unused.
 func (r *Ring[T]) Reset() {
 	if r.count > 0 {
-		clear(r.slots)
-		clear(r.occupied)
-		r.count = 0
+		clear(r.blocks)
 	}
+	r.count, r.reach = 0, 0
 	r.far.clear()
 	r.review()
 }
 
-func (r *Ring[T]) index(pos uint64) uint64 { return pos & uint64(len(r.slots)-1) }
+func (r *Ring[T]) size() uint64 { return uint64(len(r.blocks)) * blockSlots }
 
-// nextOccupied returns the first position from pos on whose slot is occupied.
-// There must be one.
-func (r *Ring[T]) nextOccupied(pos uint64) uint64 {
-	for {
-		i := r.index(pos)
-		if ahead := r.occupied[i/wordBits] >> (i % wordBits); ahead != 0 {
-			return pos + uint64(bits.TrailingZeros64(ahead))
-		}
-		pos += wordBits - i%wordBits
-	}
+func (r *Ring[T]) locate(pos uint64) (b *block[T], slot uint64) {
+	return &r.blocks[pos/blockSlots&uint64(len(r.blocks)-1)], pos % blockSlots
 }
 
-// claim sets bit i, and reports whether it was clear.
-func claim(bitmap []uint64, i uint64) bool {
-	word, bit := &bitmap[i/wordBits], uint64(1)<<(i%wordBits)
-	old := *word
-	*word = old | bit
-	return old&bit == 0
+// nextOccupied returns the first occupied slot from pos on. There must be one.
+func (r *Ring[T]) nextOccupied(pos uint64) (uint64, *Entry[T]) {
+	for {
+		b, i := r.locate(pos)
+		if ahead := b.occupied >> i; ahead != 0 {
+			skipped := uint64(bits.TrailingZeros64(ahead))
+			return pos + skipped, &b.slots[i+skipped]
+		}
+		pos += blockSlots - i
+	}
 }

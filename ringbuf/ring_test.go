@@ -26,8 +26,8 @@ func stalledRing(held uint64) *Ring[int] {
 }
 
 func TestDenseLoadGrowsTheRing(t *testing.T) {
-	if r := stalledRing(100_000); len(r.slots) != 1<<17 || r.far.len != 0 {
-		t.Errorf("%d slots, %d beyond them", len(r.slots), r.far.len)
+	if r := stalledRing(100_000); r.size() != 1<<17 || r.far.len != 0 {
+		t.Errorf("%d slots, %d beyond them", r.size(), r.far.len)
 	}
 }
 
@@ -44,8 +44,8 @@ func TestSparseLoadLeavesTheRingSmallAndTheTreeShallow(t *testing.T) {
 		return 1 + max(height(n.left), height(n.right))
 	}
 	// The expected height is about 42, and the odds of twice that are negligible.
-	if len(r.slots) != wordBits || height(r.far.root) > 90 {
-		t.Errorf("%d slots, a tree of height %d", len(r.slots), height(r.far.root))
+	if r.size() != blockSlots || height(r.far.root) > 90 {
+		t.Errorf("%d slots, a tree of height %d", r.size(), height(r.far.root))
 	}
 }
 
@@ -68,8 +68,8 @@ func TestMemoryIsGivenBackAfterABurst(t *testing.T) {
 	} {
 		r := stalledRing(100_000)
 		calm(r, drain(r, 1))
-		if len(r.slots) > keptSlots {
-			t.Errorf("%s: %d slots are left", name, len(r.slots))
+		if r.size() > keptSlots {
+			t.Errorf("%s: %d slots are left", name, r.size())
 		}
 	}
 }
@@ -96,8 +96,8 @@ func TestShrinkingKeepsWhatNoLongerFits(t *testing.T) {
 	r.Insert(next, next+90_000, Entry[int]{Value: 2})
 	r.review()
 	r.review()
-	if len(r.slots) > keptSlots || r.Insert(next, next+90_000, Entry[int]{}) {
-		t.Fatalf("%d slots, or a duplicate was taken", len(r.slots))
+	if r.size() > keptSlots || r.Insert(next, next+90_000, Entry[int]{}) {
+		t.Fatalf("%d slots, or a duplicate was taken", r.size())
 	}
 	for want, pos := range []uint64{next + 5, next + 90_000} {
 		if lowest, _ := r.Lowest(); lowest != pos {

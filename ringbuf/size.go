@@ -18,7 +18,7 @@ const (
 type usage struct {
 	peak        int // most slots occupied
 	misses      int // inserts beyond the span
-	untilReview int // in runs taken and bitmap words scanned
+	untilReview int // in runs taken and blocks scanned
 }
 
 // growTo widens the span to reach pos, if enough is held to justify the memory.
@@ -33,34 +33,34 @@ func (r *Ring[T]) growTo(pos uint64) bool {
 	if size > budget {
 		return false
 	}
-	r.resize(int(size))
+	r.resize(size)
 	return true
 }
 
 // review gives back the memory that has not been needed since the last review.
 func (r *Ring[T]) review() {
-	needed := max(slotsPerMessage*max(r.usage.peak, r.count), keptSlots/shrinkSlack)
-	if len(r.slots) > shrinkSlack*needed {
-		r.resize(1 << bits.Len(uint(needed-1)))
+	needed := uint64(max(slotsPerMessage*max(r.usage.peak, r.count), keptSlots/shrinkSlack))
+	if r.size() > shrinkSlack*needed {
+		r.resize(1 << bits.Len64(needed-1))
 	}
 	r.far.trim(keptSlots + r.usage.misses)
-	r.usage = usage{untilReview: max(reviewInterval, len(r.slots))}
+	r.usage = usage{untilReview: max(reviewInterval, int(r.size()))}
 }
 
-func (r *Ring[T]) resize(size int) {
+func (r *Ring[T]) resize(size uint64) {
 	old := *r
-	r.slots, r.occupied = make([]Entry[T], size), make([]uint64, size/wordBits)
-	r.usage.untilReview = max(reviewInterval, size)
-	pos := old.floor
+	r.blocks, r.count, r.reach = make([]block[T], size/blockSlots), 0, 0
+	r.usage.untilReview = max(reviewInterval, int(size))
+	from := old.floor
 	for range old.count {
-		pos = old.nextOccupied(pos)
-		if entry := old.slots[old.index(pos)]; pos-r.floor < uint64(size) {
-			claim(r.occupied, r.index(pos))
-			r.slots[r.index(pos)] = entry
-		} else {
-			r.far.insert(pos, entry)
-			r.count--
+		pos, entry := old.nextOccupied(from)
+		if from = pos + 1; pos-r.floor >= size {
+			*r.far.claim(pos) = *entry
+			continue
 		}
-		pos++
+		b, i := r.locate(pos)
+		b.occupied |= 1 << i
+		b.slots[i] = *entry
+		r.count++
 	}
 }

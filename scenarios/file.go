@@ -43,9 +43,9 @@ type phaseKeys struct {
 	Period     *interval   `toml:"period"`
 	Noise      *span       `toml:"noise"`
 	NoiseShape *noiseShape `toml:"noise_shape"`
-	Loss       *Share      `toml:"loss"`
+	Loss       *share      `toml:"loss"`
 	LossBurst  *count      `toml:"loss_burst"`
-	Duplicates *Share      `toml:"duplicates"`
+	Duplicates *share      `toml:"duplicates"`
 }
 
 func openScenario(r io.Reader, options Options) (*Source, error) {
@@ -132,6 +132,6 @@ func (k phaseKeys) over(p phase, o Options) phase {
 
 	override(&p.period.Duration, o.Period)
 	override(&p.noise.Duration, o.Noise)
-	override(&p.loss, o.Loss)
+	override(&p.loss.Share, o.Loss)
 	return p
 }

@@ -32,9 +32,9 @@ type phase struct {
 	period     interval
 	noise      span
 	shape      noiseShape
-	loss       Share
+	loss       share
 	burst      count
-	duplicates Share
+	duplicates share
 }
 
 var defaultPhase = phase{period: interval{span{time.Millisecond}}}
@@ -108,7 +108,7 @@ func (p *phase) copies(random *rand.Rand, inBurst *bool) int {
 	switch {
 	case *inBurst:
 		return 0
-	case random.Float64() < float64(p.duplicates):
+	case random.Float64() < float64(p.duplicates.Share):
 		return 2
 	}
 	return 1
@@ -117,7 +117,7 @@ func (p *phase) copies(random *rand.Rand, inBurst *bool) int {
 // lossAfter returns the chance of losing a message, given the fate of the one
 // before. Bursts follow Gilbert's model: two states, and so geometric lengths.
 func (p *phase) lossAfter(lost bool) float64 {
-	loss := float64(p.loss)
+	loss := float64(p.loss.Share)
 	if p.burst.n <= 1 || loss == 0 || loss == 1 {
 		return loss
 	}

@@ -102,7 +102,7 @@ func open(name string, options Options) (*Source, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer file.Close()
+	defer file.Close() //nolint:errcheck // it is only read
 	if strings.EqualFold(filepath.Ext(name), ".toml") {
 		return openScenario(file, options)
 	}

@@ -1,15 +1,17 @@
 package scenarios
 
 import (
-	"fmt"
 	"math"
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/pelletier/go-toml/v2/unstable"
 )
 
-// Each of these types checks itself as it is read, so that the TOML decoder
-// can say on which line a bad value stands.
+// Each of these types checks itself as it is read, and points its error at the
+// text, so that the TOML decoder can say on which line a bad value stands. They
+// are structs because the decoder stores a bare number in a numeric type unchecked.
 
 // Share is a fraction from 0 to 1.
 type Share float64
@@ -23,16 +25,18 @@ func (s *Share) UnmarshalText(text []byte) error {
 	}
 	switch *s = Share(value); {
 	case err != nil:
-		return fmt.Errorf(`%q is not a share such as "1%%"`, text)
+		return unstable.NewParserError(text, `%q is not a share such as "1%%"`, text)
 	case !s.valid() && (isPercent || value < 0 || value > 100 || math.IsNaN(value)):
-		return fmt.Errorf("%q is not from 0%% to 100%%", text)
+		return unstable.NewParserError(text, "%q is not from 0%% to 100%%", text)
 	case !isPercent && value >= 1:
-		return fmt.Errorf(`%s as a fraction is 100%% or more; for a percentage write "%s%%"`, number, number)
+		return unstable.NewParserError(text, `%s as a fraction is 100%% or more; for a percentage write "%s%%"`, number, number)
 	}
 	return nil
 }
 
 func (s Share) valid() bool { return s >= 0 && s <= 1 }
+
+type share struct{ Share }
 
 // span is a duration that is not negative.
 type span struct{ time.Duration }
@@ -41,9 +45,9 @@ func (s *span) UnmarshalText(text []byte) (err error) {
 	s.Duration, err = time.ParseDuration(strings.ToLower(strings.ReplaceAll(string(text), " ", "")))
 	switch {
 	case err != nil:
-		return fmt.Errorf(`%q is not a duration with a unit, such as "100ms"`, text)
+		return unstable.NewParserError(text, `%q is not a duration with a unit, such as "100ms"`, text)
 	case s.Duration < 0:
-		return fmt.Errorf("%q is negative", text)
+		return unstable.NewParserError(text, "%q is negative", text)
 	}
 	return nil
 }
@@ -54,7 +58,7 @@ type interval struct{ span }
 func (i *interval) UnmarshalText(text []byte) error {
 	err := i.span.UnmarshalText(text)
 	if err == nil && i.Duration == 0 {
-		return fmt.Errorf("%q is not more than 0", text)
+		return unstable.NewParserError(text, "%q is not more than 0", text)
 	}
 	return err
 }
@@ -65,7 +69,7 @@ type count struct{ n int64 }
 func (c *count) UnmarshalText(text []byte) error {
 	value, err := strconv.ParseFloat(strings.ReplaceAll(string(text), "_", ""), 64)
 	if err != nil || value < 1 || value > 1e15 || value != math.Trunc(value) {
-		return fmt.Errorf("%q is not a whole number from 1 to 10^15", text)
+		return unstable.NewParserError(text, "%q is not a whole number from 1 to 10^15", text)
 	}
 	c.n = int64(value)
 	return nil
@@ -82,7 +86,7 @@ const (
 func (s *noiseShape) UnmarshalText(text []byte) error {
 	s.name = strings.NewReplacer("_", "-", " ", "-").Replace(strings.ToLower(strings.TrimSpace(string(text))))
 	if s.name != uniform && s.name != normal && s.name != heavyTailed {
-		return fmt.Errorf("%q is not %q, %q or %q", text, uniform, normal, heavyTailed)
+		return unstable.NewParserError(text, "%q is not %q, %q or %q", text, uniform, normal, heavyTailed)
 	}
 	return nil
 }

@@ -1,7 +1,7 @@
 // Package btreebuf is an engine buffer on a B-tree, github.com/tidwall/btree.
 //
 // Its cost is logarithmic in what it holds, whatever the positions are. The
-// library allocates as nodes split, about once in a few dozen inserts.
+// library allocates as nodes split, up to once in ten inserts.
 package btreebuf
 
 import (
@@ -37,7 +37,7 @@ type Tree[T any] struct {
 // New returns an empty buffer.
 func New[T any]() *Tree[T] {
 	t := &Tree[T]{tree: btree.NewMap[uint64, int](degree), lowest: sentinel}
-	t.tree.Set(sentinel, 0)
+	t.tree.Set(keyOf(sentinel), 0)
 	return t
 }
 
@@ -49,8 +49,8 @@ func (t *Tree[T]) Insert(_, pos uint64, entry engine.Entry[T]) bool {
 	}
 	last := len(t.free) - 1
 	// Setting and undoing takes one descent for a new position; looking first takes two.
-	if first, held := t.tree.Set(pos, t.free[last]); held {
-		t.tree.Set(pos, first)
+	if first, held := t.tree.Set(keyOf(pos), t.free[last]); held {
+		t.tree.Set(keyOf(pos), first)
 		return false
 	}
 	t.entries[t.free[last]] = entry
@@ -66,9 +66,9 @@ func (t *Tree[T]) TakeRun(pos uint64) (run []engine.Entry[T], more bool) {
 		if len(t.run) == maxRun {
 			return t.run, true
 		}
-		_, index, _ := t.tree.PopMin()
+		_, index, _ := t.tree.PopMax()
 		t.run = append(t.run, t.release(index))
-		t.lowest, _, _ = t.tree.Min()
+		t.findLowest()
 	}
 	return t.run, false
 }
@@ -81,19 +81,19 @@ func (t *Tree[T]) Remove(pos uint64) (entry engine.Entry[T], ok bool) {
 	if pos == sentinel {
 		return entry, false
 	}
-	index, ok := t.tree.Delete(pos)
+	index, ok := t.tree.Delete(keyOf(pos))
 	if !ok {
 		return entry, false
 	}
-	t.lowest, _, _ = t.tree.Min()
+	t.findLowest()
 	return t.release(index), true
 }
 
 // All yields what is held, in rising order.
 func (t *Tree[T]) All() iter.Seq2[uint64, engine.Entry[T]] {
 	return func(yield func(uint64, engine.Entry[T]) bool) {
-		t.tree.Scan(func(pos uint64, index int) bool {
-			return pos != sentinel && yield(pos, t.entries[index])
+		t.tree.Reverse(func(key uint64, index int) bool {
+			return posOf(key) != sentinel && yield(posOf(key), t.entries[index])
 		})
 	}
 }
@@ -103,6 +103,16 @@ func (t *Tree[T]) Reset() {
 	if t.lowest != sentinel {
 		*t = *New[T]()
 	}
+}
+
+// Keys fall as positions rise, so that taking the lowest position takes a
+// node's last item and shifts no others.
+func keyOf(pos uint64) uint64 { return ^pos }
+func posOf(key uint64) uint64 { return ^key }
+
+func (t *Tree[T]) findLowest() {
+	key, _, _ := t.tree.Max()
+	t.lowest = posOf(key)
 }
 
 func (t *Tree[T]) release(index int) (entry engine.Entry[T]) {

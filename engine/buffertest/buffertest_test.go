@@ -38,7 +38,7 @@ func TestPlantedBugsAreCaught(t *testing.T) {
 		"without setting more":  func(b buffer) buffer { return hidesMore{b} },
 		"still refers":          func(b buffer) buffer { return &leaks{buffer: b} },
 		"Lowest returned":       func(b buffer) buffer { return narrowLowest{b} },
-		"All yielded":           func(b buffer) buffer { return ignoresReset{b} },
+		"All yielded":           func(b buffer) buffer { return omitsLowest{b} },
 		"All went on":           func(b buffer) buffer { return neverStops{b} },
 		"InsertBatch returned ": func(b buffer) buffer { return refusesNothing{b} },
 	} {
@@ -83,9 +83,18 @@ func (b narrowLowest) Lowest() (uint64, bool) {
 	return pos & (1<<32 - 1), ok
 }
 
-type ignoresReset struct{ buffer }
+type omitsLowest struct{ buffer }
 
-func (ignoresReset) Reset() {}
+func (b omitsLowest) All() iter.Seq2[uint64, entry] {
+	lowest, _ := b.Lowest()
+	return func(yield func(uint64, entry) bool) {
+		for pos, e := range b.buffer.All() {
+			if pos != lowest && !yield(pos, e) {
+				return
+			}
+		}
+	}
+}
 
 type neverStops struct{ buffer }
 
@@ -99,11 +108,7 @@ func (b neverStops) All() iter.Seq2[uint64, entry] {
 
 type refusesNothing struct{ buffer }
 
-func (b refusesNothing) InsertBatch(floor uint64, at engine.Time, batch []engine.Message[value], refused []int) []int {
-	for _, m := range batch {
-		if m.Pos >= floor {
-			b.Insert(floor, m.Pos, entry{Value: m.Value, Arrived: at})
-		}
-	}
-	return refused
+func (b refusesNothing) InsertBatch(floor uint64, at engine.Time, batch []engine.Message[value], refused []int) ([]int, uint64) {
+	_, highest := b.buffer.(engine.BatchBuffer[value]).InsertBatch(floor, at, batch, nil)
+	return refused, highest
 }

@@ -97,17 +97,23 @@ func (s *session) insertBatch() error {
 		return nil
 	}
 	arrived, want := s.tick(), []int{-1} // the first element shows that the call appends
+	var wantHighest uint64
 	batch := make([]engine.Message[*Value], s.random.IntN(40))
 	for i := range batch {
-		m := engine.Message[*Value]{Pos: min(s.somePos()-min(s.floor, 2), lastPos), Value: s.newValue()}
-		if m.Pos < s.floor || !s.expect(m.Pos, engine.Entry[*Value]{Value: m.Value, Arrived: arrived}) {
+		m := engine.Message[*Value]{Pos: s.somePos() - 2, Value: s.newValue()}
+		if m.Pos == lastPos || s.random.IntN(100) == 0 {
+			m.Pos = lastPos + 1
+		}
+		if m.Pos >= s.floor && m.Pos <= lastPos && s.expect(m.Pos, engine.Entry[*Value]{Value: m.Value, Arrived: arrived}) {
+			wantHighest = max(wantHighest, m.Pos)
+		} else {
 			want = append(want, i)
 		}
 		batch[i] = m
 	}
 	before := slices.Clone(batch)
-	if got := buffer.InsertBatch(s.floor, arrived, batch, []int{-1}); !slices.Equal(got, want) {
-		return fmt.Errorf("InsertBatch returned %v, want %v", got, want)
+	if got, highest := buffer.InsertBatch(s.floor, arrived, batch, []int{-1}); !slices.Equal(got, want) || highest != wantHighest {
+		return fmt.Errorf("InsertBatch returned %v, %d; want %v, %d", got, highest, want, wantHighest)
 	}
 	if !slices.Equal(batch, before) {
 		return errors.New("InsertBatch changed the caller's slice")

@@ -2,6 +2,7 @@ package slicebuf
 
 import (
 	"cmp"
+	"math"
 	"slices"
 
 	"github.com/reseq/reseq/engine"
@@ -17,17 +18,21 @@ type batchItem struct {
 }
 
 // InsertBatch inserts many messages, moving each held entry at most once when many are held.
-func (s *Slice[T]) InsertBatch(floor uint64, arrived engine.Time, batch []engine.Message[T], refused []int) []int {
+func (s *Slice[T]) InsertBatch(floor uint64, arrived engine.Time, batch []engine.Message[T], refused []int) (_ []int, highest uint64) {
 	if s.tail-s.head+len(batch) >= mergeThreshold && !s.onlyNearTail(batch) {
 		return s.merge(floor, arrived, batch, refused)
 	}
 	for i := range batch {
-		if m := &batch[i]; m.Pos < floor || !s.Insert(floor, m.Pos, engine.Entry[T]{Value: m.Value, Arrived: arrived}) {
+		if m := &batch[i]; allowed(floor, m.Pos) && s.Insert(floor, m.Pos, engine.Entry[T]{Value: m.Value, Arrived: arrived}) {
+			highest = max(highest, m.Pos)
+		} else {
 			refused = append(refused, i)
 		}
 	}
-	return refused
+	return refused, highest
 }
+
+func allowed(floor, pos uint64) bool { return pos >= floor && pos != math.MaxUint64 }
 
 // onlyNearTail reports whether single inserts of batch would each move little.
 func (s *Slice[T]) onlyNearTail(batch []engine.Message[T]) bool {
@@ -43,7 +48,7 @@ func (s *Slice[T]) onlyNearTail(batch []engine.Message[T]) bool {
 	return true
 }
 
-func (s *Slice[T]) merge(floor uint64, arrived engine.Time, batch []engine.Message[T], refused []int) []int {
+func (s *Slice[T]) merge(floor uint64, arrived engine.Time, batch []engine.Message[T], refused []int) (_ []int, highest uint64) {
 	if s.tail+len(batch) > len(s.positions) {
 		s.recentre(len(batch))
 	}
@@ -58,11 +63,11 @@ func (s *Slice[T]) merge(floor uint64, arrived engine.Time, batch []engine.Messa
 	added, refusedBefore := s.sorted[:0], len(refused)
 	for _, item := range s.sorted {
 		at, held := s.search(item.pos)
-		if held || item.pos < floor || len(added) > 0 && added[len(added)-1].pos == item.pos {
+		if held || !allowed(floor, item.pos) || len(added) > 0 && added[len(added)-1].pos == item.pos {
 			refused = append(refused, item.index)
 			continue
 		}
-		item.at = at
+		item.at, highest = at, item.pos
 		added = append(added, item)
 	}
 	slices.Sort(refused[refusedBefore:])
@@ -75,5 +80,5 @@ func (s *Slice[T]) merge(floor uint64, arrived engine.Time, batch []engine.Messa
 		end = item.at
 	}
 	s.tail += len(added)
-	return refused
+	return refused, highest
 }

@@ -14,7 +14,7 @@ import (
 const (
 	minSize = 32
 	// Up to this many entries move faster in a loop than by a search and a copy.
-	shortMove = 16
+	shortMove = 48
 )
 
 // Slice implements [engine.BatchBuffer], which documents its methods.
@@ -57,6 +57,11 @@ func (s *Slice[T]) Insert(_, pos uint64, entry engine.Entry[T]) bool {
 func (s *Slice[T]) insertDeep(pos uint64, entry engine.Entry[T]) bool {
 	if s.head == 0 {
 		s.recentre(1)
+	}
+	if pos < s.positions[s.head] {
+		s.head--
+		s.positions[s.head], s.entries[s.head] = pos, entry
+		return true
 	}
 	i, found := s.search(pos)
 	if found {

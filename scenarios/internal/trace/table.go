@@ -81,7 +81,7 @@ func findHeader(start string, options Options) (best table, err error) {
 		}
 		for _, separator := range separators {
 			cells, err := newCSVReader(strings.NewReader(text), separator).Read()
-			if err != nil || isEmpty(cells) {
+			if err != nil || len(words(text)) == 0 {
 				continue
 			}
 			if score := headerScore(cells, separator, options); score > bestScore {

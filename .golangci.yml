@@ -1,0 +1,43 @@
+version: "2"
+
+linters:
+  default: standard
+  enable: [copyloopvar, depguard, errorlint, gocritic, misspell, nilerr, revive, unconvert, unparam]
+  settings:
+    errcheck:
+      # These write to standard error, or to a buffer whose Flush is checked.
+      exclude-functions: [fmt.Fprintf, fmt.Fprintln]
+    depguard:
+      # Imports point one way: cmd, internal, bench, scenarios, engine, ringbuf.
+      rules:
+        ringbuf:
+          list-mode: strict
+          files: ["**/ringbuf/*.go"]
+          allow: [$gostd]
+        engine:
+          list-mode: strict
+          files: ["**/engine/*.go", "**/engine/internal/**", "!$test"]
+          allow:
+            - $gostd
+            - github.com/reseq/reseq/ringbuf
+            - github.com/reseq/reseq/engine/internal
+        below-scenarios:
+          files: ["**/engine/**"]
+          deny:
+            - { pkg: github.com/reseq/reseq/scenarios, desc: imports point one way }
+        below-bench:
+          files: ["**/engine/**", "**/scenarios/**"]
+          deny:
+            - { pkg: github.com/reseq/reseq/bench, desc: imports point one way }
+        below-internal:
+          files: ["**/engine/**", "**/scenarios/**", "**/bench/**"]
+          deny:
+            - { pkg: github.com/reseq/reseq/internal, desc: imports point one way }
+  exclusions:
+    rules:
+      - linters: [staticcheck]
+        path: buffertest/
+        text: ST1005 # these messages start with a method's name
+
+formatters:
+  enable: [gofmt]

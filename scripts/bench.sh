@@ -1,0 +1,64 @@
+#!/usr/bin/env bash
+# Prints a benchstat table of interleaved runs: across buffers, or between two revisions.
+#
+#   scripts/bench.sh [SOURCE...] [FLAG...]
+#
+#   --old REV [--new REV]  compare two git revisions; --new defaults to the working tree
+#   --bench REGEXP         which benchmarks (default: Push and PushBatch, all but pion)
+#   --count N              runs of each (default: 10)
+#   --benchtime D          least time for each (default: 100ms)
+#   --out DIR              keep the raw results there
+#
+# It also takes --value-size, and the settings, overrides and columns of `reseq compare`.
+# With no SOURCE it runs the four headline scenarios.
+set -euo pipefail
+source "$(dirname "$0")/common.sh"
+
+own_flags="old new bench count benchtime out"
+old="" new="" bench="" count=10 benchtime=100ms out=""
+parse_args "$@"
+[[ -z $new || -n $old ]] || fail "--new needs --old"
+[[ $count =~ ^[1-9][0-9]*$ ]] || fail "--count is $count; use a whole number from 1"
+if [[ -z $bench ]]; then
+	bench='^BenchmarkPush(Batch)?$//buffer=(map|heap|ring|btree|slice)$'
+	((sources)) || bench_args+=(-source in-order -source depth-5 -source depth-64 -source depth-4096)
+fi
+
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+mkdir -p "${out:=$work}"
+
+# build SIDE REV builds the benchmarks of a revision, or of the working tree.
+build() {
+	local tree=$root
+	if [[ -n $2 ]]; then
+		git -C "$root" rev-parse --quiet --verify --end-of-options "$2^{commit}" >/dev/null || fail "no revision $2"
+		tree=$work/$1-tree
+		mkdir "$tree"
+		git -C "$root" archive "$2" | tar -x -C "$tree"
+	fi
+	go -C "$tree" test -c -o "$work/$1.test" ./bench
+	: >"$out/$1.txt"
+}
+
+sides=(new)
+build new "$new"
+if [[ -n $old ]]; then
+	sides=(old new)
+	build old "$old"
+fi
+
+for ((run = 1; run <= count; run++)); do
+	echo "run $run of $count" >&2
+	for side in "${sides[@]}"; do
+		run_bench "$work/$side.test" "$bench" -test.benchtime "$benchtime" >>"$out/$side.txt"
+	done
+done
+
+out=$(cd "$out" && pwd)
+benchstat() { go -C "$root" tool benchstat -filter '.unit:ns/msg' "$@"; }
+if [[ -n $old ]]; then
+	benchstat "old=$out/old.txt" "new=$out/new.txt"
+else
+	benchstat -col /buffer "$out/new.txt"
+fi

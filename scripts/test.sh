@@ -1,0 +1,5 @@
+#!/usr/bin/env bash
+# Runs all tests. Needs only Go. Arguments go to `go test`.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+exec go test "$@" ./...
