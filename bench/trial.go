@@ -143,13 +143,21 @@ func newPushTimes() *pushTimes {
 	return &pushTimes{histogram: hdrhistogram.New(1, int64(time.Hour), 3)}
 }
 
+// record reads the clock once a push, and fills the histogram between stretches of pushes.
 func (p *pushTimes) record(n int, feed func(from, to int)) {
-	for i := range n {
-		start := engine.Now()
-		feed(i, i+1)
-		took := engine.Now().Sub(start)
-		p.longest = max(p.longest, took)
-		_ = p.histogram.RecordValue(int64(min(took, time.Hour))) // in range, so it cannot fail
+	var stamps [257]engine.Time
+	for from := 0; from < n; from += len(stamps) - 1 {
+		pushes := min(len(stamps)-1, n-from)
+		stamps[0] = engine.Now()
+		for i := range pushes {
+			feed(from+i, from+i+1)
+			stamps[i+1] = engine.Now()
+		}
+		for i := range pushes {
+			took := stamps[i+1].Sub(stamps[i])
+			p.longest = max(p.longest, took)
+			_ = p.histogram.RecordValue(int64(min(took, time.Hour))) // in range, so it cannot fail
+		}
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"hash/maphash"
 	"iter"
 	"slices"
+	"sync"
 
 	"github.com/reseq/reseq/engine"
 	"github.com/reseq/reseq/scenarios"
@@ -76,29 +77,40 @@ func newWorkload[V Value](source *scenarios.Source, buffers []Buffer[V], batched
 	inMemory := *source
 	inMemory.Commands = generated.commands(batched)
 
-	var first *workload
-	var firstEvents uint64
+	replays := make([]struct {
+		workload
+		events uint64
+		err    error
+	}, len(buffers))
 	seed := maphash.MakeSeed()
-	for _, buffer := range buffers {
-		w := new(generated)
-		events, err := replayInto(w, &inMemory, buffer.New(), seed)
-		if err != nil {
-			return nil, fmt.Errorf("%s on buffer %s: %w", source.Name, buffer.Name, err)
+	var group sync.WaitGroup
+	for i := range replays {
+		r, buffer := &replays[i], buffers[i].New()
+		group.Go(func() {
+			r.workload = generated
+			r.events, r.err = replayInto(&r.workload, &inMemory, buffer, seed, i == 0)
+		})
+	}
+	group.Wait()
+	for i, r := range replays {
+		if r.err != nil {
+			return nil, fmt.Errorf("%s on buffer %s: %w", source.Name, buffers[i].Name, r.err)
 		}
-		if first == nil {
-			first, firstEvents = w, events
-		} else if events != firstEvents {
-			return nil, fmt.Errorf("%s: %w: buffers %s and %s gave different events", source.Name, scenarios.ErrCheckFailed, buffers[0].Name, buffer.Name)
+		if r.events != replays[0].events {
+			return nil, fmt.Errorf("%s: %w: buffers %s and %s gave different events", source.Name, scenarios.ErrCheckFailed, buffers[0].Name, buffers[i].Name)
 		}
 	}
-	return first, nil
+	return &replays[0].workload, nil
 }
 
-// replayInto fills in the expected output, and returns a hash of all events.
-func replayInto[V Value](w *workload, source *scenarios.Source, buffer engine.Buffer[V], seed maphash.Seed) (events uint64, err error) {
+// replayInto returns a hash of all events, and may record the expected output.
+func replayInto[V Value](w *workload, source *scenarios.Source, buffer engine.Buffer[V], seed maphash.Seed, record bool) (events uint64, err error) {
 	var pushed, held, peak int
 	w.result, err = scenarios.Replay(source, buffer, func(e scenarios.Event) error {
 		events = maphash.Comparable(seed, [...]uint64{events, uint64(e.At), e.Pos, e.Count, e.Payload, uint64(e.Waited), uint64(e.Reason)})
+		if !record {
+			return nil
+		}
 		switch e.Kind {
 		case scenarios.Push:
 			pushed++

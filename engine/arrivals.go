@@ -24,7 +24,12 @@ const (
 	manyHeld = 128
 )
 
-func newArrivals() arrivals { return arrivals{list: make([]arrival, minArrivals)} }
+func newArrivals(config Config) arrivals {
+	if config.MaxWait == 0 { // nothing is above strayPos, so nothing gets listed
+		return arrivals{list: make([]arrival, 1), highest: strayPos}
+	}
+	return arrivals{list: make([]arrival, minArrivals)}
+}
 
 // add notes that pos is now held, and reports whether compact must follow.
 func (a *arrivals) add(pos uint64, at Time) (full bool) {

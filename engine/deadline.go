@@ -12,9 +12,6 @@ func (e *Engine[T]) Advance(now Time) {
 // Deadline returns the earliest time at which Advance has work to do.
 // There is none while nothing is held, or without [Config].MaxWait.
 func (e *Engine[T]) Deadline() (at Time, ok bool) {
-	if e.config.MaxWait == 0 {
-		return 0, false
-	}
 	oldest, ok := e.arrivals.oldest(e.next)
 	if !ok {
 		return 0, false

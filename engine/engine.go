@@ -64,7 +64,7 @@ func NewWithBuffer[T any](config Config, handler Handler[T], buffer Buffer[T]) (
 		handler:     handler,
 		buffer:      buffer,
 		ring:        ring,
-		arrivals:    newArrivals(),
+		arrivals:    newArrivals(config),
 		history:     newHistory(config.First),
 		config:      config,
 		batchBuffer: batchBuffer,

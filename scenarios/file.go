@@ -24,7 +24,7 @@ const (
 type scenarioFile struct {
 	Description string `toml:"description"`
 	phaseKeys
-	Seed         *uint64     `toml:"seed"`
+	Seed         *seed       `toml:"seed"`
 	Stride       count       `toml:"stride"`
 	Reverse      count       `toml:"reverse"`
 	Feeds        count       `toml:"feeds"`
@@ -104,7 +104,10 @@ func (f scenarioFile) scenario(o Options) (*scenario, error) {
 		feedLag:  f.FeedLag.Duration,
 	}
 	override(&s.messages, o.Messages)
-	override(&s.seed, cmp.Or(o.Seed, f.Seed))
+	if f.Seed != nil {
+		s.seed = f.Seed.n
+	}
+	override(&s.seed, o.Seed)
 
 	usual := f.over(defaultPhase, o)
 	for i, keys := range f.Phases {

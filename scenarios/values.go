@@ -75,6 +75,15 @@ func (c *count) UnmarshalText(text []byte) error {
 	return nil
 }
 
+type seed struct{ n uint64 }
+
+func (s *seed) UnmarshalText(text []byte) (err error) {
+	if s.n, err = strconv.ParseUint(string(text), 0, 64); err != nil {
+		return unstable.NewParserError(text, "%q is not a whole number from 0", text)
+	}
+	return nil
+}
+
 type noiseShape struct{ name string }
 
 const (

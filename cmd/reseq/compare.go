@@ -15,7 +15,7 @@ type compareCommand struct {
 	Sources    []string    `arg:"" optional:"" name:"source" help:"${source} Default: all built-in scenarios."`
 	Flags      sourceFlags `embed:""`
 	ValueSize  int         `default:"8" placeholder:"BYTES" help:"Size of each value: 8 (default), 16, 32, … 1024."`
-	Rounds     int         `default:"7" placeholder:"N" help:"Interleaved rounds to time (default: 7)."`
+	Rounds     int         `default:"6" placeholder:"N" help:"Interleaved rounds to time (default: 6). More narrow the intervals."`
 	JSON       bool        `xor:"output" help:"Print the figures and the verdict as JSON."`
 	Benchfmt   bool        `xor:"output" help:"Print each round in Go's benchmark format, for benchstat."`
 	Profile    string      `enum:",cpu,mem,block,trace" default:"" placeholder:"KIND" help:"Afterwards, profile each buffer: cpu, mem, block or trace."`

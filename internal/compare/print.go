@@ -52,7 +52,8 @@ func winnerText(winners []string) string {
 	if len(winners) == 1 {
 		return winners[0]
 	}
-	return "a tie of " + strings.Join(winners, " and ")
+	last := len(winners) - 1
+	return "a tie of " + strings.Join(winners[:last], ", ") + " and " + winners[last]
 }
 
 // PrintVerdict writes the verdict and the Go lines to paste.
@@ -62,7 +63,7 @@ func (r *Report) PrintVerdict(w io.Writer) error {
 	if len(v.Fastest) == 1 {
 		fmt.Fprintf(&text, "Verdict: embed the %s.\n", v.Embed)
 	} else {
-		fmt.Fprintf(&text, "Verdict: %s. Embed either; the lines below take the %s.\n", winnerText(v.Fastest), v.Embed)
+		fmt.Fprintf(&text, "Verdict: %s. Any will do; the lines below take the %s.\n", winnerText(v.Fastest), v.Embed)
 	}
 	scope := "On this source"
 	if len(r.Results) > 1 {
