@@ -25,6 +25,7 @@ func init() {
 	parseUint := func(text string) (uint64, error) { return strconv.ParseUint(text, 10, 64) }
 	optionalFlag("capacity", &options.Capacity, strconv.Atoi)
 	optionalFlag("max-wait", &options.MaxWait, time.ParseDuration)
+	flag.BoolFunc("strict", "as for reseq compare", func(string) error { options.Strict = new(true); return nil })
 	optionalFlag("first", &options.First, parseUint)
 	optionalFlag("messages", &options.Messages, func(text string) (int64, error) { return strconv.ParseInt(text, 10, 64) })
 	optionalFlag("period", &options.Period, time.ParseDuration)

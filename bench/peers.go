@@ -1,6 +1,9 @@
 package bench
 
-import "container/heap"
+import (
+	"container/heap"
+	"slices"
+)
 
 // Yardstick names the map and counter that buffers are measured against.
 const Yardstick = "map"
@@ -17,6 +20,7 @@ type peer interface {
 // sooner than any version that had to find those gaps itself.
 type peerRunner struct {
 	workload *workload
+	input    []message
 	peer     peer
 	gaps     []givenUp
 	sent     checksum
@@ -25,13 +29,28 @@ type peerRunner struct {
 // peerContender has a nil runner where newPeer returns nil: for a workload that the peer cannot reorder.
 func peerContender[V Value](name string, newPeer func(w *workload, send func(uint64, V)) peer) contender {
 	return contender{name, func(w *workload) runner {
-		r := &peerRunner{workload: w}
+		r := &peerRunner{workload: w, input: peerInput(w)}
 		sent := &r.sent
 		if r.peer = newPeer(w, func(pos uint64, value V) { sent.add(pos, value[0]) }); r.peer == nil {
 			return nil
 		}
 		return r
 	}}
+}
+
+// peerInput blanks out what a strict engine dropped, because a peer
+// has no limits: it would hold those messages, and send them later.
+func peerInput(w *workload) []message {
+	if len(w.dropped) == 0 {
+		return w.input
+	}
+	input := slices.Clone(w.input)
+	for i, m := range input {
+		if w.dropped[m.Value[0]] {
+			input[i].Pos = strayPos
+		}
+	}
+	return input
 }
 
 func (r *peerRunner) start() error {
@@ -43,11 +62,11 @@ func (r *peerRunner) start() error {
 func (r *peerRunner) feed(from, to int) {
 	for ; len(r.gaps) > 0 && r.gaps[0].pushed <= to; r.gaps = r.gaps[1:] {
 		gap := r.gaps[0]
-		r.peer.push(r.workload.input[from:gap.pushed])
+		r.peer.push(r.input[from:gap.pushed])
 		r.peer.skipTo(gap.next)
 		from = gap.pushed
 	}
-	r.peer.push(r.workload.input[from:to])
+	r.peer.push(r.input[from:to])
 }
 
 func (r *peerRunner) finish() checksum { return r.sent }

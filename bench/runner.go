@@ -2,6 +2,7 @@ package bench
 
 import (
 	"fmt"
+	"math"
 
 	"github.com/reseq/reseq/engine"
 	"github.com/reseq/reseq/scenarios"
@@ -84,7 +85,8 @@ func (r *engineRunner[V]) feed(from, to int) {
 }
 
 func (r *engineRunner[V]) finish() checksum {
-	r.engine.Flush(0)
+	r.engine.Advance(math.MaxInt64)
+	r.engine.Flush(math.MaxInt64)
 	return r.sent
 }
 

@@ -1,12 +1,12 @@
 package bench
 
 import (
-	"path/filepath"
 	"runtime"
 	"strings"
 	"sync"
 	"testing"
 	"time"
+	"unicode"
 
 	"github.com/reseq/reseq/scenarios"
 )
@@ -30,7 +30,7 @@ func runSuite[V Value](b *testing.B, buffers []Buffer[V], batched bool, sources 
 		sources = openAll(b, scenarios.Names(), scenarios.Options{})
 	}
 	for _, source := range sources {
-		b.Run("source="+strings.ReplaceAll(filepath.Base(source.Name), "=", "_"), func(b *testing.B) {
+		b.Run("source="+Label(source), func(b *testing.B) {
 			// Lazily, so that a source whose benchmarks are not selected costs nothing.
 			lazily := func(batched bool) func() (*workload, error) {
 				return sync.OnceValues(func() (*workload, error) { return newWorkload(source, buffers, batched) })
@@ -48,6 +48,16 @@ func runSuite[V Value](b *testing.B, buffers []Buffer[V], batched bool, sources 
 			}
 		})
 	}
+}
+
+// Label returns a source's name as it stands in a benchmark's name.
+func Label(source *scenarios.Source) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsSpace(r) || r == '=' || r == '/' {
+			return '_'
+		}
+		return r
+	}, strings.TrimLeft(source.Name, "./"))
 }
 
 func openAll(tb testing.TB, names []string, options scenarios.Options) (sources []*scenarios.Source) {

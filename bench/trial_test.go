@@ -13,8 +13,9 @@ import (
 func TestEveryContenderSendsWhatTheReplayDoes(t *testing.T) {
 	type value = [4]uint64
 	ranPion := 0
-	for _, capacity := range []*int{nil, new(3)} {
-		for _, source := range openAll(t, scenarios.Names(), scenarios.Options{Messages: new(int64(5000)), Capacity: capacity}) {
+	for _, options := range []scenarios.Options{{}, {Capacity: new(3)}, {Capacity: new(30), Strict: new(true)}} {
+		options.Messages = new(int64(5000))
+		for _, source := range openAll(t, scenarios.Names(), options) {
 			for _, batched := range []bool{false, true} {
 				w, err := newWorkload(source, Buffers[value](), batched)
 				if err != nil {

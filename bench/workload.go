@@ -26,7 +26,9 @@ type workload struct {
 	result scenarios.Result
 	sends  checksum
 	gaps   []givenUp
-	peakAt int // how much input has been pushed when the most is held
+	// Under Strict, the payloads that were dropped.
+	dropped map[uint64]bool
+	peakAt  int // how much input has been pushed when the most is held
 }
 
 // message carries only the payload's word. A runner widens it as it pushes,
@@ -87,6 +89,11 @@ func newWorkload[V Value](source *scenarios.Source, buffers []Buffer[V], batched
 	for i := range replays {
 		r, buffer := &replays[i], buffers[i].New()
 		group.Go(func() {
+			defer func() {
+				if p := recover(); p != nil {
+					r.err = fmt.Errorf("%w: %v", scenarios.ErrCheckFailed, p)
+				}
+			}()
 			r.workload = generated
 			r.events, r.err = replayInto(&r.workload, &inMemory, buffer, seed, i == 0)
 		})
@@ -106,6 +113,7 @@ func newWorkload[V Value](source *scenarios.Source, buffers []Buffer[V], batched
 // replayInto returns a hash of all events, and may record the expected output.
 func replayInto[V Value](w *workload, source *scenarios.Source, buffer engine.Buffer[V], seed maphash.Seed, record bool) (events uint64, err error) {
 	var pushed, held, peak int
+	w.dropped = map[uint64]bool{}
 	w.result, err = scenarios.Replay(source, buffer, func(e scenarios.Event) error {
 		events = maphash.Comparable(seed, [...]uint64{events, uint64(e.At), e.Pos, e.Count, e.Payload, uint64(e.Waited), uint64(e.Reason)})
 		if !record {
@@ -122,6 +130,9 @@ func replayInto[V Value](w *workload, source *scenarios.Source, buffer engine.Bu
 			w.sends.add(e.Pos, e.Payload)
 		case scenarios.Drop:
 			held--
+			if source.Config.Strict {
+				w.dropped[e.Payload] = true
+			}
 		case scenarios.Skip:
 			gap := givenUp{pushed, e.Pos + e.Count}
 			if e.Reason == engine.Full {

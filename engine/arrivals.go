@@ -5,6 +5,7 @@ package engine
 // Messages leave in rising order, so one that arrived after a higher one leaves
 // before it and is never the oldest. It is enough to list those that raised
 // the highest position. Messages that have left are weeded out lazily.
+// Under Strict a message can leave alone, so all are listed.
 type arrivals struct {
 	// list[head:tail] is in order of arrival, and list[tail] exists.
 	list       []arrival
@@ -69,4 +70,10 @@ func (a *arrivals) oldest(next uint64) (arrival, bool) {
 		}
 	}
 	return arrival{}, false
+}
+
+// takeOldest removes the arrival that oldest has just returned.
+func (a *arrivals) takeOldest() arrival {
+	a.head++
+	return a.list[a.head-1]
 }

@@ -1,20 +1,18 @@
 package engine
 
+import (
+	"cmp"
+	"slices"
+)
+
 // PushBatch takes in messages that arrive at one instant. It acts as pushes in
 // rising order, equal positions in the slice's order, except that a message of
 // the batch may be sent as [Buffered] with no wait, and drops may come earlier.
 // The slice is left unchanged.
 func (e *Engine[T]) PushBatch(now Time, batch []Message[T]) {
-	if e.enter(now) {
-		e.expire(e.now - 1)
-	}
-	if e.held == 0 {
-		batch = e.passThrough(batch)
-	}
-	if len(batch) > 0 {
-		// Storing all and draining once is what makes a batch fast: it replaces
-		// a choice for each message, which no CPU can predict, with two loops.
-		e.storeBatch(batch)
+	e.begin(now)
+	if batch = e.passThrough(batch); len(batch) > 0 {
+		e.takeBatch(batch)
 		e.sendRun()
 		e.enforceCapacity()
 	}
@@ -23,6 +21,9 @@ func (e *Engine[T]) PushBatch(now Time, batch []Message[T]) {
 
 // passThrough sends the leading messages that are in order, and returns the rest.
 func (e *Engine[T]) passThrough(batch []Message[T]) []Message[T] {
+	if e.held > 0 {
+		return batch
+	}
 	for i := range batch {
 		m := &batch[i]
 		if m.Pos != e.next || m.Pos == strayPos {
@@ -31,41 +32,59 @@ func (e *Engine[T]) passThrough(batch []Message[T]) []Message[T] {
 		e.next++
 		e.handler.Send(Sent[T]{Pos: m.Pos, Value: m.Value, Reason: Passthru})
 		if e.next%idleResetInterval == 0 {
-			e.buffer.Reset()
+			e.releaseMemory()
 		}
 	}
 	return nil
 }
 
-// storeBatch holds each message that it can, the one at next too, and drops the rest.
+// takeBatch sends, holds or drops each message. It gives up on no gap, and may
+// leave the message at next held, so sendRun must follow.
+func (e *Engine[T]) takeBatch(batch []Message[T]) {
+	if e.config.expiresMessages() || e.config.Strict && e.held+len(batch) > e.config.Capacity {
+		e.arriveRising(batch)
+	} else {
+		e.storeBatch(batch)
+	}
+	e.order = e.order[:0]
+}
+
+// arriveRising is for when the order decides which messages fit, or expire first.
+func (e *Engine[T]) arriveRising(batch []Message[T]) {
+	for i := range batch {
+		e.order = append(e.order, i)
+	}
+	slices.SortFunc(e.order, func(i, j int) int { return cmp.Or(cmp.Compare(batch[i].Pos, batch[j].Pos), i-j) })
+	for _, i := range e.order {
+		e.arrive(batch[i].Pos, batch[i].Value)
+	}
+}
+
+// storeBatch is what makes a batch fast. Storing all and draining once replaces
+// a choice for each message, which no CPU can predict, with two loops.
 func (e *Engine[T]) storeBatch(batch []Message[T]) {
 	var highest uint64
 	if e.batchBuffer != nil {
-		e.refused, highest = e.batchBuffer.InsertBatch(e.next, e.now, batch, e.refused[:0])
+		e.order, highest = e.batchBuffer.InsertBatch(e.next, e.now, batch, e.order)
 	} else {
 		highest = e.insertEach(batch)
 	}
-	if stored := len(batch) - len(e.refused); stored > 0 {
-		e.held += stored
-		e.counters.stored += uint64(stored)
-		if e.arrivals.add(highest, e.now) {
-			e.arrivals.compact(e.next)
-		}
+	if stored := len(batch) - len(e.order); stored > 0 {
+		e.noteStored(stored, highest)
 	}
-	for _, i := range e.refused {
-		e.refuse(batch[i].Pos, batch[i].Value)
+	for _, refused := range e.order {
+		e.refuse(batch[refused].Pos, batch[refused].Value)
 	}
 }
 
 // insertEach does the work of InsertBatch, and returns the highest position stored.
 func (e *Engine[T]) insertEach(batch []Message[T]) (highest uint64) {
-	e.refused = e.refused[:0]
 	for i := range batch {
 		m := &batch[i]
 		if m.Pos >= e.next && m.Pos != strayPos && e.buffer.Insert(e.next, m.Pos, Entry[T]{Value: m.Value, Arrived: e.now}) {
 			highest = max(highest, m.Pos)
 		} else {
-			e.refused = append(e.refused, i)
+			e.order = append(e.order, i)
 		}
 	}
 	return highest

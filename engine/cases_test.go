@@ -57,6 +57,8 @@ func transcript(t *testing.T, script, buffer string) string {
 			e.Push(now(), number(t, words[1]), 0)
 		case "advance":
 			e.Advance(now())
+		case "skipto":
+			e.SkipTo(now(), number(t, words[1]))
 		case "flush":
 			e.Flush(now())
 		default:
@@ -76,6 +78,8 @@ func parseConfig(t *testing.T, settings []string) (config engine.Config) {
 			config.Capacity = int(number(t, value))
 		case "max-wait":
 			config.MaxWait = time.Duration(number(t, value)) * time.Millisecond
+		case "strict":
+			config.Strict = true
 		case "first":
 			config.First = number(t, value)
 		default:

@@ -24,7 +24,15 @@ type Config struct {
 
 	// First is the position at which the stream starts.
 	First uint64
+
+	// Strict never gives up on a gap, except in Flush and SkipTo. A message that
+	// does not fit is dropped as [Full], and one that has waited MaxWait as
+	// [Expired]. Either position may be pushed again.
+	Strict bool
 }
+
+// expiresMessages reports whether each held message needs a deadline of its own.
+func (c Config) expiresMessages() bool { return c.Strict && c.MaxWait > 0 }
 
 // Validate returns an error that names the first bad field.
 func (c Config) Validate() error {

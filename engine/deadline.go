@@ -35,6 +35,27 @@ func (e *Engine[T]) expire(limit Time) {
 			e.wake = deadline
 			return
 		}
-		e.giveUpGap(Timeout)
+		e.fireDeadline()
 	}
+}
+
+// fireDeadline acts once on the earliest deadline, which Deadline has just found.
+func (e *Engine[T]) fireDeadline() {
+	if !e.config.Strict {
+		e.giveUpGap(Timeout, strayPos)
+		return
+	}
+	pos := e.arrivals.takeOldest().pos
+	entry, ok := e.buffer.Remove(pos)
+	if !ok {
+		panic(brokenBuffer)
+	}
+	e.dropHeld(pos, entry.Value, Expired)
+}
+
+// dropHeld drops a message that has left the buffer.
+func (e *Engine[T]) dropHeld(pos uint64, value T, reason Reason) {
+	e.held--
+	e.counters.stored--
+	e.drop(pos, value, reason)
 }

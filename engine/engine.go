@@ -31,7 +31,11 @@ type Engine[T any] struct {
 	config   Config
 
 	batchBuffer BatchBuffer[T] // buffer again, if it has the fast path
-	refused     []int          // scratch for PushBatch
+	// While a batch is under way, the indexes of the messages that are handled
+	// one by one. This and run say what is left if a handler panics.
+	order  []int
+	run    []Entry[T] // taken from the buffer, and being sent
+	runEnd uint64     // the position after it
 }
 
 // New returns an engine on the ring buffer.
@@ -57,6 +61,9 @@ func NewWithBuffer[T any](config Config, handler Handler[T], buffer Buffer[T]) (
 	config.Capacity = cmp.Or(config.Capacity, DefaultCapacity)
 	batchBuffer, _ := buffer.(BatchBuffer[T])
 	ring, _ := buffer.(*ringbuf.Ring[T])
+	if config.expiresMessages() {
+		ring = nil // the short way through Push lists too few arrivals
+	}
 	return &Engine[T]{
 		next:        config.First,
 		now:         earliest,
@@ -105,55 +112,70 @@ func (e *Engine[T]) Push(now Time, pos uint64, value T) Reason {
 
 // push handles every case.
 func (e *Engine[T]) push(now Time, pos uint64, value T) Reason {
-	if e.enter(now) {
-		e.expire(e.now - 1)
-	}
-	var dropped Reason
-	switch {
-	case pos == e.next && pos != strayPos:
-		e.next++
-		e.handler.Send(Sent[T]{Pos: pos, Value: value, Reason: Passthru})
-		if e.held > 0 {
-			e.sendRun()
-		} else if e.next%idleResetInterval == 0 {
-			e.buffer.Reset()
-		}
-	case pos > e.next && pos != strayPos && e.buffer.Insert(e.next, pos, Entry[T]{Value: value, Arrived: e.now}):
-		e.held++
-		e.counters.stored++
-		if e.arrivals.add(pos, e.now) {
-			e.arrivals.compact(e.next)
-		}
-		if e.held > e.peakHeld {
-			e.enforceCapacity()
-		}
-	default:
-		dropped = e.refuse(pos, value)
+	e.begin(now)
+	dropped := e.arrive(pos, value)
+	if e.held > e.peakHeld {
+		e.enforceCapacity()
 	}
 	e.busy = false
 	return dropped
 }
 
-// Flush gives up on every gap, after firing the deadlines before now.
-// The engine stays usable.
-func (e *Engine[T]) Flush(now Time) {
-	if e.enter(now) {
-		e.expire(e.now - 1)
+// arrive sends, holds or drops one message. It gives up on no gap.
+func (e *Engine[T]) arrive(pos uint64, value T) (dropped Reason) {
+	switch {
+	case pos < e.next || pos == strayPos:
+		return e.refuse(pos, value)
+	case pos == e.next:
+		e.next++
+		e.handler.Send(Sent[T]{Pos: pos, Value: value, Reason: Passthru})
+		if e.held > 0 {
+			e.sendRun()
+		} else if e.next%idleResetInterval == 0 {
+			e.releaseMemory()
+		}
+	case !e.buffer.Insert(e.next, pos, Entry[T]{Value: value, Arrived: e.now}):
+		return e.refuse(pos, value)
+	case e.config.Strict && e.held == e.config.Capacity: // only the insert could tell it from a duplicate
+		e.buffer.Remove(pos)
+		return e.drop(pos, value, Full)
+	default:
+		e.noteStored(1, pos)
 	}
-	for e.held > 0 {
-		e.giveUpGap(Flushed)
-	}
-	e.busy = false
+	return 0
 }
 
-// enter begins a call, and reports whether a deadline may have passed.
-func (e *Engine[T]) enter(now Time) bool {
+// noteStored accounts for n messages that have just been inserted.
+func (e *Engine[T]) noteStored(n int, highest uint64) {
+	e.held += n
+	e.counters.stored += uint64(n)
+	if e.config.expiresMessages() {
+		e.arrivals.highest = 0
+	}
+	if e.arrivals.add(highest, e.now) {
+		e.arrivals.compact(e.next)
+	}
+}
+
+// releaseMemory is called now and then while nothing is held.
+func (e *Engine[T]) releaseMemory() {
+	e.buffer.Reset()
+	e.arrivals.compact(e.next)
+}
+
+// begin starts a call, and fires the deadlines before now.
+func (e *Engine[T]) begin(now Time) {
+	if e.enter(now); e.now > e.wake {
+		e.expire(e.now - 1)
+	}
+}
+
+func (e *Engine[T]) enter(now Time) {
 	if e.busy {
 		panic("engine: called from its own handler, or after that handler panicked")
 	}
 	e.busy = true
 	e.now = max(e.now, now)
-	return e.now > e.wake
 }
 
 // refuse drops a message that can be neither sent nor held.
@@ -164,34 +186,15 @@ func (e *Engine[T]) refuse(pos uint64, value T) Reason {
 	} else if e.history.isLate(pos) {
 		reason = Late
 	}
+	return e.drop(pos, value, reason)
+}
+
+func (e *Engine[T]) drop(pos uint64, value T, reason Reason) Reason {
 	e.counters.dropped[reason]++
 	if e.handler.Drop != nil {
 		e.handler.Drop(Dropped[T]{Pos: pos, Value: value, Reason: reason})
 	}
 	return reason
-}
-
-func (e *Engine[T]) enforceCapacity() {
-	for e.held > e.config.Capacity {
-		e.giveUpGap(Full)
-	}
-	e.peakHeld = max(e.peakHeld, e.held)
-}
-
-// giveUpGap skips to the lowest held position, and sends the run there.
-func (e *Engine[T]) giveUpGap(reason Reason) {
-	lowest, ok := e.buffer.Lowest()
-	if !ok || lowest <= e.next {
-		panic("engine: the buffer broke its contract; check it with package buffertest")
-	}
-	skipped := Skipped{First: e.next, Count: lowest - e.next, Reason: reason}
-	e.history.add(gap{e.next, lowest})
-	e.counters.skipped[reason] += skipped.Count
-	e.next = lowest
-	if e.handler.Skip != nil {
-		e.handler.Skip(skipped)
-	}
-	e.sendRun()
 }
 
 // sendRun sends the held messages that follow on from next.
@@ -203,6 +206,7 @@ func (e *Engine[T]) sendRun() {
 		} else {
 			run, more = e.buffer.TakeRun(e.next)
 		}
+		e.run, e.runEnd = run, e.next+uint64(len(run))
 		for i := range run {
 			entry, waits := &run[i], &e.counters.waits
 			waited := time.Duration(e.now - entry.Arrived)
@@ -219,6 +223,7 @@ func (e *Engine[T]) sendRun() {
 		}
 	}
 	if e.held == 0 {
+		e.run = nil
 		e.wake = max(e.wake, e.now+Time(e.config.MaxWait)) // if the sum overflows, wake stays
 	}
 }

@@ -39,6 +39,7 @@ var changingCalls = map[string]func(*engine.Engine[int]){
 	"Push":      func(e *engine.Engine[int]) { e.Push(0, 9, 0) },
 	"PushBatch": func(e *engine.Engine[int]) { e.PushBatch(0, nil) },
 	"Advance":   func(e *engine.Engine[int]) { e.Advance(0) },
+	"SkipTo":    func(e *engine.Engine[int]) { e.SkipTo(0, 9) },
 	"Flush":     func(e *engine.Engine[int]) { e.Flush(0) },
 }
 
@@ -205,6 +206,23 @@ func TestNoAllocationOnceWarm(t *testing.T) {
 				t.Errorf("%s, %s: %v allocations in %d messages", buffer, name, allocations, 10*block)
 			}
 		}
+	}
+}
+
+func TestMemoryIsGivenBackAfterAStall(t *testing.T) {
+	liveHeap := func() int {
+		var stats runtime.MemStats
+		runtime.GC()
+		runtime.ReadMemStats(&stats)
+		return int(stats.HeapAlloc)
+	}
+	before := liveHeap()
+	e := mustNew(engine.Config{Capacity: 200_000, MaxWait: time.Hour}, discard[int](), "ring")
+	for pos := range uint64(500_000) {
+		e.Push(0, pos+1, 0)
+	}
+	if kept := liveHeap() - before; kept > 200<<10 || e.Stats().PeakHeld != 200_000 {
+		t.Errorf("%d bytes are kept, %+v", kept, e.Stats())
 	}
 }
 

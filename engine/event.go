@@ -45,10 +45,13 @@ const (
 	Late      // dropped: its position was given up, or is before the first
 	Duplicate // dropped: its position was sent or is held
 	Stray     // dropped: its position is 2^64-1
+	Expired   // dropped: under Strict, it reached its deadline
+	Aborted   // dropped: a concurrent engine stopped before it was sent
 
-	Full    // skipped: more than Capacity were held
+	Full    // skipped: more than Capacity were held; dropped: under Strict, it did not fit
 	Timeout // skipped: a held message reached its deadline
 	Flushed // skipped: Flush was called
+	Manual  // skipped: SkipTo was called
 
 	reasonCount
 )
@@ -56,8 +59,8 @@ const (
 var reasonNames = [reasonCount]string{
 	0:        "none",
 	Passthru: "passthru", Buffered: "buffered",
-	Late: "late", Duplicate: "duplicate", Stray: "stray",
-	Full: "full", Timeout: "timeout", Flushed: "flush",
+	Late: "late", Duplicate: "duplicate", Stray: "stray", Expired: "expired", Aborted: "aborted",
+	Full: "full", Timeout: "timeout", Flushed: "flush", Manual: "manual",
 }
 
 // String returns the name that the docs and the command use.

@@ -57,6 +57,16 @@ func (m *model) Flush(now engine.Time) {
 	}
 }
 
+func (m *model) SkipTo(now engine.Time, pos uint64) {
+	m.begin(now)
+	for len(m.held) > 0 && m.lowest() <= pos {
+		m.giveUpGap(engine.Manual)
+	}
+	if m.next < pos {
+		m.skipTo(pos, engine.Manual)
+	}
+}
+
 func (m *model) Deadline() (engine.Time, bool) {
 	if m.config.MaxWait == 0 || len(m.held) == 0 {
 		return 0, false
@@ -78,7 +88,12 @@ func (m *model) end() { m.stats.PeakHeld = max(m.stats.PeakHeld, len(m.held)) }
 
 func (m *model) fire(due func(deadline engine.Time) bool) {
 	for at, ok := m.Deadline(); ok && due(at); at, ok = m.Deadline() {
-		m.giveUpGap(engine.Timeout)
+		if m.config.Strict {
+			m.drop(m.held[0].pos, m.held[0].value, engine.Expired)
+			m.held = m.held[1:]
+		} else {
+			m.giveUpGap(engine.Timeout)
+		}
 	}
 }
 
@@ -94,6 +109,8 @@ func (m *model) arrive(pos uint64, value int) engine.Reason {
 	case pos == m.next:
 		m.send(heldMessage{pos, value, m.now}, engine.Passthru)
 		m.sendRun()
+	case m.config.Strict && len(m.held) == m.config.Capacity:
+		return m.drop(pos, value, engine.Full)
 	default:
 		m.held = append(m.held, heldMessage{pos, value, m.now})
 		for len(m.held) > m.config.Capacity {
@@ -141,6 +158,7 @@ func (m *model) skipTo(pos uint64, reason engine.Reason) {
 		engine.Full:    &m.stats.SkippedFull,
 		engine.Timeout: &m.stats.SkippedTimeout,
 		engine.Flushed: &m.stats.SkippedFlush,
+		engine.Manual:  &m.stats.SkippedManual,
 	}[reason] += skip.count
 }
 
@@ -165,6 +183,8 @@ func (m *model) drop(pos uint64, value int, reason engine.Reason) engine.Reason 
 		engine.Late:      &m.stats.DroppedLate,
 		engine.Duplicate: &m.stats.DroppedDuplicate,
 		engine.Stray:     &m.stats.DroppedStray,
+		engine.Full:      &m.stats.DroppedFull,
+		engine.Expired:   &m.stats.DroppedExpired,
 	}[reason]++
 	return reason
 }

@@ -13,7 +13,7 @@ import (
 )
 
 func TestEngineAgreesWithModel(t *testing.T) {
-	for seed := range uint64(400) {
+	for seed := range uint64(1000) {
 		length := 600
 		if seed%80 == 0 {
 			length = 30_000 // enough skips for the history to forget some
@@ -62,6 +62,7 @@ func (c *choices) config() engine.Config {
 		Capacity: pick(c, 1, 2, 3, 8, 40, 300, 0),
 		MaxWait:  pick[time.Duration](c, 0, 1, 5, 40, 500, math.MaxInt64),
 		First:    pick[uint64](c, 0, 0, 1000, 1<<16-50, 1<<63-50, math.MaxUint64-400),
+		Strict:   c.below(4) == 0,
 	}
 }
 
@@ -87,6 +88,7 @@ type subject interface {
 	PushBatch(now engine.Time, batch []engine.Message[int])
 	Advance(now engine.Time)
 	Flush(now engine.Time)
+	SkipTo(now engine.Time, pos uint64)
 	Deadline() (engine.Time, bool)
 	Stats() engine.Stats
 }
@@ -104,7 +106,10 @@ func (c *choices) call(m *model, now engine.Time, depth int) call {
 		return call{fmt.Sprint("advance @", now), nil, func(s subject) engine.Reason { s.Advance(now); return 0 }}
 	case roll < 7:
 		return call{fmt.Sprint("flush @", now), nil, func(s subject) engine.Reason { s.Flush(now); return 0 }}
-	case roll < 15:
+	case roll < 8:
+		pos := min(c.position(m.next, depth), m.next+min(1<<50, math.MaxUint64-m.next))
+		return call{fmt.Sprint("skipto ", pos, " @", now), nil, func(s subject) engine.Reason { s.SkipTo(now, pos); return 0 }}
+	case roll < 16:
 		batch := make([]engine.Message[int], c.below(12))
 		for i := range batch {
 			batch[i] = engine.Message[int]{Pos: c.position(m.next+min(uint64(i), math.MaxUint64-m.next), depth), Value: serial + i}

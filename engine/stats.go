@@ -16,12 +16,16 @@ type Stats struct {
 	DroppedLate      uint64
 	DroppedDuplicate uint64
 	DroppedStray     uint64
+	DroppedFull      uint64
+	DroppedExpired   uint64
+	DroppedAborted   uint64
 
 	// These count positions, not gaps.
 	Skipped        uint64
 	SkippedFull    uint64
 	SkippedTimeout uint64
 	SkippedFlush   uint64
+	SkippedManual  uint64
 
 	Held     int
 	PeakHeld int // the most held between two calls
@@ -34,7 +38,7 @@ type Stats struct {
 
 // counters hold only what cannot be derived, so that a message in order counts nothing.
 type counters struct {
-	stored  uint64 // ever put in the buffer
+	stored  uint64 // held now, or sent from the buffer
 	dropped [reasonCount]uint64
 	skipped [reasonCount]uint64
 	waits   waits
@@ -69,10 +73,14 @@ func (e *Engine[T]) Stats() Stats {
 		DroppedLate:      c.dropped[Late],
 		DroppedDuplicate: c.dropped[Duplicate],
 		DroppedStray:     c.dropped[Stray],
+		DroppedFull:      c.dropped[Full],
+		DroppedExpired:   c.dropped[Expired],
+		DroppedAborted:   c.dropped[Aborted],
 		Skipped:          sum(c.skipped),
 		SkippedFull:      c.skipped[Full],
 		SkippedTimeout:   c.skipped[Timeout],
 		SkippedFlush:     c.skipped[Flushed],
+		SkippedManual:    c.skipped[Manual],
 		Held:             e.held,
 		PeakHeld:         e.peakHeld,
 		TotalWaitSeconds: c.waits.spilled + c.waits.total.Seconds(),

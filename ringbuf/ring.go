@@ -146,10 +146,11 @@ func (r *Ring[T]) Lowest() (pos uint64, ok bool) {
 	if r.count == 0 {
 		return r.far.lowest, r.far.len > 0
 	}
-	pos, _ = r.nextOccupied(r.floor)
+	// The scan stops at what far holds, so it crosses only the gap that is about to be skipped.
+	pos, _ = r.nextOccupied(r.floor, r.far.lowest)
 	// Long scans bring the review forward, so an oversized ring is soon cut down.
 	r.usage.untilReview -= int((pos - r.floor) / blockSlots)
-	return min(pos, r.far.lowest), true
+	return pos, true
 }
 
 // Remove removes the entry at pos and returns it.
@@ -171,7 +172,7 @@ func (r *Ring[T]) All() iter.Seq2[uint64, Entry[T]] {
 		yieldSlotsBelow := func(limit uint64) bool {
 			for ; left > 0; left-- {
 				var slot *Entry[T]
-				if from, slot = r.nextOccupied(from); from >= limit {
+				if from, slot = r.nextOccupied(from, limit); slot == nil {
 					break
 				}
 				if !yield(from, *slot) {
@@ -205,14 +206,15 @@ func (r *Ring[T]) locate(pos uint64) (b *block[T], slot uint64) {
 	return &r.blocks[pos/blockSlots&uint64(len(r.blocks)-1)], pos % blockSlots
 }
 
-// nextOccupied returns the first occupied slot from pos on. There must be one.
-func (r *Ring[T]) nextOccupied(pos uint64) (uint64, *Entry[T]) {
-	for {
+// nextOccupied returns the first occupied slot in [pos, limit), or limit and nil.
+// Some slot from pos on must be occupied.
+func (r *Ring[T]) nextOccupied(pos, limit uint64) (uint64, *Entry[T]) {
+	for pos < limit {
 		b, i := r.locate(pos)
-		if ahead := b.occupied >> i; ahead != 0 {
-			skipped := uint64(bits.TrailingZeros64(ahead))
-			return pos + skipped, &b.slots[i+skipped]
+		empty := min(uint64(bits.TrailingZeros64(b.occupied>>i)), blockSlots-i)
+		if pos += empty; i+empty < blockSlots && pos < limit {
+			return pos, &b.slots[i+empty]
 		}
-		pos += blockSlots - i
 	}
+	return limit, nil
 }

@@ -109,6 +109,27 @@ func TestShrinkingKeepsWhatNoLongerFits(t *testing.T) {
 	}
 }
 
+func TestLowestScansOnlyTheGap(t *testing.T) {
+	const n = 1 << 14
+	r := New[int]()
+	for i := range uint64(n / 4) { // sparse, so these go into the tree
+		r.Insert(0, 32*(i+1), Entry[int]{})
+	}
+	for i := range uint64(2 * n) { // dense, so the ring grows past them
+		r.Insert(0, 9*n+i, Entry[int]{})
+	}
+	scanned := 0
+	for more := r.count > 0; more; more = r.count > 0 {
+		before := r.usage.untilReview
+		lowest, _ := r.Lowest()
+		scanned += before - r.usage.untilReview
+		drain(r, lowest)
+	}
+	if scanned == 0 || scanned > n {
+		t.Errorf("scanned %d blocks", scanned)
+	}
+}
+
 func TestTimeSaturates(t *testing.T) {
 	const earliest, latest Time = math.MinInt64, math.MaxInt64
 	for i, tc := range [][2]int64{

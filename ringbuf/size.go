@@ -53,7 +53,7 @@ func (r *Ring[T]) resize(size uint64) {
 	r.usage.untilReview = max(reviewInterval, int(size))
 	from := old.floor
 	for range old.count {
-		pos, entry := old.nextOccupied(from)
+		pos, entry := old.nextOccupied(from, noPosition)
 		if from = pos + 1; pos-r.floor >= size {
 			*r.far.claim(pos) = *entry
 			continue

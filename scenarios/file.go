@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"io"
 	"reflect"
+	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/pelletier/go-toml/v2"
@@ -34,6 +36,7 @@ type scenarioFile struct {
 	Settings     struct {
 		Capacity count `toml:"capacity"`
 		MaxWait  span  `toml:"max_wait"`
+		Strict   bool  `toml:"strict"`
 	} `toml:"settings"`
 }
 
@@ -65,11 +68,11 @@ func openScenario(r io.Reader, options Options) (*Source, error) {
 	}
 	s, err := file.scenario(options)
 	if err != nil {
-		return nil, err
+		return nil, atKeyLine(err, text)
 	}
 	return &Source{
 		Description: printable(strings.Join(strings.Fields(file.Description), " ")),
-		Config:      engine.Config{Capacity: int(file.Settings.Capacity.n), MaxWait: file.Settings.MaxWait.Duration},
+		Config:      engine.Config{Capacity: int(file.Settings.Capacity.n), MaxWait: file.Settings.MaxWait.Duration, Strict: file.Settings.Strict},
 		Commands:    s.commands,
 	}, nil
 }
@@ -78,7 +81,11 @@ func atTOMLLine(err error, text string) error {
 	if unknown, ok := errors.AsType[*toml.StrictMissingError](err); ok {
 		first := unknown.Errors[0]
 		line, _ := first.Position()
-		return &trace.LineError{Line: line, Err: fmt.Errorf("unknown key %q", strings.Join(first.Key(), "."))}
+		key, hint := strings.Join(first.Key(), "."), ""
+		if slices.Contains([]string{"capacity", "max_wait", "strict"}, key) {
+			hint = "; it belongs under [settings]"
+		}
+		return &trace.LineError{Line: line, Err: fmt.Errorf("unknown key %q%s", key, hint)}
 	}
 	decoding, ok := errors.AsType[*toml.DecodeError](err)
 	if !ok {
@@ -86,12 +93,34 @@ func atTOMLLine(err error, text string) error {
 	}
 	line, _ := decoding.Position()
 	cause := strings.TrimPrefix(decoding.Error(), "toml: ")
+	if kind, _, wrongType := strings.Cut(strings.TrimPrefix(cause, "cannot decode TOML "), " into "); wrongType {
+		cause = "this key takes no " + kind
+	}
 	if lines := strings.Split(text, "\n"); line >= 1 && line <= len(lines) {
 		if key, _, isAssignment := strings.Cut(lines[line-1], "="); isAssignment {
 			cause = strings.TrimSpace(key) + ": " + cause
 		}
 	}
 	return &trace.LineError{Line: line, Err: errors.New(printable(cause))}
+}
+
+// keyError is a fault that shows only in the file as a whole. It is reported at
+// the line that sets key for the nth time, counting from 0.
+type keyError struct {
+	key   string
+	nth   int
+	cause string
+}
+
+func (e *keyError) Error() string { return e.cause }
+
+func atKeyLine(err error, text []byte) error {
+	if fault, ok := errors.AsType[*keyError](err); ok {
+		if found := regexp.MustCompile(`(?im)^[ \t\[]*`+fault.key+`\b`).FindAllIndex(text, -1); fault.nth < len(found) {
+			return &trace.LineError{Line: 1 + bytes.Count(text[:found[fault.nth][0]], []byte("\n")), Err: err}
+		}
+	}
+	return err
 }
 
 func (f scenarioFile) scenario(o Options) (*scenario, error) {
@@ -112,7 +141,7 @@ func (f scenarioFile) scenario(o Options) (*scenario, error) {
 	usual := f.over(defaultPhase, o)
 	for i, keys := range f.Phases {
 		if keys.Messages.n == 0 {
-			return nil, fmt.Errorf("phase %d needs `messages`, its length", i+1)
+			return nil, &keyError{"phase", i, "a phase needs `messages`, its length"}
 		}
 		s.phases = append(s.phases, keys.over(usual, o))
 	}

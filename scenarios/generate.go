@@ -1,7 +1,6 @@
 package scenarios
 
 import (
-	"errors"
 	"math"
 	"math/rand/v2"
 	"time"
@@ -50,13 +49,13 @@ func (s *scenario) checkLimits() error {
 	fixedDelay := (feeds-1)*float64(s.feedLag) + 2*float64(s.reverse-1)*longestPeriod
 	switch {
 	case s.feeds > maxFeeds:
-		return errors.New("`feeds` is more than 64")
+		return &keyError{key: "feeds", cause: "`feeds` is more than 64"}
 	case messages*float64(s.stride) >= math.MaxUint64:
-		return errors.New("`messages` times `stride` passes the highest position, 2^64-2")
+		return &keyError{key: "stride", cause: "`messages` times `stride` passes the highest position, 2^64-2"}
 	case messages*longestPeriod+fixedDelay+longestTail*noise >= math.MaxInt64:
-		return errors.New("the scenario could last more than 292 years; lower `messages`, `period` or `noise`")
+		return &keyError{key: "period", cause: "the scenario could last more than 292 years; lower `messages`, `period` or `noise`"}
 	case feeds*min(messages, (noise+fixedDelay)/shortestPeriod) > maxInFlight:
-		return errors.New("more than 20 million commands would be under way at once; lower `noise`, `reverse` or `feed_lag`, or raise `period`")
+		return &keyError{key: "noise", cause: "more than 20 million commands would be under way at once; lower `noise`, `reverse` or `feed_lag`, or raise `period`"}
 	}
 	return nil
 }

@@ -136,11 +136,13 @@ func TestBadScenarioFiles(t *testing.T) {
 		"messages = -1":                       `s.toml:1: messages: "-1" is not a whole number`,
 		"noise_shape = 'pink'":                `s.toml:1: noise_shape: "pink" is not "uniform"`,
 		"messages = \n":                       "s.toml:1: ",
-		"[[phase]]\nloss = '1%'":              "phase 1 needs `messages`",
+		"[[phase]]\nloss = '1%'":              "s.toml:1: a phase needs `messages`",
 		"messages = 1e15\nstride = 1e6":       "passes the highest position",
 		"messages = 1e12\nperiod = '1h'":      "292 years",
 		"messages = 1e9\nnoise = '100h'":      "under way at once",
-		"feeds = 65":                          "`feeds` is more than 64",
+		"feeds = 65":                          "s.toml:1: `feeds` is more than 64",
+		"loss = [1]":                          "s.toml:1: loss: this key takes no array",
+		"max_wait = '1s'":                     "it belongs under [settings]",
 		"#" + strings.Repeat(" ", 1<<20) + "": "1 MiB",
 	} {
 		if _, err := scenarios.Open(write(t, "s.toml", file), scenarios.Options{}); err == nil || !strings.Contains(err.Error(), want) {

@@ -8,6 +8,7 @@ import (
 	"io"
 	"io/fs"
 	"iter"
+	"math"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -50,6 +51,7 @@ type Options struct {
 	Capacity *int
 	MaxWait  *time.Duration
 	First    *uint64
+	Strict   *bool
 
 	// For a scenario; they hold in all its phases. A trace is cut short at
 	// Messages, and Period spaces its rows if it has no times.
@@ -82,6 +84,7 @@ func Open(name string, options Options) (*Source, error) {
 	override(&source.Config.Capacity, options.Capacity)
 	override(&source.Config.MaxWait, options.MaxWait)
 	override(&source.Config.First, options.First)
+	override(&source.Config.Strict, options.Strict)
 	if source.Config.Capacity == 0 {
 		source.Config.Capacity = engine.DefaultCapacity
 	}
@@ -119,15 +122,17 @@ func openTrace(r io.Reader, o Options) (*Source, error) {
 	if o.Noise != nil || o.Loss != nil || o.Seed != nil {
 		recorded.Notes = append(recorded.Notes, "--noise, --loss and --seed do not change a trace")
 	}
+	rows := int64(math.MaxInt64)
+	override(&rows, o.Messages)
 	commands := func(yield func(Command) bool) {
 		var n int64
 		for row := range recorded.Rows() {
-			if n++; !yield(Command{row.Pos, row.Origin, row.Arrival, uint64(n)}) || o.Messages != nil && n == *o.Messages {
+			if n++; !yield(Command{row.Pos, row.Origin, row.Arrival, uint64(n)}) || n == rows {
 				return
 			}
 		}
 	}
-	return &Source{Config: engine.Config{First: recorded.Lowest()}, Commands: commands, Notes: recorded.Notes}, nil
+	return &Source{Config: engine.Config{First: recorded.Lowest(rows)}, Commands: commands, Notes: recorded.Notes}, nil
 }
 
 func (o Options) validate() error {

@@ -36,6 +36,7 @@ build() {
 		tree=$work/$1-tree
 		mkdir "$tree"
 		git -C "$root" archive "$2" | tar -x -C "$tree"
+		[[ -d $tree/bench ]] || fail "revision $2 has no benchmarks"
 	fi
 	go -C "$tree" test -c -o "$work/$1.test" ./bench
 	: >"$out/$1.txt"

@@ -22,6 +22,7 @@ parse_args() {
 	while (($#)); do
 		case $1 in
 		-h | --help) usage ;;
+		--strict) bench_args+=("$1") ;;
 		-?*)
 			local name=${1#-} value
 			name=${name#-}
@@ -55,7 +56,7 @@ run_bench() {
 	local binary=$1 pattern=$2 output
 	shift 2
 	output=$(cd "$root/bench" && "$binary" -test.run '^$' -test.bench "$pattern" "$@" ${bench_args[@]+"${bench_args[@]}"} 2>&1) ||
-		fail "$(head -n 5 <<<"$output")"
-	grep -q '^Benchmark.*/msg' <<<"$output" || fail "no benchmark matches $pattern"
+		fail "$(sed '/^Usage of/,$d' <<<"$output" | tail -n 5)"
+	grep -q '^Benchmark.*/msg' <<<"$output" || fail "no benchmark matches $pattern, or it cannot reorder this source"
 	echo "$output"
 }

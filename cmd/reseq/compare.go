@@ -18,7 +18,7 @@ type compareCommand struct {
 	Rounds     int         `default:"6" placeholder:"N" help:"Interleaved rounds to time (default: 6). More narrow the intervals."`
 	JSON       bool        `xor:"output" help:"Print the figures and the verdict as JSON."`
 	Benchfmt   bool        `xor:"output" help:"Print each round in Go's benchmark format, for benchstat."`
-	Profile    string      `enum:",cpu,mem,block,trace" default:"" placeholder:"KIND" help:"Afterwards, profile each buffer: cpu, mem, block or trace."`
+	Profile    string      `placeholder:"KIND" help:"Afterwards, profile each buffer: cpu, mem, block or trace."`
 	ProfileDir string      `default:"profiles" placeholder:"DIR" help:"Where the profiles go (default: profiles)."`
 }
 
@@ -30,6 +30,11 @@ func (c *compareCommand) Run() error {
 	report, err := compare.NewReport(options)
 	if err != nil {
 		return err
+	}
+	if c.Profile != "" {
+		if err := compare.PrepareProfile(c.Profile, c.ProfileDir); err != nil {
+			return err
+		}
 	}
 	sources, err := c.openSources()
 	if err != nil {
@@ -84,6 +89,7 @@ func (c *compareCommand) measure(report *compare.Report, sources []*scenarios.So
 	options.Done = func(result *compare.Result) error {
 		bar.hide()
 		warn(replay.Warning(result.Source, result.Replay))
+		warn(result.Warning())
 		if forPeople {
 			return result.Print(os.Stdout)
 		}

@@ -78,6 +78,9 @@ func (c *replayCommand) replay(source *scenarios.Source, sinks []sink) (scenario
 
 // createOutput refuses to write over the source, which a slip of the hand would destroy.
 func createOutput(name, source string) (*os.File, error) {
+	if name == "-" {
+		return nil, errors.New("name a file to write; standard output has the summary")
+	}
 	input, inputErr := os.Stat(source)
 	if source == "-" {
 		input, inputErr = os.Stdin.Stat()

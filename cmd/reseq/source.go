@@ -13,6 +13,7 @@ type sourceFlags struct {
 	Capacity *int           `group:"Settings" placeholder:"N" help:"Most messages held at once (default: the scenario's, or 4096)."`
 	MaxWait  *time.Duration `group:"Settings" placeholder:"400ms" help:"Longest wait for a gap; 0 for no limit (default: the scenario's, or no limit)."`
 	First    *uint64        `group:"Settings" placeholder:"N" help:"First position (default: the source's lowest)."`
+	Strict   *bool          `group:"Settings" help:"Never skip: drop what does not fit or has waited too long."`
 
 	Messages *int64           `group:"Scenario overrides" placeholder:"N" help:"Commands to simulate, or rows of a trace to use."`
 	Period   *time.Duration   `group:"Scenario overrides" placeholder:"1ms" help:"Time between two commands, or two rows of a trace with no times."`

@@ -36,6 +36,7 @@ func TestPlantedBugsAreCaught(t *testing.T) {
 	for want, plant := range map[string]func(buffer) buffer{
 		"is not the one held":   func(b buffer) buffer { return lastCopyWins{b} },
 		"without setting more":  func(b buffer) buffer { return hidesMore{b} },
+		"stopped before":        func(b buffer) buffer { return shortRuns{b} },
 		"still refers":          func(b buffer) buffer { return &leaks{buffer: b} },
 		"Lowest returned":       func(b buffer) buffer { return narrowLowest{b} },
 		"All yielded":           func(b buffer) buffer { return omitsLowest{b} },
@@ -60,6 +61,17 @@ type hidesMore struct{ buffer }
 
 func (b hidesMore) TakeRun(pos uint64) ([]entry, bool) {
 	run, _ := b.buffer.TakeRun(pos)
+	return run, false
+}
+
+type shortRuns struct{ buffer }
+
+func (b shortRuns) TakeRun(pos uint64) (run []entry, more bool) {
+	for e, ok := b.Remove(pos); ok; e, ok = b.Remove(pos) {
+		if run, pos = append(run, e), pos+1; len(run) == 4096 {
+			break
+		}
+	}
 	return run, false
 }
 

@@ -31,7 +31,7 @@ type item struct {
 func (s *session) run() error {
 	for _, step := range []func() error{
 		s.checkContents, s.fill, s.checkReleased, s.drain, s.fill, s.drain, s.checkReleased,
-		s.fill, s.reset, s.checkReleased, s.fill, s.drain,
+		s.fill, s.reset, s.checkReleased, s.fill, s.drain, s.longRun,
 	} {
 		if err := step(); err != nil {
 			return err
@@ -73,6 +73,21 @@ func (s *session) drain() error {
 	return s.checkContents()
 }
 
+// longRun fills a stretch from its middle outwards, and takes it as one run.
+func (s *session) longRun() error {
+	length := min(3*uint64(s.shape.fill), lastPos-min(s.floor, lastPos))
+	for i := range length {
+		pos := s.floor + length/2 + i/2
+		if i%2 == 1 {
+			pos -= i
+		}
+		if err := s.insertAt(pos); err != nil {
+			return err
+		}
+	}
+	return s.drain()
+}
+
 func (s *session) reset() error {
 	s.buffer.Reset()
 	s.held, s.floor = nil, s.shape.first
@@ -83,7 +98,10 @@ func (s *session) insert() error {
 	if s.floor > lastPos {
 		return s.reset()
 	}
-	pos := s.somePos()
+	return s.insertAt(s.somePos())
+}
+
+func (s *session) insertAt(pos uint64) error {
 	entry := engine.Entry[*Value]{Value: s.newValue(), Arrived: s.tick()}
 	if got, want := s.buffer.Insert(s.floor, pos, entry), s.expect(pos, entry); got != want {
 		return fmt.Errorf("Insert at %d returned %t, want %t", pos, got, want)

@@ -3,10 +3,7 @@ package compare
 import (
 	"fmt"
 	"io"
-	"path/filepath"
-	"strings"
 	"time"
-	"unicode"
 
 	"golang.org/x/perf/benchfmt"
 
@@ -70,12 +67,7 @@ func (r *Report) WriteBenchfmt(w io.Writer) error {
 		{Key: "goarch", Value: []byte(r.Method.Arch), File: true},
 	}
 	for _, result := range r.Results {
-		source := strings.Map(func(c rune) rune {
-			if unicode.IsSpace(c) || c == '=' {
-				return '_'
-			}
-			return c
-		}, filepath.Base(result.Source.Name))
+		source := bench.Label(result.Source)
 		for _, m := range append([]bench.Measurement{result.Yardstick}, result.Buffers...) {
 			name := benchfmt.Name(fmt.Sprintf("Push/source=%s/buffer=%s-%d", source, m.Name, r.Method.Cores))
 			for _, ns := range m.NsPerMessage {

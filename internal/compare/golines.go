@@ -18,7 +18,13 @@ func goLines(buffer string, results []*Result) string {
 		config = engine.Config{Capacity: engine.DefaultCapacity, MaxWait: 400 * time.Millisecond}
 		note = " // set these for your stream"
 	}
+	if config.First > 0 {
+		note = " // First is where this source starts; give your stream's own"
+	}
 	imports, constructor, argument := fmt.Sprintf("import %q\n", enginePath), "New", ""
+	if config.MaxWait > 0 {
+		imports = "import \"time\"\n" + imports
+	}
 	if buffer != "ring" {
 		imports += fmt.Sprintf("import %q\n", enginePath+"/"+buffer+"buf")
 		constructor, argument = "NewWithBuffer", "\t"+buffer+"buf.New[T](),\n"
@@ -34,6 +40,9 @@ func goConfig(c engine.Config) string {
 	}
 	if c.First > 0 {
 		fields = append(fields, fmt.Sprint("First: ", c.First))
+	}
+	if c.Strict {
+		fields = append(fields, "Strict: true")
 	}
 	return "engine.Config{" + strings.Join(fields, ", ") + "}"
 }

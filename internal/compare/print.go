@@ -33,11 +33,11 @@ func (r *Result) Print(w io.Writer) error {
 		replay.Title(r.Source), format.Settings(r.Source.Config), format.Count(r.Replay.Pushed), repeats,
 		format.Count(r.Replay.PeakHeld), format.Dropped(r.Replay.Stats), format.Skipped(r.Replay.Stats), format.Waits(r.Replay.Wait))
 
-	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', tabwriter.AlignRight)
-	fmt.Fprintln(table, "buffer\tns/msg\t95% interval\tvs map\tallocs/msg\tbytes held\tpush p99\tp99.9\tlongest\t")
+	table := tabwriter.NewWriter(&text, 0, 0, 1, ' ', tabwriter.AlignRight)
+	fmt.Fprintln(table, "buffer\tns/msg\t95% CI\tvs map\tallocs\theld\tpush p99\tp99.9\tlongest\t")
 	for _, m := range r.all() {
 		s := summary(m)
-		fmt.Fprintf(table, "%s\t%.1f\t%.1f-%.1f\t%.2fx\t%.4f\t%s\t%s\t%s\t%s\t\n", m.Name, s.Center, s.Lo, s.Hi, speedup(m, r.Yardstick),
+		fmt.Fprintf(table, "%s\t%.1f\t%.1f-%.1f\t%.2fx\t%.3f\t%s\t%s\t%s\t%s\t\n", m.Name, s.Center, s.Lo, s.Hi, speedup(m, r.Yardstick),
 			m.AllocsPerMessage, format.Bytes(m.BytesHeld), format.Duration(m.PushP99), format.Duration(m.PushP999), format.Duration(m.PushMax))
 	}
 	if err := table.Flush(); err != nil {
@@ -46,6 +46,23 @@ func (r *Result) Print(w io.Writer) error {
 	fmt.Fprintf(&text, "  fastest buffer: %s\n\n", winnerText(names(fastest(r.Buffers))))
 	_, err := text.WriteTo(w)
 	return err
+}
+
+// Warning says why the figures may mislead, or returns "".
+func (r *Result) Warning() string {
+	const fewMessages, wideTie = 500, 1.15
+	if r.Replay.Pushed < fewMessages {
+		return fmt.Sprintf("%s: with only %d commands, the figures are mostly the cost of starting an engine", r.Source.Name, r.Replay.Pushed)
+	}
+	tied := fastest(r.Buffers)
+	for _, a := range tied {
+		for _, b := range tied {
+			if speedup(a, b) > wideTie {
+				return fmt.Sprintf("%s: the rounds were too noisy to tell %s from %s; try more --rounds", r.Source.Name, a.Name, b.Name)
+			}
+		}
+	}
+	return ""
 }
 
 func winnerText(winners []string) string {
@@ -63,7 +80,7 @@ func (r *Report) PrintVerdict(w io.Writer) error {
 	if len(v.Fastest) == 1 {
 		fmt.Fprintf(&text, "Verdict: embed the %s.\n", v.Embed)
 	} else {
-		fmt.Fprintf(&text, "Verdict: %s. Any will do; the lines below take the %s.\n", winnerText(v.Fastest), v.Embed)
+		fmt.Fprintf(&text, "Verdict: %s. These rounds cannot tell them apart; the lines below take the %s.\n", winnerText(v.Fastest), v.Embed)
 	}
 	scope := "On this source"
 	if len(r.Results) > 1 {

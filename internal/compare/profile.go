@@ -3,6 +3,7 @@ package compare
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -19,6 +20,14 @@ var profileKinds = map[string]struct {
 	"mem":   {profile.MemProfileAllocs, "mem.pprof"},
 	"block": {profile.BlockProfile, "block.pprof"},
 	"trace": {profile.TraceProfile, "trace.out"},
+}
+
+// PrepareProfile refuses, before a long comparison, what Profile would refuse after it.
+func PrepareProfile(kind, dir string) error {
+	if _, ok := profileKinds[kind]; !ok {
+		return fmt.Errorf("--profile is %q; use cpu, mem, block or trace", kind)
+	}
+	return os.MkdirAll(dir, 0o777)
 }
 
 // Profile runs each buffer again under a profiler, so that the timings are not

@@ -60,7 +60,11 @@ func Settings(c engine.Config) string {
 	if c.MaxWait > 0 {
 		maxWait = c.MaxWait.String()
 	}
-	return fmt.Sprintf("capacity %s, max wait %s, first position %d", Count(c.Capacity), maxWait, c.First)
+	text := fmt.Sprintf("capacity %s, max wait %s, first position %d", Count(c.Capacity), maxWait, c.First)
+	if c.Strict {
+		text += ", strict"
+	}
+	return text
 }
 
 // Waits spells the wait percentiles.
@@ -91,7 +95,8 @@ func Total(total uint64, parts ...Part) string {
 
 // Dropped spells the drops by reason.
 func Dropped(s engine.Stats) string {
-	return Total(s.Dropped, Part{"late", s.DroppedLate}, Part{"duplicate", s.DroppedDuplicate}, Part{"stray", s.DroppedStray})
+	return Total(s.Dropped, Part{"late", s.DroppedLate}, Part{"duplicate", s.DroppedDuplicate}, Part{"stray", s.DroppedStray},
+		Part{"full", s.DroppedFull}, Part{"expired", s.DroppedExpired})
 }
 
 // Skipped spells the skipped positions by reason.

@@ -16,6 +16,7 @@ type Summary struct {
 	Capacity  int     `json:"capacity"`
 	MaxWaitMs float64 `json:"max_wait_ms"`
 	First     uint64  `json:"first"`
+	Strict    bool    `json:"strict"`
 
 	Pushed    uint64 `json:"pushed"`
 	Sent      uint64 `json:"sent"`
@@ -23,6 +24,8 @@ type Summary struct {
 	Late      uint64 `json:"late"`
 	Duplicate uint64 `json:"duplicate"`
 	Stray     uint64 `json:"stray"`
+	Full      uint64 `json:"full"`
+	Expired   uint64 `json:"expired"`
 	Skipped   uint64 `json:"skipped"`
 	Restarts  uint64 `json:"restarts"`
 	PeakHeld  int    `json:"peak_held"`
@@ -42,8 +45,9 @@ func Summarize(source *scenarios.Source, r scenarios.Result) Summary {
 	ms := func(d time.Duration) float64 { return float64(d) / float64(time.Millisecond) }
 	return Summary{
 		Source: source.Name, Capacity: source.Config.Capacity, MaxWaitMs: ms(source.Config.MaxWait), First: source.Config.First,
+		Strict: source.Config.Strict,
 		Pushed: r.Pushed, Sent: r.Sent, Dropped: r.Dropped, Skipped: r.Skipped, PeakHeld: r.PeakHeld,
-		Late: r.DroppedLate, Duplicate: r.DroppedDuplicate, Stray: r.DroppedStray,
+		Late: r.DroppedLate, Duplicate: r.DroppedDuplicate, Stray: r.DroppedStray, Full: r.DroppedFull, Expired: r.DroppedExpired,
 		WaitMs: waits{ms(r.Wait.Mean), ms(r.Wait.P50), ms(r.Wait.P99), ms(r.Wait.P999), ms(r.Wait.Max)},
 	}
 }
@@ -74,7 +78,7 @@ func Title(source *scenarios.Source) string {
 
 // Warning says what is risky about a source's settings, or returns "".
 func Warning(source *scenarios.Source, r scenarios.Result) string {
-	if source.Config.MaxWait > 0 || r.Skipped == 0 {
+	if source.Config.MaxWait > 0 || source.Config.Strict || r.Skipped == 0 {
 		return ""
 	}
 	return fmt.Sprintf("%s: loss with no --max-wait: each gap holds up the stream until more than %s are held (skipped %s, longest wait %s)",

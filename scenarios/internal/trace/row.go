@@ -16,12 +16,13 @@ type rowParser struct {
 	header          []string
 	position        int
 	arrival, origin *timeColumn // nil if absent
+	originIsNamed   bool
 	period          time.Duration
 	numbers         numbers
 }
 
 func newRowParser(t table, options Options) (p *rowParser, err error) {
-	p = &rowParser{header: t.header, period: options.Period}
+	p = &rowParser{header: t.header, period: options.Period, originIsNamed: options.Origin != ""}
 	if p.numbers, err = newNumbers(options.DecimalMark, t.separator); err != nil {
 		return nil, err
 	}
@@ -72,7 +73,9 @@ func (p *rowParser) parse(cells []string, line, n int) (row Row, err error) {
 	}
 	row.Origin = row.Arrival
 	if p.origin != nil && !isUnknown(cell(p.origin.index)) {
-		if row.Origin, err = p.origin.parse(cell(p.origin.index), &p.numbers); err != nil {
+		if row.Origin, err = p.origin.parse(cell(p.origin.index), &p.numbers); err != nil && n == 0 && !p.originIsNamed {
+			p.origin, row.Origin = nil, row.Arrival // a place, say, and no time
+		} else if err != nil {
 			return fail(p.origin.index, err)
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"unicode"
 
 	"golang.org/x/text/runes"
 	"golang.org/x/text/transform"
@@ -142,7 +143,7 @@ func (t table) readRows(r io.Reader, parser *rowParser, into *Trace) error {
 		if limited.N == 0 {
 			return &LineError{line, errors.New("the row is longer than 16 MiB, or a quote is not closed")}
 		}
-		if t.isNoRow(cells) {
+		if t.isNoRow(cells, parser.position) {
 			continue
 		}
 		if err := t.addRow(cells, line, parser, into); err != nil {
@@ -155,11 +156,8 @@ func (t table) addRow(cells []string, line int, parser *rowParser, into *Trace) 
 	if len(cells) > len(t.header) && !isEmpty(cells[len(t.header):]) {
 		return fmt.Errorf("the row has %d cells and the header has %d; quote a cell that holds %q", len(cells), len(t.header), t.separator)
 	}
-	for _, cell := range cells {
-		// A cell may span lines, but not lines that look like rows.
-		if _, rest, spans := strings.Cut(cell, "\n"); spans && strings.Count(rest, string(t.separator)) >= len(t.header)-1 && startsWithDigit(rest) {
-			return errors.New("a quote is not closed, and swallows the rows below it")
-		}
+	if slices.ContainsFunc(cells, func(cell string) bool { return t.holdsRows(cell, parser.position) }) {
+		return errors.New("a quote is not closed where its cell ends, and swallows the rows below it")
 	}
 	row, err := parser.parse(cells, line, into.len)
 	if err != nil {
@@ -168,17 +166,36 @@ func (t table) addRow(cells []string, line int, parser *rowParser, into *Trace) 
 	return into.add(row)
 }
 
+// holdsRows reports whether a cell that spans lines has one that looks like a row.
+func (t table) holdsRows(cell string, position int) bool {
+	_, rest, _ := strings.Cut(cell, "\n")
+	for line := range strings.Lines(rest) {
+		if cells, err := newCSVReader(strings.NewReader(line), t.separator).Read(); err == nil && len(cells) > 1 && hasNumberAt(cells, position) {
+			return true
+		}
+	}
+	return false
+}
+
 // isNoRow recognises empty rows, comments, and the header, which joined files repeat.
-func (t table) isNoRow(cells []string) bool {
-	return isEmpty(cells) || slices.Equal(cells, t.header) ||
-		strings.HasPrefix(cells[0], "#") && (len(cells) != len(t.header) || isEmpty(cells[1:]) && len(cells[0]) > 1 && cells[0][1] == ' ')
+func (t table) isNoRow(cells []string, position int) bool {
+	if hasNumberAt(cells, position) {
+		return false
+	}
+	cells[0] = strings.TrimPrefix(cells[0], "\ufeff")
+	isHeader := slices.EqualFunc(cells, t.header, func(a, b string) bool { return strings.Trim(a, `"`) == b })
+	isSheetError := len(cells[0]) > 1 && cells[0] == strings.ToUpper(cells[0]) && unicode.IsLetter(rune(cells[0][1])) && len(cells) == len(t.header) // #N/A
+	return isEmpty(cells) || isHeader || strings.HasPrefix(cells[0], "#") && !isSheetError
 }
 
 func isEmpty(cells []string) bool {
 	return !slices.ContainsFunc(cells, func(cell string) bool { return strings.TrimSpace(cell) != "" })
 }
 
-func startsWithDigit(text string) bool {
-	text = strings.TrimLeft(text, `" `)
+func hasNumberAt(cells []string, i int) bool {
+	if i >= len(cells) {
+		return false
+	}
+	text := strings.TrimSpace(cells[i])
 	return text != "" && isDigit(text[0])
 }

@@ -79,10 +79,13 @@ func (t *Trace) Rows() iter.Seq[Row] {
 	}
 }
 
-// Lowest returns the lowest position at which a stream can start.
-func (t *Trace) Lowest() uint64 {
+// Lowest returns the lowest position at which a stream can start, among the first n rows.
+func (t *Trace) Lowest(n int64) uint64 {
 	lowest := uint64(math.MaxUint64 - 1)
 	for row := range t.Rows() {
+		if n--; n < 0 {
+			break
+		}
 		lowest = min(lowest, row.Pos)
 	}
 	return lowest

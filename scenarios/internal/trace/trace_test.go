@@ -30,24 +30,26 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		file    string
 		options Options
 	}{
-		"clean":            {file: clean},
-		"bom and crlf":     {file: "\ufeff" + strings.ReplaceAll(clean, "\n", "\r\n")},
-		"cr":               {file: strings.ReplaceAll(clean, "\n", "\r")},
-		"utf-16":           {file: utf16},
-		"tabs":             {file: "position\tnote\tarrival_ms\n1\t\t0\n3\t{\"a\":1}\t2.5\n2\t\t1500"},
-		"spaces":           {file: "position  arrival_ms\n1  0\n3  2.5\n2  1500\n"},
-		"decimal comma":    {file: "sep=;\nPosition;Arrival (ms)\n1;0\n3;2,5\n2;1.500,0\n"},
-		"padded":           {file: " POSITION , arrivalMs \n 1 , 0 \n 3.0 , \"2.5\"\n +2 , 1.5e3 \n"},
-		"title and blanks": {file: "Run 7, arrival times\n,\n\nposition,arrival_ms,\n1,0,\n,,\n\n# note\n3,2.5\nposition,arrival_ms,\n2,1500,\n,\n"},
-		"usual names":      {file: "id,Seq,timestamp\n9,1,0\n9,3,0.0025\n9,2,1.5", options: Options{TimeUnit: "s"}},
-		"named columns":    {file: "S.ID,position,got.us\n1,7,0\n3,7,2500\n2,7,1 500 000", options: Options{Position: "s.id", Arrival: "got.us"}},
-		"thousands":        {file: "position,arrival_ms\n1,0\n3,2.5\n2,\"1,500\"", options: Options{DecimalMark: "."}},
-		"epoch ns":         {file: "position,arrival_ns\n1,1700000000000000001\n3,1700000000002500001\n2,\"1,700,000,001,500,000,001\""},
-		"dates":            {file: "position,arrival\n1,2025-03-31T12:00:00Z\n3,2025-03-31 14:00:00.0025+02:00\n2,\"31.03.2025 12:00:01,5\""},
-		"two-line cell":    {file: "position,arrival_ms,note\n1,0,\"a, b\nand, c, d\"\n3,2.5,\n2,1500,\n"},
-		"unknown origins":  {file: "position,origin_ms,arrival_ms\n1,NA,0\n3,,2.5\n2,1,1500"},
-		"by position":      {file: "position,arrival_ms\n1,0\n2,1500\n3,2.5\n"},
-		"newest first":     {file: "position,arrival_ms\n2,1500\n3,2.5\n1,0\n"},
+		"clean":             {file: clean},
+		"bom and crlf":      {file: "\ufeff" + strings.ReplaceAll(clean, "\n", "\r\n")},
+		"cr":                {file: strings.ReplaceAll(clean, "\n", "\r")},
+		"utf-16":            {file: utf16},
+		"tabs":              {file: "position\tnote\tarrival_ms\n1\t\t0\n3\t{\"a\":1}\t2.5\n2\t\t1500"},
+		"spaces":            {file: "position  arrival_ms\n1  0\n3  2.5\n2  1500\n"},
+		"decimal comma":     {file: "sep=;\nPosition;Arrival (ms)\n1;0\n3;2,5\n2;1.500,0\n"},
+		"padded":            {file: " POSITION , arrivalMs \n 1 , 0 \n 3.0 , \"2.5\"\n +2 , 1.5e3 \n"},
+		"title and blanks":  {file: "Run 7, arrival times\n,\n\nposition,arrival_ms,\n1,0,\n,,\n\n# note\n3,2.5\nposition,arrival_ms,\n2,1500,\n,\n"},
+		"usual names":       {file: "id,Seq,timestamp\n9,1,0\n9,3,0.0025\n9,2,1.5", options: Options{TimeUnit: "s"}},
+		"named columns":     {file: "S.ID,position,got.us\n1,7,0\n3,7,2500\n2,7,1 500 000", options: Options{Position: "s.id", Arrival: "got.us"}},
+		"thousands":         {file: "position,arrival_ms\n1,0\n3,2.5\n2,\"1,500\"", options: Options{DecimalMark: "."}},
+		"epoch ns":          {file: "position,arrival_ns\n1,1700000000000000001\n3,1700000000002500001\n2,\"1,700,000,001,500,000,001\""},
+		"dates":             {file: "position,arrival\n1,2025-03-31T12:00:00Z\n3,2025-03-31 14:00:00.0025+02:00\n2,\"31.03.2025 12:00:01,5\""},
+		"two-line cell":     {file: "position,arrival_ms,note\n1,0,\"a, b\nand, c, d\"\n3,2.5,\n2,1500,\n"},
+		"unknown origins":   {file: "position,origin_ms,arrival_ms\n1,NA,0\n3,,2.5\n2,1,1500"},
+		"joined files":      {file: "\ufeffposition,arrival_ms\n1,0\n# restarted, here\n\ufeff\"position\",\"arrival_ms\"\n3,2.5\n2,1500"},
+		"origin is a place": {file: "position,origin,arrival_ms\n1,eu-west,0\n3,us,2.5\n2,us,1500"},
+		"by position":       {file: "position,arrival_ms\n1,0\n2,1500\n3,2.5\n"},
+		"newest first":      {file: "position,arrival_ms\n2,1500\n3,2.5\n1,0\n"},
 	} {
 		if got, err := Read(strings.NewReader(tc.file), tc.options); err != nil {
 			t.Errorf("%s: %v", name, err)
@@ -67,7 +69,7 @@ func TestNotesSayWhatWasTaken(t *testing.T) {
 
 func TestPeriodSpacesRowsWithNoTimes(t *testing.T) {
 	got, err := Read(strings.NewReader("seq\n7\n18446744073709551615\n5\n"), Options{Period: time.Second})
-	if err != nil || arrivals(got) != "7@0 18446744073709551615@1000 5@2000" || got.Lowest() != 5 {
+	if err != nil || arrivals(got) != "7@0 18446744073709551615@1000 5@2000" || got.Lowest(3) != 5 || got.Lowest(2) != 7 {
 		t.Errorf("got %+v, %v", got, err)
 	}
 }
@@ -97,23 +99,25 @@ func TestRowsSpanChunks(t *testing.T) {
 func TestBadFilesNameLineAndCause(t *testing.T) {
 	const header = "position,arrival_ms\n"
 	for file, want := range map[string]string{
-		"":                                      "line 1: the file is empty",
-		"\n \n,,\n":                             "line 1: the file is empty",
-		"PK\x03\x04\x00\x00":                    "line 1: this is not a text file",
-		header:                                  "line 1: there are no rows",
-		"title\nid,arrival_ms\n1,2":             `line 2: no position column among "id", "arrival_ms"; name it with --position`,
-		"position,when\n1,2":                    `line 1: no arrival column among "position", "when"`,
-		"seq,Sequence,time_ms\n1,1,2":           `line 1: columns 1, "seq", and 2, "Sequence", could both be the position`,
-		"position,arrival\n1,2":                 `line 2: "2" in column "arrival" has no unit`,
-		"title\n\n" + header + "\n1,2\n-3,4":    `line 6: "-3" in column "position" is negative`,
-		header + "abc\x1b[2J,4":                 `line 2: "abc\x1b[2J" in column "position" is not a number`,
-		header + "1.5,4":                        "is not a whole number",
-		header + "18446744073709551616,4":       "is above the highest position",
-		header + "1,2\n2":                       `line 3: column "arrival_ms" is empty`,
-		header + "1,2,5":                        "line 2: the row has 3 cells and the header has 2",
-		header + "1,1.41562E+12":                "has lost digits",
-		header + "1,1700000000000000":           "is more than 292 years in ms",
-		header + "1,01/02/2024 10:00:00":        "is neither a number nor a date",
+		"":                                   "line 1: the file is empty",
+		"\n \n,,\n":                          "line 1: the file is empty",
+		"PK\x03\x04\x00\x00":                 "line 1: this is not a text file",
+		header:                               "line 1: there are no rows",
+		"title\nid,arrival_ms\n1,2":          `line 2: no position column among "id", "arrival_ms"; name it with --position`,
+		"position,when\n1,2":                 `line 1: no arrival column among "position", "when"`,
+		"seq,Sequence,time_ms\n1,1,2":        `line 1: columns 1, "seq", and 2, "Sequence", could both be the position`,
+		"position,arrival\n1,2":              `line 2: "2" in column "arrival" has no unit`,
+		"title\n\n" + header + "\n1,2\n-3,4": `line 6: "-3" in column "position" is negative`,
+		header + "abc\x1b[2J,4":              `line 2: "abc\x1b[2J" in column "position" is not a number`,
+		header + "1.5,4":                     "is not a whole number",
+		header + "18446744073709551616,4":    "is above the highest position",
+		header + "1,2\n2":                    `line 3: column "arrival_ms" is empty`,
+		header + "1,2,5":                     "line 2: the row has 3 cells and the header has 2",
+		header + "1,1.41562E+12":             "has lost digits",
+		header + "1,1700000000000000":        "is more than 292 years in ms",
+		header + "1,01/02/2024 10:00:00":     "is neither a number nor a date",
+		"host,seq,time_ms,msg\na,0,1,\"GET /\" failed\na,1,2,ok": "line 2: a quote is not closed",
+		header + "#DIV/0!,4":                    "is not a number",
 		header + "1,1.2.3":                      "is not a number",
 		header + "1,999\n2,\"1,005\"":           `line 3: "1,005" could hold a decimal mark or a thousands mark`,
 		"position;arrival_ms\n1;999\n2;1.005":   `line 3: "1.005" could hold`,
