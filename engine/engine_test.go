@@ -209,13 +209,14 @@ func TestNoAllocationOnceWarm(t *testing.T) {
 	}
 }
 
+func liveHeap() int {
+	var stats runtime.MemStats
+	runtime.GC()
+	runtime.ReadMemStats(&stats)
+	return int(stats.HeapAlloc)
+}
+
 func TestMemoryIsGivenBackAfterAStall(t *testing.T) {
-	liveHeap := func() int {
-		var stats runtime.MemStats
-		runtime.GC()
-		runtime.ReadMemStats(&stats)
-		return int(stats.HeapAlloc)
-	}
 	before := liveHeap()
 	e := mustNew(engine.Config{Capacity: 200_000, MaxWait: time.Hour}, discard[int](), "ring")
 	for pos := range uint64(500_000) {

@@ -1,4 +1,4 @@
-# Shared by bench.sh and profile.sh, which source it.
+# Shared by the scripts that source it.
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 

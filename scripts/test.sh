@@ -2,4 +2,5 @@
 # Runs all tests. Needs only Go. Arguments go to `go test`.
 set -euo pipefail
 cd "$(dirname "$0")/.."
-exec go test "$@" ./...
+go test "$@" ./...
+go test "$@" -tags explore -run 'Explored|Interleaving|PlantedBugs' ./engine ./engine/internal/handoff

@@ -1,0 +1,190 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/reseq/reseq/engine/internal/handoff"
+	"github.com/reseq/reseq/ringbuf"
+)
+
+// The errors of a concurrent push, besides that of its context.
+var (
+	// ErrFull means that no free lane of the queue has room.
+	ErrFull = handoff.ErrFull
+	// ErrClosed means that Close was called, or that Run was cancelled or has ended.
+	ErrClosed = handoff.ErrClosed
+	// ErrAhead means that, under Strict, a position is more than Capacity ahead.
+	ErrAhead = errors.New("engine: the position is more than Capacity ahead")
+)
+
+// BatchError says which messages of a batch were not taken, and why.
+type BatchError[M any] struct {
+	NotTaken []M // may be part of the caller's slice
+	Err      error
+}
+
+func (e *BatchError[M]) Error() string {
+	return fmt.Sprintf("%v; %d messages were not taken", e.Err, len(e.NotTaken))
+}
+
+func (e *BatchError[M]) Unwrap() error { return e.Err }
+
+// Concurrent runs an [Engine] in real time. Any goroutine may call any method,
+// and the handler is called by [Concurrent.Run] alone.
+//
+// A push that returns nil ends in exactly one send or drop. One that returns an
+// error has left nothing behind. While there is room, a push takes no lock,
+// waits for no other goroutine, and does not look at its context.
+//
+// A message arrives when Run takes it from the queue, so its wait and its
+// deadline leave out the time before that. The handler may call any method but
+// Push and PushBatch, which could wait for the handler itself.
+type Concurrent[T any] struct {
+	shell[Message[T]]
+	window *handoff.Window // nil unless Strict
+	skipTo atomic.Uint64
+
+	statsLock sync.Mutex // no push takes it
+	stats     Stats
+
+	intake intake[T]
+}
+
+// NewConcurrent returns a concurrent engine on the ring buffer.
+func NewConcurrent[T any](config Config, handler Handler[T]) (*Concurrent[T], error) {
+	return NewConcurrentWithBuffer(config, handler, ringbuf.New[T]())
+}
+
+// NewConcurrentWithBuffer returns a concurrent engine that owns the given empty buffer.
+func NewConcurrentWithBuffer[T any](config Config, handler Handler[T], buffer Buffer[T]) (*Concurrent[T], error) {
+	e, err := NewWithBuffer(config, handler, buffer)
+	if err != nil {
+		return nil, err
+	}
+	c := new(Concurrent[T])
+	c.queue, c.intake = newQueue[Message[T]](), intake[T]{Engine: e, owner: c}
+	e.handler.Send = func(s Sent[T]) {
+		handler.Send(s)
+		c.stopIfCancelled()
+	}
+	if config.Strict {
+		const signals = 256
+		c.window = handoff.NewWindow(e.highestThatFits(), signals)
+	}
+	return c, nil
+}
+
+// Run calls the handler, and fires deadlines. Call it once.
+//
+// After Close it returns nil, once the pushes under way have ended and all is
+// delivered and flushed. If ctx ends or the handler panics, it closes the
+// engine and drops what is left as [Aborted]; then it returns the context's
+// error, or the panic goes on.
+func (c *Concurrent[T]) Run(ctx context.Context) error { return c.run(ctx, &c.intake, c.Close) }
+
+// Push queues one message. It blocks while the queue is full, or, under Strict,
+// while pos is more than Capacity ahead of the next position.
+func (c *Concurrent[T]) Push(ctx context.Context, pos uint64, value T) error {
+	if c.isAhead(pos) {
+		if err := c.window.Await(ctx, pos); err != nil {
+			return err
+		}
+	}
+	return c.put(ctx, Message[T]{Pos: pos, Value: value})
+}
+
+// TryPush is like Push, but returns [ErrFull] or [ErrAhead] where Push would block.
+func (c *Concurrent[T]) TryPush(pos uint64, value T) error {
+	if c.isAhead(pos) && !c.queue.Closed() {
+		return ErrAhead
+	}
+	return c.queue.TryPut(Message[T]{Pos: pos, Value: value})
+}
+
+// PushBatch queues a copy of the messages, and blocks as Push does. Its error
+// is a *[BatchError] of Message[T].
+//
+// A batch of up to 1,024 is queued whole. One that is larger, or under Strict
+// reaches too far ahead, is admitted in parts, in rising order.
+func (c *Concurrent[T]) PushBatch(ctx context.Context, batch []Message[T]) error {
+	isAhead := func(m Message[T]) bool { return c.isAhead(m.Pos) }
+	inParts := len(batch) > c.queue.LaneSize() || c.window != nil && slices.ContainsFunc(batch, isAhead)
+	if inParts {
+		batch = rising(batch, func(m Message[T]) uint64 { return m.Pos })
+	}
+	for {
+		part, err := batch[:min(len(batch), c.queue.LaneSize())], error(nil)
+		if inParts && c.window != nil {
+			part, err = c.admit(ctx, part)
+		}
+		if err == nil {
+			err = c.queue.Put(ctx, part)
+		}
+		if err != nil {
+			return &BatchError[Message[T]]{batch, err}
+		}
+		if batch = batch[len(part):]; len(batch) == 0 {
+			return nil
+		}
+	}
+}
+
+// SkipTo asks Run to give up on all that is missing below pos, and returns at
+// once. Messages whose push has returned are not missing.
+func (c *Concurrent[T]) SkipTo(pos uint64) {
+	for old := c.skipTo.Load(); old < pos && !c.skipTo.CompareAndSwap(old, pos); {
+		old = c.skipTo.Load()
+	}
+	c.queue.Wake()
+}
+
+// Close ends the input: pushes from now on, and those that are blocked, return
+// [ErrClosed]. It never blocks, and may be called again.
+func (c *Concurrent[T]) Close() {
+	c.queue.Close()
+	if c.window != nil {
+		c.window.Close()
+	}
+}
+
+// Stats returns a consistent snapshot, which Run renews each time it has handled
+// what it took from the queue. Messages still queued are not in it.
+func (c *Concurrent[T]) Stats() Stats {
+	c.statsLock.Lock()
+	defer c.statsLock.Unlock()
+	return c.stats
+}
+
+// isAhead lets the stray position pass, to be dropped.
+func (c *Concurrent[T]) isAhead(pos uint64) bool {
+	return c.window != nil && pos > c.window.Limit() && pos != strayPos
+}
+
+// admit waits until the first of some rising messages fits, and returns those that do.
+func (c *Concurrent[T]) admit(ctx context.Context, messages []Message[T]) ([]Message[T], error) {
+	if first := messages[0].Pos; c.isAhead(first) {
+		if err := c.window.Await(ctx, first); err != nil {
+			return nil, err
+		}
+	}
+	if ahead := slices.IndexFunc(messages, func(m Message[T]) bool { return c.isAhead(m.Pos) }); ahead >= 0 {
+		return messages[:ahead], nil
+	}
+	return messages, nil
+}
+
+// rising returns batch in rising order, copying it only if it is not.
+func rising[M any](batch []M, pos func(M) uint64) []M {
+	byPos := func(a, b M) int { return cmp.Compare(pos(a), pos(b)) }
+	if !slices.IsSortedFunc(batch, byPos) {
+		batch = slices.Clone(batch)
+		slices.SortStableFunc(batch, byPos)
+	}
+	return batch
+}

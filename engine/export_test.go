@@ -1,0 +1,11 @@
+package engine
+
+import "github.com/reseq/reseq/engine/internal/handoff"
+
+// ShrinkQueue lets a test fill the queue with a few messages.
+func (c *Concurrent[T]) ShrinkQueue(lanes, slots int) {
+	c.queue = handoff.New[Message[T]](lanes, slots, 0)
+}
+
+// QueueSize is how many messages fit the queue.
+func (c *Concurrent[T]) QueueSize() int { return c.queue.Size() }

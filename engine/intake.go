@@ -1,0 +1,107 @@
+package engine
+
+// intake is the core of a [Concurrent]. Only Run's goroutine uses it.
+type intake[T any] struct {
+	*Engine[T]
+	owner *Concurrent[T]
+
+	// As of the mark.
+	markedAt Time
+	skipTo   uint64
+	fresh    int // messages taken since
+
+	taken uint64       // messages ever given to take
+	batch []Message[T] // of which these are the last
+}
+
+func (in *intake[T]) mark(now Time) {
+	in.markedAt, in.skipTo, in.fresh = now, in.owner.skipTo.Load(), 0
+}
+
+func (in *intake[T]) take(now Time, messages []Message[T]) {
+	in.now = max(in.now, now)
+	in.fresh += len(messages)
+	in.taken += uint64(len(messages))
+	in.batch = messages
+	if in.batch = in.passThrough(messages); len(in.batch) > 0 {
+		in.takeBatch(in.batch)
+		in.sendRun()
+	}
+	in.raiseWindow()
+}
+
+func (in *intake[T]) overdue() bool { return in.isDue() || in.isOverfull() || in.next < in.skipTo }
+
+func (in *intake[T]) giveUp() {
+	switch {
+	case in.isDue():
+		in.fireDeadline()
+	case in.isOverfull():
+		in.giveUpGap(Full, strayPos)
+	default:
+		in.giveUpGap(Manual, in.skipTo)
+	}
+}
+
+func (in *intake[T]) isDue() bool {
+	deadline, ok := in.Deadline()
+	return ok && deadline <= in.markedAt
+}
+
+func (in *intake[T]) isOverfull() bool { return in.held-in.fresh > in.config.Capacity }
+
+func (in *intake[T]) sent() uint64 { return in.next }
+
+func (in *intake[T]) publish() {
+	in.raiseWindow()
+	in.peakHeld = max(in.peakHeld, in.held)
+	stats := in.Stats()
+	in.owner.statsLock.Lock()
+	in.owner.stats = stats
+	in.owner.statsLock.Unlock()
+}
+
+func (in *intake[T]) raiseWindow() {
+	if window := in.owner.window; window != nil {
+		window.Raise(in.highestThatFits())
+	}
+}
+
+// highestThatFits bounds the positions that Strict can never drop as full.
+func (e *Engine[T]) highestThatFits() uint64 {
+	return e.next + min(uint64(e.config.Capacity), strayPos-e.next)
+}
+
+func (in *intake[T]) abandon() []Message[T] {
+	rest := in.restOfBatch(in.batch, int(in.taken-in.Stats().Pushed))
+	return append(in.takeAllHeld(), rest...)
+}
+
+func (in *intake[T]) reject(m Message[T]) { in.drop(m.Pos, m.Value, Aborted) }
+
+// takeAllHeld empties the engine: the rest of a run that a panic cut short, and the buffer.
+func (e *Engine[T]) takeAllHeld() (held []Message[T]) {
+	for pos := e.next; pos < e.runEnd; pos++ {
+		held = append(held, Message[T]{Pos: pos, Value: e.run[len(e.run)-int(e.runEnd-pos)].Value})
+	}
+	clear(e.run)
+	for pos, entry := range e.buffer.All() {
+		held = append(held, Message[T]{Pos: pos, Value: entry.Value})
+	}
+	e.buffer.Reset()
+	e.counters.stored -= uint64(e.held)
+	e.held = 0
+	return held
+}
+
+// restOfBatch returns the last n messages of a batch that a panic cut short,
+// in the order in which they would have been handled.
+func (e *Engine[T]) restOfBatch(batch []Message[T], n int) (rest []Message[T]) {
+	if len(e.order) == 0 {
+		return batch[len(batch)-n:]
+	}
+	for _, i := range e.order[len(e.order)-n:] {
+		rest = append(rest, batch[i])
+	}
+	return rest
+}

@@ -1,0 +1,106 @@
+package handoff
+
+// consumer is the state that only the consuming goroutine touches.
+type consumer struct {
+	cursors []cursor
+	current int // the lane that Next looks at first
+}
+
+type cursor struct {
+	head, tail uint64 // the items that were collected and not yet released
+	sealed     bool
+}
+
+// Collect notes all that has been published, for Next to return, and counts it.
+// Each put that returned before the call is among it, or was collected before.
+func (q *Queue[T]) Collect() (n int) {
+	for i := range q.lanes {
+		c := &q.consumer.cursors[i]
+		c.tail = q.lanes[i].state.Load() / 2
+		n += int(c.tail - c.head)
+	}
+	return n
+}
+
+// Next returns some collected items, or none if all were released. They stay in
+// their lane, and Next returns them again, until Release.
+func (q *Queue[T]) Next() []T {
+	for range q.lanes {
+		l, c := &q.lanes[q.consumer.current], &q.consumer.cursors[q.consumer.current]
+		if c.head != c.tail {
+			step()
+			items := l.slots[c.head&uint64(len(l.slots)-1):]
+			return items[:min(uint64(len(items)), c.tail-c.head)]
+		}
+		q.consumer.current = (q.consumer.current + 1) & (len(q.lanes) - 1)
+	}
+	return nil
+}
+
+// Release gives back the slots of the items that Next returned.
+func (q *Queue[T]) Release(items []T) {
+	l, c := &q.lanes[q.consumer.current], &q.consumer.cursors[q.consumer.current]
+	c.head += uint64(len(items))
+	step()
+	clear(items)
+	l.head.Store(c.head)
+	q.room.fire()
+}
+
+// Finished reports whether the queue is closed, and no item is in it or can enter it.
+func (q *Queue[T]) Finished() bool {
+	if !q.Closed() {
+		return false
+	}
+	// A put that missed the closing may still be looking for a lane. Borrowing
+	// each empty lane for good leaves it none.
+	finished := true
+	for i := range q.lanes {
+		c := &q.consumer.cursors[i]
+		c.sealed = c.sealed || q.lanes[i].state.CompareAndSwap(2*c.head, 2*c.head|borrowed)
+		finished = finished && c.sealed
+	}
+	return finished
+}
+
+// Await returns once an item is published or Wake is called, and sometimes for no reason.
+func (q *Queue[T]) Await() {
+	for range q.spins {
+		pause()
+		if q.hasItems() {
+			return
+		}
+	}
+	// Either a producer sees the flag, or the look after setting it sees that producer's item.
+	q.parked.Store(1)
+	if !q.hasItems() {
+		beforeReceive(q.wake, nil)
+		<-q.wake
+	}
+	q.parked.Store(0)
+}
+
+// Linger lets the producers run undisturbed for a moment. Each look at a lane
+// takes a cache line from its producer, so under load fewer looks are faster.
+func (q *Queue[T]) Linger() {
+	if q.spins > 0 {
+		pause()
+	}
+}
+
+// Wake ends the consumer's current or next Await. Any goroutine may call it, and it never blocks.
+func (q *Queue[T]) Wake() {
+	select {
+	case q.wake <- struct{}{}:
+	default:
+	}
+}
+
+func (q *Queue[T]) hasItems() bool {
+	for i := range q.lanes {
+		if q.lanes[i].state.Load()/2 != q.consumer.cursors[i].head {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,173 @@
+// Package handoff carries items from any number of goroutines to one, without locks.
+//
+// A lane is a bounded queue for one producer. A put borrows a free lane with a
+// compare-and-swap, writes its items, and then publishes them and returns the
+// lane with one store. So a producer that is frozen ties up one lane and nobody
+// else. Items in different lanes have no order among them.
+package handoff
+
+import (
+	"context"
+	"errors"
+	"unsafe"
+)
+
+// The reasons for which a put fails, besides its context.
+var (
+	ErrFull   = errors.New("engine: the queue is full")
+	ErrClosed = errors.New("engine: closed")
+)
+
+// Enough to keep two fields out of each other's cache line, and its prefetched neighbour.
+type padding [128]byte
+
+// Queue takes items from any goroutine. The methods in consume.go are for one goroutine only.
+type Queue[T any] struct {
+	lanes  []lane[T] // a power of two of them
+	closed word      // 0 or 1
+	parked word      // 1 while the consumer may be waiting for wake
+	wake   chan struct{}
+	room   signal
+	spins  int
+	_      padding
+
+	consumer consumer
+}
+
+type lane[T any] struct {
+	slots []T // a power of two of them
+	_     padding
+	// state is twice the count of items ever published, plus one while the lane
+	// is borrowed. Only its borrower changes a borrowed lane. It only ever rises.
+	state word
+	_     padding
+	// head counts the items ever released. Slots from head up to the count
+	// published are the consumer's; the others are the borrower's.
+	head word
+	_    padding
+}
+
+const borrowed = 1
+
+// New returns a queue with so many lanes of so many slots, both powers of two.
+// Either side looks again so many times before it parks.
+func New[T any](lanes, slots, spins int) *Queue[T] {
+	q := &Queue[T]{lanes: make([]lane[T], lanes), wake: make(chan struct{}, 1), spins: spins}
+	q.consumer.cursors = make([]cursor, lanes)
+	for i := range q.lanes {
+		q.lanes[i].slots = make([]T, slots)
+	}
+	return q
+}
+
+// LaneSize is the most items that one put can carry.
+func (q *Queue[T]) LaneSize() int { return len(q.lanes[0].slots) }
+
+// Size is the most items that the queue holds.
+func (q *Queue[T]) Size() int { return len(q.lanes) * q.LaneSize() }
+
+// TryPut never blocks.
+func (q *Queue[T]) TryPut(item T) error {
+	l, tail, err := q.borrow(1)
+	if err != nil {
+		return err
+	}
+	step()
+	l.slots[tail&uint64(len(l.slots)-1)] = item
+	q.publish(l, tail+1)
+	return nil
+}
+
+// Put publishes all the items at once, or none. They must fit a lane.
+// It parks while no free lane has room for them.
+func (q *Queue[T]) Put(ctx context.Context, items []T) error {
+	l, tail, err := q.borrow(uint64(len(items)))
+	if errors.Is(err, ErrFull) {
+		l, tail, err = q.awaitLane(ctx, uint64(len(items)))
+	}
+	if err != nil {
+		return err
+	}
+	step()
+	n := copy(l.slots[tail&uint64(len(l.slots)-1):], items)
+	copy(l.slots, items[n:])
+	q.publish(l, tail+uint64(len(items)))
+	return nil
+}
+
+// Close makes later puts fail, and frees those that are parked. It never blocks.
+func (q *Queue[T]) Close() {
+	q.closed.Store(1)
+	q.room.fire()
+	step()
+	q.Wake()
+}
+
+// Closed reports whether Close was called.
+func (q *Queue[T]) Closed() bool { return q.closed.Load() != 0 }
+
+// borrow takes a free lane with room for n items, and returns its count of published items.
+func (q *Queue[T]) borrow(n uint64) (_ *lane[T], tail uint64, _ error) {
+	first := laneHint()
+	// The counters only rise, so if two scans find the same sum, there was an
+	// instant at which no free lane had room; a lost race shows in the next sum.
+	// Each further scan means that another goroutine made progress.
+	for previous := ^uint64(0); ; {
+		if q.Closed() {
+			return nil, 0, ErrClosed
+		}
+		var sum uint64
+		for i := range q.lanes {
+			index := (first + i) & (len(q.lanes) - 1)
+			l := &q.lanes[index]
+			state, head := l.state.Load(), l.head.Load()
+			if state&borrowed == 0 && state/2+n <= head+uint64(len(l.slots)) && l.state.CompareAndSwap(state, state|borrowed) {
+				knowsOnly("borrowed", uint64(index), state)
+				return l, state / 2, nil
+			}
+			sum += state + head
+		}
+		if sum == previous && !q.Closed() {
+			return nil, 0, ErrFull
+		}
+		previous = sum
+	}
+}
+
+func (q *Queue[T]) publish(l *lane[T], tail uint64) {
+	l.state.Store(2 * tail)
+	// Every producer that sees the flag sends a token, and only the consumer
+	// clears it. If the first producer cleared it, and froze before sending,
+	// the others would leave the consumer asleep.
+	if q.parked.Load() != 0 {
+		step()
+		q.Wake()
+	}
+}
+
+func (q *Queue[T]) awaitLane(ctx context.Context, n uint64) (l *lane[T], tail uint64, err error) {
+	for range q.spins {
+		pause()
+		if l, tail, err = q.borrow(n); !errors.Is(err, ErrFull) {
+			return l, tail, err
+		}
+	}
+	for {
+		knowsOnly("lanes are full")
+		freed := q.room.arm()
+		if l, tail, err = q.borrow(n); !errors.Is(err, ErrFull) {
+			return l, tail, err
+		}
+		if err := wait(ctx, freed); err != nil {
+			return nil, 0, err
+		}
+	}
+}
+
+// stackHint differs between goroutines and is steady in each, so that each
+// tends to keep one lane, and that lane's cache lines. Any value would be correct.
+func stackHint() int {
+	var onStack byte
+	const golden, smallestStack = 0x9e3779b97f4a7c15, 2048
+	return int(uint64(uintptr(unsafe.Pointer(&onStack))/smallestStack) * golden >> 48)
+}

@@ -1,0 +1,126 @@
+package engine
+
+import (
+	"time"
+
+	"github.com/reseq/reseq/engine/internal/handoff"
+)
+
+// runLoop is the state of the goroutine that calls the handler.
+type runLoop[M any] struct {
+	queue   *handoff.Queue[M]
+	core    core[M]
+	now     Time
+	inHand  []M // given to the core, and not yet released
+	alarm   *time.Timer
+	alarmAt Time
+}
+
+// A turn that took in some messages, but fewer than this, was too early.
+const efficientTurn = 128
+
+// turn takes in what is queued, gives up on what is overdue, and waits if there was nothing to do.
+func (r *runLoop[M]) turn() (flushed bool) {
+	// The queue's lanes are read one after another, so a message can be seen
+	// before one that was pushed earlier. But whatever was pushed before the
+	// mark is seen after it, so the mark decides what is overdue.
+	closed := r.queue.Closed()
+	r.core.mark(r.now)
+	sent := r.core.sent()
+	taken := r.takeIn()
+	for r.core.overdue() {
+		// The handler may have been slow, so look again before each loss. A limit
+		// on that keeps fast producers from outrunning the losses.
+		if sent != r.core.sent() && taken < r.queue.Size() {
+			sent = r.core.sent()
+			taken += r.takeIn()
+			continue
+		}
+		r.core.giveUp()
+	}
+	r.core.publish()
+
+	switch {
+	case taken == 0 && closed && r.queue.Finished():
+		r.core.Flush(Now())
+		r.core.publish()
+		return true
+	case taken == 0:
+		r.await()
+	case taken > 1 && taken < efficientTurn:
+		r.queue.Linger()
+	}
+	return false
+}
+
+func (r *runLoop[M]) takeIn() int {
+	n := r.queue.Collect()
+	r.now = Now() // after collecting, so that nothing arrives before its push
+	for r.inHand = r.queue.Next(); len(r.inHand) > 0; r.inHand = r.queue.Next() {
+		r.core.take(r.now, r.inHand)
+		r.queue.Release(r.inHand)
+	}
+	if n == 0 {
+		r.core.take(r.now, nil)
+	}
+	return n
+}
+
+func (r *runLoop[M]) await() {
+	if deadline, ok := r.core.Deadline(); ok {
+		if deadline <= r.now {
+			return
+		}
+		// An alarm that is set and early will do, which spares most turns a timer.
+		if r.alarmAt <= r.now || deadline < r.alarmAt {
+			r.setAlarm(deadline)
+		}
+	}
+	r.queue.Await()
+}
+
+func (r *runLoop[M]) setAlarm(at Time) {
+	if r.alarmAt = at; r.alarm == nil {
+		r.alarm = time.AfterFunc(at.Sub(Now()), r.queue.Wake)
+	} else {
+		r.alarm.Reset(at.Sub(Now()))
+	}
+}
+
+func (r *runLoop[M]) stopAlarm() {
+	if r.alarm != nil {
+		r.alarm.Stop()
+	}
+}
+
+// abort drops all that is left, even if the handler panics for each. The first such panic then goes on.
+func (r *runLoop[M]) abort() {
+	var failure any
+	reject := func(m M) {
+		defer func() {
+			if p := recover(); failure == nil {
+				failure = p
+			}
+		}()
+		r.core.reject(m)
+	}
+	for _, m := range r.core.abandon() {
+		reject(m)
+	}
+	r.queue.Release(r.inHand)
+	for !r.queue.Finished() {
+		if r.queue.Collect() == 0 {
+			r.queue.Await()
+		}
+		for messages := r.queue.Next(); len(messages) > 0; messages = r.queue.Next() {
+			for _, m := range messages {
+				reject(m)
+			}
+			r.queue.Release(messages)
+		}
+	}
+	r.core.publish()
+	if failure != nil {
+		panic(failure)
+	}
+}

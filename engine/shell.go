@@ -1,0 +1,102 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"math/bits"
+	"runtime"
+	"sync/atomic"
+
+	"github.com/reseq/reseq/engine/internal/handoff"
+)
+
+const (
+	laneSlots          = 1024
+	minLanes, maxLanes = 8, 64
+	// Waking a parked goroutine takes longer than this many looks, of half a microsecond each.
+	spinsBeforeParking = 10
+)
+
+func newQueue[M any]() *handoff.Queue[M] {
+	cores, spins := runtime.GOMAXPROCS(0), spinsBeforeParking
+	if cores == 1 {
+		spins = 0 // nobody could make progress meanwhile
+	}
+	lanes := min(max(1<<bits.Len(uint(2*cores-1)), minLanes), maxLanes)
+	return handoff.New[M](lanes, laneSlots, spins)
+}
+
+// shell gives a pure core its queue, its goroutine and real time.
+type shell[M any] struct {
+	queue     *handoff.Queue[M]
+	started   atomic.Bool
+	cancelled atomic.Bool
+	stopping  bool // a panic is unwinding the core because of cancelled
+}
+
+// core is an engine as the shell drives it: taking messages in and giving up
+// on them are separate steps, so that the shell can look at the queue in between.
+type core[M any] interface {
+	// mark notes the time, and the requests so far, before the queue is looked at.
+	mark(now Time)
+	// take sends, holds or drops each message, and gives up on nothing.
+	take(now Time, messages []M)
+	// overdue reports whether something must be given up, judging by the time
+	// and requests of the mark, and by the messages taken before it.
+	overdue() bool
+	// giveUp acts once on what overdue has just found.
+	giveUp()
+	// sent changes whenever a message is sent.
+	sent() uint64
+	Deadline() (at Time, ok bool)
+	Flush(now Time)
+	// publish shows the core's state to other goroutines.
+	publish()
+	// abandon returns what is held, and what a panic left of the last take.
+	abandon() []M
+	// reject drops a message as aborted.
+	reject(message M)
+}
+
+func (s *shell[M]) put(ctx context.Context, message M) error {
+	if err := s.queue.TryPut(message); err == nil || !errors.Is(err, ErrFull) {
+		return err
+	}
+	return s.queue.Put(ctx, []M{message})
+}
+
+func (s *shell[M]) run(ctx context.Context, core core[M], closeInput func()) (err error) {
+	if s.started.Swap(true) {
+		return errors.New("engine: Run was called twice")
+	}
+	defer context.AfterFunc(ctx, func() {
+		s.cancelled.Store(true)
+		closeInput()
+	})()
+	r := runLoop[M]{queue: s.queue, core: core, now: Now(), alarmAt: earliest}
+	flushed := false
+	defer func() {
+		r.stopAlarm()
+		if s.stopping {
+			_ = recover()
+		}
+		if !flushed {
+			err = ctx.Err()
+			closeInput()
+			r.abort()
+		}
+	}()
+	for ctx.Err() == nil && !flushed {
+		flushed = r.turn()
+	}
+	return nil
+}
+
+// stopIfCancelled is called after each send. It unwinds the core, so that a slow
+// handler is not made to work through all that was taken in.
+func (s *shell[M]) stopIfCancelled() {
+	if s.cancelled.Load() {
+		s.stopping = true
+		panic(context.Canceled)
+	}
+}
