@@ -48,8 +48,8 @@ func optionalFlag[T any](name string, field **T, parse func(string) (T, error)) 
 	})
 }
 
-func BenchmarkPush(b *testing.B)      { runAtValueSize(b, false, chosenSources(b)) }
-func BenchmarkPushBatch(b *testing.B) { runAtValueSize(b, true, chosenSources(b)) }
+func BenchmarkPush(b *testing.B)      { atValueSize(b).suite(b, false) }
+func BenchmarkPushBatch(b *testing.B) { atValueSize(b).suite(b, true) }
 
 // BenchmarkScale shows how the cost of a push changes with what is held, and with loss.
 func BenchmarkScale(b *testing.B) {
@@ -73,25 +73,33 @@ func BenchmarkScale(b *testing.B) {
 	runSuite(b, Buffers[Word]()[:2], false, sources) // the slice takes minutes at the greatest depth
 }
 
-func chosenSources(b *testing.B) []*scenarios.Source {
+func chosenSources(b *testing.B, defaults ...string) []*scenarios.Source {
 	if len(sourceNames) == 0 {
-		return openAll(b, scenarios.Names(), options)
+		return openAll(b, defaults, options)
 	}
 	b.Chdir("..")
 	return openAll(b, sourceNames, options)
 }
 
-func runAtValueSize(b *testing.B, batched bool, sources []*scenarios.Source) {
-	run, ok := map[int]func(*testing.B, bool, []*scenarios.Source){
-		8: runWith[[1]uint64], 16: runWith[[2]uint64], 32: runWith[[4]uint64], 64: runWith[[8]uint64],
-		128: runWith[[16]uint64], 256: runWith[[32]uint64], 512: runWith[[64]uint64], 1024: runWith[[128]uint64],
+// sized is the generic code for one size of value.
+type sized struct {
+	suite      func(b *testing.B, batched bool)
+	newContest func(*scenarios.Source, int) (*Contest, error)
+}
+
+func sizedFor[V Value]() sized {
+	return sized{func(b *testing.B, batched bool) {
+		runSuite(b, Buffers[V](), batched, chosenSources(b, scenarios.Names()...), pionContender[V]())
+	}, NewContest[V]}
+}
+
+func atValueSize(b *testing.B) sized {
+	s, ok := map[int]sized{
+		8: sizedFor[[1]uint64](), 16: sizedFor[[2]uint64](), 32: sizedFor[[4]uint64](), 64: sizedFor[[8]uint64](),
+		128: sizedFor[[16]uint64](), 256: sizedFor[[32]uint64](), 512: sizedFor[[64]uint64](), 1024: sizedFor[[128]uint64](),
 	}[*valueSize]
 	if !ok {
 		b.Fatalf("-value-size is %d; use a power of two from 8 to 1024", *valueSize)
 	}
-	run(b, batched, sources)
-}
-
-func runWith[V Value](b *testing.B, batched bool, sources []*scenarios.Source) {
-	runSuite(b, Buffers[V](), batched, sources, pionContender[V]())
+	return s
 }

@@ -99,13 +99,11 @@ func (r *batchRunner[V]) feed(from, to int) {
 	ready, isReady := any(r.workload.input).([]engine.Message[V])
 	for ; from < to; from += batchSize {
 		end := min(from+batchSize, to)
-		batch := r.widened[:end-from]
+		var batch []engine.Message[V]
 		if isReady {
 			batch = ready[from:end]
 		} else {
-			for i, m := range r.workload.input[from:end] {
-				batch[i].Pos, batch[i].Value[0] = m.Pos, m.Value[0]
-			}
+			batch = widen(r.widened[:], r.workload.input[from:end])
 		}
 		r.engine.PushBatch(r.workload.times[end-1], batch)
 	}

@@ -81,26 +81,29 @@ func runContender(b *testing.B, c contender, load func() (*workload, error)) {
 		if r == nil {
 			b.Skip("cannot reorder this source")
 		}
-		pass := func() {
-			if err := w.passes(1, c.name, r); err != nil {
-				b.Fatal(err)
-			}
-		}
-		pass()
-		runtime.GC()
-		before := memStats().Mallocs
-		for b.Loop() {
-			pass()
-		}
-		messages := float64(b.N) * float64(len(w.input))
-		b.ReportMetric(0, "ns/op") // an op is a whole pass, which says little
-		b.ReportMetric(float64(b.Elapsed())/messages, "ns/msg")
-		b.ReportMetric(float64(memStats().Mallocs-before)/messages, "allocs/msg")
+		loopOver(b, len(w.input), func() error { return w.passes(1, c.name, r) })
 		for unit, wait := range map[string]time.Duration{"p50": w.result.Wait.P50, "p99": w.result.Wait.P99, "p99.9": w.result.Wait.P999} {
 			b.ReportMetric(float64(wait)/float64(time.Millisecond), unit+"-wait-ms")
 		}
 		b.ReportMetric(float64(w.result.Dropped), "drops")
 	})
+}
+
+// loopOver times passes of so many messages, after one to warm up.
+func loopOver(b *testing.B, messages int, pass func() error) {
+	err := pass()
+	runtime.GC()
+	before := memStats().Mallocs
+	for err == nil && b.Loop() {
+		err = pass()
+	}
+	if err != nil {
+		b.Fatal(err)
+	}
+	total := float64(b.N) * float64(messages)
+	b.ReportMetric(0, "ns/op") // an op is a whole pass, which says little
+	b.ReportMetric(float64(b.Elapsed())/total, "ns/msg")
+	b.ReportMetric(float64(memStats().Mallocs-before)/total, "allocs/msg")
 }
 
 func memStats() *runtime.MemStats {

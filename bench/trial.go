@@ -6,9 +6,6 @@ import (
 	"slices"
 	"time"
 
-	hdrhistogram "github.com/HdrHistogram/hdrhistogram-go"
-
-	"github.com/reseq/reseq/engine"
 	"github.com/reseq/reseq/scenarios"
 )
 
@@ -43,7 +40,7 @@ func NewTrial[V Value](source *scenarios.Source, buffers []Buffer[V], minMessage
 	}
 	return &Trial{
 		Replay:     w.result,
-		Passes:     max(1, (minMessages+len(w.input)-1)/len(w.input)),
+		Passes:     passesFor(minMessages, len(w.input)),
 		workload:   w,
 		contenders: append(engineContenders(buffers, false), mapContender[V]()),
 	}, nil
@@ -116,10 +113,10 @@ func (t *Trial) timeRound(name string, r runner) (ns, allocs float64, err error)
 }
 
 func (t *Trial) timePushes(into *Measurement, r runner) error {
-	times := newPushTimes()
+	times := newDurations()
 	runtime.GC()
 	for range t.Passes {
-		if err := t.workload.pass(into.Name, r, func() { times.record(len(t.workload.input), r.feed) }); err != nil {
+		if err := t.workload.pass(into.Name, r, func() { times.timePushes(len(t.workload.input), r.feed) }); err != nil {
 			return err
 		}
 	}
@@ -127,40 +124,4 @@ func (t *Trial) timePushes(into *Measurement, r runner) error {
 	return nil
 }
 
-// ClockCost returns the median time that is measured for a push that does nothing.
-func ClockCost() time.Duration {
-	times := newPushTimes()
-	times.record(100_000, func(int, int) {})
-	return times.percentile(50)
-}
-
-type pushTimes struct {
-	histogram *hdrhistogram.Histogram
-	longest   time.Duration
-}
-
-func newPushTimes() *pushTimes {
-	return &pushTimes{histogram: hdrhistogram.New(1, int64(time.Hour), 3)}
-}
-
-// record reads the clock once a push, and fills the histogram between stretches of pushes.
-func (p *pushTimes) record(n int, feed func(from, to int)) {
-	var stamps [257]engine.Time
-	for from := 0; from < n; from += len(stamps) - 1 {
-		pushes := min(len(stamps)-1, n-from)
-		stamps[0] = engine.Now()
-		for i := range pushes {
-			feed(from+i, from+i+1)
-			stamps[i+1] = engine.Now()
-		}
-		for i := range pushes {
-			took := stamps[i+1].Sub(stamps[i])
-			p.longest = max(p.longest, took)
-			_ = p.histogram.RecordValue(int64(min(took, time.Hour))) // in range, so it cannot fail
-		}
-	}
-}
-
-func (p *pushTimes) percentile(percent float64) time.Duration {
-	return min(time.Duration(p.histogram.ValueAtPercentile(percent)), p.longest)
-}
+func passesFor(minMessages, messages int) int { return max(1, (minMessages+messages-1)/messages) }

@@ -2,23 +2,29 @@ package main
 
 import (
 	"fmt"
+	"io"
 	"os"
+	"slices"
 
 	"github.com/reseq/reseq/internal/compare"
 	"github.com/reseq/reseq/internal/replay"
 	"github.com/reseq/reseq/scenarios"
 )
 
-const defaultMessages = 2_000_000
+const (
+	defaultMessages = 2_000_000
+	maxProducers    = 1024
+)
 
 type compareCommand struct {
 	Sources    []string    `arg:"" optional:"" name:"source" help:"${source} Default: all built-in scenarios."`
 	Flags      sourceFlags `embed:""`
 	ValueSize  int         `default:"8" placeholder:"BYTES" help:"Size of each value: 8 (default), 16, 32, … 1024."`
 	Rounds     int         `default:"6" placeholder:"N" help:"Interleaved rounds to time (default: 6). More narrow the intervals."`
+	Producers  []int       `xor:"mode" placeholder:"1,4,16" help:"Compare ways of pushing from so many goroutines, in place of buffers. Default source: depth-64."`
 	JSON       bool        `xor:"output" help:"Print the figures and the verdict as JSON."`
 	Benchfmt   bool        `xor:"output" help:"Print each round in Go's benchmark format, for benchstat."`
-	Profile    string      `placeholder:"KIND" help:"Afterwards, profile each buffer: cpu, mem, block or trace."`
+	Profile    string      `xor:"mode" placeholder:"KIND" help:"Afterwards, profile each buffer: cpu, mem, block or trace."`
 	ProfileDir string      `default:"profiles" placeholder:"DIR" help:"Where the profiles go (default: profiles)."`
 }
 
@@ -40,7 +46,11 @@ func (c *compareCommand) Run() error {
 	if err != nil {
 		return err
 	}
-	if err := c.measure(report, sources, options); err != nil {
+	measure := c.compareBuffers
+	if c.Producers != nil {
+		measure = c.compareProducers
+	}
+	if err := measure(report, sources, options); err != nil {
 		return err
 	}
 	switch {
@@ -48,7 +58,7 @@ func (c *compareCommand) Run() error {
 		err = report.WriteJSON(os.Stdout)
 	case c.Benchfmt:
 		err = report.WriteBenchfmt(os.Stdout)
-	default:
+	case c.Producers == nil:
 		err = report.PrintVerdict(os.Stdout)
 	}
 	if err != nil || c.Profile == "" {
@@ -63,7 +73,9 @@ func (c *compareCommand) Run() error {
 
 // openSources opens them all first, so that a bad one is refused at once.
 func (c *compareCommand) openSources() (sources []*scenarios.Source, err error) {
-	if len(c.Sources) == 0 {
+	if len(c.Sources) == 0 && c.Producers != nil {
+		c.Sources = []string{"depth-64"}
+	} else if len(c.Sources) == 0 {
 		c.Sources = scenarios.Names()
 	}
 	for _, name := range c.Sources {
@@ -76,29 +88,46 @@ func (c *compareCommand) openSources() (sources []*scenarios.Source, err error) 
 	return sources, nil
 }
 
-func (c *compareCommand) measure(report *compare.Report, sources []*scenarios.Source, options compare.Options) error {
-	forPeople := !c.JSON && !c.Benchfmt
-	if forPeople {
-		if err := report.Method.Print(os.Stdout); err != nil {
-			return err
-		}
+// forPeople writes to standard output, unless that is for a program.
+func (c *compareCommand) forPeople(write func(io.Writer) error) error {
+	if c.JSON || c.Benchfmt {
+		return nil
 	}
+	return write(os.Stdout)
+}
+
+func (c *compareCommand) compareBuffers(report *compare.Report, sources []*scenarios.Source, options compare.Options) error {
 	bar := newProgress(len(sources) * (c.Rounds + 2))
 	defer bar.hide()
 	options.Step = func(source *scenarios.Source) { bar.step(source.Name) }
-	options.Done = func(result *compare.Result) error {
-		bar.hide()
-		warn(replay.Warning(result.Source, result.Replay))
-		warn(result.Warning())
-		if forPeople {
-			return result.Print(os.Stdout)
-		}
-		return nil
+	err := c.forPeople(report.Method.Print)
+	for i := 0; i < len(sources) && err == nil; i++ {
+		err = report.Add(sources[i], options, func(result *compare.Result) error {
+			bar.hide()
+			warn(replay.Warning(result.Source, result.Replay))
+			warn(result.Warning())
+			return c.forPeople(result.Print)
+		})
 	}
-	for _, source := range sources {
-		if err := report.Add(source, options); err != nil {
-			return err
-		}
+	return err
+}
+
+func (c *compareCommand) compareProducers(report *compare.Report, sources []*scenarios.Source, options compare.Options) error {
+	if len(c.Producers) == 0 || slices.Min(c.Producers) < 1 || slices.Max(c.Producers) > maxProducers {
+		return fmt.Errorf("--producers takes numbers from 1 to %d", maxProducers)
 	}
-	return nil
+	if f := c.Flags; f.Capacity != nil || f.MaxWait != nil || f.First != nil || f.Strict != nil {
+		warn("--producers runs with settings of its own, under which nothing is lost")
+	}
+	bar := newProgress(len(sources) * len(c.Producers) * c.Rounds)
+	defer bar.hide()
+	options.Step = func(source *scenarios.Source) { bar.step(source.Name) }
+	err := c.forPeople(report.Method.PrintContest)
+	for i := 0; i < len(sources) && err == nil; i++ {
+		err = report.AddHeats(sources[i], c.Producers, options, func(heat *compare.Heat) error {
+			bar.hide()
+			return c.forPeople(heat.Print)
+		})
+	}
+	return err
 }

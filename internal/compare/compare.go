@@ -20,15 +20,15 @@ type Options struct {
 	MinMessages int // a shorter source is repeated
 	// KeepTrials holds each source in memory, for Profile.
 	KeepTrials bool
-	// Step is called Rounds+2 times for each source, and Done after them.
+	// Step is called Rounds+2 times for each source.
 	Step func(*scenarios.Source)
-	Done func(*Result) error
 }
 
 // Report is a whole comparison.
 type Report struct {
 	Method  Method
-	Results []*Result
+	Results []*Result // of buffers,
+	Heats   []*Heat   // or of concurrent contenders
 }
 
 // Method is what a reader needs to repeat or trust the figures.
@@ -53,18 +53,26 @@ type Result struct {
 	trial *bench.Trial
 }
 
-var trialsByValueSize = map[int]func(*scenarios.Source, int) (*bench.Trial, error){
-	8: newTrial[[1]uint64], 16: newTrial[[2]uint64], 32: newTrial[[4]uint64], 64: newTrial[[8]uint64],
-	128: newTrial[[16]uint64], 256: newTrial[[32]uint64], 512: newTrial[[64]uint64], 1024: newTrial[[128]uint64],
+// sized is the generic code for one size of value.
+type sized struct {
+	newTrial   func(*scenarios.Source, int) (*bench.Trial, error)
+	newContest func(*scenarios.Source, int) (*bench.Contest, error)
 }
 
-func newTrial[V bench.Value](source *scenarios.Source, minMessages int) (*bench.Trial, error) {
-	return bench.NewTrial(source, bench.Buffers[V](), minMessages)
+var byValueSize = map[int]*sized{
+	8: sizedFor[[1]uint64](), 16: sizedFor[[2]uint64](), 32: sizedFor[[4]uint64](), 64: sizedFor[[8]uint64](),
+	128: sizedFor[[16]uint64](), 256: sizedFor[[32]uint64](), 512: sizedFor[[64]uint64](), 1024: sizedFor[[128]uint64](),
+}
+
+func sizedFor[V bench.Value]() *sized {
+	return &sized{func(source *scenarios.Source, minMessages int) (*bench.Trial, error) {
+		return bench.NewTrial(source, bench.Buffers[V](), minMessages)
+	}, bench.NewContest[V]}
 }
 
 // NewReport checks the options, and returns a report with no results yet.
 func NewReport(o Options) (*Report, error) {
-	if trialsByValueSize[o.ValueSize] == nil {
+	if byValueSize[o.ValueSize] == nil {
 		return nil, fmt.Errorf("--value-size is %d; use the nearest of 8, 16, 32, 64, 128, 256, 512 and 1024", o.ValueSize)
 	}
 	if o.Rounds < MinRounds || o.Rounds > 1000 {
@@ -75,9 +83,9 @@ func NewReport(o Options) (*Report, error) {
 }
 
 // Add measures one more source.
-func (r *Report) Add(source *scenarios.Source, o Options) error {
+func (r *Report) Add(source *scenarios.Source, o Options, done func(*Result) error) error {
 	o.Step(source)
-	trial, err := trialsByValueSize[o.ValueSize](source, o.MinMessages)
+	trial, err := byValueSize[o.ValueSize].newTrial(source, o.MinMessages)
 	if err != nil {
 		return err
 	}
@@ -92,7 +100,7 @@ func (r *Report) Add(source *scenarios.Source, o Options) error {
 		result.trial = trial
 	}
 	r.Results = append(r.Results, result)
-	return o.Done(result)
+	return done(result)
 }
 
 func (r *Result) all() []bench.Measurement {

@@ -1,6 +1,7 @@
 package compare
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"time"
@@ -16,6 +17,11 @@ type reportJSON struct {
 	Method  Method       `json:"method"`
 	Sources []resultJSON `json:"sources"`
 	Verdict Verdict      `json:"verdict"`
+}
+
+type contestJSON struct {
+	Method Method  `json:"method"`
+	Heats  []*Heat `json:"heats"`
 }
 
 type resultJSON struct {
@@ -45,6 +51,9 @@ func toJSON(m bench.Measurement) measurementJSON {
 
 // WriteJSON writes the whole report.
 func (r *Report) WriteJSON(w io.Writer) error {
+	if len(r.Heats) > 0 {
+		return format.JSON(w, contestJSON{r.Method, r.Heats})
+	}
 	out := reportJSON{Method: r.Method, Verdict: r.Verdict()}
 	for _, result := range r.Results {
 		source := resultJSON{
@@ -66,17 +75,24 @@ func (r *Report) WriteBenchfmt(w io.Writer) error {
 		{Key: "goos", Value: []byte(r.Method.OS), File: true},
 		{Key: "goarch", Value: []byte(r.Method.Arch), File: true},
 	}
-	for _, result := range r.Results {
-		source := bench.Label(result.Source)
-		for _, m := range append([]bench.Measurement{result.Yardstick}, result.Buffers...) {
-			name := benchfmt.Name(fmt.Sprintf("Push/source=%s/buffer=%s-%d", source, m.Name, r.Method.Cores))
-			for _, ns := range m.NsPerMessage {
-				values := []benchfmt.Value{{Value: ns, Unit: "ns/msg"}, {Value: m.AllocsPerMessage, Unit: "allocs/msg"}}
-				if err := out.Write(&benchfmt.Result{Config: config, Name: name, Iters: result.messagesARound(), Values: values}); err != nil {
-					return err
-				}
-			}
+	var err error
+	write := func(name string, messages int, rounds []float64, allocs float64) {
+		for _, ns := range rounds {
+			err = cmp.Or(err, out.Write(&benchfmt.Result{
+				Config: config, Name: benchfmt.Name(fmt.Sprintf("%s-%d", name, r.Method.Cores)), Iters: messages,
+				Values: []benchfmt.Value{{Value: ns, Unit: "ns/msg"}, {Value: allocs, Unit: "allocs/msg"}},
+			}))
 		}
 	}
-	return nil
+	for _, result := range r.Results {
+		for _, m := range append([]bench.Measurement{result.Yardstick}, result.Buffers...) {
+			write(fmt.Sprintf("Push/source=%s/buffer=%s", bench.Label(result.Source), m.Name), result.messagesARound(), m.NsPerMessage, m.AllocsPerMessage)
+		}
+	}
+	for _, heat := range r.Heats {
+		for _, c := range heat.Contenders {
+			write(fmt.Sprintf("Concurrent/source=%s/producers=%d/contender=%s", heat.label, heat.Producers, c.Name), heat.Messages, c.Rounds, c.AllocsPerMessage)
+		}
+	}
+	return err
 }

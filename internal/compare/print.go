@@ -12,13 +12,18 @@ import (
 	"github.com/reseq/reseq/internal/replay"
 )
 
+func (m Method) String() string {
+	return fmt.Sprintf("%s %s/%s, %d cores, %d-byte values; medians of %d interleaved rounds.", m.Go, m.OS, m.Arch, m.Cores, m.ValueSize, m.Rounds)
+}
+
 // Print says how the figures were taken.
 func (m Method) Print(w io.Writer) error {
-	_, err := fmt.Fprintf(w, `%s %s/%s, %d cores, %d-byte values. Times are medians of %d interleaved rounds.
-"map" is the yardstick: a map and a counter with no limits or deadlines, told for free where to skip.
-Push times come from a pass of their own, and include %v for reading the clock.
+	_, err := fmt.Fprintf(w, `%s
+"map" is the yardstick: a map and a counter with no limits or deadlines, told
+for free where to skip. Push times come from a pass of their own, and include
+%v for reading the clock.
 
-`, m.Go, m.OS, m.Arch, m.Cores, m.ValueSize, m.Rounds, m.ClockCost)
+`, m, m.ClockCost)
 	return err
 }
 

@@ -1,0 +1,146 @@
+package bench
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime"
+	"sync"
+	"testing"
+
+	"github.com/destel/rill"
+
+	"github.com/reseq/reseq/engine"
+	"github.com/reseq/reseq/scenarios"
+)
+
+func TestContestVerifiesEveryContender(t *testing.T) {
+	contest, err := NewContest[[2]uint64](shortSource(t, "two-feeds"), 0)
+	if err != nil {
+		t.Fatal(err)
+	}
+	standings, err := contest.Measure(3, 1, func() {})
+	if err != nil || len(standings) != 7 || standings[0].Name != ContestYardstick || contest.Messages() < 2990 || contest.Messages() > 3000 {
+		t.Fatalf("%d messages, %+v, %v", contest.Messages(), standings, err)
+	}
+
+	contest.pipes = []pipeMaker{{"unordered", func(r *receiver) pipe {
+		return channelPipe(func(messages <-chan message) {
+			for m := range messages {
+				r.receive(m.Pos, m.Value[0])
+			}
+		})
+	}}}
+	if _, err := contest.Measure(1, 1, func() {}); !errors.Is(err, scenarios.ErrCheckFailed) {
+		t.Errorf("got %v", err)
+	}
+}
+
+// eachContender runs a benchmark for each source, number of producers and contender.
+func eachContender(b *testing.B, run func(b *testing.B, contest *Contest, maker pipeMaker, producers int)) {
+	for _, source := range chosenSources(b, "depth-64") {
+		newContest := atValueSize(b).newContest
+		load := sync.OnceValues(func() (*Contest, error) { return newContest(source, 0) })
+		for _, producers := range []int{1, 4, 16} {
+			for i, maker := range pipeMakers[Word]() {
+				b.Run(fmt.Sprintf("source=%s/producers=%d/contender=%s", Label(source), producers, maker.name), func(b *testing.B) {
+					contest, err := load()
+					if err != nil {
+						b.Fatal(err)
+					}
+					run(b, contest, contest.pipes[i], producers)
+				})
+			}
+		}
+	}
+}
+
+func BenchmarkConcurrent(b *testing.B) {
+	eachContender(b, func(b *testing.B, contest *Contest, maker pipeMaker, producers int) {
+		want := inOrderChecksum(contest.input)
+		loopOver(b, len(contest.input), func() error {
+			_, err := contest.flood(maker, producers, want)
+			return err
+		})
+	})
+}
+
+func BenchmarkLatency(b *testing.B) {
+	eachContender(b, func(b *testing.B, contest *Contest, maker pipeMaker, producers int) {
+		all := newDurations()
+		for b.Loop() {
+			times, err := contest.pace(maker, producers)
+			if err != nil {
+				b.Fatal(err)
+			}
+			all.histogram.Merge(times.histogram)
+			all.longest = max(all.longest, times.longest)
+		}
+		b.ReportMetric(0, "ns/op")
+		for unit, percent := range map[string]float64{"p50-ns": 50, "p99-ns": 99, "p99.9-ns": 99.9} {
+			b.ReportMetric(float64(all.percentile(percent)), unit)
+		}
+	})
+}
+
+// BenchmarkWorkerPool gets the results of a pool back in order. The work is
+// next to nothing, so the figure is the cost of the pool.
+func BenchmarkWorkerPool(b *testing.B) {
+	const jobs = 200_000
+	work := func(job uint64) uint64 { return job * 0x9e3779b97f4a7c15 }
+	var want checksum
+	for job := range uint64(jobs) {
+		want.add(job, work(job))
+	}
+	pools := []struct {
+		name string
+		run  func(workers int, got *checksum)
+	}{
+		{"rill", func(workers int, got *checksum) {
+			queue := jobQueue(jobs, func(job uint64) rill.Try[uint64] { return rill.Try[uint64]{Value: job} })
+			var pos uint64
+			for result := range rill.OrderedMap(queue, workers, func(job uint64) (uint64, error) { return work(job), nil }) {
+				got.add(pos, result.Value)
+				pos++
+			}
+		}},
+		{"concurrent", func(workers int, got *checksum) {
+			queue, ctx := jobQueue(jobs, func(job uint64) uint64 { return job }), context.Background()
+			c := must(engine.NewConcurrent(engine.Config{Strict: true}, engine.Handler[uint64]{Send: func(s engine.Sent[uint64]) { got.add(s.Pos, s.Value) }}))
+			var pool sync.WaitGroup
+			for range workers {
+				pool.Go(func() {
+					for job := range queue {
+						_ = c.Push(ctx, job, work(job))
+					}
+				})
+			}
+			go func() { pool.Wait(); c.Close() }()
+			_ = c.Run(ctx)
+		}},
+	}
+	for _, workers := range []int{runtime.GOMAXPROCS(0), 16} {
+		for _, pool := range pools {
+			b.Run(fmt.Sprintf("workers=%d/contender=%s", workers, pool.name), func(b *testing.B) {
+				loopOver(b, jobs, func() error {
+					var got checksum
+					if pool.run(workers, &got); got != want {
+						return scenarios.ErrCheckFailed
+					}
+					return nil
+				})
+			})
+		}
+	}
+}
+
+func jobQueue[J any](jobs uint64, wrap func(uint64) J) <-chan J {
+	queue := make(chan J, channelSize)
+	go func() {
+		defer close(queue)
+		for job := range jobs {
+			queue <- wrap(job)
+		}
+	}()
+	return queue
+}

@@ -1,0 +1,122 @@
+package compare
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"github.com/reseq/reseq/bench"
+	"github.com/reseq/reseq/internal/format"
+	"github.com/reseq/reseq/scenarios"
+)
+
+// Heat is a contest on one source, with one number of producers.
+type Heat struct {
+	Source     string      `json:"source"`
+	Producers  int         `json:"producers"`
+	Messages   int         `json:"messages"`
+	Contenders []Contender `json:"contenders"`
+	// Upsets are the simpler contenders that beat the concurrent engine at the same batch size.
+	Upsets []Speedup `json:"upsets"`
+
+	label string
+}
+
+// Contender has medians over the rounds.
+type Contender struct {
+	Name             string        `json:"name"`
+	NsPerMessage     float64       `json:"ns_per_message"`
+	Interval         [2]float64    `json:"interval"`
+	Rounds           []float64     `json:"rounds"`
+	Speedup          float64       `json:"speedup"` // over the yardstick
+	AllocsPerMessage float64       `json:"allocs_per_message"`
+	LatencyP50       time.Duration `json:"latency_p50_ns"`
+	LatencyP99       time.Duration `json:"latency_p99_ns"`
+	LatencyP999      time.Duration `json:"latency_p999_ns"`
+}
+
+// AddHeats runs a contest on the source for each number of producers. Step is called after each round.
+func (r *Report) AddHeats(source *scenarios.Source, producers []int, o Options, done func(*Heat) error) error {
+	contest, err := byValueSize[o.ValueSize].newContest(source, o.MinMessages)
+	if err != nil {
+		return err
+	}
+	for _, n := range producers {
+		standings, err := contest.Measure(n, o.Rounds, func() { o.Step(source) })
+		if err != nil {
+			return err
+		}
+		heat := newHeat(standings)
+		heat.Source, heat.label, heat.Producers, heat.Messages = source.Name, bench.Label(source), n, contest.Messages()
+		r.Heats = append(r.Heats, heat)
+		if err := done(heat); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func newHeat(standings []bench.Standing) *Heat {
+	times := func(s bench.Standing) bench.Measurement { return bench.Measurement{NsPerMessage: s.NsPerMessage} }
+	heat := &Heat{Upsets: []Speedup{}}
+	for _, s := range standings {
+		t := summary(times(s))
+		heat.Contenders = append(heat.Contenders, Contender{
+			s.Name, t.Center, [2]float64{t.Lo, t.Hi}, s.NsPerMessage, speedup(times(s), times(standings[0])),
+			s.AllocsPerMessage, median(s.LatencyP50), median(s.LatencyP99), median(s.LatencyP999),
+		})
+		for _, ours := range standings {
+			isOurs := strings.HasPrefix(ours.Name, "concurrent")
+			if isOurs && strings.HasSuffix(ours.Name, "-batch") == strings.HasSuffix(s.Name, "-batch") && beats(times(s), times(ours)) {
+				heat.Upsets = append(heat.Upsets, Speedup{"", s.Name, ours.Name, speedup(times(s), times(ours))})
+			}
+		}
+	}
+	return heat
+}
+
+func median(rounds []time.Duration) time.Duration {
+	sorted := slices.Sorted(slices.Values(rounds))
+	return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2
+}
+
+// PrintContest says how a contest's figures were taken.
+func (m Method) PrintContest(w io.Writer) error {
+	_, err := fmt.Fprintf(w, `%s
+"concurrent" is engine.Concurrent. "mutex" and "channel" stand in front of a plain
+engine, and read no clock. A batch has 256 messages. The source gives only the
+order of arrival: repeats are left out, and gaps closed up. Latency is from when
+a message was due until the handler has it, at %s messages a second, in order.
+
+`, m, format.Count(bench.OfferedRate))
+	return err
+}
+
+// Print writes the figures of one heat.
+func (h *Heat) Print(w io.Writer) error {
+	var text bytes.Buffer
+	fmt.Fprintf(&text, "%s, %s messages, producers: %d\n", h.Source, format.Count(h.Messages), h.Producers)
+	table := tabwriter.NewWriter(&text, 0, 0, 1, ' ', tabwriter.AlignRight)
+	fmt.Fprintln(table, "contender\tns/msg\t95% CI\tspeedup\tallocs\tp50\tp99\tp99.9\t")
+	for _, c := range h.Contenders {
+		fmt.Fprintf(table, "%s\t%.1f\t%.1f-%.1f\t%.2fx\t%.3f\t%s\t%s\t%s\t\n", c.Name, c.NsPerMessage, c.Interval[0], c.Interval[1],
+			c.Speedup, c.AllocsPerMessage, format.Duration(c.LatencyP50), format.Duration(c.LatencyP99), format.Duration(c.LatencyP999))
+	}
+	if err := table.Flush(); err != nil {
+		return err
+	}
+	for _, u := range h.Upsets {
+		fmt.Fprintf(&text, "  Simpler wins: %s is %.2fx as fast as %s.\n", u.Faster, u.Times, u.Slower)
+	}
+	if len(h.Upsets) == 0 {
+		text.WriteString("  No simpler contender has more throughput at the same batch size.\n")
+	}
+	quickest := slices.MinFunc(h.Contenders, func(a, b Contender) int { return int(a.LatencyP50 - b.LatencyP50) })
+	fmt.Fprintf(&text, "  Lowest median latency: %s.\n\n", quickest.Name)
+	_, err := text.WriteTo(w)
+	return err
+}
