@@ -29,6 +29,7 @@ type Contest struct {
 	input  []message
 	passes int
 	pipes  []pipeMaker
+	paced  []pipeMaker // the same again, as a trickle would shrink the warm buffers
 }
 
 // Standing is how one contender did in a [Contest]. Each slice has a figure for each round.
@@ -47,7 +48,7 @@ func NewContest[V Value](source *scenarios.Source, minMessages int) (*Contest, e
 		return nil, fmt.Errorf("%s: %w", source.Name, err)
 	}
 	input := renumber(w.input)
-	return &Contest{source.Name, input, passesFor(minMessages, len(input)), pipeMakers[V]()}, nil
+	return &Contest{source.Name, input, passesFor(minMessages, len(input)), pipeMakers[V](), pipeMakers[V]()}, nil
 }
 
 // renumber keeps the first copy of each position, under its rank.
@@ -93,7 +94,7 @@ func (c *Contest) Measure(producers, rounds int, progress func()) ([]Standing, e
 			s.Name, s.NsPerMessage = maker.name, append(s.NsPerMessage, float64(elapsed)/float64(c.Messages()))
 			s.AllocsPerMessage += float64(memStats().Mallocs-mallocs) / float64(rounds*c.Messages())
 
-			times, err := c.pace(maker, producers)
+			times, err := c.pace(c.paced[i], producers)
 			if err != nil {
 				return nil, err
 			}

@@ -29,6 +29,9 @@ func (e *Engine[T]) passThrough(batch []Message[T]) []Message[T] {
 		if m.Pos != e.next || m.Pos == strayPos {
 			return batch[i:]
 		}
+		if e.halt.Load() {
+			panic(errHalted)
+		}
 		e.next++
 		e.handler.Send(Sent[T]{Pos: m.Pos, Value: m.Value, Reason: Passthru})
 		if e.next%idleResetInterval == 0 {
@@ -56,6 +59,9 @@ func (e *Engine[T]) arriveRising(batch []Message[T]) {
 	}
 	slices.SortFunc(e.order, func(i, j int) int { return cmp.Or(cmp.Compare(batch[i].Pos, batch[j].Pos), i-j) })
 	for _, i := range e.order {
+		if e.halt.Load() {
+			panic(errHalted)
+		}
 		e.arrive(batch[i].Pos, batch[i].Value)
 	}
 }

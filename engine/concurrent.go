@@ -69,10 +69,6 @@ func NewConcurrentWithBuffer[T any](config Config, handler Handler[T], buffer Bu
 	}
 	c := new(Concurrent[T])
 	c.queue, c.intake = newQueue[Message[T]](), intake[T]{Engine: e, owner: c}
-	e.handler.Send = func(s Sent[T]) {
-		handler.Send(s)
-		c.stopIfCancelled()
-	}
 	if config.Strict {
 		const signals = 256
 		c.window = handoff.NewWindow(e.highestThatFits(), signals)
@@ -91,12 +87,15 @@ func (c *Concurrent[T]) Run(ctx context.Context) error { return c.run(ctx, &c.in
 // Push queues one message. It blocks while the queue is full, or, under Strict,
 // while pos is more than Capacity ahead of the next position.
 func (c *Concurrent[T]) Push(ctx context.Context, pos uint64, value T) error {
-	if c.isAhead(pos) {
+	if c.window != nil && c.isAhead(pos) {
 		if err := c.window.Await(ctx, pos); err != nil {
 			return err
 		}
 	}
-	return c.put(ctx, Message[T]{Pos: pos, Value: value})
+	if c.queue.TryPut(Message[T]{Pos: pos, Value: value}) == nil {
+		return nil
+	}
+	return c.queue.Put(ctx, []Message[T]{{Pos: pos, Value: value}})
 }
 
 // TryPush is like Push, but returns [ErrFull] or [ErrAhead] where Push would block.

@@ -3,6 +3,7 @@ package engine
 import (
 	"cmp"
 	"errors"
+	"sync/atomic"
 	"time"
 
 	"github.com/reseq/reseq/ringbuf"
@@ -20,6 +21,9 @@ type Engine[T any] struct {
 	// usual push compares two numbers and keeps no timer.
 	wake Time
 	busy bool // a call is under way, or a handler's panic ended it
+	// Run sets halt when its context ends, so that a slow handler is not made to
+	// work through all that was taken in. The next send then unwinds the call.
+	halt atomic.Bool
 
 	handler  Handler[T]
 	buffer   Buffer[T]
@@ -208,6 +212,9 @@ func (e *Engine[T]) sendRun() {
 		}
 		e.run, e.runEnd = run, e.next+uint64(len(run))
 		for i := range run {
+			if e.halt.Load() {
+				panic(errHalted)
+			}
 			entry, waits := &run[i], &e.counters.waits
 			waited := time.Duration(e.now - entry.Arrived)
 			if uint64(waited) <= uint64(waits.longest) && waits.total+waited >= 0 {

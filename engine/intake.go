@@ -72,6 +72,8 @@ func (e *Engine[T]) highestThatFits() uint64 {
 	return e.next + min(uint64(e.config.Capacity), strayPos-e.next)
 }
 
+func (in *intake[T]) requestHalt() { in.halt.Store(true) }
+
 func (in *intake[T]) abandon() []Message[T] {
 	rest := in.restOfBatch(in.batch, int(in.taken-in.Stats().Pushed))
 	return append(in.takeAllHeld(), rest...)
@@ -84,11 +86,11 @@ func (e *Engine[T]) takeAllHeld() (held []Message[T]) {
 	for pos := e.next; pos < e.runEnd; pos++ {
 		held = append(held, Message[T]{Pos: pos, Value: e.run[len(e.run)-int(e.runEnd-pos)].Value})
 	}
-	clear(e.run)
 	for pos, entry := range e.buffer.All() {
 		held = append(held, Message[T]{Pos: pos, Value: entry.Value})
 	}
 	e.buffer.Reset()
+	clear(e.run) // only now: after a run has ended, this may be storage that is in use again
 	e.counters.stored -= uint64(e.held)
 	e.held = 0
 	return held

@@ -93,9 +93,9 @@ func (r *runLoop[M]) stopAlarm() {
 	}
 }
 
-// abort drops all that is left, even if the handler panics for each. The first such panic then goes on.
-func (r *runLoop[M]) abort() {
-	var failure any
+// abort drops all that is left, even if the handler panics for each.
+// Then the first panic goes on, which may be the one given.
+func (r *runLoop[M]) abort(failure any) {
 	reject := func(m M) {
 		defer func() {
 			if p := recover(); failure == nil {

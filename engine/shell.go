@@ -28,10 +28,8 @@ func newQueue[M any]() *handoff.Queue[M] {
 
 // shell gives a pure core its queue, its goroutine and real time.
 type shell[M any] struct {
-	queue     *handoff.Queue[M]
-	started   atomic.Bool
-	cancelled atomic.Bool
-	stopping  bool // a panic is unwinding the core because of cancelled
+	queue   *handoff.Queue[M]
+	started atomic.Bool
 }
 
 // core is an engine as the shell drives it: taking messages in and giving up
@@ -52,51 +50,41 @@ type core[M any] interface {
 	Flush(now Time)
 	// publish shows the core's state to other goroutines.
 	publish()
+	// requestHalt makes the next send panic with errHalted. Any goroutine may call it.
+	requestHalt()
 	// abandon returns what is held, and what a panic left of the last take.
 	abandon() []M
 	// reject drops a message as aborted.
 	reject(message M)
 }
 
-func (s *shell[M]) put(ctx context.Context, message M) error {
-	if err := s.queue.TryPut(message); err == nil || !errors.Is(err, ErrFull) {
-		return err
-	}
-	return s.queue.Put(ctx, []M{message})
-}
+var errHalted = errors.New("engine: halted")
 
 func (s *shell[M]) run(ctx context.Context, core core[M], closeInput func()) (err error) {
 	if s.started.Swap(true) {
 		return errors.New("engine: Run was called twice")
 	}
 	defer context.AfterFunc(ctx, func() {
-		s.cancelled.Store(true)
+		core.requestHalt()
 		closeInput()
 	})()
 	r := runLoop[M]{queue: s.queue, core: core, now: Now(), alarmAt: earliest}
+	defer r.stopAlarm()
 	flushed := false
 	defer func() {
-		r.stopAlarm()
-		if s.stopping {
-			_ = recover()
+		if flushed {
+			return
 		}
-		if !flushed {
-			err = ctx.Err()
-			closeInput()
-			r.abort()
+		failure := recover()
+		if failure == error(errHalted) {
+			failure = nil
 		}
+		err = ctx.Err()
+		closeInput()
+		r.abort(failure)
 	}()
 	for ctx.Err() == nil && !flushed {
 		flushed = r.turn()
 	}
 	return nil
-}
-
-// stopIfCancelled is called after each send. It unwinds the core, so that a slow
-// handler is not made to work through all that was taken in.
-func (s *shell[M]) stopIfCancelled() {
-	if s.cancelled.Load() {
-		s.stopping = true
-		panic(context.Canceled)
-	}
 }

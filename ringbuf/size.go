@@ -49,18 +49,27 @@ func (r *Ring[T]) review() {
 
 func (r *Ring[T]) resize(size uint64) {
 	old := *r
-	r.blocks, r.count, r.reach = make([]block[T], size/blockSlots), 0, 0
+	r.blocks, r.reach = make([]block[T], size/blockSlots), 0
 	r.usage.untilReview = max(reviewInterval, int(size))
-	from := old.floor
-	for range old.count {
-		pos, entry := old.nextOccupied(from, noPosition)
-		if from = pos + 1; pos-r.floor >= size {
-			*r.far.claim(pos) = *entry
-			continue
+	// Slots keep their place within a block, so they move a block at a time.
+	for distance := uint64(0); distance < old.size(); {
+		pos := old.floor + distance
+		from, start := old.locate(pos)
+		n := min(blockSlots-start, old.size()-distance)
+		if distance < size {
+			n = min(n, size-distance)
 		}
-		b, i := r.locate(pos)
-		b.occupied |= 1 << i
-		b.slots[i] = *entry
-		r.count++
+		occupied := from.occupied & ((1<<n - 1) << start)
+		if to, _ := r.locate(pos); distance < size && occupied != 0 {
+			to.occupied |= occupied
+			copy(to.slots[start:], from.slots[start:start+n])
+			occupied = 0
+		}
+		for ; occupied != 0; occupied &= occupied - 1 {
+			i := uint64(bits.TrailingZeros64(occupied))
+			*r.far.claim(pos - start + i) = from.slots[i]
+			r.count--
+		}
+		distance += n
 	}
 }

@@ -4,7 +4,8 @@
 #   scripts/bench.sh [SOURCE...] [FLAG...]
 #
 #   --old REV [--new REV]  compare two git revisions; --new defaults to the working tree
-#   --bench REGEXP         which benchmarks (default: Push and PushBatch, all but pion)
+#   --bench REGEXP         which benchmarks (default: Push and PushBatch, all but pion);
+#                          others are Scale, Concurrent, Latency and WorkerPool
 #   --count N              runs of each (default: 10)
 #   --benchtime D          least time for each (default: 100ms)
 #   --out DIR              keep the raw results there
@@ -57,9 +58,11 @@ for ((run = 1; run <= count; run++)); do
 done
 
 out=$(cd "$out" && pwd)
-benchstat() { go -C "$root" tool benchstat -filter '.unit:ns/msg' "$@"; }
+benchstat() { go -C "$root" tool benchstat -filter '.unit:(ns/msg OR p50-ns OR p99-ns OR p99.9-ns)' "$@"; }
 if [[ -n $old ]]; then
 	benchstat "old=$out/old.txt" "new=$out/new.txt"
 else
-	benchstat -col /buffer "$out/new.txt"
+	column=/buffer
+	grep -q /buffer= "$out/new.txt" || column=/contender
+	benchstat -col $column "$out/new.txt"
 fi

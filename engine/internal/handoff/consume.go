@@ -2,8 +2,9 @@ package handoff
 
 // consumer is the state that only the consuming goroutine touches.
 type consumer struct {
-	cursors []cursor
-	current int // the lane that Next looks at first
+	cursors    []cursor
+	current    int // the lane that Next looks at first
+	sinceAwait int // items collected
 }
 
 type cursor struct {
@@ -19,6 +20,7 @@ func (q *Queue[T]) Collect() (n int) {
 		c.tail = q.lanes[i].state.Load() / 2
 		n += int(c.tail - c.head)
 	}
+	q.consumer.sinceAwait += n
 	return n
 }
 
@@ -65,9 +67,11 @@ func (q *Queue[T]) Finished() bool {
 
 // Await returns once an item is published or Wake is called, and sometimes for no reason.
 func (q *Queue[T]) Await() {
-	for range q.spins {
-		pause()
-		if q.hasItems() {
+	// A trickle does not pay for spinning: parked, the consumer resumes on its producer's core.
+	busy := q.consumer.sinceAwait > 1
+	q.consumer.sinceAwait = 0
+	for spin := 0; busy && spin < q.spins; spin++ {
+		if pause(); q.hasItems() {
 			return
 		}
 	}
@@ -83,7 +87,7 @@ func (q *Queue[T]) Await() {
 // Linger lets the producers run undisturbed for a moment. Each look at a lane
 // takes a cache line from its producer, so under load fewer looks are faster.
 func (q *Queue[T]) Linger() {
-	if q.spins > 0 {
+	for range q.spins {
 		pause()
 	}
 }

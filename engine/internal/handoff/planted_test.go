@@ -20,11 +20,11 @@ func TestPlantedBugsAreCaught(t *testing.T) {
 		},
 		"a missed wake-up": {
 			"consume.go", "	if !q.hasItems() {", "	if true {",
-			"the consumer sleeps",
+			"deadlock: consumer",
 		},
 		"a reused slot": {
 			"consume.go", "	step()\n	clear(items)\n	l.head.Store(c.head)", "	l.head.Store(c.head)\n	step()\n	clear(items)",
-			"never put",
+			"was not collected",
 		},
 		"a frozen producer keeps the wake-up": {
 			"queue.go", "q.parked.Load() != 0", "q.parked.CompareAndSwap(1, 0)",

@@ -50,7 +50,7 @@ type lane[T any] struct {
 const borrowed = 1
 
 // New returns a queue with so many lanes of so many slots, both powers of two.
-// Either side looks again so many times before it parks.
+// A busy consumer looks again so many times before it parks.
 func New[T any](lanes, slots, spins int) *Queue[T] {
 	q := &Queue[T]{lanes: make([]lane[T], lanes), wake: make(chan struct{}, 1), spins: spins}
 	q.consumer.cursors = make([]cursor, lanes)
@@ -68,9 +68,18 @@ func (q *Queue[T]) Size() int { return len(q.lanes) * q.LaneSize() }
 
 // TryPut never blocks.
 func (q *Queue[T]) TryPut(item T) error {
-	l, tail, err := q.borrow(1)
-	if err != nil {
-		return err
+	// The usual case is the first step of borrow, without its loops.
+	index := laneHint() & (len(q.lanes) - 1)
+	l := &q.lanes[index]
+	state := l.state.Load()
+	tail := state / 2
+	if !q.Closed() && l.hasRoom(state, l.head.Load(), 1) && l.state.CompareAndSwap(state, state|borrowed) {
+		knowsOnly("borrowed", uint64(index), state)
+	} else {
+		var err error
+		if l, tail, err = q.borrow(1); err != nil {
+			return err
+		}
 	}
 	step()
 	l.slots[tail&uint64(len(l.slots)-1)] = item
@@ -121,7 +130,7 @@ func (q *Queue[T]) borrow(n uint64) (_ *lane[T], tail uint64, _ error) {
 			index := (first + i) & (len(q.lanes) - 1)
 			l := &q.lanes[index]
 			state, head := l.state.Load(), l.head.Load()
-			if state&borrowed == 0 && state/2+n <= head+uint64(len(l.slots)) && l.state.CompareAndSwap(state, state|borrowed) {
+			if l.hasRoom(state, head, n) && l.state.CompareAndSwap(state, state|borrowed) {
 				knowsOnly("borrowed", uint64(index), state)
 				return l, state / 2, nil
 			}
@@ -132,6 +141,11 @@ func (q *Queue[T]) borrow(n uint64) (_ *lane[T], tail uint64, _ error) {
 		}
 		previous = sum
 	}
+}
+
+// hasRoom reports whether the lane is free, with room for n items.
+func (l *lane[T]) hasRoom(state, head, n uint64) bool {
+	return state&borrowed == 0 && state/2+n <= head+uint64(len(l.slots))
 }
 
 func (q *Queue[T]) publish(l *lane[T], tail uint64) {
@@ -145,13 +159,8 @@ func (q *Queue[T]) publish(l *lane[T], tail uint64) {
 	}
 }
 
+// awaitLane does not spin: a full queue is much work for the consumer, which may need this core.
 func (q *Queue[T]) awaitLane(ctx context.Context, n uint64) (l *lane[T], tail uint64, err error) {
-	for range q.spins {
-		pause()
-		if l, tail, err = q.borrow(n); !errors.Is(err, ErrFull) {
-			return l, tail, err
-		}
-	}
 	for {
 		knowsOnly("lanes are full")
 		freed := q.room.arm()
