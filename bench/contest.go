@@ -145,6 +145,7 @@ func (c *Contest) pace(maker pipeMaker, producers int) (*durations, error) {
 		for i := producer; i < len(input); i += producers {
 			for at := due(i); engine.Now() < at; {
 				runtime.Gosched() // a sleep is far coarser than the period
+				yieldThread()
 			}
 			push(input[i : i+1])
 		}

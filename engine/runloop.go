@@ -11,13 +11,19 @@ type runLoop[M any] struct {
 	queue   *handoff.Queue[M]
 	core    core[M]
 	now     Time
-	inHand  []M // given to the core, and not yet released
+	inHand  []M  // given to the core, and not yet released
+	busy    bool // messages last came at a high rate
 	alarm   *time.Timer
 	alarmAt Time
 }
 
-// A turn that took in some messages, but fewer than this, was too early.
-const efficientTurn = 128
+const (
+	// Spinning pays only if messages are closer than this. In a trickle it adds
+	// latency, because a parked loop resumes at once on its producer's core.
+	busyInterval = time.Microsecond
+	// Under load, a turn that took in fewer messages than this was too early.
+	efficientTurn = 128
+)
 
 // turn takes in what is queued, gives up on what is overdue, and waits if there was nothing to do.
 func (r *runLoop[M]) turn() (flushed bool) {
@@ -26,8 +32,11 @@ func (r *runLoop[M]) turn() (flushed bool) {
 	// mark is seen after it, so the mark decides what is overdue.
 	closed := r.queue.Closed()
 	r.core.mark(r.now)
-	sent := r.core.sent()
+	sent, before := r.core.sent(), r.now
 	taken := r.takeIn()
+	if taken > 0 {
+		r.busy = taken > 1 && r.now.Sub(before) < time.Duration(taken)*busyInterval
+	}
 	for r.core.overdue() {
 		// The handler may have been slow, so look again before each loss. A limit
 		// on that keeps fast producers from outrunning the losses.
@@ -45,12 +54,18 @@ func (r *runLoop[M]) turn() (flushed bool) {
 		r.core.Flush(Now())
 		r.core.publish()
 		return true
-	case taken == 0:
+	case taken == 0, !r.busy && !closed && r.isSettled():
 		r.await()
-	case taken > 1 && taken < efficientTurn:
+	case r.busy && taken < efficientTurn:
 		r.queue.Linger()
 	}
 	return false
+}
+
+// isSettled reports whether another turn would find nothing to give up.
+func (r *runLoop[M]) isSettled() bool {
+	r.core.mark(r.now)
+	return !r.core.overdue()
 }
 
 func (r *runLoop[M]) takeIn() int {
@@ -76,7 +91,8 @@ func (r *runLoop[M]) await() {
 			r.setAlarm(deadline)
 		}
 	}
-	r.queue.Await()
+	r.queue.Await(r.busy)
+	r.busy = false
 }
 
 func (r *runLoop[M]) setAlarm(at Time) {
@@ -110,7 +126,7 @@ func (r *runLoop[M]) abort(failure any) {
 	r.queue.Release(r.inHand)
 	for !r.queue.Finished() {
 		if r.queue.Collect() == 0 {
-			r.queue.Await()
+			r.queue.Await(false)
 		}
 		for messages := r.queue.Next(); len(messages) > 0; messages = r.queue.Next() {
 			for _, m := range messages {

@@ -3,11 +3,11 @@
 //
 //	go run ./examples/udpfeeds 127.0.0.1:7001 127.0.0.1:7002
 //
-// A packet is the position of its first message, a space, and a line for each
+// A packet is the position of its first message, and then a word for each
 // message. Positions start at 0. To try it, in bash:
 //
-//	echo -n $'2 c\nd' > /dev/udp/127.0.0.1/7001
-//	echo -n $'0 a\nb\nc' > /dev/udp/127.0.0.1/7002
+//	echo 2 c d > /dev/udp/127.0.0.1/7001
+//	echo 0 a b c > /dev/udp/127.0.0.1/7002
 package main
 
 import (
@@ -87,10 +87,10 @@ func read(feed net.PacketConn, stream *engine.Concurrent[string]) error {
 }
 
 func parse(packet string, batch []engine.Message[string]) ([]engine.Message[string], error) {
-	first, lines, _ := strings.Cut(packet, " ")
+	first, words, _ := strings.Cut(packet, " ")
 	pos, err := strconv.ParseUint(first, 10, 63)
-	for line := range strings.Lines(lines) {
-		batch = append(batch, engine.Message[string]{Pos: pos, Value: strings.TrimSuffix(line, "\n")})
+	for word := range strings.FieldsSeq(words) {
+		batch = append(batch, engine.Message[string]{Pos: pos, Value: word})
 		pos++
 	}
 	return batch, err

@@ -113,7 +113,7 @@ func TestTwoFeedsThroughLossyRelays(t *testing.T) {
 	}
 	send("not a packet")
 	for first := 0; first < packets*perPacket; first += perPacket {
-		packet := fmt.Sprintf("%d m%d\nm%d\nm%d", first, first, first+1, first+2)
+		packet := fmt.Sprintf("%d m%d m%d m%d", first, first, first+1, first+2)
 		if send(packet); !relays[0].lost[packet] || !relays[1].lost[packet] {
 			for pos := first; pos < first+perPacket; pos++ {
 				want = append(want, fmt.Sprint(pos, " m", pos))

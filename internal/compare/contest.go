@@ -21,7 +21,8 @@ type Heat struct {
 	Messages   int         `json:"messages"`
 	Contenders []Contender `json:"contenders"`
 	// Upsets are the simpler contenders that beat the concurrent engine at the same batch size.
-	Upsets []Speedup `json:"upsets"`
+	Upsets        []Speedup `json:"upsets"`
+	LatencyUpsets []Speedup `json:"latency_upsets"` // by p99
 
 	label string
 }
@@ -62,7 +63,13 @@ func (r *Report) AddHeats(source *scenarios.Source, producers []int, o Options, 
 
 func newHeat(standings []bench.Standing) *Heat {
 	times := func(s bench.Standing) bench.Measurement { return bench.Measurement{NsPerMessage: s.NsPerMessage} }
-	heat := &Heat{Upsets: []Speedup{}}
+	p99 := func(s bench.Standing) (m bench.Measurement) {
+		for _, round := range s.LatencyP99 {
+			m.NsPerMessage = append(m.NsPerMessage, float64(round))
+		}
+		return m
+	}
+	heat := &Heat{Upsets: []Speedup{}, LatencyUpsets: []Speedup{}}
 	for _, s := range standings {
 		t := summary(times(s))
 		heat.Contenders = append(heat.Contenders, Contender{
@@ -70,9 +77,14 @@ func newHeat(standings []bench.Standing) *Heat {
 			s.AllocsPerMessage, median(s.LatencyP50), median(s.LatencyP99), median(s.LatencyP999),
 		})
 		for _, ours := range standings {
-			isOurs := strings.HasPrefix(ours.Name, "concurrent")
-			if isOurs && strings.HasSuffix(ours.Name, "-batch") == strings.HasSuffix(s.Name, "-batch") && beats(times(s), times(ours)) {
+			if !strings.HasPrefix(ours.Name, "concurrent") || strings.HasSuffix(ours.Name, "-batch") != strings.HasSuffix(s.Name, "-batch") {
+				continue
+			}
+			if beats(times(s), times(ours)) {
 				heat.Upsets = append(heat.Upsets, Speedup{"", s.Name, ours.Name, speedup(times(s), times(ours))})
+			}
+			if beats(p99(s), p99(ours)) {
+				heat.LatencyUpsets = append(heat.LatencyUpsets, Speedup{"", s.Name, ours.Name, speedup(p99(s), p99(ours))})
 			}
 		}
 	}
@@ -112,11 +124,13 @@ func (h *Heat) Print(w io.Writer) error {
 	for _, u := range h.Upsets {
 		fmt.Fprintf(&text, "  Simpler wins: %s is %.2fx as fast as %s.\n", u.Faster, u.Times, u.Slower)
 	}
-	if len(h.Upsets) == 0 {
-		text.WriteString("  No simpler contender has more throughput at the same batch size.\n")
+	for _, u := range h.LatencyUpsets {
+		fmt.Fprintf(&text, "  Simpler wins: %s has a p99 latency %.2fx lower than %s.\n", u.Faster, u.Times, u.Slower)
 	}
-	quickest := slices.MinFunc(h.Contenders, func(a, b Contender) int { return int(a.LatencyP50 - b.LatencyP50) })
-	fmt.Fprintf(&text, "  Lowest median latency: %s.\n\n", quickest.Name)
+	if len(h.Upsets)+len(h.LatencyUpsets) == 0 {
+		text.WriteString("  No simpler contender wins at the same batch size.\n")
+	}
+	text.WriteString("\n")
 	_, err := text.WriteTo(w)
 	return err
 }

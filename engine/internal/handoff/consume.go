@@ -2,9 +2,8 @@ package handoff
 
 // consumer is the state that only the consuming goroutine touches.
 type consumer struct {
-	cursors    []cursor
-	current    int // the lane that Next looks at first
-	sinceAwait int // items collected
+	cursors []cursor
+	current int // the lane that Next looks at first
 }
 
 type cursor struct {
@@ -20,7 +19,6 @@ func (q *Queue[T]) Collect() (n int) {
 		c.tail = q.lanes[i].state.Load() / 2
 		n += int(c.tail - c.head)
 	}
-	q.consumer.sinceAwait += n
 	return n
 }
 
@@ -66,11 +64,9 @@ func (q *Queue[T]) Finished() bool {
 }
 
 // Await returns once an item is published or Wake is called, and sometimes for no reason.
-func (q *Queue[T]) Await() {
-	// A trickle does not pay for spinning: parked, the consumer resumes on its producer's core.
-	busy := q.consumer.sinceAwait > 1
-	q.consumer.sinceAwait = 0
-	for spin := 0; busy && spin < q.spins; spin++ {
+// It spins for a moment before it parks, if items are expected soon.
+func (q *Queue[T]) Await(soon bool) {
+	for spin := 0; soon && spin < q.spins; spin++ {
 		if pause(); q.hasItems() {
 			return
 		}

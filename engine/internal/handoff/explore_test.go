@@ -131,7 +131,7 @@ func (w *world) consume() {
 				return
 			}
 			explore.Checkpoint(3)
-			w.queue.Await()
+			w.queue.Await(true)
 		}
 	}
 }
