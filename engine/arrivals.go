@@ -1,5 +1,7 @@
 package engine
 
+import "sort"
+
 // arrivals finds the held message that has waited longest.
 //
 // Messages leave in rising order, so one that arrived after a higher one leaves
@@ -25,11 +27,15 @@ const (
 	manyHeld = 128
 )
 
-func newArrivals(config Config) arrivals {
-	if config.MaxWait == 0 { // nothing is above strayPos, so nothing gets listed
-		return arrivals{list: make([]arrival, 1), highest: strayPos}
+// reset empties the list. If it is not needed, nothing will be listed.
+func (a *arrivals) reset(needed bool) {
+	if a.list == nil {
+		a.list = make([]arrival, minArrivals)
 	}
-	return arrivals{list: make([]arrival, minArrivals)}
+	a.head, a.tail, a.highest = 0, 0, strayPos
+	if needed {
+		a.highest = 0
+	}
 }
 
 // add notes that pos is now held, and reports whether compact must follow.
@@ -37,7 +43,7 @@ func (a *arrivals) add(pos uint64, at Time) (full bool) {
 	// Always writing and conditionally counting avoids a branch that no CPU can predict.
 	a.list[a.tail] = arrival{pos, at}
 	raised := 0
-	if pos > a.highest {
+	if pos >= a.highest {
 		raised = 1
 	}
 	a.tail += raised
@@ -76,4 +82,13 @@ func (a *arrivals) oldest(next uint64) (arrival, bool) {
 func (a *arrivals) takeOldest() arrival {
 	a.head++
 	return a.list[a.head-1]
+}
+
+// firstAbove returns when a position above pos first arrived. That position must still be held.
+func (a *arrivals) firstAbove(pos uint64) (Time, bool) {
+	listed := a.list[a.head:a.tail]
+	if i := sort.Search(len(listed), func(i int) bool { return listed[i].pos > pos }); i < len(listed) {
+		return listed[i].at, true
+	}
+	return 0, false
 }

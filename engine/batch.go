@@ -8,20 +8,19 @@ import (
 // PushBatch takes in messages that arrive at one instant. It acts as pushes in
 // rising order, equal positions in the slice's order, except that a message of
 // the batch may be sent as [Buffered] with no wait, and drops may come earlier.
-// The slice is left unchanged.
+// With [Config].MaxJump it keeps the slice's order. The slice is left unchanged.
 func (e *Engine[T]) PushBatch(now Time, batch []Message[T]) {
 	e.begin(now)
 	if batch = e.passThrough(batch); len(batch) > 0 {
-		e.takeBatch(batch)
-		e.sendRun()
-		e.enforceCapacity()
+		e.takeBatch(batch, true)
+		e.enforceLimits()
 	}
 	e.busy = false
 }
 
 // passThrough sends the leading messages that are in order, and returns the rest.
 func (e *Engine[T]) passThrough(batch []Message[T]) []Message[T] {
-	if e.held > 0 {
+	if e.held > 0 || e.careful {
 		return batch
 	}
 	for i := range batch {
@@ -41,28 +40,36 @@ func (e *Engine[T]) passThrough(batch []Message[T]) []Message[T] {
 	return nil
 }
 
-// takeBatch sends, holds or drops each message. It gives up on no gap, and may
-// leave the message at next held, so sendRun must follow.
-func (e *Engine[T]) takeBatch(batch []Message[T]) {
-	if e.config.expiresMessages() || e.config.Strict && e.held+len(batch) > e.config.Capacity {
-		e.arriveRising(batch)
-	} else {
-		e.storeBatch(batch)
+// takeBatch sends, holds or drops each message. Unless it may skip, it gives up on no gap.
+func (e *Engine[T]) takeBatch(batch []Message[T], maySkip bool) {
+	if e.careful || e.config.Strict && e.held+len(batch) > e.config.Capacity {
+		e.arriveInTurn(batch, maySkip)
+		e.order = e.order[:0]
+		return
 	}
+	e.storeBatch(batch)
 	e.order = e.order[:0]
+	e.sendRun()
 }
 
-// arriveRising is for when the order decides which messages fit, or expire first.
-func (e *Engine[T]) arriveRising(batch []Message[T]) {
+// arriveInTurn is for when each message's fate depends on those before it.
+func (e *Engine[T]) arriveInTurn(batch []Message[T], maySkip bool) {
 	for i := range batch {
 		e.order = append(e.order, i)
 	}
-	slices.SortFunc(e.order, func(i, j int) int { return cmp.Or(cmp.Compare(batch[i].Pos, batch[j].Pos), i-j) })
+	if e.config.MaxJump == 0 {
+		slices.SortFunc(e.order, func(i, j int) int { return cmp.Or(cmp.Compare(batch[i].Pos, batch[j].Pos), i-j) })
+	}
 	for _, i := range e.order {
 		if e.halt.Load() {
 			panic(errHalted)
 		}
-		e.arrive(batch[i].Pos, batch[i].Value)
+		if maySkip && e.now > e.wake { // the timeout has adapted
+			e.expire(e.now - 1)
+		}
+		if e.arrive(batch[i].Pos, batch[i].Value); maySkip {
+			e.makeRoom()
+		}
 	}
 }
 
@@ -76,7 +83,7 @@ func (e *Engine[T]) storeBatch(batch []Message[T]) {
 		highest = e.insertEach(batch)
 	}
 	if stored := len(batch) - len(e.order); stored > 0 {
-		e.noteStored(stored, highest)
+		e.noteStored(stored, highest, e.now)
 	}
 	for _, refused := range e.order {
 		e.refuse(batch[refused].Pos, batch[refused].Value)

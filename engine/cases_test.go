@@ -59,6 +59,8 @@ func transcript(t *testing.T, script, buffer string) string {
 			e.Advance(now())
 		case "skipto":
 			e.SkipTo(now(), number(t, words[1]))
+		case "reset":
+			e.Reset(now(), number(t, words[1]))
 		case "flush":
 			e.Flush(now())
 		default:
@@ -80,6 +82,10 @@ func parseConfig(t *testing.T, settings []string) (config engine.Config) {
 			config.MaxWait = time.Duration(number(t, value)) * time.Millisecond
 		case "strict":
 			config.Strict = true
+		case "join":
+			config.Join = true
+		case "max-jump":
+			config.MaxJump = number(t, value)
 		case "first":
 			config.First = number(t, value)
 		default:

@@ -130,7 +130,7 @@ func TestMaxWaitFiresInSilenceAndLeavesOutTheQueue(t *testing.T) {
 			r.push(3)
 			time.Sleep(40*time.Millisecond - 1)
 			r.expect()
-			time.Sleep(1)
+			time.Sleep(time.Nanosecond)
 			r.expect("skip 0..0 timeout", "send 1 buffered waited=100")
 			time.Sleep(time.Hour)
 			r.expect("skip 2..2 timeout", "send 3 buffered waited=100")

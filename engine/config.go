@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"errors"
 	"fmt"
 	"math"
 	"time"
@@ -29,10 +30,32 @@ type Config struct {
 	// does not fit is dropped as [Full], and one that has waited MaxWait as
 	// [Expired]. Either position may be pushed again.
 	Strict bool
+
+	// Join is for a stream whose first position is unknown. All is held until a
+	// gap would be given up; then the stream starts at the lowest position held.
+	Join bool
+
+	// MaxJump, unless zero, sets aside a position that is more than this behind,
+	// or ahead of everything. Three in a row that agree show a restart or an
+	// outage; otherwise they are dropped as [Stray].
+	MaxJump uint64
+
+	// MaxBytes, unless zero, limits what is held as Capacity does, by [Handler].Size.
+	MaxBytes int
+
+	// AdaptLate, unless zero, is the share of messages that may be dropped as
+	// [Late], such as 0.005. The engine then learns the shortest wait that
+	// keeps to it, up to MaxWait.
+	AdaptLate float64
 }
 
 // expiresMessages reports whether each held message needs a deadline of its own.
 func (c Config) expiresMessages() bool { return c.Strict && c.MaxWait > 0 }
+
+// watchesEachMessage reports whether the shortcuts of Push and PushBatch would miss something.
+func (c Config) watchesEachMessage() bool {
+	return c.expiresMessages() || c.MaxJump != 0 || c.MaxBytes != 0 || c.AdaptLate != 0
+}
 
 // Validate returns an error that names the first bad field.
 func (c Config) Validate() error {
@@ -43,6 +66,16 @@ func (c Config) Validate() error {
 		return fmt.Errorf("engine: Config.MaxWait is %v; it must not be negative", c.MaxWait)
 	case c.First == strayPos:
 		return fmt.Errorf("engine: Config.First is %d; the highest position is one less", c.First)
+	case c.MaxBytes < 0:
+		return fmt.Errorf("engine: Config.MaxBytes is %d; it must not be negative", c.MaxBytes)
+	case c.AdaptLate != 0 && !(c.AdaptLate >= minAdaptLate && c.AdaptLate <= maxAdaptLate):
+		return fmt.Errorf("engine: Config.AdaptLate is %v; it must be from %v to %v", c.AdaptLate, minAdaptLate, maxAdaptLate)
+	case c.AdaptLate != 0 && c.MaxWait == 0:
+		return errors.New("engine: Config.AdaptLate needs Config.MaxWait as its ceiling")
+	case c.Join && c.First != 0:
+		return errors.New("engine: Config.Join is for an unknown first position, but Config.First is set")
+	case c.Strict && (c.Join || c.MaxJump != 0 || c.AdaptLate != 0):
+		return errors.New("engine: Config.Strict never gives up on a gap, so it excludes Join, MaxJump and AdaptLate")
 	}
 	return nil
 }

@@ -1,5 +1,11 @@
 package engine
 
+import (
+	"cmp"
+	"slices"
+	"time"
+)
+
 // Advance fires the deadlines at or before now.
 func (e *Engine[T]) Advance(now Time) {
 	e.enter(now)
@@ -12,16 +18,69 @@ func (e *Engine[T]) Advance(now Time) {
 // Deadline returns the earliest time at which Advance has work to do.
 // There is none while nothing is held, or without [Config].MaxWait.
 func (e *Engine[T]) Deadline() (at Time, ok bool) {
-	oldest, ok := e.arrivals.oldest(e.next)
-	if !ok {
+	if e.timeout == 0 || e.allHeld() == 0 {
 		return 0, false
 	}
-	return oldest.at.Add(e.config.MaxWait), true
+	return e.heldSince().Add(e.timeout), true
+}
+
+// SetMaxWait changes [Config].MaxWait, also for what is held, after firing the deadlines before now.
+func (e *Engine[T]) SetMaxWait(now Time, maxWait time.Duration) error {
+	config := e.config
+	config.MaxWait = maxWait
+	if err := config.Validate(); err != nil {
+		return err
+	}
+	e.begin(now)
+	e.setMaxWait(maxWait)
+	e.busy = false
+	return nil
+}
+
+func (e *Engine[T]) setMaxWait(maxWait time.Duration) {
+	hadDeadlines := e.config.MaxWait > 0
+	e.config.MaxWait = maxWait
+	if hadDeadlines != (maxWait > 0) {
+		held := e.heldInOrderOfArrival(false)
+		e.arrivals.reset(maxWait > 0)
+		for _, m := range held {
+			e.list(m.pos, m.at)
+		}
+	}
+	e.careful = e.joining || e.config.watchesEachMessage()
+	e.updateTimeout()
+}
+
+// heldInOrderOfArrival copies what is in the buffer. Those of one instant are in
+// rising order, unless all are listed, and so their true order is known.
+func (e *Engine[T]) heldInOrderOfArrival(allAreListed bool) (held []timed[T]) {
+	for pos, entry := range e.buffer.All() {
+		held = append(held, timed[T]{pos, entry.Value, entry.Arrived})
+	}
+	rank := map[uint64]int{}
+	if allAreListed {
+		for i := e.arrivals.head; i < e.arrivals.tail; i++ {
+			rank[e.arrivals.list[i].pos] = i
+		}
+	}
+	slices.SortStableFunc(held, func(a, b timed[T]) int { return cmp.Or(cmp.Compare(a.at, b.at), rank[a.pos]-rank[b.pos]) })
+	return held
+}
+
+// heldSince returns the earliest arrival that is listed and still held, or else now.
+func (e *Engine[T]) heldSince() Time {
+	if oldest, ok := e.arrivals.oldest(e.next); ok {
+		return oldest.at
+	}
+	if len(e.jumps.aside) > 0 {
+		return e.jumps.aside[0].at
+	}
+	return e.now
 }
 
 // expire fires the deadlines at or before limit, and moves wake past them.
 func (e *Engine[T]) expire(limit Time) {
-	if e.config.MaxWait == 0 {
+	if e.timeout == 0 {
 		e.wake = never
 		return
 	}
@@ -29,7 +88,7 @@ func (e *Engine[T]) expire(limit Time) {
 		deadline, ok := e.Deadline()
 		switch {
 		case !ok:
-			e.wake = e.now.Add(e.config.MaxWait)
+			e.wake = e.now.Add(e.timeout)
 			return
 		case deadline > limit:
 			e.wake = deadline
@@ -40,9 +99,16 @@ func (e *Engine[T]) expire(limit Time) {
 }
 
 // fireDeadline acts once on the earliest deadline, which Deadline has just found.
-func (e *Engine[T]) fireDeadline() {
+func (e *Engine[T]) fireDeadline() { e.giveUpOldest(Timeout) }
+
+// giveUpOldest acts once on the message that heldSince has just found.
+func (e *Engine[T]) giveUpOldest(reason Reason) {
+	if e.held == 0 {
+		e.dropOldestSuspect()
+		return
+	}
 	if !e.config.Strict {
-		e.giveUpGap(Timeout, strayPos)
+		e.giveUpGap(reason, strayPos)
 		return
 	}
 	pos := e.arrivals.takeOldest().pos
@@ -56,6 +122,7 @@ func (e *Engine[T]) fireDeadline() {
 // dropHeld drops a message that has left the buffer.
 func (e *Engine[T]) dropHeld(pos uint64, value T, reason Reason) {
 	e.held--
+	e.bytes -= e.sizeOf(value)
 	e.counters.stored--
 	e.drop(pos, value, reason)
 }

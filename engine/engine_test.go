@@ -22,12 +22,17 @@ func TestBadConfigNamesTheField(t *testing.T) {
 		handler engine.Handler[int]
 		buffer  engine.Buffer[int]
 	}{
-		"Config.Capacity":     {engine.Config{Capacity: -1}, discard[int](), newBuffer[int]("ring")},
-		"Config.MaxWait":      {engine.Config{MaxWait: -1}, discard[int](), newBuffer[int]("ring")},
-		"Config.First":        {engine.Config{First: math.MaxUint64}, discard[int](), newBuffer[int]("ring")},
-		"Handler.Send":        {buffer: newBuffer[int]("ring")},
-		"buffer is nil":       {handler: discard[int]()},
-		"buffer is not empty": {handler: discard[int](), buffer: used},
+		"Config.Capacity":        {engine.Config{Capacity: -1}, discard[int](), newBuffer[int]("ring")},
+		"Config.MaxWait":         {engine.Config{MaxWait: -1}, discard[int](), newBuffer[int]("ring")},
+		"Config.First":           {engine.Config{First: math.MaxUint64}, discard[int](), newBuffer[int]("ring")},
+		"Config.MaxBytes needs":  {engine.Config{MaxBytes: 1}, discard[int](), newBuffer[int]("ring")},
+		"Config.AdaptLate needs": {config: engine.Config{AdaptLate: 0.01}},
+		"Config.AdaptLate is":    {config: engine.Config{AdaptLate: math.NaN(), MaxWait: 1}},
+		"Config.Join":            {config: engine.Config{Join: true, First: 1}},
+		"Config.Strict":          {config: engine.Config{Strict: true, MaxJump: 1}},
+		"Handler.Send":           {buffer: newBuffer[int]("ring")},
+		"buffer is nil":          {handler: discard[int]()},
+		"buffer is not empty":    {handler: discard[int](), buffer: used},
 	} {
 		if _, err := engine.NewWithBuffer(tc.config, tc.handler, tc.buffer); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want an error with %q", err, want)
@@ -36,11 +41,14 @@ func TestBadConfigNamesTheField(t *testing.T) {
 }
 
 var changingCalls = map[string]func(*engine.Engine[int]){
-	"Push":      func(e *engine.Engine[int]) { e.Push(0, 9, 0) },
-	"PushBatch": func(e *engine.Engine[int]) { e.PushBatch(0, nil) },
-	"Advance":   func(e *engine.Engine[int]) { e.Advance(0) },
-	"SkipTo":    func(e *engine.Engine[int]) { e.SkipTo(0, 9) },
-	"Flush":     func(e *engine.Engine[int]) { e.Flush(0) },
+	"Push":       func(e *engine.Engine[int]) { e.Push(0, 9, 0) },
+	"PushBatch":  func(e *engine.Engine[int]) { e.PushBatch(0, nil) },
+	"Advance":    func(e *engine.Engine[int]) { e.Advance(0) },
+	"SkipTo":     func(e *engine.Engine[int]) { e.SkipTo(0, 9) },
+	"Reset":      func(e *engine.Engine[int]) { e.Reset(0, 9) },
+	"SetMaxWait": func(e *engine.Engine[int]) { _ = e.SetMaxWait(0, 9) },
+	"Gaps":       func(e *engine.Engine[int]) { e.Gaps(0) },
+	"Flush":      func(e *engine.Engine[int]) { e.Flush(0) },
 }
 
 // everyEvent causes each kind of event, through each kind of call.

@@ -7,9 +7,14 @@ import (
 
 // Handler receives an engine's events. Only Send is required.
 type Handler[T any] struct {
-	Send func(Sent[T])
-	Drop func(Dropped[T])
-	Skip func(Skipped)
+	Send    func(Sent[T])
+	Drop    func(Dropped[T])
+	Skip    func(Skipped)
+	Restart func(Restarted)
+
+	// Size is required with [Config].MaxBytes. It must give the same answer for
+	// as long as the value is held.
+	Size func(T) int
 }
 
 // Sent is a message delivered in strictly rising order.
@@ -34,6 +39,9 @@ type Skipped struct {
 	Reason Reason
 }
 
+// Restarted means that the numbering starts again, at First.
+type Restarted struct{ First uint64 }
+
 // Reason says why an event happened. No event has the zero Reason.
 type Reason uint8
 
@@ -44,11 +52,13 @@ const (
 
 	Late      // dropped: its position was given up, or is before the first
 	Duplicate // dropped: its position was sent or is held
-	Stray     // dropped: its position is 2^64-1
+	Stray     // dropped: its position is 2^64-1, or an unconfirmed jump
 	Expired   // dropped: under Strict, it reached its deadline
 	Aborted   // dropped: a concurrent engine stopped before it was sent
+	Evicted   // dropped: its key was removed
+	Stale     // dropped: it is of its key's previous epoch
 
-	Full    // skipped: more than Capacity were held; dropped: under Strict, it did not fit
+	Full    // skipped: a limit on what is held was passed; dropped: under Strict, it did not fit
 	Timeout // skipped: a held message reached its deadline
 	Flushed // skipped: Flush was called
 	Manual  // skipped: SkipTo was called
@@ -59,7 +69,7 @@ const (
 var reasonNames = [reasonCount]string{
 	0:        "none",
 	Passthru: "passthru", Buffered: "buffered",
-	Late: "late", Duplicate: "duplicate", Stray: "stray", Expired: "expired", Aborted: "aborted",
+	Late: "late", Duplicate: "duplicate", Stray: "stray", Expired: "expired", Aborted: "aborted", Evicted: "evicted", Stale: "stale",
 	Full: "full", Timeout: "timeout", Flushed: "flush", Manual: "manual",
 }
 

@@ -54,6 +54,8 @@ type event struct {
 // String gives the spelling of the case files.
 func (e event) String() string {
 	switch {
+	case e.kind == "restart":
+		return fmt.Sprint("restart ", e.pos)
 	case e.kind == "skip":
 		return fmt.Sprintf("skip %d..%d %v", e.pos, e.pos+e.count-1, e.reason)
 	case e.reason == engine.Buffered:
@@ -61,6 +63,8 @@ func (e event) String() string {
 	}
 	return fmt.Sprintf("%s %d %v", e.kind, e.pos, e.reason)
 }
+
+func sizeOf(value int) int { return value * 7 % 10 }
 
 type recorder struct{ events []event }
 
@@ -72,6 +76,8 @@ func (r *recorder) handler() engine.Handler[int] {
 		Drop: func(d engine.Dropped[int]) {
 			r.events = append(r.events, event{kind: "drop", pos: d.Pos, value: d.Value, reason: d.Reason})
 		},
+		Restart: func(s engine.Restarted) { r.events = append(r.events, event{kind: "restart", pos: s.First}) },
+		Size:    sizeOf,
 		Skip: func(s engine.Skipped) {
 			r.events = append(r.events, event{kind: "skip", pos: s.First, count: s.Count, reason: s.Reason})
 		},

@@ -16,9 +16,16 @@ type history struct {
 }
 
 // gap is the positions from first up to, but not including, end.
-type gap struct{ first, end uint64 }
+type gap struct {
+	first, end uint64
+	since      Time // when a later message first showed it; only known with AdaptLate
+}
 
-func newHistory(first uint64) history { return history{horizon: first, settled: first} }
+// reset forgets everything, and keeps the memory.
+func (h *history) reset(first uint64) { *h = history{gaps: h.gaps[:0], horizon: first, settled: first} }
+
+// at counts from the oldest.
+func (h *history) at(i int) gap { return h.gaps[(h.oldest+i)%rememberedGaps] }
 
 func (h *history) add(skipped gap) {
 	h.settled = skipped.end
@@ -33,12 +40,15 @@ func (h *history) add(skipped gap) {
 
 // isLate reports whether pos is not known to have been taken before.
 func (h *history) isLate(pos uint64) bool {
-	if pos >= h.settled {
-		return false
+	_, skipped := h.find(pos)
+	return skipped || pos < h.horizon
+}
+
+// find returns the remembered gap that pos lies in.
+func (h *history) find(pos uint64) (gap, bool) {
+	if pos >= h.settled || pos < h.horizon {
+		return gap{}, false
 	}
-	if pos < h.horizon {
-		return true
-	}
-	at := func(i int) gap { return h.gaps[(h.oldest+i)%rememberedGaps] }
-	return at(sort.Search(len(h.gaps), func(i int) bool { return at(i).end > pos })).first <= pos
+	found := h.at(sort.Search(len(h.gaps), func(i int) bool { return h.at(i).end > pos }))
+	return found, found.first <= pos
 }

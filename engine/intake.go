@@ -24,8 +24,7 @@ func (in *intake[T]) take(now Time, messages []Message[T]) {
 	in.taken += uint64(len(messages))
 	in.batch = messages
 	if in.batch = in.passThrough(messages); len(in.batch) > 0 {
-		in.takeBatch(in.batch)
-		in.sendRun()
+		in.takeBatch(in.batch, false)
 	}
 	in.raiseWindow()
 }
@@ -54,7 +53,7 @@ func (in *intake[T]) sent() uint64 { return in.next }
 
 func (in *intake[T]) publish() {
 	in.raiseWindow()
-	in.peakHeld = max(in.peakHeld, in.held)
+	in.notePeak()
 	stats := in.Stats()
 	in.owner.statsLock.Lock()
 	in.owner.stats = stats

@@ -2,8 +2,10 @@ package engine_test
 
 import (
 	"cmp"
+	"iter"
 	"math"
 	"slices"
+	"time"
 
 	"github.com/reseq/reseq/engine"
 )
@@ -17,6 +19,11 @@ type model struct {
 	held   []heldMessage // in order of arrival
 	skips  []event       // all of them
 	stats  engine.Stats
+
+	joining  bool
+	aside    []heldMessage
+	counted  []uint64
+	restarts []heldMessage // the old next, and when
 }
 
 type heldMessage struct {
@@ -27,7 +34,7 @@ type heldMessage struct {
 
 func newModel(config engine.Config) *model {
 	config.Capacity = cmp.Or(config.Capacity, 4096)
-	return &model{config: config, next: config.First, now: math.MinInt64}
+	return &model{config: config, next: config.First, now: math.MinInt64, joining: config.Join}
 }
 
 func (m *model) Push(now engine.Time, pos uint64, value int) engine.Reason {
@@ -39,8 +46,10 @@ func (m *model) Push(now engine.Time, pos uint64, value int) engine.Reason {
 func (m *model) PushBatch(now engine.Time, batch []engine.Message[int]) {
 	m.begin(now)
 	defer m.end()
-	byPos := func(a, b engine.Message[int]) int { return cmp.Compare(a.Pos, b.Pos) }
-	for _, message := range slices.SortedStableFunc(slices.Values(batch), byPos) {
+	if m.config.MaxJump == 0 {
+		batch = slices.SortedStableFunc(slices.Values(batch), func(a, b engine.Message[int]) int { return cmp.Compare(a.Pos, b.Pos) })
+	}
+	for _, message := range batch {
 		m.arrive(message.Pos, message.Value)
 	}
 }
@@ -55,10 +64,15 @@ func (m *model) Flush(now engine.Time) {
 	for len(m.held) > 0 {
 		m.giveUpGap(engine.Flushed)
 	}
+	m.clearSuspects()
 }
 
 func (m *model) SkipTo(now engine.Time, pos uint64) {
 	m.begin(now)
+	m.clearSuspects()
+	if m.joining && (len(m.held) == 0 || pos < m.lowest()) {
+		m.startAt(pos)
+	}
 	for len(m.held) > 0 && m.lowest() <= pos {
 		m.giveUpGap(engine.Manual)
 	}
@@ -67,16 +81,114 @@ func (m *model) SkipTo(now engine.Time, pos uint64) {
 	}
 }
 
+func (m *model) Reset(now engine.Time, first uint64) {
+	m.Flush(now)
+	if !m.joining {
+		m.restarts = append(m.restarts, heldMessage{pos: m.next, arrived: m.now})
+	}
+	m.startAt(first)
+	m.events = append(m.events, event{kind: "restart", pos: first})
+	m.stats.Restarts++
+}
+
+func (m *model) SetMaxWait(now engine.Time, maxWait time.Duration) error {
+	m.begin(now)
+	if m.config.MaxWait == 0 { // the order within an instant was not kept
+		slices.SortFunc(m.held, func(a, b heldMessage) int {
+			return cmp.Or(cmp.Compare(a.arrived, b.arrived), cmp.Compare(a.pos, b.pos))
+		})
+	}
+	m.config.MaxWait = maxWait
+	return nil
+}
+
 func (m *model) Deadline() (engine.Time, bool) {
-	if m.config.MaxWait == 0 || len(m.held) == 0 {
+	all := slices.Concat(m.held, m.aside)
+	if m.config.MaxWait == 0 || len(all) == 0 {
 		return 0, false
 	}
-	return m.held[0].arrived.Add(m.config.MaxWait), true
+	return slices.MinFunc(all, func(a, b heldMessage) int { return cmp.Compare(a.arrived, b.arrived) }).arrived.Add(m.config.MaxWait), true
+}
+
+func (m *model) Gaps(now engine.Time) iter.Seq[engine.Gap] {
+	var gaps []engine.Gap
+	sorted := slices.SortedFunc(slices.Values(m.held), func(a, b heldMessage) int { return cmp.Compare(a.pos, b.pos) })
+	for i, h := range sorted {
+		gap := engine.Gap{First: m.next}
+		if i > 0 {
+			gap.First = sorted[i-1].pos + 1
+		}
+		for _, later := range sorted[i:] {
+			gap.Age = max(gap.Age, max(now, m.now).Sub(later.arrived))
+		}
+		if gap.Count = h.pos - gap.First; gap.Count > 0 && (i > 0 || !m.joining) {
+			gaps = append(gaps, gap)
+		}
+	}
+	return slices.Values(gaps)
 }
 
 func (m *model) Stats() engine.Stats {
-	m.stats.Held = len(m.held)
+	m.stats.Held, m.stats.Timeout = len(m.held)+len(m.aside), m.config.MaxWait
 	return m.stats
+}
+
+func (m *model) startAt(first uint64) {
+	m.next, m.config.First, m.skips, m.joining = first, first, nil, false
+}
+
+func (m *model) exceeds(held []heldMessage) bool {
+	bytes := 0
+	for _, h := range held {
+		bytes += sizeOf(h.value)
+	}
+	return len(held) > m.config.Capacity || m.config.MaxBytes > 0 && bytes > m.config.MaxBytes
+}
+
+func (m *model) makeRoom() {
+	for m.exceeds(m.held) {
+		m.giveUpGap(engine.Full)
+	}
+}
+
+func (m *model) near(a, b uint64) bool { return max(a, b)-min(a, b) <= m.config.MaxJump }
+
+func (m *model) isSuspect(pos uint64) bool {
+	if m.config.MaxJump == 0 || m.joining || m.near(pos, m.next) {
+		return false
+	}
+	return pos < m.next || !slices.ContainsFunc(m.held, func(h heldMessage) bool { return pos < h.pos || m.near(pos, h.pos) })
+}
+
+func (m *model) suspect(pos uint64, value int) engine.Reason {
+	if n := len(m.restarts); n > 0 && m.config.MaxWait > 0 && m.now.Sub(m.restarts[n-1].arrived) <= m.config.MaxWait && m.near(pos, m.restarts[n-1].pos) {
+		return m.drop(pos, value, engine.Stray)
+	}
+	if slices.Contains(m.counted, pos) {
+		return m.drop(pos, value, engine.Duplicate)
+	}
+	if len(m.counted) > 0 && !m.near(pos, m.counted[0]) {
+		m.clearSuspects()
+	}
+	m.counted, m.aside = append(m.counted, pos), append(m.aside, heldMessage{pos, value, m.now})
+	if len(m.counted) == 3 {
+		confirmed := m.aside
+		m.counted, m.aside = nil, nil
+		if pos < m.next {
+			m.Reset(m.now, slices.MinFunc(confirmed, func(a, b heldMessage) int { return cmp.Compare(a.pos, b.pos) }).pos)
+		}
+		m.held = append(m.held, confirmed...)
+		m.sendRun()
+		m.makeRoom()
+	}
+	return 0
+}
+
+func (m *model) clearSuspects() {
+	for _, h := range m.aside {
+		m.drop(h.pos, h.value, engine.Stray)
+	}
+	m.counted, m.aside = nil, nil
 }
 
 func (m *model) begin(now engine.Time) {
@@ -84,11 +196,14 @@ func (m *model) begin(now engine.Time) {
 	m.fire(func(deadline engine.Time) bool { return deadline < m.now })
 }
 
-func (m *model) end() { m.stats.PeakHeld = max(m.stats.PeakHeld, len(m.held)) }
+func (m *model) end() { m.stats.PeakHeld = max(m.stats.PeakHeld, len(m.held)+len(m.aside)) }
 
 func (m *model) fire(due func(deadline engine.Time) bool) {
 	for at, ok := m.Deadline(); ok && due(at); at, ok = m.Deadline() {
-		if m.config.Strict {
+		if len(m.held) == 0 || !due(m.held[0].arrived.Add(m.config.MaxWait)) {
+			m.drop(m.aside[0].pos, m.aside[0].value, engine.Stray)
+			m.aside = m.aside[1:]
+		} else if m.config.Strict {
 			m.drop(m.held[0].pos, m.held[0].value, engine.Expired)
 			m.held = m.held[1:]
 		} else {
@@ -99,23 +214,25 @@ func (m *model) fire(due func(deadline engine.Time) bool) {
 
 func (m *model) arrive(pos uint64, value int) engine.Reason {
 	m.stats.Pushed++
-	switch {
-	case pos == math.MaxUint64:
+	if pos == math.MaxUint64 {
 		return m.drop(pos, value, engine.Stray)
+	}
+	if m.isSuspect(pos) {
+		return m.suspect(pos, value)
+	}
+	switch m.clearSuspects(); {
 	case pos < m.next && m.isLate(pos):
 		return m.drop(pos, value, engine.Late)
 	case pos < m.next || m.indexOf(pos) >= 0:
 		return m.drop(pos, value, engine.Duplicate)
-	case pos == m.next:
+	case pos == m.next && !m.joining:
 		m.send(heldMessage{pos, value, m.now}, engine.Passthru)
 		m.sendRun()
-	case m.config.Strict && len(m.held) == m.config.Capacity:
+	case m.config.Strict && m.exceeds(slices.Concat(m.held, []heldMessage{{value: value}})):
 		return m.drop(pos, value, engine.Full)
 	default:
 		m.held = append(m.held, heldMessage{pos, value, m.now})
-		for len(m.held) > m.config.Capacity {
-			m.giveUpGap(engine.Full)
-		}
+		m.makeRoom()
 	}
 	return 0
 }
@@ -139,7 +256,11 @@ func (m *model) lowest() uint64 {
 }
 
 func (m *model) giveUpGap(reason engine.Reason) {
-	m.skipTo(m.lowest(), reason)
+	if m.joining {
+		m.startAt(m.lowest())
+	} else {
+		m.skipTo(m.lowest(), reason)
+	}
 	m.sendRun()
 }
 

@@ -3,6 +3,7 @@ package engine_test
 import (
 	"cmp"
 	"fmt"
+	"iter"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -58,12 +59,20 @@ func (c *choices) below(n int) int {
 func pick[T any](c *choices, options ...T) T { return options[c.below(len(options))] }
 
 func (c *choices) config() engine.Config {
-	return engine.Config{
+	config := engine.Config{
 		Capacity: pick(c, 1, 2, 3, 8, 40, 300, 0),
 		MaxWait:  pick[time.Duration](c, 0, 1, 5, 40, 500, math.MaxInt64),
 		First:    pick[uint64](c, 0, 0, 1000, 1<<16-50, 1<<63-50, math.MaxUint64-400),
 		Strict:   c.below(4) == 0,
+		MaxBytes: pick(c, 0, 0, 0, 0, 5, 60),
 	}
+	if !config.Strict {
+		config.MaxJump, config.Join = pick[uint64](c, 0, 0, 0, 2, 30, 1000), c.below(4) == 0
+	}
+	if config.Join {
+		config.First = 0
+	}
+	return config
 }
 
 func (c *choices) position(next uint64, depth int) uint64 {
@@ -89,6 +98,9 @@ type subject interface {
 	Advance(now engine.Time)
 	Flush(now engine.Time)
 	SkipTo(now engine.Time, pos uint64)
+	Reset(now engine.Time, first uint64)
+	SetMaxWait(now engine.Time, maxWait time.Duration) error
+	Gaps(now engine.Time) iter.Seq[engine.Gap]
 	Deadline() (engine.Time, bool)
 	Stats() engine.Stats
 }
@@ -109,6 +121,12 @@ func (c *choices) call(m *model, now engine.Time, depth int) call {
 	case roll < 8:
 		pos := min(c.position(m.next, depth), m.next+min(1<<50, math.MaxUint64-m.next))
 		return call{fmt.Sprint("skipto ", pos, " @", now), nil, func(s subject) engine.Reason { s.SkipTo(now, pos); return 0 }}
+	case roll < 9 && c.below(16) == 0:
+		first := pick[uint64](c, 0, 5000, math.MaxUint64-3)
+		return call{fmt.Sprint("reset ", first, " @", now), nil, func(s subject) engine.Reason { s.Reset(now, first); return 0 }}
+	case roll < 9:
+		maxWait := pick[time.Duration](c, 0, 3, 100)
+		return call{fmt.Sprint("max wait ", maxWait, " @", now), nil, func(s subject) engine.Reason { _ = s.SetMaxWait(now, maxWait); return 0 }}
 	case roll < 16:
 		batch := make([]engine.Message[int], c.below(12))
 		for i := range batch {
@@ -117,6 +135,9 @@ func (c *choices) call(m *model, now engine.Time, depth int) call {
 		return call{fmt.Sprint("batch ", batch, " @", now), batch, func(s subject) engine.Reason { s.PushBatch(now, batch); return 0 }}
 	default:
 		pos := c.position(m.next, depth)
+		if len(m.counted) > 0 && roll%4 != 0 {
+			pos = m.counted[0] + uint64(c.below(5)) - 1
+		}
 		return call{fmt.Sprint("push ", pos, " @", now), nil, func(s subject) engine.Reason { return s.Push(now, pos, serial) }}
 	}
 }
@@ -127,6 +148,7 @@ type outcome struct {
 	returned    engine.Reason
 	deadline    engine.Time
 	hasDeadline bool
+	gaps        []engine.Gap
 	stats       engine.Stats
 }
 
@@ -135,6 +157,7 @@ func observe(s subject, log *recorder, call call, askDeadline bool) (o outcome) 
 	o.events, o.stats = log.take(), s.Stats()
 	if askDeadline {
 		o.deadline, o.hasDeadline = s.Deadline()
+		o.gaps = slices.Collect(s.Gaps(7))
 	}
 	return o
 }
@@ -177,7 +200,7 @@ func agree(got, want outcome, batch []engine.Message[int]) bool {
 		o.stats.SentPassthru, o.stats.SentBuffered = o.stats.SentPassthru+o.stats.SentBuffered, 0
 	}
 	return slices.Equal(got.events, want.events) && got.returned == want.returned && got.stats == want.stats &&
-		got.deadline == want.deadline && got.hasDeadline == want.hasDeadline
+		got.deadline == want.deadline && slices.Equal(got.gaps, want.gaps) && got.hasDeadline == want.hasDeadline
 }
 
 // withoutBatchFreedoms erases what the rules leave open for a batch: the labels
@@ -188,7 +211,7 @@ func withoutBatchFreedoms(events []event, batch []engine.Message[int]) []event {
 	}
 	var kept, drops []event
 	for _, e := range events {
-		own := e.kind != "skip" && e.value >= batch[0].Value
+		own := e.kind != "skip" && e.kind != "restart" && e.value >= batch[0].Value
 		switch {
 		case own && e.kind == "drop":
 			drops = append(drops, e)

@@ -76,7 +76,7 @@ func (s *shell[M]) run(ctx context.Context, core core[M], closeInput func()) (er
 			return
 		}
 		failure := recover()
-		if failure == error(errHalted) {
+		if cause, _ := failure.(error); errors.Is(cause, errHalted) {
 			failure = nil
 		}
 		err = ctx.Err()

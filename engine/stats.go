@@ -19,6 +19,8 @@ type Stats struct {
 	DroppedFull      uint64
 	DroppedExpired   uint64
 	DroppedAborted   uint64
+	DroppedEvicted   uint64
+	DroppedStale     uint64
 
 	// These count positions, not gaps.
 	Skipped        uint64
@@ -27,6 +29,8 @@ type Stats struct {
 	SkippedFlush   uint64
 	SkippedManual  uint64
 
+	Restarts uint64
+
 	Held     int
 	PeakHeld int // the most held between two calls
 
@@ -34,14 +38,18 @@ type Stats struct {
 	// which 4,096 held messages would overflow in 26 days.
 	TotalWaitSeconds float64
 	LongestWait      time.Duration
+
+	// Timeout is the wait now in force: MaxWait, or less with AdaptLate.
+	Timeout time.Duration
 }
 
 // counters hold only what cannot be derived, so that a message in order counts nothing.
 type counters struct {
-	stored  uint64 // held now, or sent from the buffer
-	dropped [reasonCount]uint64
-	skipped [reasonCount]uint64
-	waits   waits
+	waits    waits
+	stored   uint64 // held now, or sent from the buffer
+	restarts uint64
+	dropped  [reasonCount]uint64
+	skipped  [reasonCount]uint64
 }
 
 type waits struct {
@@ -50,8 +58,17 @@ type waits struct {
 	longest time.Duration
 }
 
-// add counts the wait from arrived to now, and returns it. The engine calls it
-// only for a record or an overflow, and wants it out of its loop.
+// tryAdd counts a wait that sets no record and overflows nothing.
+func (w *waits) tryAdd(wait time.Duration) bool {
+	if uint64(wait) <= uint64(w.longest) && w.total+wait >= 0 {
+		w.total += wait
+		return true
+	}
+	return false
+}
+
+// add counts the wait from arrived to now, and returns it. It is for
+// what tryAdd refuses, and should stay out of the engine's loop.
 //
 //go:noinline
 func (w *waits) add(arrived, now Time) time.Duration {
@@ -66,30 +83,38 @@ func (w *waits) add(arrived, now Time) time.Duration {
 
 // Stats returns the totals so far. In a handler they include the current event.
 func (e *Engine[T]) Stats() Stats {
-	c := &e.counters
-	s := Stats{
-		SentBuffered:     c.stored - uint64(e.held),
-		Dropped:          sum(c.dropped),
+	sent := e.next - e.origin - sum(e.counters.skipped)
+	return e.counters.stats(sent, e.counters.stored-uint64(e.held), e.allHeld(), e.peakHeld, e.timeout)
+}
+
+func (c *counters) stats(sent, buffered uint64, held, peakHeld int, timeout time.Duration) Stats {
+	dropped := sum(c.dropped)
+	return Stats{
+		Pushed:           sent + dropped + uint64(held),
+		Sent:             sent,
+		SentPassthru:     sent - buffered,
+		SentBuffered:     buffered,
+		Dropped:          dropped,
 		DroppedLate:      c.dropped[Late],
 		DroppedDuplicate: c.dropped[Duplicate],
 		DroppedStray:     c.dropped[Stray],
 		DroppedFull:      c.dropped[Full],
 		DroppedExpired:   c.dropped[Expired],
 		DroppedAborted:   c.dropped[Aborted],
+		DroppedEvicted:   c.dropped[Evicted],
+		DroppedStale:     c.dropped[Stale],
 		Skipped:          sum(c.skipped),
 		SkippedFull:      c.skipped[Full],
 		SkippedTimeout:   c.skipped[Timeout],
 		SkippedFlush:     c.skipped[Flushed],
 		SkippedManual:    c.skipped[Manual],
-		Held:             e.held,
-		PeakHeld:         e.peakHeld,
+		Restarts:         c.restarts,
+		Held:             held,
+		PeakHeld:         peakHeld,
 		TotalWaitSeconds: c.waits.spilled + c.waits.total.Seconds(),
 		LongestWait:      c.waits.longest,
+		Timeout:          timeout,
 	}
-	s.Sent = e.next - e.config.First - s.Skipped
-	s.SentPassthru = s.Sent - s.SentBuffered
-	s.Pushed = s.Sent + s.Dropped + uint64(s.Held)
-	return s
 }
 
 func sum(byReason [reasonCount]uint64) (total uint64) {

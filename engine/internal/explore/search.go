@@ -54,7 +54,8 @@ func All(newProgram func() Program) (states int, err error) {
 			return len(seen), r.err
 		}
 		next := pending[len(pending)-1]
-		path, pending = append(r.path[:next.depth], next.thread), pending[:len(pending)-1]
+		path, pending = r.path[:next.depth], pending[:len(pending)-1]
+		path = append(path, next.thread)
 	}
 }
 

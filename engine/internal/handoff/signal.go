@@ -1,6 +1,9 @@
 package handoff
 
-import "context"
+import (
+	"context"
+	"runtime"
+)
 
 // signal wakes all goroutines that wait for some condition. Unlike sync.Cond it
 // has no lock, which a frozen waiter could hold against the consumer.
@@ -40,11 +43,12 @@ func wait(ctx context.Context, fired <-chan struct{}) error {
 // pause keeps the processor busy for about half a microsecond, touching no shared memory.
 //
 //go:noinline
-func pause() (spent uint64) {
+func pause() {
+	var spent uint64
 	for i := range uint64(pauseSteps) {
 		spent = spent*spent + i
 	}
-	return spent
+	runtime.KeepAlive(spent)
 }
 
 const pauseSteps = 400
