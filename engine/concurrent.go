@@ -6,8 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/reseq/reseq/engine/internal/handoff"
 	"github.com/reseq/reseq/ringbuf"
@@ -22,6 +22,8 @@ var (
 	// ErrAhead means that, under Strict, a position is more than Capacity ahead.
 	ErrAhead = errors.New("engine: the position is more than Capacity ahead")
 )
+
+var errConcurrentMaxJump = errors.New("engine: Config.MaxJump judges messages by their order of arrival, which a concurrent engine does not keep; use Reset or epochs")
 
 // BatchError says which messages of a batch were not taken, and why.
 type BatchError[M any] struct {
@@ -43,15 +45,14 @@ func (e *BatchError[M]) Unwrap() error { return e.Err }
 // waits for no other goroutine, and does not look at its context.
 //
 // A message arrives when Run takes it from the queue, so its wait and its
-// deadline leave out the time before that. The handler may call any method but
-// Push and PushBatch, which could wait for the handler itself.
+// deadline leave out the time before that. The handler may call the methods that
+// take no context; the others could wait for the handler itself.
 type Concurrent[T any] struct {
 	shell[Message[T]]
 	window *handoff.Window // nil unless Strict
 	skipTo atomic.Uint64
 
-	statsLock sync.Mutex // no push takes it
-	stats     Stats
+	stats published[Stats]
 
 	intake intake[T]
 }
@@ -63,12 +64,19 @@ func NewConcurrent[T any](config Config, handler Handler[T]) (*Concurrent[T], er
 
 // NewConcurrentWithBuffer returns a concurrent engine that owns the given empty buffer.
 func NewConcurrentWithBuffer[T any](config Config, handler Handler[T], buffer Buffer[T]) (*Concurrent[T], error) {
+	if config.MaxJump > 0 {
+		return nil, errConcurrentMaxJump
+	}
+	if config.Strict && config.MaxBytes > 0 {
+		return nil, errors.New("engine: Config.Strict pushes back by Capacity alone, so with MaxBytes, Concurrent would drop messages as full")
+	}
 	e, err := NewWithBuffer(config, handler, buffer)
 	if err != nil {
 		return nil, err
 	}
 	c := new(Concurrent[T])
-	c.queue, c.intake = newQueue[Message[T]](), intake[T]{Engine: e, owner: c}
+	c.shell.init()
+	c.intake = intake[T]{Engine: e, owner: c}
 	if config.Strict {
 		const signals = 256
 		c.window = handoff.NewWindow(e.highestThatFits(), signals)
@@ -115,23 +123,12 @@ func (c *Concurrent[T]) PushBatch(ctx context.Context, batch []Message[T]) error
 	isAhead := func(m Message[T]) bool { return c.isAhead(m.Pos) }
 	inParts := len(batch) > c.queue.LaneSize() || c.window != nil && slices.ContainsFunc(batch, isAhead)
 	if inParts {
-		batch = rising(batch, func(m Message[T]) uint64 { return m.Pos })
+		batch = rising(batch)
 	}
-	for {
-		part, err := batch[:min(len(batch), c.queue.LaneSize())], error(nil)
-		if inParts && c.window != nil {
-			part, err = c.admit(ctx, part)
-		}
-		if err == nil {
-			err = c.queue.Put(ctx, part)
-		}
-		if err != nil {
-			return &BatchError[Message[T]]{batch, err}
-		}
-		if batch = batch[len(part):]; len(batch) == 0 {
-			return nil
-		}
+	if inParts && c.window != nil {
+		return c.putInParts(ctx, batch, c.admit)
 	}
+	return c.putInParts(ctx, batch, nil)
 }
 
 // SkipTo asks Run to give up on all that is missing below pos, and returns at
@@ -155,9 +152,27 @@ func (c *Concurrent[T]) Close() {
 // Stats returns a consistent snapshot, which Run renews each time it has handled
 // what it took from the queue. Messages still queued are not in it.
 func (c *Concurrent[T]) Stats() Stats {
-	c.statsLock.Lock()
-	defer c.statsLock.Unlock()
-	return c.stats
+	return c.stats.load()
+}
+
+// Reset has Run call [Engine.Reset], after all whose push has returned, and
+// waits for that. If ctx ends first, it may still happen.
+func (c *Concurrent[T]) Reset(ctx context.Context, first uint64) error {
+	return c.call(ctx, func(now Time) {
+		c.skipTo.Store(0)
+		c.intake.Reset(now, first)
+	})
+}
+
+// SetMaxWait has Run call [Engine.SetMaxWait], and waits as Reset does.
+func (c *Concurrent[T]) SetMaxWait(ctx context.Context, maxWait time.Duration) error {
+	refused, err := ask(ctx, &c.shell, func(now Time) error { return c.intake.SetMaxWait(now, maxWait) })
+	return cmp.Or(err, refused)
+}
+
+// Gaps has Run call [Engine.Gaps], and waits as Reset does.
+func (c *Concurrent[T]) Gaps(ctx context.Context) ([]Gap, error) {
+	return ask(ctx, &c.shell, func(now Time) []Gap { return slices.Collect(c.intake.Gaps(now)) })
 }
 
 // isAhead lets the stray position pass, to be dropped.
@@ -179,8 +194,8 @@ func (c *Concurrent[T]) admit(ctx context.Context, messages []Message[T]) ([]Mes
 }
 
 // rising returns batch in rising order, copying it only if it is not.
-func rising[M any](batch []M, pos func(M) uint64) []M {
-	byPos := func(a, b M) int { return cmp.Compare(pos(a), pos(b)) }
+func rising[T any](batch []Message[T]) []Message[T] {
+	byPos := func(a, b Message[T]) int { return cmp.Compare(a.Pos, b.Pos) }
 	if !slices.IsSortedFunc(batch, byPos) {
 		batch = slices.Clone(batch)
 		slices.SortStableFunc(batch, byPos)

@@ -104,7 +104,7 @@ func (e *Engine[T]) fireDeadline() { e.giveUpOldest(Timeout) }
 // giveUpOldest acts once on the message that heldSince has just found.
 func (e *Engine[T]) giveUpOldest(reason Reason) {
 	if e.held == 0 {
-		e.dropOldestSuspect()
+		e.dropOldestSuspect(Stray)
 		return
 	}
 	if !e.config.Strict {

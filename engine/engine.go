@@ -1,8 +1,6 @@
 package engine
 
 import (
-	"cmp"
-	"errors"
 	"sync/atomic"
 	"time"
 
@@ -53,47 +51,6 @@ type Engine[T any] struct {
 	history     history
 	jumps       jumps[T]
 	learner     *learner // nil without AdaptLate
-}
-
-// New returns an engine on the ring buffer.
-func New[T any](config Config, handler Handler[T]) (*Engine[T], error) {
-	return NewWithBuffer(config, handler, ringbuf.New[T]())
-}
-
-// NewWithBuffer returns an engine that owns the given empty buffer.
-func NewWithBuffer[T any](config Config, handler Handler[T], buffer Buffer[T]) (*Engine[T], error) {
-	if err := config.Validate(); err != nil {
-		return nil, err
-	}
-	if handler.Send == nil {
-		return nil, errors.New("engine: Handler.Send is nil")
-	}
-	if config.MaxBytes > 0 && handler.Size == nil {
-		return nil, errors.New("engine: Config.MaxBytes needs Handler.Size")
-	}
-	if buffer == nil {
-		return nil, errors.New("engine: the buffer is nil")
-	}
-	if _, holds := buffer.Lowest(); holds {
-		return nil, errors.New("engine: the buffer is not empty")
-	}
-	config.Capacity = cmp.Or(config.Capacity, DefaultCapacity)
-	e := &Engine[T]{now: earliest, wake: earliest, timeout: config.MaxWait, handler: handler, buffer: buffer, config: config}
-	e.batchBuffer, _ = buffer.(BatchBuffer[T])
-	e.ring, _ = buffer.(*ringbuf.Ring[T])
-	if config.AdaptLate > 0 {
-		e.learner = newLearner(config.AdaptLate)
-	}
-	if config.MaxBytes > 0 { // here, so that sendRun need not know of bytes
-		e.handler.Send = func(s Sent[T]) {
-			if s.Reason == Buffered {
-				e.bytes -= handler.Size(s.Value)
-			}
-			handler.Send(s)
-		}
-	}
-	e.startAfresh(config.First, config.Join)
-	return e, nil
 }
 
 // Push takes in one message, after firing the deadlines before now.

@@ -6,16 +6,17 @@ type intake[T any] struct {
 	owner *Concurrent[T]
 
 	// As of the mark.
-	markedAt Time
-	skipTo   uint64
-	fresh    int // messages taken since
+	markedAt    Time
+	skipTo      uint64
+	fresh       int // messages taken since
+	bytesBefore uint64
 
 	taken uint64       // messages ever given to take
 	batch []Message[T] // of which these are the last
 }
 
 func (in *intake[T]) mark(now Time) {
-	in.markedAt, in.skipTo, in.fresh = now, in.owner.skipTo.Load(), 0
+	in.markedAt, in.skipTo, in.fresh, in.bytesBefore = now, in.owner.skipTo.Load(), 0, in.bytesStored
 }
 
 func (in *intake[T]) take(now Time, messages []Message[T]) {
@@ -26,10 +27,12 @@ func (in *intake[T]) take(now Time, messages []Message[T]) {
 	if in.batch = in.passThrough(messages); len(in.batch) > 0 {
 		in.takeBatch(in.batch, false)
 	}
-	in.raiseWindow()
+	in.moveWindow()
 }
 
 func (in *intake[T]) overdue() bool { return in.isDue() || in.isOverfull() || in.next < in.skipTo }
+
+func (in *intake[T]) beforeCall() { in.wake = never }
 
 func (in *intake[T]) giveUp() {
 	switch {
@@ -47,22 +50,21 @@ func (in *intake[T]) isDue() bool {
 	return ok && deadline <= in.markedAt
 }
 
-func (in *intake[T]) isOverfull() bool { return in.held-in.fresh > in.config.Capacity }
+func (in *intake[T]) isOverfull() bool {
+	return !in.config.Strict && in.held > 0 && in.exceeds(in.held-in.fresh, in.bytes-int(in.bytesStored-in.bytesBefore))
+}
 
 func (in *intake[T]) sent() uint64 { return in.next }
 
 func (in *intake[T]) publish() {
-	in.raiseWindow()
+	in.moveWindow()
 	in.notePeak()
-	stats := in.Stats()
-	in.owner.statsLock.Lock()
-	in.owner.stats = stats
-	in.owner.statsLock.Unlock()
+	in.owner.stats.store(in.Stats())
 }
 
-func (in *intake[T]) raiseWindow() {
+func (in *intake[T]) moveWindow() {
 	if window := in.owner.window; window != nil {
-		window.Raise(in.highestThatFits())
+		window.Move(in.highestThatFits())
 	}
 }
 

@@ -83,12 +83,12 @@ func (e *Engine[T]) confirmSuspects() {
 
 func (e *Engine[T]) clearSuspects() {
 	for e.jumps.count = 0; len(e.jumps.aside) > 0; {
-		e.dropOldestSuspect()
+		e.dropOldestSuspect(Stray)
 	}
 }
 
-func (e *Engine[T]) dropOldestSuspect() {
+func (e *Engine[T]) dropOldestSuspect(reason Reason) {
 	oldest := e.jumps.aside[0]
 	e.jumps.aside = slices.Delete(e.jumps.aside, 0, 1)
-	e.drop(oldest.pos, oldest.value, Stray)
+	e.drop(oldest.pos, oldest.value, reason)
 }

@@ -9,6 +9,7 @@ import (
 // runLoop is the state of the goroutine that calls the handler.
 type runLoop[M any] struct {
 	queue   *handoff.Queue[M]
+	calls   chan call
 	core    core[M]
 	now     Time
 	inHand  []M  // given to the core, and not yet released
@@ -30,7 +31,7 @@ func (r *runLoop[M]) turn() (flushed bool) {
 	// The queue's lanes are read one after another, so a message can be seen
 	// before one that was pushed earlier. But whatever was pushed before the
 	// mark is seen after it, so the mark decides what is overdue.
-	closed := r.queue.Closed()
+	closed, calls := r.queue.Closed(), len(r.calls)
 	r.core.mark(r.now)
 	sent, before := r.core.sent(), r.now
 	taken := r.takeIn()
@@ -47,19 +48,34 @@ func (r *runLoop[M]) turn() (flushed bool) {
 		}
 		r.core.giveUp()
 	}
+	if calls > 0 {
+		r.answer(calls)
+		return false
+	}
 	r.core.publish()
 
 	switch {
-	case taken == 0 && closed && r.queue.Finished():
+	case taken == 0 && closed && r.isSettled() && r.queue.Finished():
+		r.core.beforeCall()
 		r.core.Flush(Now())
 		r.core.publish()
 		return true
-	case taken == 0, !r.busy && !closed && r.isSettled():
+	case (taken == 0 || !r.busy && !closed) && r.isSettled():
 		r.await()
 	case r.busy && taken < efficientTurn:
 		r.queue.Linger()
 	}
 	return false
+}
+
+func (r *runLoop[M]) answer(calls int) {
+	for range calls {
+		c := <-r.calls
+		r.core.beforeCall()
+		c.do(r.now)
+		r.core.publish()
+		close(c.done)
+	}
 }
 
 // isSettled reports whether another turn would find nothing to give up.

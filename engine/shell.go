@@ -15,20 +15,23 @@ const (
 	minLanes, maxLanes = 8, 64
 	// Waking a parked goroutine takes longer than this many looks, of half a microsecond each.
 	spinsBeforeParking = 10
+	waitingCalls       = 16
 )
 
-func newQueue[M any]() *handoff.Queue[M] {
+func (s *shell[M]) init() {
 	cores, spins := runtime.GOMAXPROCS(0), spinsBeforeParking
 	if cores == 1 {
 		spins = 0 // nobody could make progress meanwhile
 	}
 	lanes := min(max(1<<bits.Len(uint(2*cores-1)), minLanes), maxLanes)
-	return handoff.New[M](lanes, laneSlots, spins)
+	s.queue, s.calls, s.ended = handoff.New[M](lanes, laneSlots, spins), make(chan call, waitingCalls), make(chan struct{})
 }
 
 // shell gives a pure core its queue, its goroutine and real time.
 type shell[M any] struct {
 	queue   *handoff.Queue[M]
+	calls   chan call
+	ended   chan struct{} // closed when Run returns
 	started atomic.Bool
 }
 
@@ -48,6 +51,8 @@ type core[M any] interface {
 	sent() uint64
 	Deadline() (at Time, ok bool)
 	Flush(now Time)
+	// beforeCall keeps the next method that is called from firing deadlines, which only overdue may find.
+	beforeCall()
 	// publish shows the core's state to other goroutines.
 	publish()
 	// requestHalt makes the next send panic with errHalted. Any goroutine may call it.
@@ -58,17 +63,37 @@ type core[M any] interface {
 	reject(message M)
 }
 
+// putInParts queues a batch, in parts that fit a lane. If admit is given, it may shorten each.
+func (s *shell[M]) putInParts(ctx context.Context, batch []M, admit func(context.Context, []M) ([]M, error)) error {
+	for {
+		part, err := batch[:min(len(batch), s.queue.LaneSize())], error(nil)
+		if admit != nil {
+			part, err = admit(ctx, part)
+		}
+		if err == nil {
+			err = s.queue.Put(ctx, part)
+		}
+		if err != nil {
+			return &BatchError[M]{batch, err}
+		}
+		if batch = batch[len(part):]; len(batch) == 0 {
+			return nil
+		}
+	}
+}
+
 var errHalted = errors.New("engine: halted")
 
 func (s *shell[M]) run(ctx context.Context, core core[M], closeInput func()) (err error) {
 	if s.started.Swap(true) {
 		return errors.New("engine: Run was called twice")
 	}
+	defer close(s.ended)
 	defer context.AfterFunc(ctx, func() {
 		core.requestHalt()
 		closeInput()
 	})()
-	r := runLoop[M]{queue: s.queue, core: core, now: Now(), alarmAt: earliest}
+	r := runLoop[M]{queue: s.queue, calls: s.calls, core: core, now: Now(), alarmAt: earliest}
 	defer r.stopAlarm()
 	flushed := false
 	defer func() {

@@ -122,7 +122,7 @@ func (w *world) consume() {
 			for w.delivered&(1<<next) != 0 {
 				next++
 			}
-			w.window.Raise(next - 1 + w.windowAhead)
+			w.window.Move(next - 1 + w.windowAhead)
 		}
 		if n == 0 {
 			explore.Checkpoint(1)

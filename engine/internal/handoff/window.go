@@ -2,8 +2,8 @@ package handoff
 
 import "context"
 
-// Window holds back the positions above a limit that only rises.
-// One goroutine raises it, and any may wait.
+// Window holds back the positions above a limit.
+// One goroutine moves it, and any may wait.
 type Window struct {
 	limit  word
 	closed word
@@ -39,14 +39,14 @@ func (w *Window) Await(ctx context.Context, pos uint64) error {
 	return nil
 }
 
-// Raise lets the positions up to limit pass.
-func (w *Window) Raise(limit uint64) {
+// Move lets the positions up to limit pass.
+func (w *Window) Move(limit uint64) {
 	old, signals := w.Limit(), uint64(len(w.reached))
-	if limit <= old {
+	if limit == old {
 		return
 	}
 	w.limit.Store(limit)
-	for i := range min(limit-old, signals) {
+	for i := range min(max(limit, old)-old, signals) {
 		w.reached[(limit-i)%signals].fire()
 	}
 }

@@ -1,0 +1,97 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/reseq/reseq/ringbuf"
+)
+
+// ConcurrentKeyed runs a [Keyed] in real time, with the promises of [Concurrent].
+// Strict and MaxJump are not available.
+type ConcurrentKeyed[K comparable, T any] struct {
+	shell[KeyedMessage[K, T]]
+	stats  published[KeyedStats]
+	intake keyedIntake[K, T]
+}
+
+// NewConcurrentKeyed returns a concurrent keyed engine on ring buffers.
+func NewConcurrentKeyed[K comparable, T any](config KeyedConfig, handler KeyedHandler[K, T]) (*ConcurrentKeyed[K, T], error) {
+	return NewConcurrentKeyedWithBuffer(config, handler, func() Buffer[T] { return ringbuf.New[T]() })
+}
+
+// NewConcurrentKeyedWithBuffer returns one that gets empty buffers from newBuffer as it needs them.
+func NewConcurrentKeyedWithBuffer[K comparable, T any](config KeyedConfig, handler KeyedHandler[K, T], newBuffer func() Buffer[T]) (*ConcurrentKeyed[K, T], error) {
+	if config.MaxJump > 0 {
+		return nil, errConcurrentMaxJump
+	}
+	if config.Strict {
+		return nil, errors.New("engine: Config.Strict cannot push back by key, so ConcurrentKeyed would drop messages as full")
+	}
+	k, err := NewKeyedWithBuffer(config, handler, newBuffer)
+	if err != nil {
+		return nil, err
+	}
+	c := new(ConcurrentKeyed[K, T])
+	c.shell.init()
+	c.intake.Keyed, c.intake.stats = k, &c.stats
+	k.handler.Send = func(key K, s Sent[T]) {
+		if handler.Send(key, s); c.intake.halt.Load() {
+			panic(errHalted)
+		}
+	}
+	return c, nil
+}
+
+// Run calls the handler, as [Concurrent.Run] does.
+func (c *ConcurrentKeyed[K, T]) Run(ctx context.Context) error { return c.run(ctx, &c.intake, c.Close) }
+
+// Push is PushEpoch for a stream whose epoch is always 0.
+func (c *ConcurrentKeyed[K, T]) Push(ctx context.Context, key K, pos uint64, value T) error {
+	return c.PushEpoch(ctx, key, 0, pos, value)
+}
+
+// PushEpoch queues one message, and blocks while the queue is full.
+func (c *ConcurrentKeyed[K, T]) PushEpoch(ctx context.Context, key K, epoch, pos uint64, value T) error {
+	return c.queue.Put(ctx, []KeyedMessage[K, T]{{key, epoch, pos, value}})
+}
+
+// TryPush is like Push, but returns [ErrFull] where Push would block.
+func (c *ConcurrentKeyed[K, T]) TryPush(key K, pos uint64, value T) error {
+	return c.queue.TryPut(KeyedMessage[K, T]{Key: key, Pos: pos, Value: value})
+}
+
+// PushBatch queues a copy of the messages. A batch of up to 1,024 is queued
+// whole, and a larger one in parts, in the slice's order. Its error is a
+// *[BatchError] of KeyedMessage[K, T].
+func (c *ConcurrentKeyed[K, T]) PushBatch(ctx context.Context, batch []KeyedMessage[K, T]) error {
+	return c.putInParts(ctx, batch, nil)
+}
+
+// Close ends the input, as [Concurrent.Close] does.
+func (c *ConcurrentKeyed[K, T]) Close() { c.queue.Close() }
+
+// Stats returns a consistent snapshot, as [Concurrent.Stats] does.
+func (c *ConcurrentKeyed[K, T]) Stats() KeyedStats { return c.stats.load() }
+
+// SkipTo has Run call [Keyed.SkipTo], and waits as [Concurrent.Reset] does.
+func (c *ConcurrentKeyed[K, T]) SkipTo(ctx context.Context, key K, pos uint64) error {
+	return c.call(ctx, func(now Time) { c.intake.SkipTo(now, key, pos) })
+}
+
+// Reset has Run call [Keyed.Reset], and waits as [Concurrent.Reset] does.
+func (c *ConcurrentKeyed[K, T]) Reset(ctx context.Context, key K, first uint64) error {
+	return c.call(ctx, func(now Time) { c.intake.Reset(now, key, first) })
+}
+
+// Gaps has Run call [Keyed.Gaps], and waits as [Concurrent.Reset] does.
+func (c *ConcurrentKeyed[K, T]) Gaps(ctx context.Context, key K) ([]Gap, error) {
+	return ask(ctx, &c.shell, func(now Time) []Gap { return slices.Collect(c.intake.Gaps(now, key)) })
+}
+
+// Stuck has Run call [Keyed.Stuck], and waits as [Concurrent.Reset] does.
+func (c *ConcurrentKeyed[K, T]) Stuck(ctx context.Context, atLeast time.Duration) ([]StuckKey[K], error) {
+	return ask(ctx, &c.shell, func(now Time) []StuckKey[K] { return c.intake.Stuck(now, atLeast) })
+}

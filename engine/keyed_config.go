@@ -1,0 +1,90 @@
+package engine
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"time"
+)
+
+// KeyedConfig sets a keyed engine's limits. The zero value is valid.
+type KeyedConfig struct {
+	// Config holds for each key alone. AdaptLate is not available.
+	Config
+
+	// IdleTimeout, unless zero, removes a key that has had no message for so long.
+	IdleTimeout time.Duration
+
+	// EpochGrace is how long after a change of epoch a message of the previous
+	// one is dropped as [Stale]. Zero means MaxWait.
+	EpochGrace time.Duration
+
+	// MaxKeys, unless zero, makes room for a new key by removing the one that has been silent longest.
+	MaxKeys int
+
+	// MaxHeld, unless zero, limits what all keys hold together. Beyond it, the key
+	// that has waited longest gives up on a gap; under Strict, the message is dropped as [Full].
+	MaxHeld int
+}
+
+// Validate returns an error that names the first bad field.
+func (c KeyedConfig) Validate() error {
+	switch {
+	case c.IdleTimeout < 0:
+		return fmt.Errorf("engine: KeyedConfig.IdleTimeout is %v; it must not be negative", c.IdleTimeout)
+	case c.EpochGrace < 0:
+		return fmt.Errorf("engine: KeyedConfig.EpochGrace is %v; it must not be negative", c.EpochGrace)
+	case c.MaxKeys < 0 || c.MaxKeys > mostKeys:
+		return fmt.Errorf("engine: KeyedConfig.MaxKeys is %d; it must be from 0 to %d", c.MaxKeys, mostKeys)
+	case c.MaxHeld < 0:
+		return fmt.Errorf("engine: KeyedConfig.MaxHeld is %d; it must not be negative", c.MaxHeld)
+	case c.AdaptLate != 0:
+		return errors.New("engine: Config.AdaptLate is for a single stream, not for keys")
+	}
+	return c.Config.Validate()
+}
+
+// A key's number must fit 32 bits.
+const mostKeys = math.MaxInt32
+
+// KeyedHandler is [Handler] with the key first. Only Send is required.
+type KeyedHandler[K comparable, T any] struct {
+	Send    func(K, Sent[T])
+	Drop    func(K, Dropped[T])
+	Skip    func(K, Skipped)
+	Restart func(K, Restarted)
+	Size    func(T) int
+
+	// First may give the first position of a key that is new, has come back, or
+	// has a new epoch. Otherwise Config.First or Config.Join decides.
+	First func(key K, epoch uint64) (pos uint64, ok bool)
+	// Remove reports a key that is forgotten. What it held was dropped as [Evicted].
+	Remove func(K, Removed)
+	// Crowded reports that MaxHeld bites, and the key that pays for it.
+	Crowded func(K)
+}
+
+// Removed is what to store about a key, for [KeyedHandler].First to give back.
+type Removed struct {
+	Next    uint64
+	Started bool // false if the key was still joining, so that Next means nothing
+	Epoch   uint64
+	Reason  Reason // Timeout for IdleTimeout, or Evicted for MaxKeys
+}
+
+// KeyedMessage is a message of one key.
+type KeyedMessage[K comparable, T any] struct {
+	Key   K
+	Epoch uint64
+	Pos   uint64
+	Value T
+}
+
+// KeyedStats are the totals over all keys, those that were removed too.
+type KeyedStats struct {
+	Stats
+	Keys        int
+	KeysExpired uint64 // by IdleTimeout
+	KeysEvicted uint64 // by MaxKeys
+	Crowded     uint64 // times that MaxHeld bit
+}

@@ -1,0 +1,97 @@
+package engine
+
+import "container/heap"
+
+// prepare adds the key or changes its epoch, unless the message must be dropped.
+func (k *Keyed[K, T]) prepare(r *record[K, T], key K, epoch, pos uint64) (_ *record[K, T], dropped Reason) {
+	switch sameKey := key; {
+	case key != sameKey: // NaN could never be found again
+		return nil, Stray
+	case r == nil:
+		return k.addKey(key, epoch), 0
+	case r.hasRemnant && k.isInGrace(k.remnants[key]) && k.remnants[key].previousEpoch == epoch:
+		return nil, Stale
+	}
+	h := k.holderOf(r)
+	h.now = k.now
+	h.flush()
+	first, join := k.firstOf(key, epoch)
+	if join {
+		first = pos // the best guess for the event; the stream starts at the lowest that comes
+	}
+	k.remnants[key] = remnant{hadEpoch: true, previousEpoch: r.epoch, epochChangedAt: k.now}
+	r.epoch, r.hasRemnant = epoch, true
+	h.restart(first, join)
+	return r, 0
+}
+
+func (k *Keyed[K, T]) isInGrace(r remnant) bool {
+	return r.hadEpoch && k.config.EpochGrace > 0 && k.now.Sub(r.epochChangedAt) <= k.config.EpochGrace
+}
+
+func (k *Keyed[K, T]) firstOf(key K, epoch uint64) (first uint64, join bool) {
+	if k.handler.First != nil {
+		if first, ok := k.handler.First(key, epoch); ok {
+			return first, false
+		}
+	}
+	return k.config.First, k.config.Join
+}
+
+func (k *Keyed[K, T]) addKey(key K, epoch uint64) *record[K, T] {
+	for k.config.MaxKeys > 0 && k.keys.len >= k.config.MaxKeys {
+		k.removeQuietest(Evicted)
+	}
+	first, join := k.firstOf(key, epoch)
+	r := k.newRecord(key, k.now)
+	r.epoch, r.next, r.horizon, r.joining = epoch, first, first, join
+	return r
+}
+
+func (k *Keyed[K, T]) newRecord(key K, lastSeen Time) *record[K, T] {
+	if k.keys.len == mostKeys {
+		panic("engine: more than 2^31-1 keys; set KeyedConfig.MaxKeys or IdleTimeout")
+	}
+	r := k.keys.add(key)
+	if r.lastSeen, r.queuedAt = lastSeen, lastSeen; k.config.IdleTimeout > 0 || k.config.MaxKeys > 0 {
+		k.recency.add(uint32(k.keys.len - 1))
+	}
+	return r
+}
+
+func (k *Keyed[K, T]) removeQuietest(reason Reason) {
+	number := k.recency.quietest()
+	r := k.keys.at(number)
+	key := r.key
+	if h := r.holder; h != nil {
+		k.withHolder(key, func() { h.dropAll(Evicted) })
+	}
+	removed := Removed{Next: r.next, Started: !r.joining, Epoch: r.epoch, Reason: reason}
+	delete(k.remnants, key)
+	heap.Pop(&k.recency)
+	if k.keys.remove(number); int(number) < k.keys.len {
+		k.recency.renumber(number)
+	}
+	if reason == Evicted {
+		k.totals.keysEvicted++
+	} else {
+		k.totals.keysExpired++
+	}
+	if k.handler.Remove != nil {
+		k.handler.Remove(key, removed)
+	}
+}
+
+func (e *Engine[T]) dropAll(reason Reason) {
+	for e.held > 0 {
+		pos, _ := e.buffer.Lowest()
+		entry, ok := e.buffer.Remove(pos)
+		if !ok {
+			panic(brokenBuffer)
+		}
+		e.dropHeld(pos, entry.Value, reason)
+	}
+	for len(e.jumps.aside) > 0 {
+		e.dropOldestSuspect(reason)
+	}
+}

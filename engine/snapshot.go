@@ -1,0 +1,180 @@
+package engine
+
+import (
+	"cmp"
+	"errors"
+	"io"
+	"math"
+	"slices"
+)
+
+// snapshot is the body of a snapshot. An [Engine] has one stream, with no key.
+type snapshot[K comparable, T any] struct {
+	keyed   bool
+	totals  savedTotals
+	learner savedLearner
+	streams []savedKey[K, T]
+
+	keysExpired, keysEvicted, crowded uint64
+}
+
+type savedKey[K comparable, T any] struct {
+	savedStream[T]
+	key      K
+	epoch    uint64
+	lastSeen Time
+	serial   uint64
+	remnant  remnant
+}
+
+func (s *snapshot[K, T]) code(c *coder, keys Codec[K], values Codec[T]) {
+	keyed := s.keyed
+	c.flag(&keyed)
+	c.require(keyed == s.keyed, "an Engine and a Keyed cannot restore each other's")
+	s.totals.code(c)
+	s.learner.code(c)
+	c.number(&s.keysExpired)
+	c.number(&s.keysEvicted)
+	c.number(&s.crowded)
+	list(c, &s.streams, func(k *savedKey[K, T]) {
+		if k.code(c, values); !s.keyed {
+			return
+		}
+		encoded(c, &k.key, keys)
+		c.number(&k.epoch)
+		c.instant(&k.lastSeen)
+		c.number(&k.serial)
+		if c.flag(&k.remnant.hadEpoch); k.remnant.hadEpoch {
+			c.number(&k.remnant.previousEpoch)
+			c.instant(&k.remnant.epochChangedAt)
+		}
+	})
+}
+
+func (s *snapshot[K, T]) write(w io.Writer, now Time, keys Codec[K], values Codec[T]) error {
+	if values.Encode == nil || s.keyed && keys.Encode == nil {
+		return errors.New("engine: Codec.Encode is nil")
+	}
+	c := coder{now: now}
+	if s.code(&c, keys, values); c.err != nil {
+		return c.err
+	}
+	return writeFrame(w, c.data)
+}
+
+// read checks all of the snapshot, so that applying it cannot fail half-way.
+func (s *snapshot[K, T]) read(r io.Reader, now Time, config Config, keys Codec[K], values Codec[T]) error {
+	if values.Decode == nil || s.keyed && keys.Decode == nil {
+		return errors.New("engine: Codec.Decode is nil")
+	}
+	body, err := readFrame(r)
+	if err != nil {
+		return err
+	}
+	c := coder{reading: true, data: body, now: now}
+	s.code(&c, keys, values)
+	c.require(len(c.data) == 0, "it has bytes left over")
+	c.require(s.keyed || len(s.streams) == 1, "it has no single stream")
+	seen := make(map[K]bool, len(s.streams))
+	for i := range s.streams {
+		s.streams[i].check(&c, config)
+		seen[s.streams[i].key] = true
+		c.require(len(seen) == i+1 && seen[s.streams[i].key], "a key stands twice")
+	}
+	return c.err
+}
+
+var errNotFresh = errors.New("engine: Restore needs a new engine")
+
+// Snapshot writes the engine's state, and changes nothing. What is sent
+// afterwards is sent again by an engine that is restored from it.
+func (e *Engine[T]) Snapshot(w io.Writer, now Time, values Codec[T]) error {
+	if e.busy {
+		panic(reentered)
+	}
+	stats := e.Stats()
+	s := snapshot[struct{}, T]{
+		totals:  savedTotals{stats.Sent, stats.SentBuffered, e.peakHeld, e.counters},
+		learner: e.learner.save(),
+		streams: []savedKey[struct{}, T]{{savedStream: e.save()}},
+	}
+	return s.write(w, max(now, e.now), Codec[struct{}]{}, values)
+}
+
+// Restore gives a new engine the state of a snapshot, on whichever buffer and
+// clock. Now stands for the time of the snapshot, so the waits that remained
+// then remain now. The config is the engine's own. After an error, the engine is as it was.
+func (e *Engine[T]) Restore(r io.Reader, now Time, values Codec[T]) error {
+	if e.busy || e.now != earliest || e.Stats().Pushed > 0 {
+		return errNotFresh
+	}
+	var s snapshot[struct{}, T]
+	if err := s.read(r, now, e.config, Codec[struct{}]{}, values); err != nil {
+		return err
+	}
+	e.now, e.counters, e.peakHeld = now, s.totals.counters, s.totals.peakHeld
+	e.counters.stored = s.totals.buffered
+	e.resume(&s.streams[0].savedStream)
+	e.origin = e.next - s.totals.sent - sum(e.counters.skipped)
+	e.learner.resume(s.learner)
+	e.updateTimeout()
+	e.notePeak()
+	return nil
+}
+
+// Snapshot writes the state of all keys, as [Engine.Snapshot] does.
+func (k *Keyed[K, T]) Snapshot(w io.Writer, now Time, keys Codec[K], values Codec[T]) error {
+	k.mustBeIdle()
+	t := &k.totals
+	s := snapshot[K, T]{
+		keyed: true, totals: savedTotals{t.sent, t.buffered, t.peakHeld, t.counters}, streams: make([]savedKey[K, T], k.keys.len),
+		keysExpired: t.keysExpired, keysEvicted: t.keysEvicted, crowded: t.crowded,
+	}
+	scratch := k.newHolder()
+	for number := range s.streams {
+		r := k.keys.at(uint32(number))
+		h := cmp.Or(r.holder, scratch)
+		if h == scratch {
+			k.load(h, r)
+		}
+		s.streams[number] = savedKey[K, T]{h.save(), r.key, r.epoch, r.lastSeen, h.serial, k.remnants[r.key]}
+	}
+	return s.write(w, max(now, k.now), keys, values)
+}
+
+// Restore gives a new keyed engine the state of a snapshot, as [Engine.Restore] does.
+func (k *Keyed[K, T]) Restore(r io.Reader, now Time, keys Codec[K], values Codec[T]) error {
+	if k.busy || k.now != earliest || k.keys.len > 0 {
+		return errNotFresh
+	}
+	s := snapshot[K, T]{keyed: true}
+	if err := s.read(r, now, k.config.Config, keys, values); err != nil {
+		return err
+	}
+	k.now = now
+	k.totals = keyedTotals{s.totals.sent, s.totals.buffered, 0, s.totals.peakHeld, s.totals.counters, s.keysExpired, s.keysEvicted, s.crowded}
+	for i := range s.streams {
+		k.resumeKey(&s.streams[i])
+	}
+	// Holders were attached in the order of the keys, but ties between them go by the order that they had.
+	holders := slices.SortedFunc(slices.Values(k.holders), func(a, b *holder[K, T]) int { return cmp.Compare(a.serial, b.serial) })
+	k.holders, k.attached = nil, 0
+	for _, h := range holders {
+		k.attached++
+		h.serial, h.since = k.attached, math.MinInt64
+		k.holders.add(h)
+	}
+	return nil
+}
+
+func (k *Keyed[K, T]) resumeKey(s *savedKey[K, T]) {
+	r := k.newRecord(s.key, s.lastSeen)
+	if r.epoch, r.hasRemnant = s.epoch, s.remnant.hadEpoch; r.hasRemnant {
+		k.remnants[s.key] = s.remnant
+	}
+	k.withHolder(s.key, func() {
+		r.holder.resume(&s.savedStream)
+		r.holder.serial = s.serial
+		k.totals.held += r.holder.allHeld()
+	})
+}

@@ -1,0 +1,159 @@
+package engine
+
+import (
+	"math"
+	"slices"
+	"time"
+)
+
+// savedStream is one stream as a snapshot has it, whatever its buffer.
+type savedStream[T any] struct {
+	next    uint64
+	joining bool
+	horizon uint64
+	gaps    []gap
+	held    []timed[T] // in order of arrival
+	aside   []timed[T]
+	evidence
+}
+
+func (e *Engine[T]) save() savedStream[T] {
+	s := savedStream[T]{
+		next: e.next, joining: e.joining, horizon: e.history.horizon,
+		held: e.heldInOrderOfArrival(e.config.expiresMessages()), aside: e.jumps.aside, evidence: e.jumps.evidence,
+	}
+	for i := range e.history.gaps {
+		s.gaps = append(s.gaps, e.history.at(i))
+	}
+	return s
+}
+
+// resume gives an empty engine a stream that was checked. It calls no handler but Size.
+func (e *Engine[T]) resume(s *savedStream[T]) {
+	e.startAfresh(s.next, s.joining)
+	e.history.reset(s.horizon)
+	for _, skipped := range s.gaps {
+		e.history.add(skipped)
+	}
+	for _, m := range s.held {
+		e.buffer.Insert(e.next, m.pos, Entry[T]{Value: m.value, Arrived: m.at})
+		e.noteHeld(m.pos, m.value, m.at)
+	}
+	e.jumps.aside, e.jumps.evidence, e.wake = s.aside, s.evidence, earliest
+}
+
+func (s *savedStream[T]) code(c *coder, values Codec[T]) {
+	message := func(m *timed[T]) {
+		c.number(&m.pos)
+		c.instant(&m.at)
+		encoded(c, &m.value, values)
+	}
+	c.number(&s.next)
+	c.flag(&s.joining)
+	c.number(&s.horizon)
+	list(c, &s.gaps, func(g *gap) {
+		c.number(&g.first)
+		c.number(&g.end)
+		c.instant(&g.since)
+	})
+	list(c, &s.held, message)
+	list(c, &s.aside, message)
+	bounded(c, &s.count, len(s.suspects))
+	for i := range s.count {
+		c.number(&s.suspects[i])
+	}
+	if c.flag(&s.restarted); s.restarted {
+		c.number(&s.oldNext)
+		c.instant(&s.restartedAt)
+	}
+}
+
+// check holds a stream that was read to the engine's invariants. A checksum
+// shows damage, but not that the writer was an engine.
+func (s *savedStream[T]) check(c *coder, config Config) {
+	end := s.horizon
+	for _, g := range s.gaps {
+		c.require(end <= g.first && g.first < g.end, "skipped ranges overlap")
+		end = g.end
+	}
+	c.require(end <= s.next && len(s.gaps) <= rememberedGaps, "skipped ranges do not fit the stream")
+	c.require(!s.joining || s.next == 0 && s.count == 0, "a stream is joining and has started")
+
+	var positions []uint64
+	arrived := earliest
+	for _, m := range slices.Concat(s.held, s.aside) {
+		c.require(m.at >= arrived && m.pos != strayPos, "messages are not in order of arrival")
+		positions, arrived = append(positions, m.pos), m.at
+	}
+	slices.Sort(positions)
+	c.require(len(slices.Compact(positions)) == len(s.held)+len(s.aside), "a position is held twice")
+	front := s.next
+	for _, m := range s.held {
+		c.require(m.pos > s.next || s.joining, "a held position is not ahead")
+		front = max(front, m.pos)
+	}
+	for _, m := range s.aside {
+		c.require(slices.Contains(s.suspects[:s.count], m.pos) && (m.pos < s.next || m.pos > front), "a suspect is none")
+	}
+	c.require(s.count == 0 || config.MaxJump > 0, "it has suspects, so it needs Config.MaxJump")
+	c.require(!s.joining || !config.Strict, "it is joining, which Config.Strict excludes")
+}
+
+// savedTotals carry the statistics over.
+type savedTotals struct {
+	sent, buffered uint64
+	peakHeld       int
+	counters       counters
+}
+
+func (t *savedTotals) code(c *coder) {
+	c.number(&t.sent)
+	c.number(&t.buffered)
+	for _, reason := range [...]Reason{Late, Duplicate, Stray, Full, Expired, Aborted, Evicted, Stale} {
+		c.number(&t.counters.dropped[reason])
+	}
+	for _, reason := range [...]Reason{Full, Timeout, Flushed, Manual} {
+		c.number(&t.counters.skipped[reason])
+	}
+	c.number(&t.counters.restarts)
+	bounded(c, &t.peakHeld, math.MaxInt)
+	waits := &t.counters.waits
+	c.duration(&waits.longest)
+	c.duration(&waits.total)
+	spilled := math.Float64bits(waits.spilled)
+	c.number(&spilled)
+	waits.spilled = math.Float64frombits(spilled)
+}
+
+// savedLearner is empty without AdaptLate.
+type savedLearner struct {
+	partSize, seen int
+	latenesses     []time.Duration
+}
+
+func (l *learner) save() (s savedLearner) {
+	if l != nil {
+		s.partSize, s.seen = l.partSize, l.seen
+		for i := range l.parts {
+			s.latenesses = append(s.latenesses, l.parts[i][:]...)
+		}
+	}
+	return s
+}
+
+// resume learns anew if the snapshot was taken with another share.
+func (l *learner) resume(s savedLearner) {
+	if l != nil && s.partSize == l.partSize && len(s.latenesses) == len(l.parts)*lateInWindow {
+		for i := range l.parts {
+			copy(l.parts[i][:], s.latenesses[i*lateInWindow:])
+		}
+		l.seen = s.seen
+		l.update()
+	}
+}
+
+func (s *savedLearner) code(c *coder) {
+	bounded(c, &s.partSize, math.MaxInt32)
+	bounded(c, &s.seen, math.MaxInt32)
+	list(c, &s.latenesses, c.duration)
+}
