@@ -13,6 +13,10 @@ const (
 	lateInWindow = 10
 	// The window moves on by one of these parts at a time.
 	windowParts = 8
+	// The ceiling holds until the accepted share of what was seen is this much of
+	// a message. To wait for a whole one would save 1.4 drops, once, and make a
+	// loss at the start cost 16 times the waiting.
+	leastToLearnFrom = 0.25
 )
 
 // learner finds the wait that would have dropped the accepted share of the latest messages.
@@ -56,8 +60,13 @@ func (l *learner) add(lateness time.Duration) bool {
 	return true
 }
 
-// rank is zero until enough messages were seen to accept the loss of one.
-func (l *learner) rank() int { return min(int(l.share*float64(l.seen+1)), lateInWindow) }
+// rank is how many of the window may be late, or zero while too few were seen.
+func (l *learner) rank() int {
+	if l.share*float64(l.seen) < leastToLearnFrom {
+		return 0
+	}
+	return min(max(int(l.share*float64(l.seen+1)), 1), lateInWindow)
+}
 
 func (l *learner) update() {
 	var all [len(l.parts) * lateInWindow]time.Duration

@@ -30,7 +30,7 @@ type savedKey[K comparable, T any] struct {
 func (s *snapshot[K, T]) code(c *coder, keys Codec[K], values Codec[T]) {
 	keyed := s.keyed
 	c.flag(&keyed)
-	c.require(keyed == s.keyed, "an Engine and a Keyed cannot restore each other's")
+	c.require(keyed == s.keyed, "an Engine and a Keyed cannot restore each other's state")
 	s.totals.code(c)
 	s.learner.code(c)
 	c.number(&s.keysExpired)
@@ -77,9 +77,12 @@ func (s *snapshot[K, T]) read(r io.Reader, now Time, config Config, keys Codec[K
 	c.require(s.keyed || len(s.streams) == 1, "it has no single stream")
 	seen := make(map[K]bool, len(s.streams))
 	for i := range s.streams {
-		s.streams[i].check(&c, config)
+		s.streams[i].check(&c)
 		seen[s.streams[i].key] = true
 		c.require(len(seen) == i+1 && seen[s.streams[i].key], "a key stands twice")
+	}
+	for i := 0; i < len(s.streams) && c.err == nil; i++ {
+		c.err = s.streams[i].fitTo(config)
 	}
 	return c.err
 }
@@ -130,14 +133,20 @@ func (k *Keyed[K, T]) Snapshot(w io.Writer, now Time, keys Codec[K], values Code
 		keyed: true, totals: savedTotals{t.sent, t.buffered, t.peakHeld, t.counters}, streams: make([]savedKey[K, T], k.keys.len),
 		keysExpired: t.keysExpired, keysEvicted: t.keysEvicted, crowded: t.crowded,
 	}
-	scratch := k.newHolder()
+	scratch, ranks := k.newHolder(), make(map[*holder[K, T]]uint64, len(k.holders))
+	for i, h := range k.holdersBySerial() {
+		ranks[h] = uint64(i + 1)
+	}
 	for number := range s.streams {
 		r := k.keys.at(uint32(number))
 		h := cmp.Or(r.holder, scratch)
 		if h == scratch {
 			k.load(h, r)
 		}
-		s.streams[number] = savedKey[K, T]{h.save(), r.key, r.epoch, r.lastSeen, h.serial, k.remnants[r.key]}
+		s.streams[number] = savedKey[K, T]{h.save(), r.key, r.epoch, r.lastSeen, ranks[h], k.remnants[r.key]}
+		for i := range s.streams[number].gaps {
+			s.streams[number].gaps[i].since = never // only AdaptLate needs an age, and an idle key has none
+		}
 	}
 	return s.write(w, max(now, k.now), keys, values)
 }
@@ -157,7 +166,7 @@ func (k *Keyed[K, T]) Restore(r io.Reader, now Time, keys Codec[K], values Codec
 		k.resumeKey(&s.streams[i])
 	}
 	// Holders were attached in the order of the keys, but ties between them go by the order that they had.
-	holders := slices.SortedFunc(slices.Values(k.holders), func(a, b *holder[K, T]) int { return cmp.Compare(a.serial, b.serial) })
+	holders := k.holdersBySerial()
 	k.holders, k.attached = nil, 0
 	for _, h := range holders {
 		k.attached++
@@ -165,6 +174,10 @@ func (k *Keyed[K, T]) Restore(r io.Reader, now Time, keys Codec[K], values Codec
 		k.holders.add(h)
 	}
 	return nil
+}
+
+func (k *Keyed[K, T]) holdersBySerial() []*holder[K, T] {
+	return slices.SortedFunc(slices.Values(k.holders), func(a, b *holder[K, T]) int { return cmp.Compare(a.serial, b.serial) })
 }
 
 func (k *Keyed[K, T]) resumeKey(s *savedKey[K, T]) {

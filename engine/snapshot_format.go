@@ -34,8 +34,10 @@ var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 func writeFrame(w io.Writer, body []byte) error {
 	frame := binary.BigEndian.AppendUint16([]byte(snapshotMagic), snapshotVersion)
 	frame = append(binary.BigEndian.AppendUint64(frame, uint64(len(body))), body...)
-	_, err := w.Write(binary.BigEndian.AppendUint32(frame, crc32.Checksum(frame, castagnoli)))
-	return err
+	if _, err := w.Write(binary.BigEndian.AppendUint32(frame, crc32.Checksum(frame, castagnoli))); err != nil {
+		return fmt.Errorf("engine: writing a snapshot: %w", err)
+	}
+	return nil
 }
 
 // readFrame reads no further than the snapshot's end. It allocates by what it
@@ -43,11 +45,13 @@ func writeFrame(w io.Writer, body []byte) error {
 func readFrame(r io.Reader) (body []byte, err error) {
 	var frame bytes.Buffer
 	read := func(n uint64) error {
-		_, err := io.CopyN(&frame, r, int64(min(n, math.MaxInt64)))
-		if errors.Is(err, io.EOF) {
+		switch _, err := io.CopyN(&frame, r, int64(min(n, math.MaxInt64))); {
+		case errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF):
 			return badSnapshot("it is cut short")
+		case err != nil:
+			return fmt.Errorf("engine: reading a snapshot: %w", err)
 		}
-		return err
+		return nil
 	}
 	err = read(uint64(headerSize))
 	if start := frame.Bytes(); !bytes.HasPrefix([]byte(snapshotMagic), start[:min(len(start), len(snapshotMagic))]) {

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"errors"
 	"math"
 	"slices"
 	"time"
@@ -70,7 +71,7 @@ func (s *savedStream[T]) code(c *coder, values Codec[T]) {
 
 // check holds a stream that was read to the engine's invariants. A checksum
 // shows damage, but not that the writer was an engine.
-func (s *savedStream[T]) check(c *coder, config Config) {
+func (s *savedStream[T]) check(c *coder) {
 	end := s.horizon
 	for _, g := range s.gaps {
 		c.require(end <= g.first && g.first < g.end, "skipped ranges overlap")
@@ -90,13 +91,24 @@ func (s *savedStream[T]) check(c *coder, config Config) {
 	front := s.next
 	for _, m := range s.held {
 		c.require(m.pos > s.next || s.joining, "a held position is not ahead")
-		front = max(front, m.pos)
+		front = max(front, m.pos+1)
 	}
 	for _, m := range s.aside {
-		c.require(slices.Contains(s.suspects[:s.count], m.pos) && (m.pos < s.next || m.pos > front), "a suspect is none")
+		c.require(slices.Contains(s.suspects[:s.count], m.pos) && (m.pos < s.next || m.pos > front), "a message is set aside for no reason")
 	}
-	c.require(s.count == 0 || config.MaxJump > 0, "it has suspects, so it needs Config.MaxJump")
-	c.require(!s.joining || !config.Strict, "it is joining, which Config.Strict excludes")
+}
+
+// fitTo refuses a sound stream whose messages would have no place under config.
+func (s *savedStream[T]) fitTo(config Config) error {
+	switch {
+	case len(s.aside) > 0 && config.MaxJump == 0:
+		return errors.New("engine: the snapshot has messages set aside, so it needs Config.MaxJump")
+	case s.joining && config.Strict:
+		return errors.New("engine: the snapshot has a stream that is joining, which Config.Strict excludes")
+	case config.MaxJump == 0:
+		s.count = 0
+	}
+	return nil
 }
 
 // savedTotals carry the statistics over.
@@ -123,6 +135,7 @@ func (t *savedTotals) code(c *coder) {
 	spilled := math.Float64bits(waits.spilled)
 	c.number(&spilled)
 	waits.spilled = math.Float64frombits(spilled)
+	c.require(t.buffered <= t.sent && waits.spilled >= 0 && waits.spilled <= math.MaxFloat64, "its totals are impossible")
 }
 
 // savedLearner is empty without AdaptLate.

@@ -9,6 +9,7 @@ import "fmt"
 type Unwrapper struct {
 	shift   uint // 64 less the counter's bits
 	highest uint64
+	started bool
 }
 
 // NewUnwrapper returns one for a counter of 8 to 32 bits.
@@ -24,13 +25,19 @@ func NewUnwrapper(bits int) (*Unwrapper, error) {
 // later. So use [Config].Join, or pass a known first counter through here for
 // Config.First.
 func (u *Unwrapper) Position(counter uint32) uint64 {
-	if u.highest == 0 {
-		u.highest = 1<<(64-u.shift) | uint64(counter)<<u.shift>>u.shift
+	if !u.started {
+		u.Resume(1<<(64-u.shift) | uint64(counter)<<u.shift>>u.shift)
 	}
-	pos := u.highest + uint64(int64((uint64(counter)-u.highest)<<u.shift)>>u.shift)
+	ahead := int64((uint64(counter)-u.highest)<<u.shift) >> u.shift
+	pos := u.highest + uint64(ahead)
+	if ahead < 0 && pos > u.highest {
+		return strayPos
+	}
 	u.highest = max(u.highest, pos)
 	return pos
 }
 
-// Resume carries on near a position from before, such as [Engine.Next] after a restore.
-func (u *Unwrapper) Resume(pos uint64) { u.highest = pos }
+// Resume carries on near a position from before: the last that Position
+// returned, or [Engine.Next] after a restore, unless the engine is joining.
+// A counter that then falls before position 0 becomes 2^64-1, a [Stray].
+func (u *Unwrapper) Resume(pos uint64) { u.highest, u.started = pos, true }

@@ -1,0 +1,115 @@
+package engine_test
+
+import (
+	"fmt"
+	"os"
+	"testing"
+	"time"
+
+	"github.com/reseq/reseq/engine"
+)
+
+const fixtureTime = engine.Time(60 * time.Millisecond)
+
+// versionOneFile is what version 1 wrote of fixtureRig. Users have such files, so never write these again.
+func versionOneFile(t *testing.T, keyed bool) []byte {
+	t.Helper()
+	name := "testdata/engine-v1.snapshot"
+	if keyed {
+		name = "testdata/keyed-v1.snapshot"
+	}
+	file, err := os.ReadFile(name)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return file
+}
+
+func fixtureSetup(keyed bool) rigSetup {
+	s := rigSetup{engine.KeyedConfig{Config: engine.Config{MaxWait: 100 * time.Millisecond, MaxJump: 50}}, keyed}
+	if keyed {
+		s.Join, s.IdleTimeout = true, time.Second
+	} else {
+		s.AdaptLate = 0.1
+	}
+	return s
+}
+
+// fixtureRig has something in each part of the format.
+func fixtureRig(keyed bool) *rig {
+	r := newRig(fixtureSetup(keyed), "ring", 0)
+	defer r.take()
+	if e := r.single; e != nil {
+		e.Reset(0, 1000)
+		e.Push(0, 1001, 1)
+		e.Push(ms(40), 1000, 2) // teaches a wait of 40 ms
+		e.SkipTo(ms(41), 1004)
+		e.Push(ms(42), 1000, 3)
+		e.Push(ms(45), 1007, 4)
+		e.Push(ms(50), 1005, 5)
+		e.Push(ms(55), 9000, 6)
+		return r
+	}
+	k := r.keyed
+	k.Push(0, "a", 7, 1)
+	k.SkipTo(ms(1), "a", 10) // idle, with a skipped range
+	k.Push(ms(10), "b", 5, 2)
+	k.PushEpoch(ms(20), "d", 1, 10, 3)
+	k.PushEpoch(ms(30), "d", 2, 22, 4)
+	k.PushEpoch(ms(40), "d", 2, 900, 5)
+	return r
+}
+
+func TestVersionOneFilesOpen(t *testing.T) {
+	onBothKinds(t, func(t *testing.T, keyed bool) {
+		onEveryBuffer(t, func(t *testing.T, buffer string) {
+			r := newRig(fixtureSetup(keyed), buffer, 0)
+			if err := r.restore(versionOneFile(t, keyed), 0); err != nil {
+				t.Fatal(err)
+			}
+			if want := fixtureRig(keyed).stats(); r.stats() != want {
+				t.Errorf("got %+v\nwant %+v", r.stats(), want)
+			}
+			var want string
+			if e := r.single; e != nil {
+				e.Advance(ms(24))
+				e.Advance(ms(25))
+				e.Push(ms(26), 9001, 7)
+				e.Push(ms(26), 9002, 8)
+				e.Push(ms(26), 1003, 9)
+				e.Push(ms(26), 1001, 10)
+				r.flush(ms(27))
+				want = `skip 1004..1004 timeout; send 1005 buffered waited=35 =5; skip 1006..1006 timeout; send 1007 buffered waited=40 =4; ` +
+					`drop 1003 late =9; drop 1001 duplicate =10; skip 1008..8999 flush; ` +
+					`send 9000 buffered waited=32 =6; send 9001 buffered waited=1 =7; send 9002 buffered waited=1 =8; `
+			} else {
+				k := r.keyed
+				k.Push(0, "a", 8, 6)
+				k.Push(0, "a", 7, 7)
+				k.PushEpoch(0, "d", 1, 11, 8)
+				for at, ok := k.Deadline(); ok; at, ok = k.Deadline() {
+					k.Advance(at)
+				}
+				want = `a drop 8 late =6; a drop 7 duplicate =7; d drop 11 stale =8; b send 5 buffered waited=100 =2; ` +
+					`d skip 20..21 timeout; d send 22 buffered waited=100 =4; d drop 900 stray =5; ` +
+					`b remove 6 timeout; d remove 23 timeout; a remove 10 timeout; `
+			}
+			if got := spellRigEvents(r.take()); got != want {
+				t.Errorf("got  %s\nwant %s", got, want)
+			}
+		})
+	})
+}
+
+func spellRigEvents(events []rigEvent) (text string) {
+	for _, e := range events {
+		if e.key != "" {
+			text += e.key + " "
+		}
+		if text += e.String(); e.value != 0 {
+			text += fmt.Sprint(" =", e.value)
+		}
+		text += "; "
+	}
+	return text
+}

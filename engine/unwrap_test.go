@@ -1,0 +1,89 @@
+package engine_test
+
+import (
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"slices"
+	"testing"
+
+	"github.com/reseq/reseq/engine"
+)
+
+func mustUnwrap(t *testing.T, bits int) *engine.Unwrapper {
+	t.Helper()
+	u, err := engine.NewUnwrapper(bits)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return u
+}
+
+func TestWrappedCountersComeOutInOrder(t *testing.T) {
+	for bits := 8; bits <= 32; bits++ {
+		top := uint32(uint64(1)<<bits - 1)
+		for _, c := range []struct {
+			join       bool
+			push, want []uint32
+		}{
+			{false, []uint32{top - 1, 0, top, 1}, []uint32{top - 1, top, 0, 1}},
+			{true, []uint32{top - 1, 0, top, 1}, []uint32{top - 1, top, 0, 1}},
+			{false, []uint32{0, top, 1}, []uint32{top, 0, 1}},
+			{true, []uint32{0, top, 1}, []uint32{top, 0, 1}},
+		} {
+			for _, buffer := range bufferNames {
+				u, config := mustUnwrap(t, bits), engine.Config{Join: c.join}
+				if !c.join {
+					config.First = u.Position(c.want[0])
+				}
+				var got []uint32
+				e := mustNew(config, engine.Handler[uint32]{Send: func(s engine.Sent[uint32]) { got = append(got, s.Value) }}, buffer)
+				for _, counter := range c.push {
+					e.Push(0, u.Position(counter), counter)
+				}
+				if e.Flush(0); !slices.Equal(got, c.want) || e.Stats().Skipped > 0 {
+					t.Errorf("%d bits, %+v, %s: got %v with %d skipped", bits, c, buffer, got, e.Stats().Skipped)
+				}
+			}
+		}
+	}
+}
+
+func TestUnwrapperFollowsManyRoundsAndResumes(t *testing.T) {
+	for bits := 8; bits <= 32; bits++ {
+		random, half := rand.New(rand.NewPCG(uint64(bits), 0)), int64(1)<<(bits-1)
+		u := mustUnwrap(t, bits)
+		highest := u.Position(random.Uint32())
+		for step := range 5000 { // about 600 rounds
+			if step%100 == 0 {
+				u = mustUnwrap(t, bits)
+				u.Resume(highest)
+			}
+			ahead := [...]int64{1 - half, half - 1, random.Int64N(half), -random.Int64N(half)}[random.IntN(4)]
+			want := highest + uint64(ahead)
+			counter := uint32(want) ^ uint32(random.Uint64()<<bits) // higher bits do not count
+			if got := u.Position(counter); got != want {
+				t.Fatalf("%d bits, step %d: got %d, want %d", bits, step, got, want)
+			}
+			highest = max(highest, want)
+		}
+	}
+}
+
+func TestUnwrapperResumesInTheFirstRound(t *testing.T) {
+	u := mustUnwrap(t, 16)
+	u.Resume(0)
+	got := []uint64{u.Position(0), u.Position(2), u.Position(65535), u.Position(1)}
+	if want := []uint64{0, 2, math.MaxUint64, 1}; !slices.Equal(got, want) {
+		t.Errorf("got %v, want %v", got, want)
+	}
+}
+
+func TestUnwrapperRefusesOtherWidths(t *testing.T) {
+	for _, bits := range []int{-1, 0, 7, 33, 64} {
+		_, err := engine.NewUnwrapper(bits)
+		if want := fmt.Sprintf("engine: a counter of %d bits cannot be unwrapped; use 8 to 32", bits); fmt.Sprint(err) != want {
+			t.Errorf("got %v, want %s", err, want)
+		}
+	}
+}
