@@ -13,7 +13,9 @@ type snapshot[K comparable, T any] struct {
 	keyed   bool
 	totals  savedTotals
 	learner savedLearner
-	streams []savedKey[K, T]
+	count   int // of streams
+	// stream gives each in turn, so that writing needs only one at a time.
+	stream func(number int) *savedKey[K, T]
 
 	keysExpired, keysEvicted, crowded uint64
 }
@@ -36,9 +38,11 @@ func (s *snapshot[K, T]) code(c *coder, keys Codec[K], values Codec[T]) {
 	c.number(&s.keysExpired)
 	c.number(&s.keysEvicted)
 	c.number(&s.crowded)
-	list(c, &s.streams, func(k *savedKey[K, T]) {
+	bounded(c, &s.count, math.MaxInt)
+	for number := 0; number < s.count && c.err == nil; number++ {
+		k := s.stream(number)
 		if k.code(c, values); !s.keyed {
-			return
+			continue
 		}
 		encoded(c, &k.key, keys)
 		c.number(&k.epoch)
@@ -48,7 +52,7 @@ func (s *snapshot[K, T]) code(c *coder, keys Codec[K], values Codec[T]) {
 			c.number(&k.remnant.previousEpoch)
 			c.instant(&k.remnant.epochChangedAt)
 		}
-	})
+	}
 }
 
 func (s *snapshot[K, T]) write(w io.Writer, now Time, keys Codec[K], values Codec[T]) error {
@@ -63,28 +67,32 @@ func (s *snapshot[K, T]) write(w io.Writer, now Time, keys Codec[K], values Code
 }
 
 // read checks all of the snapshot, so that applying it cannot fail half-way.
-func (s *snapshot[K, T]) read(r io.Reader, now Time, config Config, keys Codec[K], values Codec[T]) error {
+func (s *snapshot[K, T]) read(r io.Reader, now Time, config Config, keys Codec[K], values Codec[T]) (streams []*savedKey[K, T], err error) {
 	if values.Decode == nil || s.keyed && keys.Decode == nil {
-		return errors.New("engine: Codec.Decode is nil")
+		return nil, errors.New("engine: Codec.Decode is nil")
 	}
 	body, err := readFrame(r)
 	if err != nil {
-		return err
+		return nil, err
+	}
+	s.stream = func(number int) *savedKey[K, T] {
+		streams = append(streams, new(savedKey[K, T]))
+		return streams[number]
 	}
 	c := coder{reading: true, data: body, now: now}
 	s.code(&c, keys, values)
 	c.require(len(c.data) == 0, "it has bytes left over")
-	c.require(s.keyed || len(s.streams) == 1, "it has no single stream")
-	seen := make(map[K]bool, len(s.streams))
-	for i := range s.streams {
-		s.streams[i].check(&c)
-		seen[s.streams[i].key] = true
-		c.require(len(seen) == i+1 && seen[s.streams[i].key], "a key stands twice")
+	c.require(s.keyed || len(streams) == 1, "it has no single stream")
+	seen := make(map[K]bool, len(streams))
+	for i, stream := range streams {
+		stream.check(&c)
+		seen[stream.key] = true
+		c.require(len(seen) == i+1 && seen[stream.key], "a key stands twice")
 	}
-	for i := 0; i < len(s.streams) && c.err == nil; i++ {
-		c.err = s.streams[i].fitTo(config)
+	for i := 0; i < len(streams) && c.err == nil; i++ {
+		c.err = streams[i].fitTo(config)
 	}
-	return c.err
+	return streams, c.err
 }
 
 var errNotFresh = errors.New("engine: Restore needs a new engine")
@@ -99,7 +107,8 @@ func (e *Engine[T]) Snapshot(w io.Writer, now Time, values Codec[T]) error {
 	s := snapshot[struct{}, T]{
 		totals:  savedTotals{stats.Sent, stats.SentBuffered, e.peakHeld, e.counters},
 		learner: e.learner.save(),
-		streams: []savedKey[struct{}, T]{{savedStream: e.save()}},
+		count:   1,
+		stream:  func(int) *savedKey[struct{}, T] { return &savedKey[struct{}, T]{savedStream: e.save()} },
 	}
 	return s.write(w, max(now, e.now), Codec[struct{}]{}, values)
 }
@@ -112,12 +121,13 @@ func (e *Engine[T]) Restore(r io.Reader, now Time, values Codec[T]) error {
 		return errNotFresh
 	}
 	var s snapshot[struct{}, T]
-	if err := s.read(r, now, e.config, Codec[struct{}]{}, values); err != nil {
+	streams, err := s.read(r, now, e.config, Codec[struct{}]{}, values)
+	if err != nil {
 		return err
 	}
 	e.now, e.counters, e.peakHeld = now, s.totals.counters, s.totals.peakHeld
 	e.counters.stored = s.totals.buffered
-	e.resume(&s.streams[0].savedStream)
+	e.resume(&streams[0].savedStream)
 	e.origin = e.next - s.totals.sent - sum(e.counters.skipped)
 	e.learner.resume(s.learner)
 	e.updateTimeout()
@@ -130,23 +140,25 @@ func (k *Keyed[K, T]) Snapshot(w io.Writer, now Time, keys Codec[K], values Code
 	k.mustBeIdle()
 	t := &k.totals
 	s := snapshot[K, T]{
-		keyed: true, totals: savedTotals{t.sent, t.buffered, t.peakHeld, t.counters}, streams: make([]savedKey[K, T], k.keys.len),
+		keyed: true, totals: savedTotals{t.sent, t.buffered, t.peakHeld, t.counters}, count: k.keys.len,
 		keysExpired: t.keysExpired, keysEvicted: t.keysEvicted, crowded: t.crowded,
 	}
 	scratch, ranks := k.newHolder(), make(map[*holder[K, T]]uint64, len(k.holders))
 	for i, h := range k.holdersBySerial() {
 		ranks[h] = uint64(i + 1)
 	}
-	for number := range s.streams {
+	var saved savedKey[K, T]
+	s.stream = func(number int) *savedKey[K, T] {
 		r := k.keys.at(uint32(number))
 		h := cmp.Or(r.holder, scratch)
 		if h == scratch {
 			k.load(h, r)
 		}
-		s.streams[number] = savedKey[K, T]{h.save(), r.key, r.epoch, r.lastSeen, ranks[h], k.remnants[r.key]}
-		for i := range s.streams[number].gaps {
-			s.streams[number].gaps[i].since = never // only AdaptLate needs an age, and an idle key has none
+		saved = savedKey[K, T]{h.save(), r.key, r.epoch, r.lastSeen, ranks[h], k.remnants[r.key]}
+		for i := range saved.gaps {
+			saved.gaps[i].since = never // only AdaptLate needs an age, and an idle key has none
 		}
+		return &saved
 	}
 	return s.write(w, max(now, k.now), keys, values)
 }
@@ -157,13 +169,14 @@ func (k *Keyed[K, T]) Restore(r io.Reader, now Time, keys Codec[K], values Codec
 		return errNotFresh
 	}
 	s := snapshot[K, T]{keyed: true}
-	if err := s.read(r, now, k.config.Config, keys, values); err != nil {
+	streams, err := s.read(r, now, k.config.Config, keys, values)
+	if err != nil {
 		return err
 	}
 	k.now = now
 	k.totals = keyedTotals{s.totals.sent, s.totals.buffered, 0, s.totals.peakHeld, s.totals.counters, s.keysExpired, s.keysEvicted, s.crowded}
-	for i := range s.streams {
-		k.resumeKey(&s.streams[i])
+	for _, stream := range streams {
+		k.resumeKey(stream)
 	}
 	// Holders were attached in the order of the keys, but ties between them go by the order that they had.
 	holders := k.holdersBySerial()
