@@ -1,8 +1,11 @@
 package engine_test
 
 import (
+	"bytes"
 	"fmt"
 	"os"
+	"regexp"
+	"strings"
 	"testing"
 	"time"
 
@@ -112,4 +115,21 @@ func spellRigEvents(events []rigEvent) (text string) {
 		text += "; "
 	}
 	return text
+}
+
+func TestSnapshotIsAsTheDocsShowIt(t *testing.T) {
+	page, err := os.ReadFile("../docs/snapshots.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	_, listing, _ := strings.Cut(string(page), "```text")
+	want := regexp.MustCompile("#.*|[\\s`]").ReplaceAllString(listing, "")
+
+	e := mustNew(engine.Config{}, engine.Handler[string]{Send: func(engine.Sent[string]) {}}, "ring")
+	e.Push(0, 0, "")
+	e.Push(0, 2, "hi")
+	var file bytes.Buffer
+	if err := e.Snapshot(&file, 300, textCodec); err != nil || fmt.Sprintf("%x", file.Bytes()) != want {
+		t.Errorf("got %x, %v\nwant %s", file.Bytes(), err, want)
+	}
 }
