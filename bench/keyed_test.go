@@ -1,0 +1,221 @@
+package bench
+
+import (
+	"cmp"
+	"fmt"
+	"math/rand/v2"
+	"runtime"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/reseq/reseq/engine"
+)
+
+const (
+	manyKeys       = 10_000
+	messagesPerKey = 512
+)
+
+// keyedArrival names its key by an index, so that one input serves every type of key.
+type keyedArrival struct{ key, pos uint32 }
+
+// keyedInput interleaves the keys at random, each with its own disorder of the
+// given depth. A message's value is its index, and want is the output's checksum.
+func keyedInput(depth int) (input []keyedArrival, want checksum) {
+	random := rand.New(rand.NewPCG(1, uint64(depth)))
+	orders := make([][]uint32, manyKeys)
+	for key := range uint32(manyKeys) {
+		var arrives [messagesPerKey]float64
+		for pos := range uint32(messagesPerKey) {
+			arrives[pos] = float64(pos) + random.Float64()*float64(depth)
+			orders[key], input = append(orders[key], pos), append(input, keyedArrival{key: key})
+		}
+		slices.SortFunc(orders[key], func(a, b uint32) int { return cmp.Compare(arrives[a], arrives[b]) })
+	}
+	random.Shuffle(len(input), func(i, j int) { input[i], input[j] = input[j], input[i] })
+
+	next, indexPlusOne := make([]uint32, manyKeys), make([][messagesPerKey + 1]uint32, manyKeys)
+	for i := range input {
+		key := input[i].key
+		input[i].pos, orders[key] = orders[key][0], orders[key][1:]
+		for indexPlusOne[key][input[i].pos] = uint32(i + 1); indexPlusOne[key][next[key]] != 0; next[key]++ {
+			want.add(uint64(next[key]), uint64(indexPlusOne[key][next[key]]-1))
+		}
+	}
+	return input, want
+}
+
+// BenchmarkKeyed repeats its input at ever higher positions, so both contenders are warm.
+func BenchmarkKeyed(b *testing.B) {
+	for _, depth := range []int{0, 5, 64} {
+		b.Run(fmt.Sprint("depth=", depth), func(b *testing.B) {
+			input, want := keyedInput(depth)
+			compareKeyed(b, input, want, func(i int) int { return i * 7919 })
+			compareKeyed(b, input, want, func(i int) string { return fmt.Sprintf("device-%09d", i*7919) })
+		})
+	}
+}
+
+// keyedPass pushes the input once, with base added to each position.
+type keyedPass func(input []keyedArrival, base uint64)
+
+func compareKeyed[K comparable](b *testing.B, input []keyedArrival, want checksum, keyOf func(int) K) {
+	keys := make([]K, manyKeys)
+	for i := range keys {
+		keys[i] = keyOf(i)
+	}
+	run := func(name string, start func(b *testing.B, keys []K, sent *checksum) keyedPass) {
+		b.Run(fmt.Sprintf("key=%T/contender=%s", keys[0], name), func(b *testing.B) {
+			sent, base := new(checksum), uint64(0)
+			pass := start(b, keys, sent)
+			verified := func() {
+				*sent = checksum{}
+				if pass(input, base); *sent != want {
+					b.Fatal("the output is wrong")
+				}
+				base += messagesPerKey
+			}
+			for verified(); b.Loop(); {
+				verified()
+			}
+			b.ReportMetric(float64(b.Elapsed())/float64(b.N*len(input)), "ns/msg")
+		})
+	}
+	run(Yardstick, mapOfMaps[K])
+	run("keyed", keyedWithDeadlines[K])
+}
+
+func mustKeyed[K comparable](b *testing.B, config engine.KeyedConfig, send func(K, engine.Sent[uint64])) *engine.Keyed[K, uint64] {
+	k, err := engine.NewKeyed(config, engine.KeyedHandler[K, uint64]{Send: send})
+	if err != nil {
+		b.Fatal(err)
+	}
+	return k
+}
+
+// keyedWithDeadlines gets a message each microsecond. No gap lasts for MaxWait, but the timers are at work.
+func keyedWithDeadlines[K comparable](b *testing.B, keys []K, sent *checksum) keyedPass {
+	config := engine.KeyedConfig{Config: engine.Config{MaxWait: 2 * time.Second}}
+	k := mustKeyed(b, config, func(_ K, s engine.Sent[uint64]) { sent.add(s.Pos%messagesPerKey, s.Value) })
+	return func(input []keyedArrival, base uint64) {
+		now := engine.Time(base*manyKeys) * engine.Time(time.Microsecond)
+		for i, m := range input {
+			now += engine.Time(time.Microsecond)
+			k.Push(now, keys[m.key], base+uint64(m.pos), uint64(i))
+		}
+	}
+}
+
+// mapOfMaps has no limits, deadlines or counters. It looks a key up once, makes
+// a key's map only when that is needed, and never gives it back.
+func mapOfMaps[K comparable](_ *testing.B, keys []K, sent *checksum) keyedPass {
+	p := &keyedMapPeer[K]{streams: map[K]*mapStream{}, send: func(_ K, pos, value uint64) { sent.add(pos%messagesPerKey, value) }}
+	return func(input []keyedArrival, base uint64) {
+		for i, m := range input {
+			p.push(keys[m.key], base+uint64(m.pos), uint64(i))
+		}
+	}
+}
+
+type keyedMapPeer[K comparable] struct {
+	streams map[K]*mapStream
+	send    func(key K, pos, value uint64)
+}
+
+type mapStream struct {
+	next uint64
+	held map[uint64]uint64
+}
+
+func (p *keyedMapPeer[K]) push(key K, pos, value uint64) {
+	s := p.streams[key]
+	if s == nil {
+		s = new(mapStream)
+		p.streams[key] = s
+	}
+	switch {
+	case pos > s.next && s.held == nil:
+		s.held = map[uint64]uint64{pos: value}
+	case pos > s.next:
+		s.held[pos] = value
+	case pos == s.next:
+		p.send(key, pos, value)
+		for s.next++; len(s.held) > 0; s.next++ {
+			value, held := s.held[s.next]
+			if !held {
+				break
+			}
+			delete(s.held, s.next)
+			p.send(key, s.next, value)
+		}
+	}
+}
+
+// BenchmarkKeyedAdvance times an Advance that finds 100 keys due, among others that hold a message or are idle.
+// The keys that were due then hold again, outside the timing.
+func BenchmarkKeyedAdvance(b *testing.B) {
+	const due = 100
+	for _, keys := range []uint64{1000, 1_000_000} {
+		for _, holding := range slices.Compact([]uint64{1000, min(keys, 100_000)}) {
+			b.Run(fmt.Sprintf("keys=%d/holding=%d", keys, holding), func(b *testing.B) {
+				var expected, wrong uint64
+				config := engine.KeyedConfig{Config: engine.Config{MaxWait: time.Duration(holding)}, IdleTimeout: 1000 * time.Hour}
+				k := mustKeyed(b, config, func(_ uint64, s engine.Sent[uint64]) {
+					if s.Reason == engine.Buffered {
+						wrong |= s.Value ^ expected
+						expected++
+					}
+				})
+				for key := range keys {
+					k.Push(0, key, 0, 0)
+				}
+				var pushed uint64
+				var elapsed time.Duration
+				for b.Loop() {
+					for ; pushed < expected+holding; pushed++ {
+						k.Push(engine.Time(pushed), pushed%holding*(keys/holding), 2+pushed/holding*2, pushed)
+					}
+					start := time.Now()
+					k.Advance(engine.Time(pushed + due - 1))
+					elapsed += time.Since(start)
+				}
+				if wrong != 0 || expected != uint64(b.N)*due {
+					b.Fatal("the output is wrong")
+				}
+				b.ReportMetric(float64(elapsed)/float64(expected), "ns/due-key")
+			})
+		}
+	}
+}
+
+// BenchmarkKeyedMemory weighs a million idle keys, less the 8 bytes of each key.
+func BenchmarkKeyedMemory(b *testing.B) {
+	const keys, keyBytes = 1_000_000, 8
+	for _, idle := range []time.Duration{0, time.Hour} {
+		for _, heldAtOnce := range []uint64{0, 100_000} {
+			b.Run(fmt.Sprintf("idle-timeout=%v/once-holding=%d", idle, heldAtOnce), func(b *testing.B) {
+				for b.Loop() {
+					before := liveBytes()
+					k := mustKeyed(b, engine.KeyedConfig{IdleTimeout: idle}, func(uint64, engine.Sent[uint64]) {})
+					for key := range uint64(keys) {
+						if k.Push(0, key, min(heldAtOnce, 1), 0); heldAtOnce > 0 && (key+1)%heldAtOnce == 0 {
+							k.Flush(0)
+						}
+					}
+					b.ReportMetric(float64(liveBytes()-before)/keys-keyBytes, "B/key")
+					if stats := k.Stats(); stats.Keys != keys || stats.Sent != keys {
+						b.Fatalf("the keys are not idle: %+v", stats)
+					}
+				}
+			})
+		}
+	}
+}
+
+func liveBytes() int64 {
+	var stats runtime.MemStats
+	runtime.GC()
+	runtime.ReadMemStats(&stats)
+	return int64(stats.HeapAlloc)
+}
