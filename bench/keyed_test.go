@@ -172,10 +172,12 @@ func BenchmarkKeyedAdvance(b *testing.B) {
 				}
 				var pushed uint64
 				var elapsed time.Duration
-				for b.Loop() {
+				hold := func() {
 					for ; pushed < expected+holding; pushed++ {
 						k.Push(engine.Time(pushed), pushed%holding*(keys/holding), 2+pushed/holding*2, pushed)
 					}
+				}
+				for hold(); b.Loop(); hold() {
 					start := time.Now()
 					k.Advance(engine.Time(pushed + due - 1))
 					elapsed += time.Since(start)
@@ -193,7 +195,7 @@ func BenchmarkKeyedAdvance(b *testing.B) {
 func BenchmarkKeyedMemory(b *testing.B) {
 	const keys, keyBytes = 1_000_000, 8
 	for _, idle := range []time.Duration{0, time.Hour} {
-		for _, heldAtOnce := range []uint64{0, 100_000} {
+		for _, heldAtOnce := range []uint64{0, 10_000} {
 			b.Run(fmt.Sprintf("idle-timeout=%v/once-holding=%d", idle, heldAtOnce), func(b *testing.B) {
 				for b.Loop() {
 					before := liveBytes()
@@ -216,6 +218,7 @@ func BenchmarkKeyedMemory(b *testing.B) {
 func liveBytes() int64 {
 	var stats runtime.MemStats
 	runtime.GC()
+	runtime.GC() // a sync.Pool outlasts one collection
 	runtime.ReadMemStats(&stats)
 	return int64(stats.HeapAlloc)
 }

@@ -1,9 +1,12 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/reseq/reseq/ringbuf"
@@ -12,9 +15,12 @@ import (
 // ConcurrentKeyed runs a [Keyed] in real time, with the promises of [Concurrent].
 // Strict and MaxJump are not available.
 type ConcurrentKeyed[K comparable, T any] struct {
-	shell[KeyedMessage[K, T]]
-	stats  published[KeyedStats]
-	intake keyedIntake[K, T]
+	shell[ticketed[K, T]]
+	tickets atomic.Uint64
+	parts   sync.Pool // of *[]ticketed[K, T]
+	_       [64]byte  // keeps what Run writes off the cache line that pushes read
+	stats   published[KeyedStats]
+	intake  keyedIntake[K, T]
 }
 
 // NewConcurrentKeyed returns a concurrent keyed engine on ring buffers.
@@ -36,7 +42,11 @@ func NewConcurrentKeyedWithBuffer[K comparable, T any](config KeyedConfig, handl
 	}
 	c := new(ConcurrentKeyed[K, T])
 	c.shell.init()
-	c.intake.Keyed, c.intake.stats = k, &c.stats
+	c.intake.Keyed, c.intake.stats, c.intake.tickets = k, &c.stats, &c.tickets
+	c.parts.New = func() any { return new([]ticketed[K, T]) }
+	if config.MaxKeys > 0 { // a new key must not evict one whose earlier messages are still queued
+		c.tickets.Store(1)
+	}
 	k.handler.Send = func(key K, s Sent[T]) {
 		if handler.Send(key, s); c.intake.halt.Load() {
 			panic(errHalted)
@@ -55,19 +65,47 @@ func (c *ConcurrentKeyed[K, T]) Push(ctx context.Context, key K, pos uint64, val
 
 // PushEpoch queues one message, and blocks while the queue is full.
 func (c *ConcurrentKeyed[K, T]) PushEpoch(ctx context.Context, key K, epoch, pos uint64, value T) error {
-	return c.queue.Put(ctx, []KeyedMessage[K, T]{{key, epoch, pos, value}})
+	return c.queue.Put(ctx, []ticketed[K, T]{{KeyedMessage[K, T]{key, epoch, pos, value}, c.drawTicket(epoch != 0)}})
+}
+
+// drawTicket spares producers the shared counter until the first epoch is seen.
+func (c *ConcurrentKeyed[K, T]) drawTicket(hasEpoch bool) uint64 {
+	if !hasEpoch && c.tickets.Load() == 0 {
+		return 0
+	}
+	return c.tickets.Add(1)
 }
 
 // TryPush is like Push, but returns [ErrFull] where Push would block.
 func (c *ConcurrentKeyed[K, T]) TryPush(key K, pos uint64, value T) error {
-	return c.queue.TryPut(KeyedMessage[K, T]{Key: key, Pos: pos, Value: value})
+	return c.queue.TryPut(ticketed[K, T]{KeyedMessage[K, T]{key, 0, pos, value}, c.drawTicket(false)})
 }
 
 // PushBatch queues a copy of the messages. A batch of up to 1,024 is queued
 // whole, and a larger one in parts, in the slice's order. Its error is a
 // *[BatchError] of KeyedMessage[K, T].
 func (c *ConcurrentKeyed[K, T]) PushBatch(ctx context.Context, batch []KeyedMessage[K, T]) error {
-	return c.putInParts(ctx, batch, nil)
+	for {
+		size := min(len(batch), c.queue.LaneSize())
+		if err := c.putPart(ctx, batch[:size]); err != nil {
+			return &BatchError[KeyedMessage[K, T]]{batch, err}
+		}
+		if batch = batch[size:]; len(batch) == 0 {
+			return nil
+		}
+	}
+}
+
+func (c *ConcurrentKeyed[K, T]) putPart(ctx context.Context, messages []KeyedMessage[K, T]) error {
+	ticket := c.drawTicket(slices.ContainsFunc(messages, func(m KeyedMessage[K, T]) bool { return m.Epoch != 0 }))
+	part := c.parts.Get().(*[]ticketed[K, T])
+	for _, m := range messages {
+		*part = append(*part, ticketed[K, T]{m, ticket})
+	}
+	err := c.queue.Put(ctx, *part)
+	*part = slices.Delete(*part, 0, len(*part))
+	c.parts.Put(part)
+	return err
 }
 
 // Close ends the input, as [Concurrent.Close] does.
@@ -84,6 +122,12 @@ func (c *ConcurrentKeyed[K, T]) SkipTo(ctx context.Context, key K, pos uint64) e
 // Reset has Run call [Keyed.Reset], and waits as [Concurrent.Reset] does.
 func (c *ConcurrentKeyed[K, T]) Reset(ctx context.Context, key K, first uint64) error {
 	return c.call(ctx, func(now Time) { c.intake.Reset(now, key, first) })
+}
+
+// SetMaxWait has Run call [Keyed.SetMaxWait], and waits as [Concurrent.Reset] does.
+func (c *ConcurrentKeyed[K, T]) SetMaxWait(ctx context.Context, maxWait time.Duration) error {
+	refused, err := ask(ctx, &c.shell, func(now Time) error { return c.intake.SetMaxWait(now, maxWait) })
+	return cmp.Or(err, refused)
 }
 
 // Gaps has Run call [Keyed.Gaps], and waits as [Concurrent.Reset] does.

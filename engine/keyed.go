@@ -6,6 +6,7 @@ import (
 	"iter"
 	"math"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/reseq/reseq/ringbuf"
@@ -27,7 +28,8 @@ type Keyed[K comparable, T any] struct {
 	// A key borrows an engine only while it holds messages.
 	holders   holderHeap[K, T]
 	spare     []*holder[K, T]
-	attached  uint64 // holders ever
+	surplus   sync.Pool // of spares beyond spareHolders, for the next burst or the collector
+	attached  uint64    // holders ever
 	newBuffer func() Buffer[T]
 	relay     Handler[T] // of every holder
 	recency   recencyHeap[K, T]
@@ -49,7 +51,7 @@ func NewKeyedWithBuffer[K comparable, T any](config KeyedConfig, handler KeyedHa
 	if err := cmp.Or(config.Validate(), checkHandler(config.Config, handler.Send != nil, handler.Size != nil), checkBuffer(newBuffer())); err != nil {
 		return nil, err
 	}
-	config.EpochGrace, config.MaxHeld = cmp.Or(config.EpochGrace, config.MaxWait), cmp.Or(config.MaxHeld, math.MaxInt)
+	config.MaxHeld = cmp.Or(config.MaxHeld, math.MaxInt)
 	k := &Keyed[K, T]{now: earliest, wake: earliest, keys: newKeyTable[K, T](), handler: handler, config: config, newBuffer: newBuffer, remnants: map[K]remnant{}}
 	k.recency.keys, k.relay = &k.keys, k.newRelay()
 	return k, nil
@@ -83,7 +85,7 @@ func (k *Keyed[K, T]) PushEpoch(now Time, key K, epoch, pos uint64, value T) (dr
 	} else {
 		dropped = h.Push(k.now, pos, value)
 	}
-	if h.allHeld() == 0 {
+	if h.isEmpty() {
 		k.detach(r)
 	}
 	if k.totals.held > min(k.totals.peakHeld, k.config.MaxHeld) {
@@ -139,6 +141,12 @@ func (k *Keyed[K, T]) Flush(now Time) {
 	k.begin(now)
 	for h := k.holders.oldest(); h != nil; h = k.holders.oldest() {
 		k.withHolder(h.key, h.flush)
+	}
+	if k.config.MaxJump > 0 {
+		for key, kept := range k.remnants { // suspects that have expired still count
+			kept.count = 0
+			k.remnants[key] = kept
+		}
 	}
 	k.busy = false
 }

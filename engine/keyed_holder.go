@@ -1,12 +1,18 @@
 package engine
 
-import "container/heap"
+import (
+	"container/heap"
 
-// This many engines are kept for reuse, and one more for each that is in use.
+	"github.com/reseq/reseq/ringbuf"
+)
+
+// This many engines are kept for reuse.
 const spareHolders = 256
 
 // holder is an engine on loan to one key.
 type holder[K comparable, T any] struct {
+	// With many keys, each pointer that a push follows is a cache miss. So a ring lies beside its engine.
+	ownRing ringbuf.Ring[T]
 	Engine[T]
 	key       K
 	since     Time   // no later than heldSince
@@ -14,6 +20,9 @@ type holder[K comparable, T any] struct {
 	heapIndex int
 	turn      holderTurn
 }
+
+// isEmpty spares the usual push a look at the suspects, which are in another cache line.
+func (h *holder[K, T]) isEmpty() bool { return h.held == 0 && h.allHeld() == 0 }
 
 // remnant is what few keys need, and only for a while, so it is not in the record.
 type remnant struct {
@@ -35,8 +44,8 @@ func (k *Keyed[K, T]) holderOf(r *record[K, T]) *holder[K, T] {
 func (k *Keyed[K, T]) withHolder(key K, call func()) {
 	r, _ := k.keys.find(key)
 	h := k.holderOf(r)
-	h.now = k.now
-	if call(); h.allHeld() == 0 {
+	h.now, h.wake = k.now, never // only the keyed engine fires deadlines
+	if call(); h.isEmpty() {
 		k.detach(r)
 	}
 }
@@ -44,7 +53,11 @@ func (k *Keyed[K, T]) withHolder(key K, call func()) {
 func (k *Keyed[K, T]) newHolder() *holder[K, T] {
 	h := new(holder[K, T])
 	h.listsAlways = true
-	h.init(k.config.Config, k.relay, k.newBuffer())
+	buffer := k.newBuffer()
+	if ring, ok := buffer.(*ringbuf.Ring[T]); ok {
+		h.ownRing, buffer = *ring, &h.ownRing
+	}
+	h.init(k.config.Config, k.relay, buffer)
 	return h
 }
 
@@ -52,7 +65,7 @@ func (k *Keyed[K, T]) attach(r *record[K, T]) {
 	var h *holder[K, T]
 	if last := len(k.spare) - 1; last >= 0 {
 		h, k.spare[last], k.spare = k.spare[last], nil, k.spare[:last]
-	} else {
+	} else if h, _ = k.surplus.Get().(*holder[K, T]); h == nil {
 		h = k.newHolder()
 	}
 	k.load(h, r)
@@ -63,6 +76,7 @@ func (k *Keyed[K, T]) attach(r *record[K, T]) {
 
 // load gives an empty engine the stream of an idle key.
 func (k *Keyed[K, T]) load(h *holder[K, T], r *record[K, T]) {
+	h.config.MaxWait, h.timeout, h.wake = k.config.MaxWait, k.config.MaxWait, never
 	h.startAfresh(r.next, r.joining)
 	h.history.reset(r.horizon)
 	if r.gapEnd != 0 {
@@ -90,9 +104,10 @@ func (k *Keyed[K, T]) detach(r *record[K, T]) {
 
 	heap.Remove(&k.holders, h.heapIndex)
 	var noKey K
-	h.key, k.spare = noKey, append(k.spare, h)
-	for last := len(k.spare) - 1; last >= spareHolders+len(k.holders); last-- {
-		k.spare[last], k.spare = nil, k.spare[:last]
+	if h.key = noKey; len(k.spare) < spareHolders {
+		k.spare = append(k.spare, h)
+	} else {
+		k.surplus.Put(h)
 	}
 }
 

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"slices"
 	"sync/atomic"
 )
@@ -15,13 +16,22 @@ type keyedIntake[K comparable, T any] struct {
 	markedAt Time
 	fresh    int // messages taken since the mark
 	overfull []K // keys that may be over their own limits
+	unjudged int // the first so many have not been cleared since the mark
 
-	// A new epoch waits here for one more look at the queue, where messages of
-	// the old one may still be. The first ripe ones have had that look.
-	newEpochs []KeyedMessage[K, T]
-	ripe      int
+	// Lanes have no order, and neither have epochs. So a message that would start a
+	// key or an epoch waits until all that was pushed before it has been taken.
+	tickets    *atomic.Uint64
+	lastTicket uint64 // drawn before the mark
+	waiting    []ticketed[K, T]
+	anyRipe    bool // one of them has a ticket from before the mark
 
-	rest []KeyedMessage[K, T] // of the last take, what is not yet counted
+	rest []ticketed[K, T] // of the last take, what is not yet counted
+}
+
+// ticketed is a message with the rank of its push, or zero if no push has needed one yet.
+type ticketed[K comparable, T any] struct {
+	KeyedMessage[K, T]
+	ticket uint64
 }
 
 // holderTurn is what one key was given since the mark of some turn.
@@ -34,23 +44,26 @@ type holderTurn struct {
 
 func (in *keyedIntake[K, T]) mark(now Time) {
 	in.turn++
-	in.markedAt, in.fresh, in.ripe = now, 0, len(in.newEpochs)
+	in.markedAt, in.fresh, in.unjudged = now, 0, len(in.overfull)
+	in.lastTicket, in.anyRipe = in.tickets.Load(), len(in.waiting) > 0
 }
 
-func (in *keyedIntake[K, T]) take(now Time, messages []KeyedMessage[K, T]) {
+func (in *keyedIntake[K, T]) take(now Time, messages []ticketed[K, T]) {
 	in.now = max(in.now, now)
 	for in.rest = messages; len(in.rest) > 0; {
-		if r, _ := in.keys.find(in.rest[0].Key); r != nil && r.epoch != in.rest[0].Epoch {
-			in.newEpochs, in.rest = append(in.newEpochs, in.rest[0]), in.rest[1:]
-		} else {
+		m := &in.rest[0]
+		if r, _ := in.keys.find(m.Key); r == nil && m.ticket == 0 || r != nil && r.epoch == m.Epoch {
 			in.arrive(r, &in.rest)
+		} else {
+			in.anyRipe = in.anyRipe || m.ticket <= in.lastTicket
+			in.waiting, in.rest = append(in.waiting, *m), in.rest[1:]
 		}
 	}
 }
 
 // arrive takes the first of some messages. That leaves the list at the moment
 // at which it is counted, so that a handler's panic finds it in exactly one place.
-func (in *keyedIntake[K, T]) arrive(r *record[K, T], from *[]KeyedMessage[K, T]) {
+func (in *keyedIntake[K, T]) arrive(r *record[K, T], from *[]ticketed[K, T]) {
 	m, dropped := &(*from)[0], Reason(0)
 	if r == nil || r.epoch != m.Epoch {
 		r, dropped = in.prepare(r, m.Key, m.Epoch, m.Pos)
@@ -78,61 +91,57 @@ func (in *keyedIntake[K, T]) arrive(r *record[K, T], from *[]KeyedMessage[K, T])
 	}
 }
 
-func (in *keyedIntake[K, T]) overdue() bool { return in.nextLoss() != nil }
-
-func (in *keyedIntake[K, T]) giveUp() { in.nextLoss()() }
-
-func (in *keyedIntake[K, T]) nextLoss() func() {
-	if in.ripe > 0 {
-		return in.changeEpochs
-	}
-	if at, h, ok := in.nextDue(); ok && at <= in.markedAt {
-		return func() { in.fire(h) }
-	}
-	if h := in.overfullHolder(); h != nil {
-		return func() { in.withHolder(h.key, func() { h.giveUpGap(Full, strayPos) }) }
-	}
-	if in.totals.held-in.fresh > in.config.MaxHeld {
-		return in.relieveCrowding
-	}
-	return nil
+func (in *keyedIntake[K, T]) overdue() bool {
+	_, due := in.due()
+	return in.anyRipe || due || in.overfullHolder() != nil || in.totals.held-in.fresh > in.config.MaxHeld
 }
 
-// overfullHolder returns a key that is over its limits even without what it got since the mark.
+func (in *keyedIntake[K, T]) giveUp() {
+	if in.anyRipe {
+		in.takeRipe()
+	} else if h, due := in.due(); due {
+		in.fire(h)
+	} else if h := in.overfullHolder(); h != nil {
+		in.withHolder(h.key, func() { h.giveUpGap(Full, strayPos) })
+	} else {
+		in.relieveCrowding()
+	}
+}
+
+func (in *keyedIntake[K, T]) due() (*holder[K, T], bool) {
+	at, h, ok := in.nextDue()
+	return h, ok && at <= in.markedAt
+}
+
+// overfullHolder returns a key that is over its limits even without what it got
+// since the mark. One that is not cannot become so before the next mark.
 func (in *keyedIntake[K, T]) overfullHolder() *holder[K, T] {
-	for i := len(in.overfull) - 1; i >= 0; i-- {
-		r, _ := in.keys.find(in.overfull[i])
-		if r == nil || r.holder == nil || !r.holder.exceeds(r.holder.held, r.holder.bytes) {
-			if r != nil && r.holder != nil {
-				r.holder.turn.listed = false
+	for ; in.unjudged > 0; in.unjudged-- {
+		i, last := in.unjudged-1, len(in.overfull)-1
+		if r, _ := in.keys.find(in.overfull[i]); r != nil && r.holder != nil {
+			h := r.holder
+			if h.turn.listed = h.exceeds(h.held, h.bytes); h.turn.listed {
+				if h.turn.turn != in.turn || h.exceeds(h.held-h.turn.fresh, h.bytes-int(h.bytesStored-h.turn.bytesStored)) {
+					return h
+				}
+				continue
 			}
-			last := len(in.overfull) - 1
-			in.overfull[i] = in.overfull[last]
-			in.overfull = slices.Delete(in.overfull, last, last+1)
-			continue
 		}
-		h := r.holder
-		if h.turn.turn != in.turn || h.exceeds(h.held-h.turn.fresh, h.bytes-int(h.bytesStored-h.turn.bytesStored)) {
-			last := len(in.overfull) - 1
-			in.overfull[i], in.overfull[last] = in.overfull[last], in.overfull[i] // to be found first next time
-			return h
-		}
+		in.overfull[i] = in.overfull[last]
+		in.overfull = slices.Delete(in.overfull, last, last+1)
 	}
 	return nil
 }
 
-// changeEpochs takes the ripe messages, and then those of the same epochs that came after the mark.
-func (in *keyedIntake[K, T]) changeEpochs() {
-	for left := len(in.newEpochs); left > 0; left-- {
-		m := in.newEpochs[0]
-		if r, _ := in.keys.find(m.Key); in.ripe > 0 || r == nil || r.epoch == m.Epoch {
-			in.arrive(r, &in.newEpochs)
-		} else {
-			in.newEpochs = append(in.newEpochs[1:], m)
-		}
-		in.ripe = max(in.ripe-1, 0)
+// takeRipe takes the waiting messages that were pushed before the mark, in the order of their pushes.
+func (in *keyedIntake[K, T]) takeRipe() {
+	all := in.waiting
+	slices.SortStableFunc(all, func(a, b ticketed[K, T]) int { return cmp.Compare(a.ticket, b.ticket) })
+	for len(in.waiting) > 0 && in.waiting[0].ticket <= in.lastTicket {
+		r, _ := in.keys.find(in.waiting[0].Key)
+		in.arrive(r, &in.waiting)
 	}
-	in.newEpochs = slices.Clone(in.newEpochs) // lets go of the values that were taken
+	in.waiting, in.anyRipe = slices.Delete(all, 0, len(all)-len(in.waiting)), false
 }
 
 func (in *keyedIntake[K, T]) sent() uint64 { return in.totals.sent }
@@ -146,16 +155,16 @@ func (in *keyedIntake[K, T]) publish() {
 
 func (in *keyedIntake[K, T]) requestHalt() { in.halt.Store(true) }
 
-func (in *keyedIntake[K, T]) abandon() (left []KeyedMessage[K, T]) {
+func (in *keyedIntake[K, T]) abandon() (left []ticketed[K, T]) {
 	for _, h := range in.holders {
 		for _, m := range h.takeAllHeld() {
-			left = append(left, KeyedMessage[K, T]{Key: h.key, Pos: m.Pos, Value: m.Value})
+			left = append(left, ticketed[K, T]{KeyedMessage: KeyedMessage[K, T]{Key: h.key, Pos: m.Pos, Value: m.Value}})
 		}
 	}
 	in.totals.held = 0
-	return slices.Concat(left, in.newEpochs, in.rest)
+	return slices.Concat(left, in.waiting, in.rest)
 }
 
-func (in *keyedIntake[K, T]) reject(m KeyedMessage[K, T]) {
+func (in *keyedIntake[K, T]) reject(m ticketed[K, T]) {
 	in.Keyed.reject(m.Key, m.Pos, m.Value, Aborted)
 }

@@ -1,6 +1,9 @@
 package engine
 
-import "container/heap"
+import (
+	"cmp"
+	"container/heap"
+)
 
 // prepare adds the key or changes its epoch, unless the message must be dropped.
 func (k *Keyed[K, T]) prepare(r *record[K, T], key K, epoch, pos uint64) (_ *record[K, T], dropped Reason) {
@@ -26,7 +29,8 @@ func (k *Keyed[K, T]) prepare(r *record[K, T], key K, epoch, pos uint64) (_ *rec
 }
 
 func (k *Keyed[K, T]) isInGrace(r remnant) bool {
-	return r.hadEpoch && k.config.EpochGrace > 0 && k.now.Sub(r.epochChangedAt) <= k.config.EpochGrace
+	grace := cmp.Or(k.config.EpochGrace, k.config.MaxWait)
+	return r.hadEpoch && grace > 0 && k.now.Sub(r.epochChangedAt) <= grace
 }
 
 func (k *Keyed[K, T]) firstOf(key K, epoch uint64) (first uint64, join bool) {

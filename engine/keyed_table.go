@@ -26,7 +26,9 @@ type record[K comparable, T any] struct {
 // keyTable numbers the keys from 0, with no holes. A Go map in front of the
 // records would store each key twice, and take a third of an idle key's budget.
 type keyTable[K comparable, T any] struct {
-	slots  []uint32 // a record's number plus one, or zero; probed in turn, and at most half full
+	// Slots are probed in turn, and at most half full. One is zero, or has a record's number
+	// plus one under the mask, and above that a tag from the hash, which spares a look at other keys.
+	slots  []uint32
 	chunks []*[recordsInChunk]record[K, T]
 	len    int
 	seed   maphash.Seed
@@ -40,22 +42,32 @@ func (t *keyTable[K, T]) at(number uint32) *record[K, T] {
 	return &t.chunks[number/recordsInChunk][number%recordsInChunk]
 }
 
-func (t *keyTable[K, T]) home(key K) int {
-	return int(maphash.Comparable(t.seed, key)) & (len(t.slots) - 1)
-}
+func (t *keyTable[K, T]) mask() uint32 { return uint32(len(t.slots) - 1) }
 
-// find returns the key's record and slot, or nil and the slot that it would take.
-func (t *keyTable[K, T]) find(key K) (*record[K, T], int) {
-	mask := len(t.slots) - 1
-	for slot := int(maphash.Comparable(t.seed, key)) & mask; ; slot = (slot + 1) & mask {
-		entry := t.slots[slot]
-		if entry == 0 {
-			return nil, slot
-		}
-		if r := t.at(entry - 1); r.key == key {
-			return r, slot
+// hash has the key's first slot under the mask, and its tag above.
+func (t *keyTable[K, T]) hash(key K) uint32 { return uint32(maphash.Comparable(t.seed, key)) }
+
+// find returns the key's record and slot, or nil.
+func (t *keyTable[K, T]) find(key K) (*record[K, T], uint32) {
+	hash, mask := uint32(maphash.Comparable(t.seed, key)), t.mask() // t.hash is not inlined
+	for slot := hash & mask; t.slots[slot] != 0; slot = (slot + 1) & mask {
+		if entry := t.slots[slot]; entry^hash <= mask {
+			if r := t.at(entry&mask - 1); r.key == key {
+				return r, slot
+			}
 		}
 	}
+	return nil, 0
+}
+
+// place gives a slot to a record that has none.
+func (t *keyTable[K, T]) place(number uint32) {
+	hash, mask := t.hash(t.at(number).key), t.mask()
+	slot := hash & mask
+	for t.slots[slot] != 0 {
+		slot = (slot + 1) & mask
+	}
+	t.slots[slot] = hash&^mask | (number + 1)
 }
 
 // add gives a new key the last number.
@@ -66,19 +78,19 @@ func (t *keyTable[K, T]) add(key K) *record[K, T] {
 	if t.len == len(t.chunks)*recordsInChunk {
 		t.chunks = append(t.chunks, new([recordsInChunk]record[K, T]))
 	}
-	_, slot := t.find(key)
 	r := t.at(uint32(t.len))
+	r.key = key
+	t.place(uint32(t.len))
 	t.len++
-	r.key, t.slots[slot] = key, uint32(t.len)
 	return r
 }
 
 // remove gives the number to the last record, which moves.
 func (t *keyTable[K, T]) remove(number uint32) {
 	_, hole := t.find(t.at(number).key)
-	mask := len(t.slots) - 1
+	mask := t.mask()
 	for slot := (hole + 1) & mask; t.slots[slot] != 0; slot = (slot + 1) & mask {
-		if home := t.home(t.at(t.slots[slot] - 1).key); (slot-home)&mask >= (slot-hole)&mask {
+		if home := t.hash(t.at(t.slots[slot]&mask - 1).key); (slot-home)&mask >= (slot-hole)&mask {
 			t.slots[hole], hole = t.slots[slot], slot
 		}
 	}
@@ -88,7 +100,7 @@ func (t *keyTable[K, T]) remove(number uint32) {
 	last := t.at(uint32(t.len))
 	if int(number) != t.len {
 		_, slot := t.find(last.key)
-		*t.at(number), t.slots[slot] = *last, number+1
+		*t.at(number), t.slots[slot] = *last, t.slots[slot]&^mask|(number+1)
 	}
 	*last = record[K, T]{}
 
@@ -103,10 +115,6 @@ func (t *keyTable[K, T]) remove(number uint32) {
 func (t *keyTable[K, T]) rehash(size int) {
 	t.slots = make([]uint32, size)
 	for number := range uint32(t.len) {
-		slot := t.home(t.at(number).key)
-		for t.slots[slot] != 0 {
-			slot = (slot + 1) & (size - 1)
-		}
-		t.slots[slot] = number + 1
+		t.place(number)
 	}
 }

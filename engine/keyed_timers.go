@@ -24,6 +24,26 @@ func (k *Keyed[K, T]) Deadline() (at Time, ok bool) {
 	return at, ok
 }
 
+// SetMaxWait changes [Config].MaxWait for all keys, as [Engine.SetMaxWait] does.
+// It costs by what is held.
+func (k *Keyed[K, T]) SetMaxWait(now Time, maxWait time.Duration) error {
+	config := k.config.Config
+	config.MaxWait = maxWait
+	if err := config.Validate(); err != nil {
+		return err
+	}
+	k.begin(now)
+	k.config.MaxWait, k.wake = maxWait, earliest
+	for _, h := range k.holders {
+		if maxWait == 0 {
+			h.config.MaxWait = 0 // or it would forget its arrivals, which Stuck and MaxHeld need
+		}
+		h.setMaxWait(maxWait)
+	}
+	k.busy = false
+	return nil
+}
+
 // nextDue also returns the holder whose deadline that is, or nil if it is a key's expiry.
 func (k *Keyed[K, T]) nextDue() (at Time, h *holder[K, T], ok bool) {
 	if k.config.MaxWait > 0 && len(k.holders) > 0 {

@@ -1,0 +1,183 @@
+package engine_test
+
+import (
+	"fmt"
+	"math"
+	"runtime"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+	"weak"
+
+	"github.com/reseq/reseq/engine"
+)
+
+func mustNewKeyed[K comparable, T any](t *testing.T, config engine.KeyedConfig, handler engine.KeyedHandler[K, T]) *engine.Keyed[K, T] {
+	t.Helper()
+	k, err := engine.NewKeyed(config, handler)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return k
+}
+
+// transcribed returns an engine whose keys come back where they left off, and a check of its latest events.
+func transcribed(t *testing.T, config engine.KeyedConfig) (k *engine.Keyed[int, int], expect func(...string)) {
+	var events []eventOfKey
+	stored := map[int]uint64{}
+	handler := reportingTo(func(e eventOfKey) {
+		if events = append(events, e); e.kind == "remove" {
+			stored[e.key] = e.pos
+		}
+	})
+	handler.First = func(key int, _ uint64) (uint64, bool) { next, ok := stored[key]; return next, ok }
+	return mustNewKeyed(t, config, handler), func(want ...string) {
+		t.Helper()
+		if fmt.Sprint(events) != fmt.Sprint(want) {
+			t.Errorf("got  %s\nwant %s", events, want)
+		}
+		events = nil
+	}
+}
+
+func TestExpiredKeyComesBackWhereItLeftOff(t *testing.T) {
+	k, expect := transcribed(t, engine.KeyedConfig{IdleTimeout: 10 * time.Millisecond})
+	k.Push(ms(0), 7, 0, 0)
+	k.Push(ms(5), 7, 2, 0)
+	k.Advance(ms(14))
+	expect("7: send 0 passthru")
+	k.Advance(ms(15))
+	expect("7: drop 2 evicted", "7: remove 1 timeout")
+	k.Push(ms(20), 7, 0, 0)
+	k.Push(ms(20), 7, 1, 0)
+	expect("7: drop 0 late", "7: send 1 passthru")
+}
+
+func TestMaxKeysEvictsTheKeySilentLongest(t *testing.T) {
+	k, expect := transcribed(t, engine.KeyedConfig{MaxKeys: 2})
+	k.Push(ms(0), 1, 0, 0)
+	k.Push(ms(1), 2, 0, 0)
+	k.Push(ms(2), 1, 1, 0)
+	k.Push(ms(3), 3, 0, 0)
+	expect("1: send 0 passthru", "2: send 0 passthru", "1: send 1 passthru", "2: remove 1 evicted", "3: send 0 passthru")
+	if next, ok := k.Next(2); ok {
+		t.Errorf("the evicted key expects %d", next)
+	}
+}
+
+func TestMaxHeldCostsTheKeyThatWaitedLongest(t *testing.T) {
+	for strict, want := range map[bool][]string{
+		false: {"1: crowded", "1: skip 0..2 full", "1: send 3 buffered waited=2"},
+		true:  {"3: drop 1 full", "3: crowded"},
+	} {
+		k, expect := transcribed(t, engine.KeyedConfig{Config: engine.Config{Strict: strict}, MaxHeld: 2})
+		k.Push(ms(0), 1, 3, 0)
+		k.Push(ms(1), 2, 1, 0)
+		k.Push(ms(2), 3, 1, 0)
+		expect(want...)
+	}
+}
+
+func TestPreviousEpochIsStaleForTheGraceTime(t *testing.T) {
+	k, expect := transcribed(t, engine.KeyedConfig{Config: engine.Config{MaxWait: 10 * time.Millisecond}})
+	k.PushEpoch(ms(0), 1, 8, 1, 0)
+	k.PushEpoch(ms(1), 1, 3, 0, 0)
+	expect("1: skip 0..0 flush", "1: send 1 buffered waited=1", "1: restart 0", "1: send 0 passthru")
+	k.PushEpoch(ms(11), 1, 8, 0, 0)
+	k.PushEpoch(ms(12), 1, 8, 0, 0)
+	expect("1: drop 0 stale", "1: restart 0", "1: send 0 passthru")
+}
+
+func TestStuckKeysAndTheirGaps(t *testing.T) {
+	k, _ := transcribed(t, engine.KeyedConfig{})
+	for at, m := range [][2]int{{5, 2}, {4, 1}, {5, 6}, {6, 0}, {3, 1}} {
+		k.Push(ms(int64(at)), m[0], uint64(m[1]), 0)
+	}
+	got := fmt.Sprint(k.Stuck(ms(10), 9*time.Millisecond), slices.Collect(k.Gaps(ms(10), 5)), slices.Collect(k.Gaps(ms(10), 6)))
+	if want := "[{5 0 2 10ms} {4 0 1 9ms}] [{0 2 10ms} {3 3 8ms}] []"; got != want {
+		t.Errorf("got  %s\nwant %s", got, want)
+	}
+}
+
+func TestKeyedRefusesBadInput(t *testing.T) {
+	handler := engine.KeyedHandler[float64, int]{Send: func(float64, engine.Sent[int]) {}}
+	for field, config := range map[string]engine.KeyedConfig{
+		"IdleTimeout": {IdleTimeout: -1}, "EpochGrace": {EpochGrace: -1}, "MaxKeys": {MaxKeys: -1}, "MaxHeld": {MaxHeld: -1},
+		"AdaptLate": {Config: engine.Config{AdaptLate: 0.1, MaxWait: 1}}, "Size": {Config: engine.Config{MaxBytes: 1}},
+		"Strict": {Config: engine.Config{Strict: true}}, "MaxJump": {Config: engine.Config{MaxJump: 1}},
+	} {
+		if _, err := engine.NewConcurrentKeyed(config, handler); err == nil || !strings.Contains(err.Error(), field) {
+			t.Errorf("%s: got error %v", field, err)
+		}
+	}
+	k := mustNewKeyed(t, engine.KeyedConfig{}, handler)
+	if err := k.SetMaxWait(0, -1); err == nil {
+		t.Error("a negative MaxWait was taken")
+	}
+	if dropped := k.Push(0, math.NaN(), 0, 0); dropped != engine.Stray || k.Stats().Keys != 0 {
+		t.Errorf("NaN as a key: %v, %d keys", dropped, k.Stats().Keys)
+	}
+}
+
+func TestKeyedRefusesCallsFromItsHandlerAndAfterAPanic(t *testing.T) {
+	type keyed = *engine.Keyed[int, int]
+	for i, call := range []func(keyed){
+		func(k keyed) { k.Push(0, 2, 0, 0) }, func(k keyed) { k.Advance(0) }, func(k keyed) { k.Flush(0) },
+		func(k keyed) { k.SkipTo(0, 2, 1) }, func(k keyed) { k.Reset(0, 2, 1) }, func(k keyed) { k.Deadline() },
+		func(k keyed) { k.Stuck(0, 0) }, func(k keyed) { k.Gaps(0, 2) }, func(k keyed) { _ = k.SetMaxWait(0, 1) },
+	} {
+		var k keyed
+		k = mustNewKeyed(t, engine.KeyedConfig{}, reportingTo(func(eventOfKey) { call(k) }))
+		inside, after := panicOf(func() { k.Push(0, 1, 0, 0) }), panicOf(func() { call(k) })
+		if !strings.Contains(inside, "its own handler") || after != inside {
+			t.Errorf("call %d: panics %q and %q", i, inside, after)
+		}
+	}
+}
+
+func TestKeyedLetsGoOfValuesAndRemovedKeys(t *testing.T) {
+	type pointer = *[64]byte
+	var given []weak.Pointer[[64]byte]
+	fresh := func() pointer {
+		p := new([64]byte)
+		given = append(given, weak.Make(p))
+		return p
+	}
+	config := engine.KeyedConfig{Config: engine.Config{MaxJump: 9}, MaxKeys: 300, MaxHeld: 800, IdleTimeout: 1}
+	k := mustNewKeyed(t, config, engine.KeyedHandler[pointer, pointer]{Send: func(pointer, engine.Sent[pointer]) {}})
+	for range 400 {
+		key := fresh()
+		for i, pos := range []uint64{1, 0, 5, 2, 0, 3, 3, 6, 500} {
+			k.PushEpoch(0, key, uint64(i/4), pos, fresh())
+		}
+	}
+	k.Advance(1)
+	k.Push(1, new([64]byte), 1, nil) // the latest key to hold is still known
+	runtime.GC()
+	if i := slices.IndexFunc(given, func(p weak.Pointer[[64]byte]) bool { return p.Value() != nil }); i >= 0 {
+		t.Errorf("pointer %d of %d is still reachable", i, len(given))
+	}
+	runtime.KeepAlive(k)
+}
+
+func TestKeyedAllocatesNothingOnceWarm(t *testing.T) {
+	config := engine.KeyedConfig{Config: engine.Config{MaxWait: 500}, IdleTimeout: time.Hour}
+	k := mustNewKeyed(t, config, engine.KeyedHandler[int, int]{Send: func(int, engine.Sent[int]) {}})
+	var base uint64
+	round := func() {
+		for _, pos := range []uint64{0, 2, 1, 1, 4} {
+			for key := range 100 {
+				k.Push(engine.Time(base*200), key, base+pos, 0)
+			}
+		}
+		base += 5
+	}
+	for range 50 {
+		round()
+	}
+	allocations := testing.AllocsPerRun(50, round)
+	if s := k.Stats(); allocations != 0 || s.SkippedTimeout != 100*100 {
+		t.Errorf("%v allocations a round; %+v", allocations, s)
+	}
+}
