@@ -49,8 +49,9 @@ func (e *BatchError[M]) Unwrap() error { return e.Err }
 // take no context; the others could wait for the handler itself.
 type Concurrent[T any] struct {
 	shell[Message[T]]
-	window *handoff.Window // nil unless Strict
-	skipTo atomic.Uint64
+	window    *handoff.Window // nil unless Strict
+	skipTo    atomic.Uint64
+	skipAsked atomic.Bool // even SkipTo(0) ends a Join
 
 	stats published[Stats]
 
@@ -81,6 +82,7 @@ func NewConcurrentWithBuffer[T any](config Config, handler Handler[T], buffer Bu
 		const signals = 256
 		c.window = handoff.NewWindow(e.highestThatFits(), signals)
 	}
+	c.intake.publish()
 	return c, nil
 }
 
@@ -137,6 +139,7 @@ func (c *Concurrent[T]) SkipTo(pos uint64) {
 	for old := c.skipTo.Load(); old < pos && !c.skipTo.CompareAndSwap(old, pos); {
 		old = c.skipTo.Load()
 	}
+	c.skipAsked.Store(true)
 	c.queue.Wake()
 }
 
@@ -157,11 +160,11 @@ func (c *Concurrent[T]) Stats() Stats {
 
 // Reset has Run call [Engine.Reset], after all whose push has returned, and
 // waits for that. If ctx ends first, it may still happen.
+//
+// Under Strict, a push that runs beside Reset may be let in by the old window.
+// If it is more than Capacity ahead of the new stream, it is dropped as [Stale].
 func (c *Concurrent[T]) Reset(ctx context.Context, first uint64) error {
-	return c.call(ctx, func(now Time) {
-		c.skipTo.Store(0)
-		c.intake.Reset(now, first)
-	})
+	return c.call(ctx, func(now Time) { c.intake.reset(now, first) })
 }
 
 // SetMaxWait has Run call [Engine.SetMaxWait], and waits as Reset does.

@@ -56,7 +56,7 @@ const (
 	Expired   // dropped: under Strict, it reached its deadline
 	Aborted   // dropped: a concurrent engine stopped before it was sent
 	Evicted   // dropped: its key was removed
-	Stale     // dropped: it is of its key's previous epoch
+	Stale     // dropped: it is of its key's previous epoch, or was let in before a concurrent Reset
 
 	Full    // skipped: a limit on what is held was passed; dropped: under Strict, it did not fit
 	Timeout // skipped: a held message reached its deadline

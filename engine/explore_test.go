@@ -20,7 +20,11 @@ func TestExploredHandOffCausesNoLoss(t *testing.T) {
 	const producers, messages = 4, 24
 	for seed := range uint64(4000) {
 		var log recorder
-		c, err := engine.NewConcurrent(engine.Config{Capacity: 1, Strict: seed%4 == 0}, log.handler())
+		config := engine.Config{Capacity: 1, Strict: seed%4 == 0}
+		if seed%4 == 1 {
+			config = engine.Config{MaxBytes: sizeOf(1)}
+		}
+		c, err := engine.NewConcurrent(config, log.handler())
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -32,7 +36,7 @@ func TestExploredHandOffCausesNoLoss(t *testing.T) {
 			threads = append(threads, &explore.Thread{Name: fmt.Sprint("producer", producer), Hint: int(producer * (1 + 2*(seed%2))), Run: func() {
 				for pos := producer; pos < messages; pos += producers {
 					explore.StepWhen(func() bool { return pushed == pos })
-					fault = errors.Join(c.Push(context.Background(), pos, 0), fault)
+					fault = errors.Join(c.Push(context.Background(), pos, 1), fault)
 					if pushed++; seed%3 == 0 {
 						c.SkipTo(pushed)
 					}
@@ -88,5 +92,75 @@ func TestExploredFrozenProducerDelaysOnlyItsOwnMessage(t *testing.T) {
 				t.Errorf("thawed after %d steps: %+v", steps, s)
 			}
 		})
+	}
+}
+
+// Run is frozen at each step of a turn while the awaited message is pushed. Neither
+// a deadline nor a call that comes after that push may find the message missing.
+func TestExploredPushBeatsLaterDeadlinesAndCalls(t *testing.T) {
+	for steps := range 30 {
+		for _, callFirst := range []bool{false, true} {
+			synctest.Test(t, func(t *testing.T) {
+				r := prepare(t, engine.Config{MaxWait: time.Second}, "ring")
+				r.ShrinkQueue(2, 1)
+				run := &explore.Thread{Run: func() { _ = r.Run(context.Background()) }}
+				r.push(1)
+				explore.Settle(run)
+				if callFirst {
+					go func() { succeed(t, r.SetMaxWait(t.Context(), time.Second)) }()
+				} else {
+					r.SkipTo(0) // only starts a turn
+				}
+				synctest.Wait()
+				explore.Advance(run, steps)
+				r.push(0)
+				go func() {
+					if gaps, err := r.Gaps(t.Context()); len(gaps) > 0 || err != nil {
+						t.Errorf("frozen after %d steps: gaps %v, %v", steps, gaps, err)
+					}
+				}()
+				time.Sleep(time.Minute)
+				r.Close()
+				for !run.Done() {
+					explore.Advance(run, 1)
+					synctest.Wait()
+				}
+				if s := r.Stats(); s.Sent != 2 || s.Skipped != 0 {
+					t.Errorf("frozen after %d steps: %v", steps, r.events())
+				}
+			})
+		}
+	}
+}
+
+func TestExploredRunWaitsForAPushUnderWay(t *testing.T) {
+	for steps := range 12 {
+		for _, cancelled := range []bool{false, true} {
+			synctest.Test(t, func(t *testing.T) {
+				r := prepare(t, engine.Config{}, "ring")
+				ctx, cancel := context.WithCancel(t.Context())
+				defer cancel()
+				var accepted uint64
+				run := &explore.Thread{Run: func() { _ = r.Run(ctx) }}
+				frozen := &explore.Thread{Run: func() {
+					if r.TryPush(0, 0) == nil {
+						accepted++
+					}
+				}}
+				explore.Settle(run)
+				explore.Advance(frozen, steps)
+				if cancelled {
+					cancel()
+				} else {
+					r.Close()
+				}
+				synctest.Wait()
+				explore.Settle(run)
+				explore.Settle(frozen, run)
+				if s := r.Stats(); !run.Done() || s.Sent+s.Dropped != accepted {
+					t.Errorf("frozen after %d steps: %d accepted, %+v", steps, accepted, s)
+				}
+			})
+		}
 	}
 }

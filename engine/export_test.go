@@ -9,3 +9,9 @@ func (c *Concurrent[T]) ShrinkQueue(lanes, slots int) {
 
 // QueueSize is how many messages fit the queue.
 func (c *Concurrent[T]) QueueSize() int { return c.queue.Size() }
+
+// LockStats holds the lock that Stats takes, until unlock is called.
+func (c *Concurrent[T]) LockStats() (unlock func()) {
+	c.stats.lock.Lock()
+	return c.stats.lock.Unlock
+}

@@ -1,13 +1,17 @@
 package engine
 
+import "slices"
+
 // intake is the core of a [Concurrent]. Only Run's goroutine uses it.
 type intake[T any] struct {
 	*Engine[T]
-	owner *Concurrent[T]
+	owner   *Concurrent[T]
+	rewound bool // a Reset has lowered the strict window
 
 	// As of the mark.
 	markedAt    Time
 	skipTo      uint64
+	skipAsked   bool
 	fresh       int // messages taken since
 	bytesBefore uint64
 
@@ -16,6 +20,7 @@ type intake[T any] struct {
 }
 
 func (in *intake[T]) mark(now Time) {
+	in.skipAsked = in.owner.skipAsked.Load() // before skipTo, which is set first
 	in.markedAt, in.skipTo, in.fresh, in.bytesBefore = now, in.owner.skipTo.Load(), 0, in.bytesStored
 }
 
@@ -24,13 +29,45 @@ func (in *intake[T]) take(now Time, messages []Message[T]) {
 	in.fresh += len(messages)
 	in.taken += uint64(len(messages))
 	in.batch = messages
+	if in.rewound {
+		messages = in.dropStale(messages)
+	}
 	if in.batch = in.passThrough(messages); len(in.batch) > 0 {
 		in.takeBatch(in.batch, false)
 	}
+	in.notePeak()
 	in.moveWindow()
 }
 
-func (in *intake[T]) overdue() bool { return in.isDue() || in.isOverfull() || in.next < in.skipTo }
+// dropStale drops what only the window before a Reset could have let in, and
+// returns the rest. Held, it would take the room of messages that are in the window.
+func (in *intake[T]) dropStale(messages []Message[T]) []Message[T] {
+	limit := in.highestThatFits()
+	isStale := func(m Message[T]) bool { return m.Pos > limit && m.Pos != strayPos }
+	if !slices.ContainsFunc(messages, isStale) {
+		return messages
+	}
+	// They go first, because what a panic leaves must be the end of the batch.
+	rest := slices.DeleteFunc(slices.Clone(messages), isStale)
+	stale := slices.DeleteFunc(messages, func(m Message[T]) bool { return !isStale(m) })
+	copy(messages[len(stale):], rest)
+	for _, m := range stale {
+		in.drop(m.Pos, m.Value, Stale)
+	}
+	return messages[len(stale):]
+}
+
+func (in *intake[T]) reset(now Time, first uint64) {
+	in.owner.skipTo.Store(0)
+	in.Reset(now, first)
+	if window := in.owner.window; window != nil && in.highestThatFits() < window.Limit() {
+		in.rewound = true
+	}
+}
+
+func (in *intake[T]) overdue() bool {
+	return in.isDue() || in.isOverfull() || in.next < in.skipTo || in.joining && in.skipAsked
+}
 
 func (in *intake[T]) beforeCall() { in.wake = never }
 
@@ -54,11 +91,10 @@ func (in *intake[T]) isOverfull() bool {
 	return !in.config.Strict && in.held > 0 && in.exceeds(in.held-in.fresh, in.bytes-int(in.bytesStored-in.bytesBefore))
 }
 
-func (in *intake[T]) sent() uint64 { return in.next }
+func (in *intake[T]) sent() uint64 { return in.next + sum(in.counters.dropped) }
 
 func (in *intake[T]) publish() {
 	in.moveWindow()
-	in.notePeak()
 	in.owner.stats.store(in.Stats())
 }
 

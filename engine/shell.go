@@ -47,7 +47,7 @@ type core[M any] interface {
 	overdue() bool
 	// giveUp acts once on what overdue has just found.
 	giveUp()
-	// sent changes whenever a message is sent.
+	// sent changes with every call of the handler, any of which may be slow.
 	sent() uint64
 	Deadline() (at Time, ok bool)
 	Flush(now Time)

@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"io"
 	"log"
+	"math"
 	"os"
 	"runtime"
 	"sync"
@@ -48,6 +49,7 @@ func hashLines(ctx context.Context, in io.Reader, out io.Writer, workers int) er
 	readError := make(chan error, 1)
 	go func() {
 		lines := bufio.NewScanner(in)
+		lines.Buffer(nil, math.MaxInt) // a line may be as long as memory allows
 		for pos := uint64(0); ctx.Err() == nil && lines.Scan(); pos++ {
 			jobs <- engine.Message[string]{Pos: pos, Value: lines.Text()}
 		}

@@ -11,6 +11,9 @@ func TestHashesComeInTheOrderOfTheLines(t *testing.T) {
 	var in, want, got strings.Builder
 	for i := range 3000 {
 		line := strings.Repeat("x", i*i%2000)
+		if i == 100 {
+			line = strings.Repeat("long", 1<<18)
+		}
 		fmt.Fprintln(&in, line)
 		fmt.Fprintf(&want, "%x\n", sha256.Sum256([]byte(line)))
 	}

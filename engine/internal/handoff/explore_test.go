@@ -99,11 +99,11 @@ func (w *world) close() {
 func (w *world) consume() {
 	for {
 		explore.Checkpoint(0) // all that it knows is in the queue and the ledger
-		acceptedBefore := w.accepted
+		acceptedBefore := w.accepted | w.parked()
 		explore.Observe(acceptedBefore)
 		n := w.queue.Collect()
-		if acceptedBefore&^(w.delivered|w.collected()) != 0 {
-			w.fault = errors.New("a put that had returned was not collected")
+		if acceptedBefore&^(w.delivered|w.collected()|w.refused) != 0 {
+			w.fault = errors.New("a put that had returned or parked was not collected")
 		}
 		explore.Checkpoint(6 + uint64(min(n, 1)))
 		for items := w.queue.Next(); len(items) > 0; items = w.queue.Next() {
@@ -136,7 +136,22 @@ func (w *world) consume() {
 	}
 }
 
-func (w *world) collected() (items uint64) {
+func setOf(items []int) (set uint64) {
+	for _, item := range items {
+		set |= 1 << item
+	}
+	return set
+}
+
+func (w *world) parked() (items uint64) {
+	for _, offer := range w.queue.door.offers {
+		items |= setOf(*offer)
+	}
+	return items
+}
+
+func (w *world) collected() uint64 {
+	items := setOf(slices.Concat(w.queue.consumer.parcels[:w.queue.consumer.collected]...))
 	for i, c := range w.queue.consumer.cursors {
 		for slots, n := w.queue.lanes[i].slots, c.head; n < c.tail; n++ {
 			items |= 1 << slots[n%uint64(len(slots))]
@@ -173,7 +188,16 @@ func (w *world) check() error {
 func (w *world) shared() uint64 {
 	q := w.queue
 	hash := explore.Mix(w.accepted, w.refused, w.delivered, uint64(w.finished), q.closed.real.Load(), q.parked.real.Load(),
-		uint64(len(q.wake)), q.room.armed.name.Load(), uint64(q.consumer.current))
+		uint64(len(q.wake)), uint64(q.consumer.current), uint64(q.consumer.collected))
+	if isReady(q.done) {
+		hash = explore.Mix(hash, 1)
+	}
+	for _, offer := range q.door.offers {
+		hash = explore.Mix(hash, 0, setOf(*offer))
+	}
+	for _, parcel := range q.consumer.parcels {
+		hash = explore.Mix(hash, 1, setOf(parcel))
+	}
 	for i := range q.lanes {
 		l, c := &q.lanes[i], q.consumer.cursors[i]
 		hash = explore.Mix(hash, l.state.real.Load(), l.head.real.Load(), c.head, c.tail)
@@ -208,6 +232,8 @@ func TestEveryInterleaving(t *testing.T) {
 		{"close races parked puts", script{lanes: 1, slots: 1, producers: [][]put{{one(1)}, {one(2)}}, closeEarly: true}},
 		{"one lane fills", script{lanes: 1, slots: 1, producers: [][]put{{one(1), try(2)}, {one(3)}}}},
 		{"two lanes fill", script{lanes: 2, slots: 1, producers: [][]put{{try(1), one(2)}, {one(3)}}}},
+		{"an empty batch", script{lanes: 1, slots: 1, producers: [][]put{{batch()}, {one(1)}}}},
+		{"close races an empty batch", script{lanes: 1, slots: 1, producers: [][]put{{batch()}}, closeEarly: true}},
 		{"batches wrap", script{lanes: 1, slots: 2, producers: [][]put{{one(1), batch(2, 3)}, {try(4)}}}},
 	} {
 		states, err := explore.All(tc.program)
@@ -235,6 +261,25 @@ func TestSeededInterleavings(t *testing.T) {
 		}
 		if err := explore.Seeded(seed, s.program()); err != nil {
 			t.Fatalf("seed %d: %v", seed, err)
+		}
+	}
+}
+
+// Another producer makes whole puts between the steps of one, so the lane is always free, with room.
+func TestExploredLostRaceIsNotAFullQueue(t *testing.T) {
+	for stride := 1; stride < 8; stride++ {
+		for first := range 8 {
+			q := New[int](1, 8, 0)
+			var err error
+			loser := &explore.Thread{Run: func() { err = q.TryPut(1) }}
+			explore.Advance(loser, first)
+			for range 5 {
+				_ = q.TryPut(2) // fails while the loser has the lane
+				explore.Advance(loser, stride)
+			}
+			if explore.Settle(loser); err != nil {
+				t.Errorf("overtaken after %d steps, and then every %d: %v", first, stride, err)
+			}
 		}
 	}
 }

@@ -10,6 +10,7 @@ import "sync/atomic"
 type (
 	word           = atomic.Uint64
 	channelPointer = atomic.Pointer[chan struct{}]
+	door[T any]    = channelDoor[T]
 )
 
 // step stands before each shared access that is not atomic.

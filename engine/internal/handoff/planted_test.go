@@ -34,6 +34,14 @@ func TestPlantedBugsAreCaught(t *testing.T) {
 			"consume.go", "CompareAndSwap(2*c.head, 2*c.head|borrowed)", "Load() == 2*c.head",
 			"an item was lost",
 		},
+		"an empty batch borrows a lane": {
+			"queue.go", "	if len(items) == 0 {", "	if false {",
+			"deadlock: consumer",
+		},
+		"a parked put is overtaken": {
+			"consume.go", "	q.admit(math.MaxInt)", "	q.admit(math.MinInt)",
+			"or parked was not collected",
+		},
 		"a waiter arms too late": {
 			"window.go", "		if pos <= w.Limit() {", "		if false {",
 			"deadlock",

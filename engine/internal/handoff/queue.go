@@ -4,11 +4,14 @@
 // compare-and-swap, writes its items, and then publishes them and returns the
 // lane with one store. So a producer that is frozen ties up one lane and nobody
 // else. Items in different lanes have no order among them.
+//
+// A put that finds no room parks at the door, and the consumer takes its items from there.
 package handoff
 
 import (
 	"context"
 	"errors"
+	"slices"
 	"unsafe"
 )
 
@@ -27,11 +30,13 @@ type Queue[T any] struct {
 	closed word      // 0 or 1
 	parked word      // 1 while the consumer may be waiting for wake
 	wake   chan struct{}
-	room   signal
+	done   chan struct{} // closed by Close
 	spins  int
 	_      padding
+	door   door[T]
+	_      padding
 
-	consumer consumer
+	consumer consumer[T]
 }
 
 type lane[T any] struct {
@@ -52,7 +57,8 @@ const borrowed = 1
 // New returns a queue with so many lanes of so many slots, both powers of two.
 // A busy consumer looks again so many times before it parks.
 func New[T any](lanes, slots, spins int) *Queue[T] {
-	q := &Queue[T]{lanes: make([]lane[T], lanes), wake: make(chan struct{}, 1), spins: spins}
+	q := &Queue[T]{lanes: make([]lane[T], lanes), wake: make(chan struct{}, 1), done: make(chan struct{}), spins: spins}
+	q.door.init()
 	q.consumer.cursors = make([]cursor, lanes)
 	for i := range q.lanes {
 		q.lanes[i].slots = make([]T, slots)
@@ -63,7 +69,7 @@ func New[T any](lanes, slots, spins int) *Queue[T] {
 // LaneSize is the most items that one put can carry.
 func (q *Queue[T]) LaneSize() int { return len(q.lanes[0].slots) }
 
-// Size is the most items that the queue holds.
+// Size is the most items that the lanes hold.
 func (q *Queue[T]) Size() int { return len(q.lanes) * q.LaneSize() }
 
 // TryPut never blocks.
@@ -88,11 +94,19 @@ func (q *Queue[T]) TryPut(item T) error {
 }
 
 // Put publishes all the items at once, or none. They must fit a lane.
-// It parks while no free lane has room for them.
+// If no free lane has room for them, it parks until the consumer takes them.
 func (q *Queue[T]) Put(ctx context.Context, items []T) error {
+	// Nothing would wake a consumer that waits for a lane which comes back empty.
+	if len(items) == 0 {
+		if q.Closed() {
+			return ErrClosed
+		}
+		return nil
+	}
 	l, tail, err := q.borrow(uint64(len(items)))
 	if errors.Is(err, ErrFull) {
-		l, tail, err = q.awaitLane(ctx, uint64(len(items)))
+		knowsOnly("lanes are full")
+		return q.door.offer(ctx, slices.Clone(items), q.done)
 	}
 	if err != nil {
 		return err
@@ -106,8 +120,10 @@ func (q *Queue[T]) Put(ctx context.Context, items []T) error {
 
 // Close makes later puts fail, and frees those that are parked. It never blocks.
 func (q *Queue[T]) Close() {
-	q.closed.Store(1)
-	q.room.fire()
+	if q.closed.CompareAndSwap(0, 1) {
+		step()
+		close(q.done)
+	}
 	step()
 	q.Wake()
 }
@@ -156,20 +172,6 @@ func (q *Queue[T]) publish(l *lane[T], tail uint64) {
 	if q.parked.Load() != 0 {
 		step()
 		q.Wake()
-	}
-}
-
-// awaitLane does not spin: a full queue is much work for the consumer, which may need this core.
-func (q *Queue[T]) awaitLane(ctx context.Context, n uint64) (l *lane[T], tail uint64, err error) {
-	for {
-		knowsOnly("lanes are full")
-		freed := q.room.arm()
-		if l, tail, err = q.borrow(n); !errors.Is(err, ErrFull) {
-			return l, tail, err
-		}
-		if err := wait(ctx, freed); err != nil {
-			return nil, 0, err
-		}
 	}
 }
 
