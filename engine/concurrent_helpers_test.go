@@ -38,9 +38,10 @@ func prepare(t *testing.T, config engine.Config, buffer string) *running {
 	}
 	var err error
 	r.Concurrent, err = engine.NewConcurrentWithBuffer(config, engine.Handler[int]{
-		Send: func(s engine.Sent[int]) { after(func() { record.Send(s) }) },
-		Drop: func(d engine.Dropped[int]) { after(func() { record.Drop(d) }) },
-		Skip: func(s engine.Skipped) { after(func() { record.Skip(s) }) },
+		Send:    func(s engine.Sent[int]) { after(func() { record.Send(s) }) },
+		Drop:    func(d engine.Dropped[int]) { after(func() { record.Drop(d) }) },
+		Restart: func(s engine.Restarted) { after(func() { record.Restart(s) }) },
+		Skip:    func(s engine.Skipped) { after(func() { record.Skip(s) }) },
 	}, newBuffer[int](buffer))
 	if err != nil {
 		t.Fatal(err)

@@ -226,14 +226,14 @@ func TestEveryInterleaving(t *testing.T) {
 		name string
 		script
 	}{
+		{"an empty batch", script{lanes: 1, slots: 1, producers: [][]put{{batch()}, {one(1)}}}},
+		{"close races an empty batch", script{lanes: 1, slots: 1, producers: [][]put{{batch()}}, closeEarly: true}},
 		{"window", script{lanes: 1, slots: 4, producers: [][]put{{one(1), one(3)}, {one(2)}}, windowAhead: 1}},
 		{"close races the window", script{lanes: 1, slots: 2, producers: [][]put{{one(1)}, {one(2)}}, windowAhead: 1, closeEarly: true}},
 		{"close races two lanes", script{lanes: 2, slots: 1, producers: [][]put{{try(1)}, {one(2)}}, closeEarly: true}},
 		{"close races parked puts", script{lanes: 1, slots: 1, producers: [][]put{{one(1)}, {one(2)}}, closeEarly: true}},
 		{"one lane fills", script{lanes: 1, slots: 1, producers: [][]put{{one(1), try(2)}, {one(3)}}}},
 		{"two lanes fill", script{lanes: 2, slots: 1, producers: [][]put{{try(1), one(2)}, {one(3)}}}},
-		{"an empty batch", script{lanes: 1, slots: 1, producers: [][]put{{batch()}, {one(1)}}}},
-		{"close races an empty batch", script{lanes: 1, slots: 1, producers: [][]put{{batch()}}, closeEarly: true}},
 		{"batches wrap", script{lanes: 1, slots: 2, producers: [][]put{{one(1), batch(2, 3)}, {try(4)}}}},
 	} {
 		states, err := explore.All(tc.program)
