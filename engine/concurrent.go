@@ -76,7 +76,7 @@ func NewConcurrentWithBuffer[T any](config Config, handler Handler[T], buffer Bu
 		return nil, err
 	}
 	c := new(Concurrent[T])
-	c.shell.init()
+	c.init()
 	c.intake = intake[T]{Engine: e, owner: c}
 	if config.Strict {
 		const signals = 256
