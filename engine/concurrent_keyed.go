@@ -41,7 +41,7 @@ func NewConcurrentKeyedWithBuffer[K comparable, T any](config KeyedConfig, handl
 		return nil, err
 	}
 	c := new(ConcurrentKeyed[K, T])
-	c.shell.init()
+	c.init()
 	c.intake.Keyed, c.intake.stats, c.intake.tickets = k, &c.stats, &c.tickets
 	c.parts.New = func() any { return new([]ticketed[K, T]) }
 	if config.MaxKeys > 0 { // a new key must not evict one whose earlier messages are still queued
