@@ -113,7 +113,7 @@ func TestExploredPushBeatsLaterDeadlinesAndCalls(t *testing.T) {
 				}
 				synctest.Wait()
 				explore.Advance(run, steps)
-				r.push(0)
+				explore.Settle(&explore.Thread{Hint: 0, Run: func() { r.push(0) }}) // into the lane that is read first
 				go func() {
 					if gaps, err := r.Gaps(t.Context()); len(gaps) > 0 || err != nil {
 						t.Errorf("frozen after %d steps: gaps %v, %v", steps, gaps, err)

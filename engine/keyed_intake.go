@@ -144,7 +144,10 @@ func (in *keyedIntake[K, T]) takeRipe() {
 	in.waiting, in.anyRipe = slices.Delete(all, 0, len(all)-len(in.waiting)), false
 }
 
-func (in *keyedIntake[K, T]) sent() uint64 { return in.totals.sent }
+func (in *keyedIntake[K, T]) sent() uint64 {
+	t := &in.totals
+	return t.sent + sum(t.dropped) + sum(t.skipped) + t.restarts + t.keysExpired + t.keysEvicted
+}
 
 func (in *keyedIntake[K, T]) beforeCall() { in.wake = never }
 
