@@ -20,7 +20,7 @@ func TestPlantedBugsAreCaught(t *testing.T) {
 		},
 		"a missed wake-up": {
 			"consume.go", "	if !q.hasItems() {", "	if true {",
-			"deadlock: consumer",
+			"the consumer sleeps",
 		},
 		"a reused slot": {
 			"consume.go", "	step()\n	clear(items)\n	l.head.Store(c.head)", "	l.head.Store(c.head)\n	step()\n	clear(items)",
