@@ -1,9 +1,12 @@
 package bench
 
 import (
+	"encoding/json"
 	"flag"
 	"fmt"
-	"strconv"
+	"reflect"
+	"regexp"
+	"strings"
 	"testing"
 	"time"
 
@@ -22,30 +25,32 @@ func init() {
 		sourceNames = append(sourceNames, name)
 		return nil
 	})
-	parseUint := func(text string) (uint64, error) { return strconv.ParseUint(text, 10, 64) }
-	optionalFlag("capacity", &options.Capacity, strconv.Atoi)
-	optionalFlag("max-wait", &options.MaxWait, time.ParseDuration)
-	flag.BoolFunc("strict", "as for reseq compare", func(string) error { options.Strict = new(true); return nil })
-	optionalFlag("first", &options.First, parseUint)
-	optionalFlag("messages", &options.Messages, func(text string) (int64, error) { return strconv.ParseInt(text, 10, 64) })
-	optionalFlag("period", &options.Period, time.ParseDuration)
-	optionalFlag("noise", &options.Noise, time.ParseDuration)
-	optionalFlag("loss", &options.Loss, func(text string) (s scenarios.Share, err error) { err = s.UnmarshalText([]byte(text)); return s, err })
-	optionalFlag("seed", &options.Seed, parseUint)
-	for name, field := range map[string]*string{
-		"position": &options.Position, "arrival": &options.Arrival, "origin": &options.Origin,
-		"time-unit": &options.TimeUnit, "decimal-mark": &options.DecimalMark,
-	} {
-		flag.StringVar(field, name, "", "as for reseq compare")
+	// Each option is a flag, named as for reseq compare.
+	for field, value := range reflect.ValueOf(&options).Elem().Fields() {
+		name := strings.ToLower(regexp.MustCompile(`(.)([A-Z])`).ReplaceAllString(field.Name, "$1-$2"))
+		register := flag.Func
+		if field.Type == reflect.TypeFor[*bool]() {
+			register = flag.BoolFunc
+		}
+		register(name, "as for reseq compare", func(text string) error { return setOption(value, text) })
 	}
 }
 
-func optionalFlag[T any](name string, field **T, parse func(string) (T, error)) {
-	flag.Func(name, "as for reseq compare", func(text string) error {
-		value, err := parse(text)
-		*field = &value
-		return err
-	})
+func setOption(option reflect.Value, text string) (err error) {
+	if option.Kind() == reflect.String {
+		option.SetString(text)
+		return nil
+	}
+	option.Set(reflect.New(option.Type().Elem()))
+	switch target := option.Interface().(type) {
+	case *time.Duration:
+		*target, err = time.ParseDuration(text)
+	case *scenarios.Share:
+		err = target.UnmarshalText([]byte(text))
+	default:
+		err = json.Unmarshal([]byte(text), target)
+	}
+	return err
 }
 
 func BenchmarkPush(b *testing.B)      { atValueSize(b).suite(b, false) }

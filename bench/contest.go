@@ -43,6 +43,9 @@ type Standing struct {
 
 // NewContest generates the source. A round will push at least minMessages.
 func NewContest[V Value](source *scenarios.Source, minMessages int) (*Contest, error) {
+	if source.Keyed {
+		return nil, fmt.Errorf("%s: producers are compared on a single stream, without keys or epochs", source.Name)
+	}
 	w, err := pregenerate(source)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", source.Name, err)

@@ -29,6 +29,9 @@ type peerRunner struct {
 // peerContender has a nil runner where newPeer returns nil: for a workload that the peer cannot reorder.
 func peerContender[V Value](name string, newPeer func(w *workload, send func(uint64, V)) peer) contender {
 	return contender{name, func(w *workload) runner {
+		if !w.isPlain() {
+			return nil
+		}
 		r := &peerRunner{workload: w, input: peerInput(w)}
 		sent := &r.sent
 		if r.peer = newPeer(w, func(pos uint64, value V) { sent.add(pos, value[0]) }); r.peer == nil {
@@ -69,7 +72,7 @@ func (r *peerRunner) feed(from, to int) {
 	r.peer.push(r.input[from:to])
 }
 
-func (r *peerRunner) finish() checksum { return r.sent }
+func (r *peerRunner) finish() bool { return r.sent == r.workload.sends }
 
 const strayPos = 1<<64 - 1
 
@@ -83,9 +86,15 @@ type mapPeer[V Value] struct {
 }
 
 func mapContender[V Value]() contender {
-	return peerContender(Yardstick, func(w *workload, send func(uint64, V)) peer {
+	plain := peerContender(Yardstick, func(w *workload, send func(uint64, V)) peer {
 		return &mapPeer[V]{held: map[uint64]V{}, send: send, keepFirst: w.result.DroppedDuplicate > 0}
 	})
+	return contender{Yardstick, func(w *workload) runner {
+		if w.isPlain() {
+			return plain.newRunner(w)
+		}
+		return newRankedRunner[V](w)
+	}}
 }
 
 func (p *mapPeer[V]) reset(first uint64) { p.next = first }

@@ -15,8 +15,8 @@ type runner interface {
 	start() error
 	// feed pushes input[from:to].
 	feed(from, to int)
-	// finish flushes, and returns the checksum of what was sent.
-	finish() checksum
+	// finish flushes, and reports whether the output was right.
+	finish() bool
 }
 
 // contender is a runner yet to be made.
@@ -31,7 +31,7 @@ func (w *workload) pass(name string, r runner, feed func()) error {
 		return err
 	}
 	feed()
-	if r.finish() != w.sends {
+	if !r.finish() {
 		return fmt.Errorf("%s: %w: %s sent other messages than the replay did", w.source.Name, scenarios.ErrCheckFailed, name)
 	}
 	return nil
@@ -50,6 +50,9 @@ func (w *workload) passes(n int, name string, r runner) error {
 func engineContenders[V Value](buffers []Buffer[V], batched bool) (contenders []contender) {
 	for _, buffer := range buffers {
 		contenders = append(contenders, contender{buffer.Name, func(w *workload) runner {
+			if w.source.Keyed {
+				return &keyedRunner[V]{workload: w, newBuffer: buffer.New}
+			}
 			r := &engineRunner[V]{workload: w, buffer: buffer.New()}
 			if batched {
 				return &batchRunner[V]{engineRunner: r}
@@ -70,8 +73,8 @@ type engineRunner[V Value] struct {
 func (r *engineRunner[V]) start() (err error) {
 	r.sent = checksum{}
 	sent := &r.sent
-	handler := engine.Handler[V]{Send: func(s engine.Sent[V]) { sent.add(s.Pos, s.Value[0]) }}
-	r.engine, err = engine.NewWithBuffer(r.workload.source.Config, handler, r.buffer)
+	handler := engine.Handler[V]{Send: func(s engine.Sent[V]) { sent.add(s.Pos, s.Value[0]) }, Size: scenarios.Size[V]}
+	r.engine, err = engine.NewWithBuffer(r.workload.source.Config.Config, handler, r.buffer)
 	return err
 }
 
@@ -84,10 +87,10 @@ func (r *engineRunner[V]) feed(from, to int) {
 	}
 }
 
-func (r *engineRunner[V]) finish() checksum {
+func (r *engineRunner[V]) finish() bool {
 	r.engine.Advance(math.MaxInt64)
 	r.engine.Flush(math.MaxInt64)
-	return r.sent
+	return r.sent == r.workload.sends
 }
 
 type batchRunner[V Value] struct {

@@ -31,6 +31,9 @@ func runSuite[V Value](b *testing.B, buffers []Buffer[V], batched bool, sources 
 	}
 	for _, source := range sources {
 		b.Run("source="+Label(source), func(b *testing.B) {
+			if batched && source.Keyed {
+				b.Skip("a keyed engine takes no batches")
+			}
 			// Lazily, so that a source whose benchmarks are not selected costs nothing.
 			lazily := func(batched bool) func() (*workload, error) {
 				return sync.OnceValues(func() (*workload, error) { return newWorkload(source, buffers, batched) })

@@ -20,20 +20,34 @@ const (
 
 // workload is a source in memory, with the output that it must give.
 type workload struct {
-	source *scenarios.Source
-	input  []message
-	times  []engine.Time // of arrival
-	result scenarios.Result
-	sends  checksum
-	gaps   []givenUp
+	source  *scenarios.Source
+	input   []message
+	times   []engine.Time // of arrival
+	streams []stream      // only of a keyed source
+	result  scenarios.Result
+	sends   checksum
+	gaps    []givenUp
 	// Under Strict, the payloads that were dropped.
 	dropped map[uint64]bool
-	peakAt  int // how much input has been pushed when the most is held
+	// Unless the source is plain, each sent payload's place among those of its key.
+	ranks  map[uint64]uint64
+	peakAt int // how much input has been pushed when the most is held
 }
 
 // message carries only the payload's word. A runner widens it as it pushes,
 // so that large values come from the cache, as they would from a decoder.
 type message = engine.Message[Word]
+
+// stream is what a keyed source says of a message.
+type stream struct {
+	key, epoch uint32
+	first      uint64
+}
+
+// isPlain reports whether one counter, told where to skip, can follow the source.
+func (w *workload) isPlain() bool {
+	return !w.source.Keyed && !w.source.Config.Join && w.source.Config.MaxJump == 0
+}
 
 // givenUp is a gap that the engine skipped, once it had been pushed so much input.
 type givenUp struct {
@@ -59,6 +73,9 @@ func pregenerate(source *scenarios.Source) (w workload, err error) {
 			w.input, w.times = slices.Grow(w.input, more), slices.Grow(w.times, more)
 		}
 		w.input, w.times = append(w.input, message{Pos: c.Pos, Value: Word{c.Payload}}), append(w.times, c.Arrival)
+		if source.Keyed {
+			w.streams = append(w.streams, stream{c.Key, c.Epoch, c.First})
+		}
 	}
 	if len(w.input) == 0 {
 		return w, errors.New("no command arrives, so there is nothing to measure")
@@ -71,6 +88,9 @@ func pregenerate(source *scenarios.Source) (w workload, err error) {
 func newWorkload[V Value](source *scenarios.Source, buffers []Buffer[V], batched bool) (*workload, error) {
 	if len(buffers) == 0 {
 		return nil, errors.New("no buffers to measure")
+	}
+	if source.SnapshotEvery > 0 || len(source.Changes) > 0 {
+		return nil, fmt.Errorf("%s: snapshots and changes of the max wait are for a replay, and cannot be timed", source.Name)
 	}
 	generated, err := pregenerate(source)
 	if err != nil {
@@ -87,7 +107,7 @@ func newWorkload[V Value](source *scenarios.Source, buffers []Buffer[V], batched
 	seed := maphash.MakeSeed()
 	var group sync.WaitGroup
 	for i := range replays {
-		r, buffer := &replays[i], buffers[i].New()
+		r := &replays[i]
 		group.Go(func() {
 			defer func() {
 				if p := recover(); p != nil {
@@ -95,7 +115,7 @@ func newWorkload[V Value](source *scenarios.Source, buffers []Buffer[V], batched
 				}
 			}()
 			r.workload = generated
-			r.events, r.err = replayInto(&r.workload, &inMemory, buffer, seed, i == 0)
+			r.events, r.err = replayInto(&r.workload, &inMemory, buffers[i].New, seed, i == 0)
 		})
 	}
 	group.Wait()
@@ -111,11 +131,12 @@ func newWorkload[V Value](source *scenarios.Source, buffers []Buffer[V], batched
 }
 
 // replayInto returns a hash of all events, and may record the expected output.
-func replayInto[V Value](w *workload, source *scenarios.Source, buffer engine.Buffer[V], seed maphash.Seed, record bool) (events uint64, err error) {
+func replayInto[V Value](w *workload, source *scenarios.Source, newBuffer func() engine.Buffer[V], seed maphash.Seed, record bool) (events uint64, err error) {
 	var pushed, held, peak int
-	w.dropped = map[uint64]bool{}
-	w.result, err = scenarios.Replay(source, buffer, func(e scenarios.Event) error {
-		events = maphash.Comparable(seed, [...]uint64{events, uint64(e.At), e.Pos, e.Count, e.Payload, uint64(e.Waited), uint64(e.Reason)})
+	sentOfKey := make([]uint64, max(len(source.Keys), 1))
+	w.dropped, w.ranks = map[uint64]bool{}, map[uint64]uint64{}
+	w.result, err = scenarios.Replay(source, newBuffer, func(e scenarios.Event) error {
+		events = maphash.Comparable(seed, [...]uint64{events, uint64(e.At), e.Pos, e.Count, e.Payload, uint64(e.Waited), uint64(e.Key), uint64(e.Reason)})
 		if !record {
 			return nil
 		}
@@ -127,7 +148,10 @@ func replayInto[V Value](w *workload, source *scenarios.Source, buffer engine.Bu
 			}
 		case scenarios.Send:
 			held--
-			w.sends.add(e.Pos, e.Payload)
+			if w.sends.add(e.Pos, e.Payload); !w.isPlain() {
+				w.ranks[e.Payload] = sentOfKey[e.Key]
+				sentOfKey[e.Key]++
+			}
 		case scenarios.Drop:
 			held--
 			if source.Config.Strict {
@@ -154,13 +178,17 @@ func (w *workload) commands(batched bool) iter.Seq[scenarios.Command] {
 		var sorted []message
 		end := 0
 		for batch := range slices.Chunk(w.input, size) {
-			if end += len(batch); batched {
+			if end += len(batch); batched && w.source.Config.MaxJump == 0 {
 				sorted = append(sorted[:0], batch...)
 				slices.SortStableFunc(sorted, func(a, b message) int { return cmp.Compare(a.Pos, b.Pos) })
 				batch = sorted
 			}
 			for _, m := range batch {
-				if !yield(scenarios.Command{Pos: m.Pos, Arrival: w.times[end-1], Payload: m.Value[0]}) {
+				c := scenarios.Command{Pos: m.Pos, Arrival: w.times[end-1], Payload: m.Value[0]}
+				if w.source.Keyed { // and so not batched
+					c.Key, c.Epoch, c.First = w.streams[end-1].key, w.streams[end-1].epoch, w.streams[end-1].first
+				}
+				if !yield(c) {
 					return
 				}
 			}

@@ -107,7 +107,7 @@ func newTrial(t *testing.T, source *scenarios.Source) trial {
 
 func (t trial) run(maxWait time.Duration, share float64) scenarios.Result {
 	config := engine.Config{First: t.first, Capacity: len(t.commands), MaxWait: maxWait, AdaptLate: share}
-	return replay(t.T, &scenarios.Source{Config: config, Commands: slices.Values(t.commands)})
+	return replay(t.T, &scenarios.Source{Config: engine.KeyedConfig{Config: config}, Commands: slices.Values(t.commands)})
 }
 
 func (t trial) adaptive() scenarios.Result { return t.run(ceiling, acceptedShare) }

@@ -13,13 +13,13 @@ import (
 
 	"github.com/pelletier/go-toml/v2"
 
-	"github.com/reseq/reseq/engine"
 	"github.com/reseq/reseq/scenarios/internal/trace"
 )
 
 const (
 	maxFileBytes    = 1 << 20
 	defaultMessages = 2_000_000
+	defaultSize     = 100
 )
 
 // scenarioFile is the TOML format. docs/scenarios.md describes each key.
@@ -33,11 +33,12 @@ type scenarioFile struct {
 	FeedLag      span        `toml:"feed_lag"`
 	RepeatPhases bool        `toml:"repeat_phases"`
 	Phases       []phaseKeys `toml:"phase"`
-	Settings     struct {
-		Capacity count `toml:"capacity"`
-		MaxWait  span  `toml:"max_wait"`
-		Strict   bool  `toml:"strict"`
-	} `toml:"settings"`
+	Keys         count       `toml:"keys"`
+	RestartEvery count       `toml:"restart_every"`
+	Epochs       bool        `toml:"epochs"`
+	Wrap         count       `toml:"wrap"`
+	Size         count       `toml:"size"`
+	Settings     settings    `toml:"settings"`
 }
 
 // phaseKeys may stand at the top of the file, and again in each phase.
@@ -66,15 +67,25 @@ func openScenario(r io.Reader, options Options) (*Source, error) {
 	if reflect.ValueOf(file).IsZero() {
 		return nil, &trace.LineError{Line: 1, Err: errors.New("the file is empty; `reseq scenarios article` prints one to start from")}
 	}
-	s, err := file.scenario(options)
+	source, err := file.source(options)
+	return source, atKeyLine(err, text)
+}
+
+func (f scenarioFile) source(o Options) (*Source, error) {
+	s, err := f.scenario(o)
 	if err != nil {
-		return nil, atKeyLine(err, text)
+		return nil, err
 	}
-	return &Source{
-		Description: printable(strings.Join(strings.Fields(file.Description), " ")),
-		Config:      engine.Config{Capacity: int(file.Settings.Capacity.n), MaxWait: file.Settings.MaxWait.Duration, Strict: file.Settings.Strict},
+	source := &Source{
+		Description: printable(strings.Join(strings.Fields(f.Description), " ")),
 		Commands:    s.commands,
-	}, nil
+		Keys:        s.keyNames(),
+		Keyed:       s.keys > 1 || s.tellsEpochs,
+	}
+	if o.Position+o.Arrival+o.Origin+o.Key+o.Epoch+o.Size != "" {
+		source.Notes = append(source.Notes, "a scenario has no columns to name")
+	}
+	return source, cmp.Or(f.Settings.applyTo(source), o.configure(source), numbering{s.wrap, o.First}.applyToScenario(source))
 }
 
 func atTOMLLine(err error, text string) error {
@@ -82,7 +93,7 @@ func atTOMLLine(err error, text string) error {
 		first := unknown.Errors[0]
 		line, _ := first.Position()
 		key, hint := strings.Join(first.Key(), "."), ""
-		if slices.Contains([]string{"capacity", "max_wait", "strict"}, key) {
+		if slices.ContainsFunc(reflect.VisibleFields(reflect.TypeFor[settings]()), func(f reflect.StructField) bool { return f.Tag.Get("toml") == key }) {
 			hint = "; it belongs under [settings]"
 		}
 		return &trace.LineError{Line: line, Err: fmt.Errorf("unknown key %q%s", key, hint)}
@@ -127,16 +138,20 @@ func (f scenarioFile) scenario(o Options) (*scenario, error) {
 	s := &scenario{
 		messages: cmp.Or(f.Messages.n, defaultMessages),
 		seed:     1,
-		stride:   cmp.Or(f.Stride.n, 1),
-		reverse:  cmp.Or(f.Reverse.n, 1),
-		feeds:    cmp.Or(f.Feeds.n, 1),
-		feedLag:  f.FeedLag.Duration,
+		sender: sender{
+			keys: cmp.Or(f.Keys.n, 1), stride: cmp.Or(f.Stride.n, 1), restartEvery: f.RestartEvery.n, tellsEpochs: f.Epochs,
+			wrap: int(f.Wrap.n), size: cmp.Or(f.Size.n, defaultSize),
+		},
+		reverse: cmp.Or(f.Reverse.n, 1),
+		feeds:   cmp.Or(f.Feeds.n, 1),
+		feedLag: f.FeedLag.Duration,
 	}
 	override(&s.messages, o.Messages)
 	if f.Seed != nil {
 		s.seed = f.Seed.n
 	}
 	override(&s.seed, o.Seed)
+	override(&s.wrap, o.Wrap)
 
 	usual := f.over(defaultPhase, o)
 	for i, keys := range f.Phases {

@@ -17,9 +17,9 @@ const (
 
 // scenario is a simulated sender and network.
 type scenario struct {
+	sender
 	messages int64
 	seed     uint64
-	stride   int64
 	reverse  int64
 	feeds    int64
 	feedLag  time.Duration
@@ -50,6 +50,12 @@ func (s *scenario) checkLimits() error {
 	switch {
 	case s.feeds > maxFeeds:
 		return &keyError{key: "feeds", cause: "`feeds` is more than 64"}
+	case s.keys > maxKeys:
+		return &keyError{key: "keys", cause: "`keys` is more than 10 million"}
+	case s.wrap != 0 && (s.wrap < minWrap || s.wrap > maxWrap):
+		return &keyError{key: "wrap", cause: "`wrap` takes the bits of the counter, from 8 to 32"}
+	case s.size > maxSize/2:
+		return &keyError{key: "size", cause: "`size` is 128 MiB or more"}
 	case messages*float64(s.stride) >= math.MaxUint64:
 		return &keyError{key: "stride", cause: "`messages` times `stride` passes the highest position, 2^64-2"}
 	case messages*longestPeriod+fixedDelay+longestTail*noise >= math.MaxInt64:
@@ -66,6 +72,8 @@ func (s *scenario) commands(yield func(Command) bool) {
 		random   = rand.New(rand.NewPCG(s.seed, 0))
 		underWay arrivalQueue
 		inBurst  = make([]bool, s.feeds)
+		counters = make([]counter, s.keys)
+		serial   int64
 		origin   engine.Time
 		current  = 0
 		left     = s.phases[0].messages
@@ -87,10 +95,13 @@ func (s *scenario) commands(yield func(Command) bool) {
 		p := &s.phases[current]
 		// Each waits twice as long as the rest of its block takes to be sent, which reverses the block.
 		departure := origin.Add(2 * time.Duration(s.reverse-1-i%s.reverse) * p.period.Duration)
+		c := s.number(i, counters, random)
 		for feed := range inBurst {
 			for range p.copies(random, &inBurst[feed]) {
-				arrival := departure.Add(time.Duration(feed)*s.feedLag + p.delay(random))
-				underWay.push(Command{uint64(i) * uint64(s.stride), origin, arrival, random.Uint64()})
+				serial++
+				c.Origin, c.Arrival = origin, departure.Add(time.Duration(feed)*s.feedLag+p.delay(random))
+				c.Payload = payload(serial, s.sizeOf(random.Uint64()))
+				underWay.push(c)
 			}
 		}
 		origin = origin.Add(p.period.Duration)

@@ -6,11 +6,14 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/reseq/reseq/engine"
 	"github.com/reseq/reseq/ringbuf"
 	"github.com/reseq/reseq/scenarios"
 )
 
 type word = [1]uint64
+
+func newRing() engine.Buffer[word] { return ringbuf.New[word]() }
 
 func open(t *testing.T, name string, options scenarios.Options) *scenarios.Source {
 	t.Helper()
@@ -23,7 +26,7 @@ func open(t *testing.T, name string, options scenarios.Options) *scenarios.Sourc
 
 func replay(t *testing.T, source *scenarios.Source) scenarios.Result {
 	t.Helper()
-	result, err := scenarios.Replay(source, ringbuf.New[word](), nil)
+	result, err := scenarios.Replay(source, newRing, nil)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -5,7 +5,7 @@ package scenarios
 type arrivalQueue []Command
 
 func arrivesBefore(a, b *Command) bool {
-	return a.Arrival < b.Arrival || a.Arrival == b.Arrival && a.Pos < b.Pos
+	return a.Arrival < b.Arrival || a.Arrival == b.Arrival && a.Payload < b.Payload
 }
 
 func (q *arrivalQueue) push(c Command) {

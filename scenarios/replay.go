@@ -1,12 +1,10 @@
 package scenarios
 
 import (
+	"bytes"
+	"cmp"
 	"errors"
-	"fmt"
-	"math"
 	"time"
-
-	hdrhistogram "github.com/HdrHistogram/hdrhistogram-go"
 
 	"github.com/reseq/reseq/engine"
 )
@@ -18,29 +16,43 @@ var ErrCheckFailed = errors.New("check failed")
 // Kind is a kind of [Event], by the name that the command prints.
 type Kind string
 
-// A Push is reported after the events that it caused.
+// A Push is reported after the events that it caused. Remove and Crowded are
+// those of [engine.KeyedHandler].
 const (
-	Push Kind = "push"
-	Send Kind = "send"
-	Drop Kind = "drop"
-	Skip Kind = "skip"
+	Push    Kind = "push"
+	Send    Kind = "send"
+	Drop    Kind = "drop"
+	Skip    Kind = "skip"
+	Restart Kind = "restart"
+	Remove  Kind = "remove"
+	Crowded Kind = "crowded"
 )
 
 // Event is one thing that happened in a replay.
 type Event struct {
 	At      engine.Time
 	Kind    Kind
-	Pos     uint64
-	Count   uint64 // of positions: 1, except in a Skip
+	Pos     uint64 // in a Restart and a Remove, the next one
+	Count   uint64 // of positions pushed, sent, dropped or skipped
 	Payload uint64
 	Waited  time.Duration
+	Key     uint32
 	Reason  engine.Reason
 }
 
 // Result sums up a replay.
 type Result struct {
-	engine.Stats
+	engine.KeyedStats
 	Wait Waits
+	// Stuck has the keys that held messages after the last arrival, those that had waited longest first.
+	Stuck     []StuckKey
+	Snapshots int
+}
+
+// StuckKey is a key and what it is missing.
+type StuckKey struct {
+	Key  uint32
+	Gaps []engine.Gap
 }
 
 // Waits describes how long the sent messages waited, those sent at once included.
@@ -49,97 +61,85 @@ type Waits struct {
 	Mean, P50, P99, P999, Max time.Duration
 }
 
-// Replay runs a source through an engine on the given empty buffer. Each
+// Replay runs a source through an engine on empty buffers from newBuffer. Each
 // deadline fires at its exact virtual time, those after the last arrival too,
 // and then the engine is flushed. observe may be nil; its error ends the replay.
-func Replay[V Value](source *Source, buffer engine.Buffer[V], observe func(Event) error) (Result, error) {
-	r := replay{observe: observe, now: math.MinInt64, next: source.Config.First, waits: hdrhistogram.New(1, longestRecorded, 3)}
-	e, err := engine.NewWithBuffer(source.Config, engine.Handler[V]{
-		Send: func(s engine.Sent[V]) { r.send(s.Pos, s.Value[0], s.Waited, s.Reason) },
-		Drop: func(d engine.Dropped[V]) { r.drop(d.Pos, d.Value[0], d.Reason) },
-		Skip: r.skip,
-	}, buffer)
-	if err != nil {
-		return Result{}, err
+func Replay[V Value](source *Source, newBuffer func() engine.Buffer[V], observe func(Event) error) (Result, error) {
+	r := replay[V]{audit: newAudit(source, observe), config: source.Config, changes: source.Changes, newBuffer: newBuffer}
+	if r.err = r.start(); r.err != nil {
+		return Result{}, r.err
 	}
 	var value V
 	for c := range source.Commands {
-		for at, ok := e.Deadline(); ok && at < c.Arrival; at, ok = e.Deadline() {
-			r.now = at
-			e.Advance(at)
+		if r.pushed == 0 {
+			r.startedAt, r.snapshotAt = c.Arrival, c.Arrival
 		}
-		r.now = max(r.now, c.Arrival)
-		value[0] = c.Payload
-		e.Push(r.now, c.Pos, value)
-		r.unanswered++
-		if r.emit(Event{Kind: Push, Pos: c.Pos, Count: 1, Payload: c.Payload}); r.err != nil {
+		r.advanceTo(c.Arrival)
+		r.command, value[0] = c, c.Payload
+		r.engine.push(r.now, c.Key, c.Epoch, c.Pos, value)
+		if r.push(); r.err != nil {
 			return Result{}, r.err
 		}
 	}
-	for at, ok := e.Deadline(); ok; at, ok = e.Deadline() {
-		r.now = at
-		e.Advance(at)
+	stuck := r.engine.stuck(r.now)
+	for at, ok := r.engine.Deadline(); ok && r.held() > 0; at, ok = r.engine.Deadline() {
+		r.fire(at)
 	}
-	e.Flush(r.now)
-	if r.err == nil && r.unanswered != 0 {
-		r.err = fmt.Errorf("%w: pushes and their sends and drops differ by %d", ErrCheckFailed, r.unanswered)
+	r.engine.Flush(r.now)
+	stats := r.engine.stats()
+	return Result{stats, r.finish(stats.Stats), stuck, r.snapshots}, r.err
+}
+
+type replay[V Value] struct {
+	*audit
+	engine    reorderer[V]
+	config    engine.KeyedConfig
+	newBuffer func() engine.Buffer[V]
+
+	changes               []Change
+	startedAt, snapshotAt engine.Time
+	snapshots             int
+}
+
+func (r *replay[V]) start() (err error) {
+	r.engine, err = newReorderer(r.source.Keyed, r.config, r.audit, r.newBuffer)
+	return err
+}
+
+func (r *replay[V]) advanceTo(arrival engine.Time) {
+	for ; len(r.changes) > 0 && r.startedAt.Add(r.changes[0].After) <= arrival; r.changes = r.changes[1:] {
+		r.fireBefore(r.startedAt.Add(r.changes[0].After))
+		r.config.MaxWait = r.changes[0].MaxWait
+		r.err = cmp.Or(r.err, r.engine.SetMaxWait(r.now, r.config.MaxWait))
 	}
-	return r.result(e.Stats()), r.err
-}
-
-// Longer waits, of more than a century, count as this long in the percentiles.
-const longestRecorded = 1 << 62
-
-type replay struct {
-	observe    func(Event) error
-	now        engine.Time
-	next       uint64 // kept apart from the engine's, to check it
-	unanswered int64
-	waits      *hdrhistogram.Histogram
-	err        error
-}
-
-func (r *replay) send(pos, payload uint64, waited time.Duration, reason engine.Reason) {
-	r.unanswered--
-	r.pass(pos, 1)
-	if err := r.waits.RecordValue(min(int64(waited), longestRecorded)); err != nil && r.err == nil {
-		r.err = fmt.Errorf("%w: position %d waited %v", ErrCheckFailed, pos, waited)
-	}
-	r.emit(Event{Kind: Send, Pos: pos, Count: 1, Payload: payload, Waited: waited, Reason: reason})
-}
-
-func (r *replay) drop(pos, payload uint64, reason engine.Reason) {
-	r.unanswered--
-	r.emit(Event{Kind: Drop, Pos: pos, Count: 1, Payload: payload, Reason: reason})
-}
-
-func (r *replay) skip(s engine.Skipped) {
-	r.pass(s.First, s.Count)
-	r.emit(Event{Kind: Skip, Pos: s.First, Count: s.Count, Reason: s.Reason})
-}
-
-// pass checks that positions rise strictly, each sent or skipped exactly once.
-func (r *replay) pass(first, count uint64) {
-	if first != r.next && r.err == nil {
-		r.err = fmt.Errorf("%w: position %d came where %d was due", ErrCheckFailed, first, r.next)
-	}
-	r.next = first + count
-}
-
-func (r *replay) emit(event Event) {
-	if r.observe != nil && r.err == nil {
-		event.At = r.now
-		r.err = r.observe(event)
+	r.fireBefore(arrival)
+	if every := r.source.SnapshotEvery; every > 0 && r.now.Sub(r.snapshotAt) >= every {
+		r.err = cmp.Or(r.err, r.restoreFromSnapshot())
 	}
 }
 
-func (r *replay) result(stats engine.Stats) Result {
-	if stats.Sent == 0 {
-		return Result{Stats: stats}
+func (r *replay[V]) fireBefore(limit engine.Time) {
+	for at, ok := r.engine.Deadline(); ok && at < limit; at, ok = r.engine.Deadline() {
+		r.fire(at)
 	}
-	percentile := func(p float64) time.Duration {
-		return min(time.Duration(r.waits.ValueAtPercentile(p)), stats.LongestWait)
+	r.now = max(r.now, limit)
+}
+
+// fire may be given a deadline that has passed, if the timeout has just become shorter.
+func (r *replay[V]) fire(deadline engine.Time) {
+	r.now = max(r.now, deadline)
+	r.engine.Advance(r.now)
+}
+
+func (r *replay[V]) restoreFromSnapshot() error {
+	var saved bytes.Buffer
+	r.snapshotAt = r.now
+	r.snapshots++
+	if err := r.engine.snapshot(&saved, r.now); err != nil {
+		return err
 	}
-	mean := time.Duration(math.Round(stats.TotalWaitSeconds * float64(time.Second) / float64(stats.Sent)))
-	return Result{stats, Waits{mean, percentile(50), percentile(99), percentile(99.9), stats.LongestWait}}
+	if err := r.start(); err != nil {
+		return err
+	}
+	return r.engine.restore(&saved, r.now)
 }

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/reseq/reseq/engine"
-	"github.com/reseq/reseq/ringbuf"
 	"github.com/reseq/reseq/scenarios"
 )
 
@@ -98,7 +97,7 @@ func (b inventing) TakeRun(pos uint64) ([]engine.Entry[word], bool) {
 
 func TestReplayNoticesWrongOutput(t *testing.T) {
 	source := &scenarios.Source{Commands: slices.Values([]scenarios.Command{{Pos: 1}, {Pos: 0}})}
-	if _, err := scenarios.Replay[word](source, inventing{ringbuf.New[word]()}, nil); !errors.Is(err, scenarios.ErrCheckFailed) {
+	if _, err := scenarios.Replay(source, func() engine.Buffer[word] { return inventing{newRing()} }, nil); !errors.Is(err, scenarios.ErrCheckFailed) {
 		t.Errorf("got %v", err)
 	}
 }

@@ -3,28 +3,33 @@
 package scenarios
 
 import (
-	"errors"
-	"fmt"
-	"io"
-	"io/fs"
 	"iter"
-	"math"
-	"os"
-	"path/filepath"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/reseq/reseq/engine"
-	"github.com/reseq/reseq/scenarios/internal/trace"
 )
 
 // Command is one message as the receiver sees it.
 type Command struct {
 	Pos             uint64
 	Origin, Arrival engine.Time
-	Payload         uint64 // tells copies of one position apart
+	// Payload differs for each command. Its low 28 bits are the command's [Size].
+	Payload uint64
+
+	Key   uint32 // an index into [Source].Keys
+	Epoch uint32
+	First uint64 // where the numbering of this key and epoch starts
 }
+
+const (
+	sizeBits = 28
+	maxSize  = 1<<sizeBits - 1
+)
+
+func payload(serial int64, size uint32) uint64 { return uint64(serial)<<sizeBits | uint64(size) }
+
+// Size returns the bytes that a command stands for.
+func Size[V Value](value V) int { return int(value[0] & maxSize) }
 
 // Value is what carries a command's payload through an engine, in its first
 // word: 8 bytes to 1 KiB.
@@ -37,143 +42,29 @@ type Value interface {
 type Source struct {
 	Name        string
 	Description string
-	Config      engine.Config
 	// Commands yields the same commands each time, in order of arrival.
 	Commands iter.Seq[Command]
+	Keys     []string // may be empty if there is only one
 	// Notes say how a trace was read.
 	Notes []string
+
+	// Keyed runs it on an [engine.Keyed], where each key starts at its commands'
+	// First unless Config.Join is set. Otherwise only Config.Config counts.
+	Keyed  bool
+	Config engine.KeyedConfig
+	// Changes are in order of time.
+	Changes []Change
+	// SnapshotEvery, unless zero, makes a replay carry on in a restored engine so often.
+	SnapshotEvery time.Duration
 }
 
-// Options change what a source says of itself. Zero values change nothing.
-// Errors call them by the flags of the reseq command.
-type Options struct {
-	// The engine's settings.
-	Capacity *int
-	MaxWait  *time.Duration
-	First    *uint64
-	Strict   *bool
+// Change sets another MaxWait, some time After the first arrival.
+type Change struct{ After, MaxWait time.Duration }
 
-	// For a scenario; they hold in all its phases. A trace is cut short at
-	// Messages, and Period spaces its rows if it has no times.
-	Messages *int64
-	Period   *time.Duration
-	Noise    *time.Duration
-	Loss     *Share
-	Seed     *uint64
-
-	// For a trace: its columns, the unit of its times, and "." or ",".
-	Position, Arrival, Origin string
-	TimeUnit, DecimalMark     string
-}
-
-// Open opens a built-in scenario by name, a scenario file (*.toml), a trace
-// file, or, for "-", a trace on standard input.
-func Open(name string, options Options) (*Source, error) {
-	if err := options.validate(); err != nil {
-		return nil, err
+// KeyName returns the name of a command's key, or "".
+func (s *Source) KeyName(key uint32) string {
+	if int(key) < len(s.Keys) {
+		return s.Keys[key]
 	}
-	source, err := open(name, options)
-	if name == "-" {
-		name = "stdin"
-	}
-	name = printable(name)
-	if err != nil {
-		return nil, inFile(name, err)
-	}
-	source.Name = name
-	override(&source.Config.Capacity, options.Capacity)
-	override(&source.Config.MaxWait, options.MaxWait)
-	override(&source.Config.First, options.First)
-	override(&source.Config.Strict, options.Strict)
-	if source.Config.Capacity == 0 {
-		source.Config.Capacity = engine.DefaultCapacity
-	}
-	return source, source.Config.Validate()
-}
-
-func open(name string, options Options) (*Source, error) {
-	if name == "-" {
-		return openTrace(os.Stdin, options)
-	}
-	if text, ok := File(name); ok {
-		return openScenario(strings.NewReader(text), options)
-	}
-	file, err := os.Open(name)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, errors.New("no such file or built-in scenario; `reseq scenarios` lists those")
-	}
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close() //nolint:errcheck // it is only read
-	if strings.EqualFold(filepath.Ext(name), ".toml") {
-		return openScenario(file, options)
-	}
-	return openTrace(file, options)
-}
-
-func openTrace(r io.Reader, o Options) (*Source, error) {
-	format := trace.Options{Position: o.Position, Arrival: o.Arrival, Origin: o.Origin, TimeUnit: o.TimeUnit, DecimalMark: o.DecimalMark}
-	override(&format.Period, o.Period)
-	recorded, err := trace.Read(r, format)
-	if err != nil {
-		return nil, err
-	}
-	if o.Noise != nil || o.Loss != nil || o.Seed != nil {
-		recorded.Notes = append(recorded.Notes, "--noise, --loss and --seed do not change a trace")
-	}
-	rows := int64(math.MaxInt64)
-	override(&rows, o.Messages)
-	commands := func(yield func(Command) bool) {
-		var n int64
-		for row := range recorded.Rows() {
-			if n++; !yield(Command{row.Pos, row.Origin, row.Arrival, uint64(n)}) || n == rows {
-				return
-			}
-		}
-	}
-	return &Source{Config: engine.Config{First: recorded.Lowest(rows)}, Commands: commands, Notes: recorded.Notes}, nil
-}
-
-func (o Options) validate() error {
-	switch {
-	case o.Capacity != nil && *o.Capacity < 1:
-		return errors.New("--capacity must be at least 1")
-	case o.MaxWait != nil && *o.MaxWait < 0:
-		return errors.New("--max-wait must not be negative")
-	case o.Messages != nil && *o.Messages < 1:
-		return errors.New("--messages must be at least 1")
-	case o.Period != nil && *o.Period <= 0:
-		return errors.New("--period must be more than 0")
-	case o.Noise != nil && *o.Noise < 0:
-		return errors.New("--noise must not be negative")
-	case o.Loss != nil && !o.Loss.valid():
-		return errors.New("--loss must be from 0% to 100%")
-	}
-	return nil
-}
-
-func override[T any](field, with *T) {
-	if with != nil {
-		*field = *with
-	}
-}
-
-// inFile puts err in the form file:line: cause.
-func inFile(name string, err error) error {
-	if atLine, ok := errors.AsType[*trace.LineError](err); ok {
-		return fmt.Errorf("%s:%d: %w", name, atLine.Line, atLine.Err)
-	}
-	if ofPath, ok := errors.AsType[*fs.PathError](err); ok {
-		err = ofPath.Err
-	}
-	return fmt.Errorf("%s: %w", name, err)
-}
-
-// printable keeps a user's text from acting on a terminal or breaking a line.
-func printable(text string) string {
-	if strings.ContainsFunc(text, func(r rune) bool { return !strconv.IsGraphic(r) }) {
-		return strconv.QuoteToGraphic(text)
-	}
-	return text
+	return ""
 }

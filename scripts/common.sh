@@ -22,7 +22,7 @@ parse_args() {
 	while (($#)); do
 		case $1 in
 		-h | --help) usage ;;
-		--strict) bench_args+=("$1") ;;
+		--strict | --join) bench_args+=("$1") ;;
 		-?*)
 			local name=${1#-} value
 			name=${name#-}

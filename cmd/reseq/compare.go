@@ -116,7 +116,7 @@ func (c *compareCommand) compareProducers(report *compare.Report, sources []*sce
 	if len(c.Producers) == 0 || slices.Min(c.Producers) < 1 || slices.Max(c.Producers) > maxProducers {
 		return fmt.Errorf("--producers takes numbers from 1 to %d", maxProducers)
 	}
-	if f := c.Flags; f.Capacity != nil || f.MaxWait != nil || f.First != nil || f.Strict != nil {
+	if f := c.Flags; f.Capacity != nil || f.MaxWait != nil || f.First != nil || f.Strict != nil || f.Join != nil || f.MaxJump != nil || f.MaxBytes != nil || f.AdaptLate != nil {
 		warn("--producers runs with settings of its own, under which nothing is lost")
 	}
 	bar := newProgress(len(sources) * len(c.Producers) * c.Rounds)

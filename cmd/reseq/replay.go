@@ -16,7 +16,7 @@ type replayCommand struct {
 	Buffer     string      `group:"Settings" enum:"ring,btree,slice" default:"ring" help:"ring, btree or slice; all give the same events."`
 	Flags      sourceFlags `embed:""`
 	JSON       bool        `xor:"output" help:"Print the summary as JSON."`
-	Events     bool        `xor:"output" help:"Print every send, drop and skip as CSV, in place of the summary."`
+	Events     bool        `xor:"output" help:"Print every event as CSV, in place of the summary."`
 	MetricsCSV string      `name:"metrics-csv" placeholder:"FILE" help:"Also write a CSV row for each virtual second."`
 }
 
@@ -33,7 +33,7 @@ func (c *replayCommand) Run() (err error) {
 	}
 	var sinks []sink
 	if c.Events {
-		sinks = append(sinks, replay.NewEvents(os.Stdout))
+		sinks = append(sinks, replay.NewEvents(os.Stdout, source))
 	}
 	if c.MetricsCSV != "" {
 		file, createErr := createOutput(c.MetricsCSV, c.Source)
@@ -60,7 +60,7 @@ func (c *replayCommand) Run() (err error) {
 func (c *replayCommand) replay(source *scenarios.Source, sinks []sink) (scenarios.Result, error) {
 	buffers := bench.Buffers[bench.Word]()
 	buffer := buffers[slices.IndexFunc(buffers, func(b bench.Buffer[bench.Word]) bool { return b.Name == c.Buffer })]
-	result, err := scenarios.Replay(source, buffer.New(), func(e scenarios.Event) error {
+	result, err := scenarios.Replay(source, buffer.New, func(e scenarios.Event) error {
 		for _, s := range sinks {
 			if err := s.Observe(e); err != nil {
 				return err

@@ -10,10 +10,21 @@ import (
 
 // sourceFlags converts to scenarios.Options, so the compiler keeps the two alike.
 type sourceFlags struct {
-	Capacity *int           `group:"Settings" placeholder:"N" help:"Most messages held at once (default: the scenario's, or 4096)."`
-	MaxWait  *time.Duration `group:"Settings" placeholder:"400ms" help:"Longest wait for a gap; 0 for no limit (default: the scenario's, or no limit)."`
-	First    *uint64        `group:"Settings" placeholder:"N" help:"First position (default: the source's lowest)."`
-	Strict   *bool          `group:"Settings" help:"Never skip: drop what does not fit or has waited too long."`
+	Capacity      *int             `group:"Settings" placeholder:"N" help:"Most messages held at once (default: the scenario's, or 4096)."`
+	MaxWait       *time.Duration   `group:"Settings" placeholder:"400ms" help:"Longest wait for a gap; 0 for no limit (default: the scenario's, or no limit)."`
+	AdaptLate     *scenarios.Share `group:"Settings" placeholder:"0.5%" help:"Learn the shortest wait, up to --max-wait, that drops this share as late."`
+	MaxBytes      *int             `group:"Settings" placeholder:"N" help:"Most bytes held at once."`
+	First         *uint64          `group:"Settings" placeholder:"N" help:"First position (default: each stream's lowest)."`
+	Join          *bool            `group:"Settings" help:"The first position is unknown: hold everything until a gap would be given up."`
+	Strict        *bool            `group:"Settings" help:"Never skip: drop what does not fit or has waited too long."`
+	MaxJump       *uint64          `group:"Settings" placeholder:"N" help:"Take three positions in a row that jump further than this as a restart or an outage."`
+	Wrap          *int             `group:"Settings" placeholder:"BITS" help:"Positions are a counter of 8 to 32 bits that wraps around."`
+	SnapshotEvery *time.Duration   `group:"Settings" placeholder:"10s" help:"In a replay, carry on from a snapshot in a new engine so often."`
+
+	IdleTimeout *time.Duration `group:"Settings for keys" placeholder:"1h" help:"Remove a key that has been silent so long."`
+	EpochGrace  *time.Duration `group:"Settings for keys" placeholder:"5s" help:"Drop the previous epoch as stale for so long (default: --max-wait)."`
+	MaxKeys     *int           `group:"Settings for keys" placeholder:"N" help:"Most keys kept; the one silent longest makes room."`
+	MaxHeld     *int           `group:"Settings for keys" placeholder:"N" help:"Most messages held over all keys."`
 
 	Messages *int64           `group:"Scenario overrides" placeholder:"N" help:"Commands to simulate, or rows of a trace to use."`
 	Period   *time.Duration   `group:"Scenario overrides" placeholder:"1ms" help:"Time between two commands, or two rows of a trace with no times."`
@@ -24,6 +35,9 @@ type sourceFlags struct {
 	Position    string `group:"Trace columns" placeholder:"COL" help:"Column of positions (default: position, seq, sequence, …)."`
 	Arrival     string `group:"Trace columns" placeholder:"COL" help:"Column of arrival times (default: arrival_ms, timestamp, …)."`
 	Origin      string `group:"Trace columns" placeholder:"COL" help:"Column of sending times (default: origin_ms, if present)."`
+	Key         string `group:"Trace columns" placeholder:"COL" help:"Column of keys; each key has an order of its own."`
+	Epoch       string `group:"Trace columns" placeholder:"COL" help:"Column that changes when a key's numbering starts again."`
+	Size        string `group:"Trace columns" placeholder:"COL" help:"Column of sizes in bytes, for --max-bytes."`
 	TimeUnit    string `group:"Trace columns" placeholder:"ms" help:"Unit of the times: s, ms, us or ns (default: the end of the column's name)."`
 	DecimalMark string `group:"Trace columns" placeholder:"MARK" help:"\".\" or \",\", where a number such as 1,234 leaves it in doubt."`
 }

@@ -35,7 +35,7 @@ func (r *Result) Print(w io.Writer) error {
 		repeats = fmt.Sprintf(", repeated %s times a round", format.Count(r.Passes))
 	}
 	fmt.Fprintf(&text, "%s\n  %s\n  pushed %s%s; all buffers gave identical events\n  peak held %s, dropped %s, skipped %s\n  wait %s\n\n",
-		replay.Title(r.Source), format.Settings(r.Source.Config), format.Count(r.Replay.Pushed), repeats,
+		replay.Title(r.Source), format.Settings(r.Source), format.Count(r.Replay.Pushed), repeats,
 		format.Count(r.Replay.PeakHeld), format.Dropped(r.Replay.Stats), format.Skipped(r.Replay.Stats), format.Waits(r.Replay.Wait))
 
 	table := tabwriter.NewWriter(&text, 0, 0, 1, ' ', tabwriter.AlignRight)

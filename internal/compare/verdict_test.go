@@ -20,7 +20,7 @@ func result(name string, spread, ring, btree, slice, yardstick float64) *Result 
 		return m
 	}
 	return &Result{
-		Source:    &scenarios.Source{Name: name, Config: engine.Config{Capacity: 10, MaxWait: 1500 * time.Millisecond, First: 7}},
+		Source:    &scenarios.Source{Name: name, Config: engine.KeyedConfig{Config: engine.Config{Capacity: 10, MaxWait: 1500 * time.Millisecond, First: 7}}},
 		Buffers:   []bench.Measurement{measure("ring", ring), measure("btree", btree), measure("slice", slice)},
 		Yardstick: measure(bench.Yardstick, yardstick),
 	}

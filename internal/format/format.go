@@ -41,6 +41,15 @@ func Bytes(n uint64) string {
 	return fmt.Sprintf("%.1f %ciB", float64(n)/math.Pow(1024, float64(power)), " KMGTPE"[power])
 }
 
+// Percent spells a share to three significant digits.
+func Percent(share float64) string {
+	rounded, _ := strconv.ParseFloat(strconv.FormatFloat(100*share, 'g', 3, 64), 64)
+	return strconv.FormatFloat(rounded, 'f', -1, 64) + "%"
+}
+
+// InMillis converts a duration for JSON.
+func InMillis(d time.Duration) float64 { return float64(d) / float64(time.Millisecond) }
+
 // Millis gives nanoseconds as milliseconds, exactly.
 func Millis[N ~int64](ns N) string {
 	whole, fraction, sign := int64(ns)/1e6, int64(ns)%1e6, ""
@@ -52,19 +61,6 @@ func Millis[N ~int64](ns N) string {
 		return text
 	}
 	return text + "." + strings.TrimRight(strconv.FormatInt(1e6+fraction, 10)[1:], "0")
-}
-
-// Settings spells a config.
-func Settings(c engine.Config) string {
-	maxWait := "none"
-	if c.MaxWait > 0 {
-		maxWait = c.MaxWait.String()
-	}
-	text := fmt.Sprintf("capacity %s, max wait %s, first position %d", Count(c.Capacity), maxWait, c.First)
-	if c.Strict {
-		text += ", strict"
-	}
-	return text
 }
 
 // Waits spells the wait percentiles.
@@ -96,7 +92,7 @@ func Total(total uint64, parts ...Part) string {
 // Dropped spells the drops by reason.
 func Dropped(s engine.Stats) string {
 	return Total(s.Dropped, Part{"late", s.DroppedLate}, Part{"duplicate", s.DroppedDuplicate}, Part{"stray", s.DroppedStray},
-		Part{"full", s.DroppedFull}, Part{"expired", s.DroppedExpired})
+		Part{"full", s.DroppedFull}, Part{"expired", s.DroppedExpired}, Part{"evicted", s.DroppedEvicted}, Part{"stale", s.DroppedStale})
 }
 
 // Skipped spells the skipped positions by reason.

@@ -1,22 +1,25 @@
 package replay
 
 import (
-	"bufio"
-	"fmt"
+	"encoding/csv"
 	"io"
+	"strconv"
 
 	"github.com/reseq/reseq/internal/format"
 	"github.com/reseq/reseq/scenarios"
 )
 
-// Events writes a CSV row for each send, drop and skip.
-type Events struct{ out *bufio.Writer }
+// Events writes a CSV row for each event but a push.
+type Events struct {
+	out    *csv.Writer
+	source *scenarios.Source
+}
 
 // NewEvents begins with the header.
-func NewEvents(w io.Writer) *Events {
-	out := bufio.NewWriter(w)
-	fmt.Fprintln(out, "time_ms,key,event,position,count,reason")
-	return &Events{out}
+func NewEvents(w io.Writer, source *scenarios.Source) *Events {
+	out := csv.NewWriter(w)
+	_ = out.Write([]string{"time_ms", "key", "event", "position", "count", "reason"}) // Finish reports a failure
+	return &Events{out, source}
 }
 
 // Observe writes one event.
@@ -24,9 +27,21 @@ func (w *Events) Observe(e scenarios.Event) error {
 	if e.Kind == scenarios.Push {
 		return nil
 	}
-	_, err := fmt.Fprintf(w.out, "%s,,%s,%d,%d,%s\n", format.Millis(e.At), e.Kind, e.Pos, e.Count, e.Reason)
-	return err
+	row := [...]string{format.Millis(e.At), format.Cell(w.source.KeyName(e.Key)), string(e.Kind), "", "", ""}
+	if e.Kind != scenarios.Crowded {
+		row[3] = strconv.FormatUint(e.Pos, 10)
+	}
+	if e.Count > 0 {
+		row[4] = strconv.FormatUint(e.Count, 10)
+	}
+	if e.Reason != 0 {
+		row[5] = e.Reason.String()
+	}
+	return w.out.Write(row[:])
 }
 
 // Finish writes what is buffered.
-func (w *Events) Finish() error { return w.out.Flush() }
+func (w *Events) Finish() error {
+	w.out.Flush()
+	return w.out.Error()
+}

@@ -4,7 +4,6 @@ package replay
 import (
 	"fmt"
 	"io"
-	"time"
 
 	"github.com/reseq/reseq/internal/format"
 	"github.com/reseq/reseq/scenarios"
@@ -17,19 +16,37 @@ type Summary struct {
 	MaxWaitMs float64 `json:"max_wait_ms"`
 	First     uint64  `json:"first"`
 	Strict    bool    `json:"strict"`
+	Join      bool    `json:"join,omitempty"`
+	MaxJump   uint64  `json:"max_jump,omitempty"`
+	MaxBytes  int     `json:"max_bytes,omitempty"`
+	AdaptLate float64 `json:"adapt_late,omitempty"`
 
-	Pushed    uint64 `json:"pushed"`
-	Sent      uint64 `json:"sent"`
-	Dropped   uint64 `json:"dropped"`
-	Late      uint64 `json:"late"`
-	Duplicate uint64 `json:"duplicate"`
-	Stray     uint64 `json:"stray"`
-	Full      uint64 `json:"full"`
-	Expired   uint64 `json:"expired"`
-	Skipped   uint64 `json:"skipped"`
-	Restarts  uint64 `json:"restarts"`
-	PeakHeld  int    `json:"peak_held"`
-	WaitMs    waits  `json:"wait_ms"`
+	Pushed    uint64  `json:"pushed"`
+	Sent      uint64  `json:"sent"`
+	Dropped   uint64  `json:"dropped"`
+	Late      uint64  `json:"late"`
+	Duplicate uint64  `json:"duplicate"`
+	Stray     uint64  `json:"stray"`
+	Full      uint64  `json:"full"`
+	Expired   uint64  `json:"expired"`
+	Evicted   uint64  `json:"evicted"`
+	Stale     uint64  `json:"stale"`
+	Skipped   uint64  `json:"skipped"`
+	Restarts  uint64  `json:"restarts"`
+	PeakHeld  int     `json:"peak_held"`
+	WaitMs    waits   `json:"wait_ms"`
+	TimeoutMs float64 `json:"timeout_ms"` // in force at the end
+	Snapshots int     `json:"snapshots,omitempty"`
+	Keys      *keys   `json:"keys,omitempty"`
+	Stuck     []stuck `json:"stuck,omitempty"`
+}
+
+type keys struct {
+	Kept    int    `json:"kept"`
+	Expired uint64 `json:"expired"`
+	Evicted uint64 `json:"evicted"`
+	Crowded uint64 `json:"crowded"`
+	Stuck   int    `json:"stuck"`
 }
 
 type waits struct {
@@ -42,29 +59,48 @@ type waits struct {
 
 // Summarize returns the JSON form of a result.
 func Summarize(source *scenarios.Source, r scenarios.Result) Summary {
-	ms := func(d time.Duration) float64 { return float64(d) / float64(time.Millisecond) }
-	return Summary{
-		Source: source.Name, Capacity: source.Config.Capacity, MaxWaitMs: ms(source.Config.MaxWait), First: source.Config.First,
-		Strict: source.Config.Strict,
-		Pushed: r.Pushed, Sent: r.Sent, Dropped: r.Dropped, Skipped: r.Skipped, PeakHeld: r.PeakHeld,
+	c, ms := source.Config, format.InMillis
+	s := Summary{
+		Source: source.Name, Capacity: c.Capacity, MaxWaitMs: ms(c.MaxWait), First: c.First,
+		Strict: c.Strict, Join: c.Join, MaxJump: c.MaxJump, MaxBytes: c.MaxBytes, AdaptLate: c.AdaptLate,
+		Pushed: r.Pushed, Sent: r.Sent, Dropped: r.Dropped, Skipped: r.Skipped, Restarts: r.Restarts, PeakHeld: r.PeakHeld,
 		Late: r.DroppedLate, Duplicate: r.DroppedDuplicate, Stray: r.DroppedStray, Full: r.DroppedFull, Expired: r.DroppedExpired,
-		WaitMs: waits{ms(r.Wait.Mean), ms(r.Wait.P50), ms(r.Wait.P99), ms(r.Wait.P999), ms(r.Wait.Max)},
+		Evicted: r.DroppedEvicted, Stale: r.DroppedStale,
+		WaitMs:    waits{ms(r.Wait.Mean), ms(r.Wait.P50), ms(r.Wait.P99), ms(r.Wait.P999), ms(r.Wait.Max)},
+		TimeoutMs: ms(r.Timeout), Snapshots: r.Snapshots, Stuck: longestStuck(source, r),
 	}
+	if source.Keyed {
+		s.Keys = &keys{r.Keys, r.KeysExpired, r.KeysEvicted, r.Crowded, len(r.Stuck)}
+	}
+	return s
 }
 
 // Print writes a result for people.
 func Print(w io.Writer, source *scenarios.Source, r scenarios.Result) error {
-	_, err := fmt.Fprintf(w, `%s
-  settings   %s
-  pushed     %s
-  sent       %s, positions rising strictly
-  dropped    %s
-  skipped    %s
-  peak held  %s
-  wait       %s
-`, Title(source), format.Settings(source.Config), format.Count(r.Pushed),
-		format.Total(r.Sent, format.Part{Name: "passthru", Count: r.SentPassthru}, format.Part{Name: "buffered", Count: r.SentBuffered}),
-		format.Dropped(r.Stats), format.Skipped(r.Stats), format.Count(r.PeakHeld), format.Waits(r.Wait))
+	text := Title(source) + "\n"
+	line := func(shown bool, name, value string) {
+		if shown {
+			text += fmt.Sprintf("  %-10s %s\n", name, value)
+		}
+	}
+	sent := format.Total(r.Sent, format.Part{Name: "passthru", Count: r.SentPassthru}, format.Part{Name: "buffered", Count: r.SentBuffered})
+	line(true, "settings", format.Settings(source))
+	line(true, "pushed", format.Count(r.Pushed))
+	line(true, "sent", sent+", positions rising strictly")
+	line(true, "dropped", format.Dropped(r.Stats))
+	line(true, "skipped", format.Skipped(r.Stats))
+	line(r.Restarts > 0, "restarts", format.Count(r.Restarts))
+	line(true, "peak held", format.Count(r.PeakHeld))
+	line(true, "wait", format.Waits(r.Wait))
+	line(r.Timeout != source.Config.MaxWait, "timeout", format.Duration(r.Timeout)+" at the end")
+	line(source.Keyed, "keys", fmt.Sprintf("%s kept, %s expired, %s evicted, %s stuck after the last arrival",
+		format.Count(r.Keys), format.Count(r.KeysExpired), format.Count(r.KeysEvicted), format.Count(len(r.Stuck))))
+	line(r.Crowded > 0, "crowded", format.Count(r.Crowded)+" times over --max-held")
+	line(r.Snapshots > 0, "snapshots", format.Count(r.Snapshots)+", each restored into a new engine")
+	for _, s := range longestStuck(source, r) {
+		line(true, "stuck", s.String())
+	}
+	_, err := io.WriteString(w, text)
 	return err
 }
 

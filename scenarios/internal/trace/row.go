@@ -17,8 +17,16 @@ type rowParser struct {
 	position        int
 	arrival, origin *timeColumn // nil if absent
 	originIsNamed   bool
+	key, epoch      labelColumn
+	size            int // -1 if absent
 	period          time.Duration
 	numbers         numbers
+}
+
+// labelColumn holds names.
+type labelColumn struct {
+	index int // -1 if absent
+	labels
 }
 
 func newRowParser(t table, options Options) (p *rowParser, err error) {
@@ -28,6 +36,11 @@ func newRowParser(t table, options Options) (p *rowParser, err error) {
 	}
 	if p.position, err = positionRole(options).find(t.header, true); err != nil {
 		return nil, err
+	}
+	for index, r := range map[*int]role{&p.key.index: {name: "key", given: options.Key}, &p.epoch.index: {name: "epoch", given: options.Epoch}, &p.size: {name: "size", given: options.Size}} {
+		if *index, err = r.find(t.header, false); err != nil {
+			return nil, err
+		}
 	}
 	if p.arrival, err = findTimeColumn(arrivalRole(options), t.header, options.TimeUnit); err != nil {
 		return nil, err
@@ -71,6 +84,21 @@ func (p *rowParser) parse(cells []string, line, n int) (row Row, err error) {
 	} else if row.Arrival, err = p.arrival.parse(cell(p.arrival.index), &p.numbers); err != nil {
 		return fail(p.arrival.index, err)
 	}
+	if p.key.index >= 0 {
+		if row.Key, err = p.key.number(cell(p.key.index)); err != nil {
+			return fail(p.key.index, err)
+		}
+	}
+	if p.epoch.index >= 0 {
+		if row.Epoch, err = p.epoch.number(cell(p.epoch.index)); err != nil {
+			return fail(p.epoch.index, err)
+		}
+	}
+	if p.size >= 0 {
+		if row.Size, err = p.parseSize(cell(p.size)); err != nil {
+			return fail(p.size, err)
+		}
+	}
 	row.Origin = row.Arrival
 	if p.origin != nil && !isUnknown(cell(p.origin.index)) {
 		if row.Origin, err = p.origin.parse(cell(p.origin.index), &p.numbers); err != nil && n == 0 && !p.originIsNamed {
@@ -99,6 +127,14 @@ func (p *rowParser) parsePosition(text string) (uint64, error) {
 	return n.value, nil
 }
 
+func (p *rowParser) parseSize(text string) (uint32, error) {
+	n, err := p.numbers.parse(text, 0)
+	if err == nil && (n.negative || n.rounded || n.value > maxSize) {
+		err = errors.New("is not a whole number of bytes below 256 MiB")
+	}
+	return uint32(n.value), err
+}
+
 func isUnknown(cell string) bool {
 	if cell != "" && isDigit(cell[0]) {
 		return false
@@ -110,6 +146,13 @@ func isUnknown(cell string) bool {
 	return false
 }
 
+// finish gives the trace what the rows have in common.
+func (p *rowParser) finish(t *Trace) error {
+	t.Keys, t.Epochs, t.HasSizes = p.key.names, len(p.epoch.names), p.size >= 0
+	t.Notes = append(t.Notes, p.describe())
+	return p.numbers.checkSettled()
+}
+
 func (p *rowParser) describe() string {
 	text := "position from " + quote(p.header[p.position])
 	if p.arrival == nil {
@@ -119,6 +162,11 @@ func (p *rowParser) describe() string {
 	}
 	if p.origin != nil {
 		text += ", origin from " + p.origin.describe(p.header)
+	}
+	for i, index := range []int{p.key.index, p.epoch.index, p.size} {
+		if index >= 0 {
+			text += ", " + []string{"key", "epoch", "size"}[i] + " from " + quote(p.header[index])
+		}
 	}
 	return text
 }

@@ -57,8 +57,7 @@ func readTable(r io.Reader, options Options, into *Trace) error {
 	if into.len == 0 {
 		return &LineError{t.line, errors.New("there are no rows below the header")}
 	}
-	into.Notes = append(into.Notes, parser.describe())
-	return parser.numbers.checkSettled()
+	return parser.finish(into)
 }
 
 // Spreadsheets on a Mac can end lines with a carriage return alone.

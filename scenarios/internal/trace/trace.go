@@ -2,13 +2,10 @@
 package trace
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"iter"
-	"math"
-	"slices"
 	"time"
 
 	"golang.org/x/text/encoding/unicode"
@@ -20,13 +17,13 @@ import (
 const (
 	maxRows     = 100_000_000
 	maxRowBytes = 16 << 20
-	// Rows are kept in chunks, because growing one slice would need twice their memory.
-	chunkRows = 1 << 16
+	maxSize     = 1<<28 - 1
 )
 
 // Options settle what a file does not. Each is optional.
 type Options struct {
 	Position, Arrival, Origin string // column names
+	Key, Epoch, Size          string
 	TimeUnit                  string // s, ms, us or ns
 	DecimalMark               string // "." or ","
 	Period                    time.Duration
@@ -36,13 +33,22 @@ type Options struct {
 type Row struct {
 	Pos             uint64
 	Origin, Arrival engine.Time
+	Key, Epoch      uint32 // numbered from 0
+	Size            uint32
 }
 
 // Trace is a whole recording, in order of arrival.
 type Trace struct {
-	Notes  []string // what was taken for what, to be shown to the user
-	chunks [][]Row
-	len    int
+	Notes    []string // what was taken for what, to be shown to the user
+	Keys     []string
+	Epochs   int
+	HasSizes bool
+
+	len              int
+	pos              series[uint64]
+	arrival, delay   series[engine.Time]
+	key, epoch, size series[uint32]
+	order            []uint32 // of the rows by arrival, if that is not the file's
 }
 
 // LineError is a fault at one line of the input.
@@ -69,81 +75,32 @@ func Read(r io.Reader, options Options) (*Trace, error) {
 // Rows yields the rows in order of arrival.
 func (t *Trace) Rows() iter.Seq[Row] {
 	return func(yield func(Row) bool) {
-		for _, chunk := range t.chunks {
-			for _, row := range chunk {
-				if !yield(row) {
-					return
-				}
+		for i := range uint32(t.len) {
+			if t.order != nil {
+				i = t.order[i]
+			}
+			arrival := t.arrival.at(i)
+			if !yield(Row{t.pos.at(i), arrival - t.delay.at(i), arrival, t.key.at(i), t.epoch.at(i), t.size.at(i)}) {
+				return
 			}
 		}
 	}
-}
-
-// Lowest returns the lowest position at which a stream can start, among the first n rows.
-func (t *Trace) Lowest(n int64) uint64 {
-	lowest := uint64(math.MaxUint64 - 1)
-	for row := range t.Rows() {
-		if n--; n < 0 {
-			break
-		}
-		lowest = min(lowest, row.Pos)
-	}
-	return lowest
 }
 
 func (t *Trace) add(row Row) error {
 	if t.len == maxRows {
 		return errors.New("more than 100 million rows; split the trace")
 	}
-	if t.len%chunkRows == 0 {
-		t.chunks = append(t.chunks, make([]Row, 0, min(t.len, chunkRows)))
-	}
-	last := &t.chunks[len(t.chunks)-1]
-	*last = append(*last, row)
+	t.pos.set(t.len, row.Pos)
+	t.arrival.set(t.len, row.Arrival)
+	t.delay.set(t.len, row.Arrival-row.Origin)
+	t.key.set(t.len, row.Key)
+	t.epoch.set(t.len, row.Epoch)
+	t.size.set(t.len, row.Size)
 	t.len++
 	return nil
 }
 
 func (t *Trace) notef(format string, args ...any) {
 	t.Notes = append(t.Notes, fmt.Sprintf(format, args...))
-}
-
-// checkOrder notices exports that are sorted by something other than arrival.
-func (t *Trace) checkOrder() {
-	var posRises, posFalls, timeRises, timeFalls int
-	previous := t.chunks[0][0]
-	for row := range t.Rows() {
-		tally(cmp.Compare(row.Pos, previous.Pos), &posRises, &posFalls)
-		tally(cmp.Compare(row.Arrival, previous.Arrival), &timeRises, &timeFalls)
-		previous = row
-	}
-	switch {
-	case timeFalls == 0:
-	case timeRises == 0:
-		t.notef("the rows run from newest to oldest; taking them in reverse")
-		slices.Reverse(t.chunks)
-		for _, chunk := range t.chunks {
-			slices.Reverse(chunk)
-		}
-	case posFalls == 0 || posRises == 0:
-		t.notef("the rows are sorted by position; taking them in order of arrival time instead")
-		t.sortByArrival()
-	default:
-		t.notef("the arrival time steps backwards %d times; taking the rows as they stand, with the clock standing still there", timeFalls)
-	}
-}
-
-func tally(order int, rises, falls *int) {
-	switch {
-	case order > 0:
-		*rises++
-	case order < 0:
-		*falls++
-	}
-}
-
-func (t *Trace) sortByArrival() {
-	rows := slices.Concat(t.chunks...)
-	t.chunks = [][]Row{rows}
-	slices.SortFunc(rows, func(a, b Row) int { return cmp.Or(cmp.Compare(a.Arrival, b.Arrival), cmp.Compare(a.Pos, b.Pos)) })
 }

@@ -69,7 +69,7 @@ func TestNotesSayWhatWasTaken(t *testing.T) {
 
 func TestPeriodSpacesRowsWithNoTimes(t *testing.T) {
 	got, err := Read(strings.NewReader("seq\n7\n18446744073709551615\n5\n"), Options{Period: time.Second})
-	if err != nil || arrivals(got) != "7@0 18446744073709551615@1000 5@2000" || got.Lowest(3) != 5 || got.Lowest(2) != 7 {
+	if err != nil || arrivals(got) != "7@0 18446744073709551615@1000 5@2000" {
 		t.Errorf("got %+v, %v", got, err)
 	}
 }

@@ -1,0 +1,99 @@
+package bench
+
+import (
+	"math"
+
+	"github.com/reseq/reseq/engine"
+	"github.com/reseq/reseq/scenarios"
+)
+
+// keyedRunner runs a source with keys or epochs. Each pass warms its buffers anew.
+type keyedRunner[V Value] struct {
+	workload  *workload
+	newBuffer func() engine.Buffer[V]
+	engine    *engine.Keyed[uint32, V]
+	first     uint64 // of the message that is being pushed
+	sent      checksum
+}
+
+func (r *keyedRunner[V]) start() (err error) {
+	r.sent = checksum{}
+	config, sent, removed := r.workload.source.Config, &r.sent, map[uint32]engine.Removed{}
+	r.engine, err = engine.NewKeyedWithBuffer(config, engine.KeyedHandler[uint32, V]{
+		Send:   func(_ uint32, s engine.Sent[V]) { sent.add(s.Pos, s.Value[0]) },
+		Size:   scenarios.Size[V],
+		Remove: func(key uint32, last engine.Removed) { removed[key] = last },
+		First: func(key uint32, epoch uint64) (uint64, bool) {
+			last := removed[key]
+			if delete(removed, key); last.Started && last.Epoch == epoch {
+				return last.Next, true
+			}
+			return r.first, !config.Join
+		},
+	}, r.newBuffer)
+	return err
+}
+
+func (r *keyedRunner[V]) feed(from, to int) {
+	times, streams := r.workload.times[from:to], r.workload.streams[from:to]
+	var value V
+	for i, m := range r.workload.input[from:to] {
+		r.first, value[0] = streams[i].first, m.Value[0]
+		r.engine.PushEpoch(times[i], streams[i].key, uint64(streams[i].epoch), m.Pos, value)
+	}
+}
+
+func (r *keyedRunner[V]) finish() bool {
+	r.engine.Advance(math.MaxInt64)
+	r.engine.Flush(math.MaxInt64)
+	return r.sent == r.workload.sends
+}
+
+// rankedRunner is the yardstick for keys, joins and restarts: a map and a counter
+// for each key. Hindsight has renumbered its input, so it meets no gap or restart.
+// Keys then interleave in another way, so only the checksum's plain sum is compared.
+type rankedRunner[V Value] struct {
+	input      []message
+	streams    []stream
+	keys       map[uint32]*mapPeer[V]
+	sent, want checksum
+}
+
+func newRankedRunner[V Value](w *workload) runner {
+	r := &rankedRunner[V]{input: make([]message, len(w.input)), streams: w.streams, keys: map[uint32]*mapPeer[V]{}}
+	for i, m := range w.input {
+		r.input[i] = message{Pos: strayPos, Value: m.Value}
+		if rank, sent := w.ranks[m.Value[0]]; sent {
+			r.input[i].Pos = rank
+			r.want.add(rank, m.Value[0])
+		}
+	}
+	return r
+}
+
+func (r *rankedRunner[V]) start() error {
+	r.sent = checksum{}
+	clear(r.keys)
+	return nil
+}
+
+func (r *rankedRunner[V]) feed(from, to int) {
+	if r.streams == nil {
+		r.peerOf(0).push(r.input[from:to])
+		return
+	}
+	for i := from; i < to; i++ {
+		r.peerOf(r.streams[i].key).push(r.input[i : i+1])
+	}
+}
+
+func (r *rankedRunner[V]) peerOf(key uint32) *mapPeer[V] {
+	p := r.keys[key]
+	if p == nil {
+		p = &mapPeer[V]{held: map[uint64]V{}, send: func(pos uint64, value V) { r.sent.add(pos, value[0]) }}
+		r.keys[key] = p
+	}
+	return p
+}
+
+func (r *rankedRunner[V]) finish() bool { return r.sent.sum == r.want.sum }

@@ -1,0 +1,89 @@
+package format
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/reseq/reseq/engine"
+	"github.com/reseq/reseq/scenarios"
+)
+
+// setting is one that is switched on, as a flag and as a field of its config.
+type setting struct {
+	flag, flagValue   string
+	field, fieldValue string
+}
+
+func settings(c engine.KeyedConfig) (ofStream, ofKeys []setting) {
+	list := &ofStream
+	add := func(on bool, flag, flagValue, field, fieldValue string) {
+		if on {
+			*list = append(*list, setting{flag, flagValue, field, fieldValue})
+		}
+	}
+	number := func(n uint64, flag, field string) { add(n > 0, flag, fmt.Sprint(n), field, fmt.Sprint(n)) }
+	duration := func(d time.Duration, flag, field string) { add(d > 0, flag, d.String(), field, goDuration(d)) }
+
+	number(uint64(c.Capacity), "capacity", "Capacity")
+	duration(c.MaxWait, "max-wait", "MaxWait")
+	number(c.First, "first", "First")
+	add(c.AdaptLate > 0, "adapt-late", Percent(c.AdaptLate), "AdaptLate", fmt.Sprintf("%.3g", c.AdaptLate))
+	number(uint64(c.MaxBytes), "max-bytes", "MaxBytes")
+	add(c.Join, "join", "", "Join", "true")
+	add(c.Strict, "strict", "", "Strict", "true")
+	number(c.MaxJump, "max-jump", "MaxJump")
+	list = &ofKeys
+	duration(c.IdleTimeout, "idle-timeout", "IdleTimeout")
+	duration(c.EpochGrace, "epoch-grace", "EpochGrace")
+	number(uint64(c.MaxKeys), "max-keys", "MaxKeys")
+	number(uint64(c.MaxHeld), "max-held", "MaxHeld")
+	return ofStream, ofKeys
+}
+
+// Settings spells a source's settings for people.
+func Settings(source *scenarios.Source) string {
+	c, maxWait := source.Config, "none"
+	if c.MaxWait > 0 {
+		maxWait = c.MaxWait.String()
+	}
+	text := fmt.Sprintf("capacity %s, max wait %s", Count(c.Capacity), maxWait)
+	if source.Keyed {
+		text = "for each key " + text
+	} else if !c.Join {
+		text += fmt.Sprint(", first position ", c.First)
+	}
+	c.Capacity, c.MaxWait, c.First = 0, 0, 0
+	ofStream, ofKeys := settings(c)
+	for _, s := range append(ofStream, ofKeys...) {
+		text += ", " + strings.TrimSpace(strings.ReplaceAll(s.flag, "-", " ")+" "+s.flagValue)
+	}
+	return text
+}
+
+// GoConfig spells a config as Go.
+func GoConfig(c engine.KeyedConfig, keyed bool) string {
+	literal := func(name string, list []setting) string {
+		var fields []string
+		for _, s := range list {
+			fields = append(fields, s.field+": "+s.fieldValue)
+		}
+		return "engine." + name + "{" + strings.Join(fields, ", ") + "}"
+	}
+	ofStream, ofKeys := settings(c)
+	if !keyed {
+		return literal("Config", ofStream)
+	}
+	return literal("KeyedConfig", append([]setting{{field: "Config", fieldValue: literal("Config", ofStream)}}, ofKeys...))
+}
+
+func goDuration(d time.Duration) string {
+	unit := time.Second
+	for _, name := range []string{"Second", "Millisecond", "Microsecond"} {
+		if d%unit == 0 {
+			return fmt.Sprintf("%d * time.%s", d/unit, name)
+		}
+		unit /= 1000
+	}
+	return fmt.Sprintf("%d * time.Nanosecond", d)
+}

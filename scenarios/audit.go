@@ -1,0 +1,128 @@
+package scenarios
+
+import (
+	"fmt"
+	"math"
+	"time"
+
+	hdrhistogram "github.com/HdrHistogram/hdrhistogram-go"
+
+	"github.com/reseq/reseq/engine"
+)
+
+// Longer waits, of more than a century, count as this long in the percentiles.
+const longestRecorded = 1 << 62
+
+// audit is a replay's handler. It checks the events, counts the waits, and passes the events on.
+type audit struct {
+	source  *Source
+	observe func(Event) error
+	now     engine.Time
+	command Command // being pushed
+	keys    []keyAudit
+
+	pushed, answered int64
+	waits            *hdrhistogram.Histogram
+	err              error
+}
+
+// keyAudit is kept apart from the engine's state, to check it.
+type keyAudit struct {
+	next    uint64
+	started bool // next is known
+	removed bool
+	epoch   uint64 // when it was removed
+}
+
+func newAudit(source *Source, observe func(Event) error) *audit {
+	a := &audit{source: source, observe: observe, now: math.MinInt64, waits: hdrhistogram.New(1, longestRecorded, 3)}
+	a.keys = []keyAudit{{next: source.Config.First, started: !source.Config.Join}}
+	return a
+}
+
+func (a *audit) held() int64 { return a.pushed - a.answered }
+
+func (a *audit) push() {
+	a.pushed++
+	a.emit(Event{Kind: Push, Key: a.command.Key, Pos: a.command.Pos, Count: 1, Payload: a.command.Payload})
+}
+
+func (a *audit) send(key uint32, pos, payload uint64, waited time.Duration, reason engine.Reason) {
+	a.answered++
+	a.pass(key, pos, 1)
+	if err := a.waits.RecordValue(min(int64(waited), longestRecorded)); err != nil {
+		a.fail(fmt.Sprintf("position %d waited %v", pos, waited))
+	}
+	a.emit(Event{Kind: Send, Key: key, Pos: pos, Count: 1, Payload: payload, Waited: waited, Reason: reason})
+}
+
+func (a *audit) drop(key uint32, pos, payload uint64, reason engine.Reason) {
+	a.answered++
+	a.emit(Event{Kind: Drop, Key: key, Pos: pos, Count: 1, Payload: payload, Reason: reason})
+}
+
+func (a *audit) skip(key uint32, s engine.Skipped) {
+	a.pass(key, s.First, s.Count)
+	a.emit(Event{Kind: Skip, Key: key, Pos: s.First, Count: s.Count, Reason: s.Reason})
+}
+
+func (a *audit) restart(key uint32, r engine.Restarted) {
+	a.keys[key] = keyAudit{next: r.First, started: !a.source.Config.Join}
+	a.emit(Event{Kind: Restart, Key: key, Pos: r.First})
+}
+
+func (a *audit) remove(key uint32, r engine.Removed) {
+	if state := a.keys[key]; state.started && state.next != r.Next {
+		a.fail(fmt.Sprintf("a key was removed at %d where %d was due", r.Next, state.next))
+	}
+	a.keys[key] = keyAudit{next: r.Next, started: r.Started, removed: true, epoch: r.Epoch}
+	a.emit(Event{Kind: Remove, Key: key, Pos: r.Next, Reason: r.Reason})
+}
+
+func (a *audit) crowded(key uint32) { a.emit(Event{Kind: Crowded, Key: key}) }
+
+// first acts as a program that stores where each removed key stood.
+func (a *audit) first(key uint32, epoch uint64) (pos uint64, ok bool) {
+	state := grownTo(&a.keys, int(key))
+	if !state.removed || !state.started || state.epoch != epoch {
+		state.next, state.started = a.command.First, !a.source.Config.Join
+	}
+	state.removed = false
+	return state.next, state.started
+}
+
+// pass checks that positions rise strictly, each sent or skipped exactly once.
+func (a *audit) pass(key uint32, first, count uint64) {
+	state := &a.keys[key]
+	if state.started && first != state.next {
+		a.fail(fmt.Sprintf("position %d came where %d was due", first, state.next))
+	}
+	state.next, state.started = first+count, true
+}
+
+func (a *audit) fail(cause string) {
+	if a.err == nil {
+		a.err = fmt.Errorf("%w: %s", ErrCheckFailed, cause)
+	}
+}
+
+func (a *audit) emit(event Event) {
+	if a.observe != nil && a.err == nil {
+		event.At = a.now
+		a.err = a.observe(event)
+	}
+}
+
+func (a *audit) finish(stats engine.Stats) Waits {
+	if a.held() != 0 || stats.Pushed != uint64(a.pushed) {
+		a.fail(fmt.Sprintf("of %d pushes the engine counts %d, and sent or dropped %d", a.pushed, stats.Pushed, a.answered))
+	}
+	if stats.Sent == 0 {
+		return Waits{}
+	}
+	percentile := func(p float64) time.Duration {
+		return min(time.Duration(a.waits.ValueAtPercentile(p)), stats.LongestWait)
+	}
+	mean := time.Duration(math.Round(stats.TotalWaitSeconds * float64(time.Second) / float64(stats.Sent)))
+	return Waits{mean, percentile(50), percentile(99), percentile(99.9), stats.LongestWait}
+}

@@ -1,0 +1,70 @@
+package trace
+
+import (
+	"cmp"
+	"slices"
+)
+
+// steps counts how a value moves from row to row.
+type steps struct{ rises, falls int }
+
+func (s *steps) add(order int) {
+	switch {
+	case order > 0:
+		s.rises++
+	case order < 0:
+		s.falls++
+	}
+}
+
+// checkOrder notices exports that are sorted by something other than arrival.
+func (t *Trace) checkOrder() {
+	var times, positions steps
+	keyChanges, last := 0, make([]Row, max(len(t.Keys), 1))
+	previous, keysSeen := Row{Arrival: t.arrival.at(0)}, uint32(0)
+	for row := range t.Rows() {
+		if row.Key == keysSeen {
+			keysSeen++
+		} else if last[row.Key].Epoch == row.Epoch {
+			positions.add(cmp.Compare(row.Pos, last[row.Key].Pos))
+		}
+		if row.Key != previous.Key {
+			keyChanges++
+		}
+		times.add(cmp.Compare(row.Arrival, previous.Arrival))
+		previous, last[row.Key] = row, row
+	}
+	switch {
+	case times.falls == 0:
+	case times.rises == 0:
+		t.notef("the rows run from newest to oldest; taking them in reverse")
+		slices.Reverse(t.numberRows())
+	case positions.falls == 0 || positions.rises == 0:
+		t.notef("the rows are sorted by position; taking them in order of arrival time instead")
+		t.sortByArrival()
+	case keyChanges > 0 && keyChanges < len(t.Keys):
+		t.notef("the rows are grouped by key; taking them in order of arrival time instead")
+		t.sortByArrival()
+	default:
+		t.notef("the arrival time steps backwards %d times; taking the rows as they stand, with the clock standing still there", times.falls)
+	}
+}
+
+func (t *Trace) numberRows() []uint32 {
+	t.order = make([]uint32, t.len)
+	for i := range t.order {
+		t.order[i] = uint32(i)
+	}
+	return t.order
+}
+
+// sortByArrival keeps rows of one instant as they stand, unless the file runs by falling position.
+func (t *Trace) sortByArrival() {
+	tie := 1
+	if len(t.Keys) <= 1 && t.pos.at(0) > t.pos.at(uint32(t.len-1)) {
+		tie = -1
+	}
+	slices.SortFunc(t.numberRows(), func(a, b uint32) int {
+		return cmp.Or(cmp.Compare(t.arrival.at(a), t.arrival.at(b)), tie*cmp.Compare(a, b))
+	})
+}

@@ -1,0 +1,151 @@
+package scenarios
+
+import (
+	"cmp"
+	"fmt"
+	"iter"
+	"math"
+
+	"github.com/reseq/reseq/engine"
+)
+
+const minWrap, maxWrap = 8, 32
+
+// numbering does what a program does in front of the engine: it unwraps
+// counters, and knows where each stream starts.
+type numbering struct {
+	wrap  int     // bits, or zero
+	first *uint64 // nil for each stream's lowest
+}
+
+// stream is one key from one change of epoch to the next.
+type stream struct {
+	number    int
+	epoch     uint32
+	start     uint64 // first, unwrapped
+	unwrapper *engine.Unwrapper
+}
+
+// streams yields the commands, unwrapped, each with its stream. Like the
+// engine, it counts a straggler of the previous epoch with that epoch's stream.
+func (n numbering) streams(commands iter.Seq[Command], config engine.KeyedConfig) iter.Seq2[Command, *stream] {
+	type keyState struct {
+		current, previous *stream
+		changedAt         engine.Time
+	}
+	grace := cmp.Or(config.EpochGrace, config.MaxWait)
+	return func(yield func(Command, *stream) bool) {
+		var keys []keyState
+		count, now := 0, engine.Time(math.MinInt64)
+		for c := range commands {
+			now = max(now, c.Arrival)
+			key := grownTo(&keys, int(c.Key))
+			s := key.current
+			switch {
+			case s != nil && s.epoch == c.Epoch:
+			case key.previous != nil && key.previous.epoch == c.Epoch && grace > 0 && now.Sub(key.changedAt) <= grace:
+				s = key.previous
+			default:
+				s = n.newStream(count, c.Epoch)
+				*key = keyState{s, key.current, now}
+				count++
+			}
+			if n.wrap != 0 {
+				c.Pos = s.unwrapper.Position(uint32(c.Pos))
+			}
+			if !yield(c, s) {
+				return
+			}
+		}
+	}
+}
+
+func (n numbering) newStream(number int, epoch uint32) *stream {
+	s := &stream{number: number, epoch: epoch}
+	override(&s.start, n.first)
+	if n.wrap != 0 {
+		s.unwrapper, _ = engine.NewUnwrapper(n.wrap) // the width was checked
+		if n.first != nil {
+			s.start = s.unwrapper.Position(uint32(s.start))
+		}
+	}
+	return s
+}
+
+// applyToScenario needs no look ahead, because a simulated sender starts at 0.
+func (n numbering) applyToScenario(source *Source) error {
+	if n.first == nil && n.wrap == 0 {
+		return nil
+	}
+	n.first = cmp.Or(n.first, new(uint64))
+	streams := n.streams(source.Commands, source.Config)
+	source.Commands = func(yield func(Command) bool) {
+		for c, s := range streams {
+			if c.First = s.start; !yield(c) {
+				return
+			}
+		}
+	}
+	source.startAt(n.newStream(0, 0).start)
+	return n.checkWidth("--first", *n.first)
+}
+
+func (n numbering) applyToTrace(source *Source) error {
+	if n.wrap != 0 {
+		highest := *cmp.Or(n.first, new(uint64))
+		for c := range source.Commands {
+			highest = max(highest, c.Pos)
+		}
+		if err := n.checkWidth("position", highest); err != nil {
+			return err
+		}
+	}
+	streams := n.streams(source.Commands, source.Config)
+	var lowest []uint64
+	for c, s := range streams {
+		if s.number == len(lowest) {
+			lowest = append(lowest, math.MaxUint64-1)
+		}
+		lowest[s.number] = min(lowest[s.number], c.Pos)
+	}
+	source.Commands = func(yield func(Command) bool) {
+		for c, s := range streams {
+			if c.First = s.start; n.first == nil {
+				c.First = lowest[s.number]
+			}
+			if n.wrap != 0 { // the first round keeps the counter's own numbers
+				rounds := min(c.First, lowest[s.number]) >> n.wrap << n.wrap
+				c.Pos, c.First = c.Pos-rounds, c.First-rounds
+			}
+			if !yield(c) {
+				return
+			}
+		}
+	}
+	for c := range source.Commands {
+		source.startAt(c.First)
+		break
+	}
+	return nil
+}
+
+func (n numbering) checkWidth(what string, counter uint64) error {
+	if n.wrap != 0 && counter>>n.wrap != 0 {
+		return fmt.Errorf("%s %d does not fit the %d bits of --wrap", what, counter, n.wrap)
+	}
+	return nil
+}
+
+func (s *Source) startAt(first uint64) {
+	if !s.Config.Join && !s.Keyed {
+		s.Config.First = first
+	}
+}
+
+// grownTo returns element i, after adding zero ones up to it.
+func grownTo[T any](list *[]T, i int) *T {
+	if i >= len(*list) {
+		*list = append(*list, make([]T, i+1-len(*list))...)
+	}
+	return &(*list)[i]
+}

@@ -1,0 +1,112 @@
+package scenarios
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"math"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"github.com/reseq/reseq/scenarios/internal/trace"
+)
+
+// Open opens a built-in scenario by name, a scenario file (*.toml), a trace
+// file, or, for "-", a trace on standard input.
+func Open(name string, options Options) (*Source, error) {
+	if err := options.validate(); err != nil {
+		return nil, err
+	}
+	source, err := open(name, options)
+	if name == "-" {
+		name = "stdin"
+	}
+	name = printable(name)
+	if err != nil {
+		return nil, inFile(name, err)
+	}
+	source.Name = name
+	if source.Keyed {
+		return source, source.Config.Validate()
+	}
+	return source, source.Config.Config.Validate()
+}
+
+func open(name string, options Options) (*Source, error) {
+	if name == "-" {
+		return openTrace(os.Stdin, options)
+	}
+	if text, ok := File(name); ok {
+		return openScenario(strings.NewReader(text), options)
+	}
+	file, err := os.Open(name)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, errors.New("no such file or built-in scenario; `reseq scenarios` lists those")
+	}
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close() //nolint:errcheck // it is only read
+	if strings.EqualFold(filepath.Ext(name), ".toml") {
+		return openScenario(file, options)
+	}
+	return openTrace(file, options)
+}
+
+func openTrace(r io.Reader, o Options) (*Source, error) {
+	format := trace.Options{
+		Position: o.Position, Arrival: o.Arrival, Origin: o.Origin, Key: o.Key, Epoch: o.Epoch, Size: o.Size,
+		TimeUnit: o.TimeUnit, DecimalMark: o.DecimalMark,
+	}
+	override(&format.Period, o.Period)
+	recorded, err := trace.Read(r, format)
+	if err != nil {
+		return nil, err
+	}
+	source := &Source{Keys: recorded.Keys, Keyed: len(recorded.Keys) > 1 || recorded.Epochs > 1, Notes: recorded.Notes}
+	if o.Noise != nil || o.Loss != nil || o.Seed != nil {
+		source.Notes = append(source.Notes, "--noise, --loss and --seed do not change a trace")
+	}
+	if err := o.configure(source); err != nil {
+		return nil, err
+	}
+	if source.Config.MaxBytes > 0 && !recorded.HasSizes {
+		return nil, errors.New("--max-bytes needs each message's size; name its column with --size")
+	}
+	rows := int64(math.MaxInt64)
+	override(&rows, o.Messages)
+	source.Commands = func(yield func(Command) bool) {
+		var n int64
+		for row := range recorded.Rows() {
+			n++
+			if !yield(Command{Pos: row.Pos, Origin: row.Origin, Arrival: row.Arrival, Payload: payload(n, row.Size), Key: row.Key, Epoch: row.Epoch}) || n == rows {
+				return
+			}
+		}
+	}
+	numbering := numbering{first: o.First}
+	override(&numbering.wrap, o.Wrap)
+	return source, numbering.applyToTrace(source)
+}
+
+// inFile puts err in the form file:line: cause.
+func inFile(name string, err error) error {
+	if atLine, ok := errors.AsType[*trace.LineError](err); ok {
+		return fmt.Errorf("%s:%d: %w", name, atLine.Line, atLine.Err)
+	}
+	if ofPath, ok := errors.AsType[*fs.PathError](err); ok {
+		err = ofPath.Err
+	}
+	return fmt.Errorf("%s: %w", name, err)
+}
+
+// printable keeps a user's text from acting on a terminal or breaking a line.
+func printable(text string) string {
+	if strings.ContainsFunc(text, func(r rune) bool { return !strconv.IsGraphic(r) }) {
+		return strconv.QuoteToGraphic(text)
+	}
+	return text
+}

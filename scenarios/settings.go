@@ -1,0 +1,47 @@
+package scenarios
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/reseq/reseq/engine"
+)
+
+// settings is the [settings] table of a scenario file.
+type settings struct {
+	Capacity      count `toml:"capacity"`
+	MaxWait       span  `toml:"max_wait"`
+	AdaptLate     share `toml:"adapt_late"`
+	MaxBytes      count `toml:"max_bytes"`
+	Join          bool  `toml:"join"`
+	Strict        bool  `toml:"strict"`
+	MaxJump       count `toml:"max_jump"`
+	SnapshotEvery span  `toml:"snapshot_every"`
+	IdleTimeout   span  `toml:"idle_timeout"`
+	EpochGrace    span  `toml:"epoch_grace"`
+	MaxKeys       count `toml:"max_keys"`
+	MaxHeld       count `toml:"max_held"`
+	Changes       []struct {
+		After   span  `toml:"after"`
+		MaxWait *span `toml:"max_wait"`
+	} `toml:"change"`
+}
+
+func (s settings) applyTo(source *Source) error {
+	source.Config = engine.KeyedConfig{
+		Config: engine.Config{
+			Capacity: int(s.Capacity.n), MaxWait: s.MaxWait.Duration, AdaptLate: float64(s.AdaptLate.Share), MaxBytes: int(s.MaxBytes.n),
+			Join: s.Join, Strict: s.Strict, MaxJump: uint64(s.MaxJump.n),
+		},
+		IdleTimeout: s.IdleTimeout.Duration, EpochGrace: s.EpochGrace.Duration, MaxKeys: int(s.MaxKeys.n), MaxHeld: int(s.MaxHeld.n),
+	}
+	source.SnapshotEvery = s.SnapshotEvery.Duration
+	for i, change := range s.Changes {
+		if change.MaxWait == nil {
+			return &keyError{`settings\.change`, i, "a change needs `max_wait`"}
+		}
+		source.Changes = append(source.Changes, Change{change.After.Duration, change.MaxWait.Duration})
+	}
+	slices.SortStableFunc(source.Changes, func(a, b Change) int { return cmp.Compare(a.After, b.After) })
+	return nil
+}
