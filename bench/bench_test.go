@@ -41,6 +41,10 @@ func setOption(option reflect.Value, text string) (err error) {
 		option.SetString(text)
 		return nil
 	}
+	if option.Kind() == reflect.Slice {
+		option.Set(reflect.ValueOf(strings.Split(text, ",")))
+		return nil
+	}
 	option.Set(reflect.New(option.Type().Elem()))
 	switch target := option.Interface().(type) {
 	case *time.Duration:

@@ -78,14 +78,13 @@ func (f scenarioFile) source(o Options) (*Source, error) {
 	}
 	source := &Source{
 		Description: printable(strings.Join(strings.Fields(f.Description), " ")),
-		Commands:    s.commands,
 		Keys:        s.keyNames(),
 		Keyed:       s.keys > 1 || s.tellsEpochs,
 	}
-	if o.Position+o.Arrival+o.Origin+o.Key+o.Epoch+o.Size != "" {
+	if o.Position+o.Arrival+o.Origin+o.Key+o.Epoch+o.Size+o.Partition+o.Worker != "" || o.Order != nil {
 		source.Notes = append(source.Notes, "a scenario has no columns to name")
 	}
-	return source, cmp.Or(f.Settings.applyTo(source), o.configure(source), numbering{s.wrap, o.First}.applyToScenario(source))
+	return source, cmp.Or(f.Settings.applyTo(source), o.configure(source), numbering{s.wrap, o.First}.applyToScenario(s, source))
 }
 
 func atTOMLLine(err error, text string) error {

@@ -73,19 +73,23 @@ func (n numbering) newStream(number int, epoch uint32) *stream {
 }
 
 // applyToScenario needs no look ahead, because a simulated sender starts at 0.
-func (n numbering) applyToScenario(source *Source) error {
-	if n.first == nil && n.wrap == 0 {
-		return nil
-	}
+func (n numbering) applyToScenario(simulated *scenario, source *Source) error {
+	isPlain, config := n.first == nil && n.wrap == 0, source.Config
 	n.first = cmp.Or(n.first, new(uint64))
-	streams := n.streams(source.Commands, source.Config)
-	source.Commands = func(yield func(Command) bool) {
-		for c, s := range streams {
-			if c.First = s.start; !yield(c) {
-				return
+	source.Reseed = func(step uint64) iter.Seq[Command] {
+		reseeded := *simulated
+		if reseeded.seed += step; isPlain {
+			return reseeded.commands
+		}
+		return func(yield func(Command) bool) {
+			for c, s := range n.streams(reseeded.commands, config) {
+				if c.First = s.start; !yield(c) {
+					return
+				}
 			}
 		}
 	}
+	source.Commands = source.Reseed(0)
 	source.startAt(n.newStream(0, 0).start)
 	return n.checkWidth("--first", *n.first)
 }

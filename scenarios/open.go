@@ -8,6 +8,7 @@ import (
 	"math"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -17,6 +18,10 @@ import (
 // Open opens a built-in scenario by name, a scenario file (*.toml), a trace
 // file, or, for "-", a trace on standard input.
 func Open(name string, options Options) (*Source, error) {
+	options.Order = slices.Clone(options.Order)
+	for i, status := range options.Order {
+		options.Order[i] = strings.TrimSpace(status)
+	}
 	if err := options.validate(); err != nil {
 		return nil, err
 	}
@@ -59,14 +64,17 @@ func open(name string, options Options) (*Source, error) {
 func openTrace(r io.Reader, o Options) (*Source, error) {
 	format := trace.Options{
 		Position: o.Position, Arrival: o.Arrival, Origin: o.Origin, Key: o.Key, Epoch: o.Epoch, Size: o.Size,
-		TimeUnit: o.TimeUnit, DecimalMark: o.DecimalMark,
+		Partition: o.Partition, Worker: o.Worker, Order: o.Order, TimeUnit: o.TimeUnit, DecimalMark: o.DecimalMark,
 	}
 	override(&format.Period, o.Period)
 	recorded, err := trace.Read(r, format)
 	if err != nil {
 		return nil, err
 	}
-	source := &Source{Keys: recorded.Keys, Keyed: len(recorded.Keys) > 1 || recorded.Epochs > 1, Notes: recorded.Notes}
+	source := &Source{
+		Keys: recorded.Keys, Partitions: recorded.Partitions, Workers: recorded.Workers, Notes: recorded.Notes,
+		Keyed: len(recorded.Keys) > 1 || recorded.Epochs > 1,
+	}
 	if o.Noise != nil || o.Loss != nil || o.Seed != nil {
 		source.Notes = append(source.Notes, "--noise, --loss and --seed do not change a trace")
 	}
@@ -82,12 +90,16 @@ func openTrace(r io.Reader, o Options) (*Source, error) {
 		var n int64
 		for row := range recorded.Rows() {
 			n++
-			if !yield(Command{Pos: row.Pos, Origin: row.Origin, Arrival: row.Arrival, Payload: payload(n, row.Size), Key: row.Key, Epoch: row.Epoch}) || n == rows {
+			c := Command{
+				Pos: row.Pos, Origin: row.Origin, Arrival: row.Arrival, Payload: payload(n, row.Size),
+				Key: row.Key, Epoch: row.Epoch, Partition: row.Partition, Worker: row.Worker,
+			}
+			if !yield(c) || n == rows {
 				return
 			}
 		}
 	}
-	numbering := numbering{first: o.First}
+	numbering := numbering{recorded.Wrap, o.First}
 	override(&numbering.wrap, o.Wrap)
 	return source, numbering.applyToTrace(source)
 }

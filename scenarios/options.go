@@ -3,6 +3,8 @@ package scenarios
 import (
 	"cmp"
 	"errors"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/reseq/reseq/engine"
@@ -37,9 +39,12 @@ type Options struct {
 	Loss     *Share
 	Seed     *uint64
 
-	// For a trace: its columns, the unit of its times, and "." or ",".
+	// For a trace: its columns, the statuses that stand for its positions, the
+	// unit of its times, and "." or ",".
 	Position, Arrival, Origin string
 	Key, Epoch, Size          string
+	Partition, Worker         string
+	Order                     []string
 	TimeUnit, DecimalMark     string
 }
 
@@ -49,6 +54,11 @@ func (o Options) validate() error {
 	}
 	if o.Loss != nil && !o.Loss.valid() {
 		return errors.New("--loss must be from 0% to 100%")
+	}
+	for i, status := range o.Order {
+		if status == "" || slices.ContainsFunc(o.Order[:i], func(earlier string) bool { return strings.EqualFold(earlier, status) }) {
+			return errors.New("--order takes each status once, with commas between them")
+		}
 	}
 	return cmp.Or(
 		positive("--capacity", o.Capacity), positive("--messages", o.Messages), positive("--period", o.Period),

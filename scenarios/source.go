@@ -19,6 +19,8 @@ type Command struct {
 	Key   uint32 // an index into [Source].Keys
 	Epoch uint32
 	First uint64 // where the numbering of this key and epoch starts
+
+	Partition, Worker uint32 // indexes into [Source].Partitions and Workers
 }
 
 const (
@@ -45,6 +47,8 @@ type Source struct {
 	// Commands yields the same commands each time, in order of arrival.
 	Commands iter.Seq[Command]
 	Keys     []string // may be empty if there is only one
+	// Partitions and Workers are those that a trace names, if any.
+	Partitions, Workers []string
 	// Notes say how a trace was read.
 	Notes []string
 
@@ -54,6 +58,8 @@ type Source struct {
 	Config engine.KeyedConfig
 	// Changes are in order of time.
 	Changes []Change
+	// Reseed returns a scenario's commands under the seed so many after its own. It is nil for a trace.
+	Reseed func(step uint64) iter.Seq[Command]
 	// SnapshotEvery, unless zero, makes a replay carry on in a restored engine so often.
 	SnapshotEvery time.Duration
 }

@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"os"
+	"runtime/debug"
 	"time"
 
 	"github.com/reseq/reseq/scenarios"
@@ -32,17 +33,22 @@ type sourceFlags struct {
 	Loss     *scenarios.Share `group:"Scenario overrides" placeholder:"1%" help:"Share of commands that are lost."`
 	Seed     *uint64          `group:"Scenario overrides" placeholder:"N" help:"Seed of the generator."`
 
-	Position    string `group:"Trace columns" placeholder:"COL" help:"Column of positions (default: position, seq, sequence, …)."`
-	Arrival     string `group:"Trace columns" placeholder:"COL" help:"Column of arrival times (default: arrival_ms, timestamp, …)."`
-	Origin      string `group:"Trace columns" placeholder:"COL" help:"Column of sending times (default: origin_ms, if present)."`
-	Key         string `group:"Trace columns" placeholder:"COL" help:"Column of keys; each key has an order of its own."`
-	Epoch       string `group:"Trace columns" placeholder:"COL" help:"Column that changes when a key's numbering starts again."`
-	Size        string `group:"Trace columns" placeholder:"COL" help:"Column of sizes in bytes, for --max-bytes."`
-	TimeUnit    string `group:"Trace columns" placeholder:"ms" help:"Unit of the times: s, ms, us or ns (default: the end of the column's name)."`
-	DecimalMark string `group:"Trace columns" placeholder:"MARK" help:"\".\" or \",\", where a number such as 1,234 leaves it in doubt."`
+	Position    string   `group:"Trace columns" placeholder:"COL" help:"Column of positions (default: position, seq, sequence, …)."`
+	Arrival     string   `group:"Trace columns" placeholder:"COL" help:"Column of arrival times (default: arrival_ms, timestamp, …)."`
+	Origin      string   `group:"Trace columns" placeholder:"COL" help:"Column of sending times (default: origin_ms, if present)."`
+	Key         string   `group:"Trace columns" placeholder:"COL" help:"Column of keys; each has an order of its own (default: key; none for no keys)."`
+	Epoch       string   `group:"Trace columns" placeholder:"COL" help:"Column that changes when a key's numbering starts again."`
+	Size        string   `group:"Trace columns" placeholder:"COL" help:"Column of sizes in bytes, for --max-bytes."`
+	Partition   string   `group:"Trace columns" placeholder:"COL" help:"Column of partitions, for inspect (default: partition, if present)."`
+	Worker      string   `group:"Trace columns" placeholder:"COL" help:"Column of the consumers or threads that handled each message, for inspect (default: worker, if present)."`
+	Order       []string `group:"Trace columns" placeholder:"created,paid" help:"The statuses that stand for the positions, in their order."`
+	TimeUnit    string   `group:"Trace columns" placeholder:"ms" help:"Unit of the times: s, ms, us or ns (default: the end of the column's name)."`
+	DecimalMark string   `group:"Trace columns" placeholder:"MARK" help:"\".\" or \",\", where a number such as 1,234 leaves it in doubt."`
 }
 
 func (f sourceFlags) open(name string) (*scenarios.Source, error) {
+	// A trace holds no pointers, so collecting often costs little, and saves memory.
+	defer debug.SetGCPercent(debug.SetGCPercent(20))
 	source, err := scenarios.Open(name, scenarios.Options(f))
 	if err != nil {
 		return nil, err

@@ -8,6 +8,12 @@ import (
 	"unicode"
 )
 
+// header has the names of the columns. If they are nested, dots separate their parts.
+type header struct {
+	names  []string
+	nested bool
+}
+
 // role is a kind of column that a trace may have.
 type role struct {
 	name  string     // also that of its flag
@@ -16,9 +22,12 @@ type role struct {
 }
 
 func positionRole(o Options) role {
+	if o.Order != nil {
+		return role{"position", o.Position, [][]string{{"position", "status", "state"}, {"event", "eventtype", "type"}}}
+	}
 	return role{"position", o.Position, [][]string{
 		{"position"},
-		{"pos", "seq", "seqno", "seqnum", "sequence", "sequenceno", "sequencenumber"},
+		{"pos", "seq", "seqno", "seqnum", "sequence", "sequenceno", "sequencenumber", "seqid", "sequenceid"},
 	}}
 }
 
@@ -26,16 +35,18 @@ func arrivalRole(o Options) role {
 	return role{"arrival", o.Arrival, [][]string{
 		{"arrival"},
 		{"arrivaltime", "arrived", "arrivedat", "received", "receivedat", "receivetime"},
-		{"timestamp", "time", "ts"},
+		{"timestamp", "time", "ts", "datetime"},
 	}}
 }
 
 func originRole(o Options) role { return role{"origin", o.Origin, [][]string{{"origin"}}} }
 
+func labelRole(name, given string) role { return role{name, given, [][]string{{name}}} }
+
 // candidates returns the columns that fit the role equally well.
-func (r role) candidates(header []string) []int {
+func (r role) candidates(h header) []int {
 	matching := func(fits func(name string) bool) (found []int) {
-		for i, name := range header {
+		for i, name := range h.names {
 			if fits(strings.TrimSpace(name)) {
 				found = append(found, i)
 			}
@@ -48,26 +59,32 @@ func (r role) candidates(header []string) []int {
 		}
 		return matching(func(name string) bool { return slices.Equal(words(name), words(r.given)) })
 	}
-	for _, names := range r.usual {
-		if found := matching(func(name string) bool { stem, _ := splitUnit(name); return slices.Contains(names, stem) }); found != nil {
-			return found
+	parts := []func(string) string{func(name string) string { return name }}
+	if h.nested {
+		parts = append(parts, func(name string) string { return name[strings.LastIndexByte(name, '.')+1:] })
+	}
+	for _, part := range parts {
+		for _, names := range r.usual {
+			if found := matching(func(name string) bool { stem, _ := splitUnit(part(name)); return slices.Contains(names, stem) }); found != nil {
+				return found
+			}
 		}
 	}
 	return nil
 }
 
 // find returns the role's column, or -1 if there is none and none is required.
-func (r role) find(header []string, required bool) (int, error) {
-	switch found := r.candidates(header); {
+func (r role) find(h header, required bool) (int, error) {
+	switch found := r.candidates(h); {
 	case len(found) == 1:
 		return found[0], nil
 	case len(found) > 1:
 		return 0, fmt.Errorf("columns %d, %s, and %d, %s, could both be the %s; choose one with --%s, or rename one",
-			found[0]+1, quote(header[found[0]]), found[1]+1, quote(header[found[1]]), r.name, r.name)
-	case r.given != "":
-		return 0, fmt.Errorf("no column %s for --%s; the header has %s", quote(r.given), r.name, list(header))
+			found[0]+1, quote(h.names[found[0]]), found[1]+1, quote(h.names[found[1]]), r.name, r.name)
+	case r.given != "" && (r.given != "none" || required):
+		return 0, fmt.Errorf("no column %s for --%s; the header has %s", quote(r.given), r.name, list(h.names))
 	case required:
-		return 0, fmt.Errorf("no %s column among %s; name it with --%s", r.name, list(header), r.name)
+		return 0, fmt.Errorf("no %s column among %s; name it with --%s", r.name, list(h.names), r.name)
 	}
 	return -1, nil
 }

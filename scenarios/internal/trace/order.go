@@ -2,7 +2,11 @@ package trace
 
 import (
 	"cmp"
+	"maps"
+	"math"
 	"slices"
+
+	"github.com/reseq/reseq/engine"
 )
 
 // steps counts how a value moves from row to row.
@@ -18,7 +22,7 @@ func (s *steps) add(order int) {
 }
 
 // checkOrder notices exports that are sorted by something other than arrival.
-func (t *Trace) checkOrder() {
+func (t *Trace) checkOrder(hasTimes bool) {
 	var times, positions steps
 	keyChanges, last := 0, make([]Row, max(len(t.Keys), 1))
 	previous, keysSeen := Row{Arrival: t.arrival.at(0)}, uint32(0)
@@ -35,6 +39,8 @@ func (t *Trace) checkOrder() {
 		previous, last[row.Key] = row, row
 	}
 	switch {
+	case !hasTimes && positions.falls == 0:
+		t.notef("the positions never fall; if the file was sorted by position, its disorder is lost")
 	case times.falls == 0:
 	case times.rises == 0:
 		t.notef("the rows run from newest to oldest; taking them in reverse")
@@ -46,8 +52,59 @@ func (t *Trace) checkOrder() {
 		t.notef("the rows are grouped by key; taking them in order of arrival time instead")
 		t.sortByArrival()
 	default:
-		t.notef("the arrival time steps backwards %d times; taking the rows as they stand, with the clock standing still there", times.falls)
+		t.noteBackwardSteps()
 	}
+}
+
+func (t *Trace) noteBackwardSteps() {
+	steps, previous := 0, t.arrival.at(0)
+	for row := range t.Rows() {
+		if row.Arrival < previous {
+			steps++
+		}
+		previous = row.Arrival
+	}
+	if steps > 0 {
+		t.notef("the arrival time steps backwards %d times; taking the rows as they stand, with the clock standing still there", steps)
+	}
+}
+
+// mergePartitions is for a topic dump, which keeps the order within each partition but not between them.
+func (t *Trace) mergePartitions() {
+	if len(t.Partitions) <= 1 {
+		t.noteBackwardSteps()
+		return
+	}
+	var reached series[engine.Time]
+	latest := make([]engine.Time, len(t.Partitions))
+	for i := range uint32(t.len) {
+		partition := &latest[t.partition.at(i)]
+		*partition = max(*partition, t.arrival.at(i))
+		reached.set(int(i), *partition)
+	}
+	slices.SortFunc(t.numberRows(), func(a, b uint32) int { return cmp.Or(cmp.Compare(reached.at(a), reached.at(b)), cmp.Compare(a, b)) })
+	t.notef("merging %d partitions by ts, each in its own order", len(t.Partitions))
+}
+
+// countsAcrossKeys reports whether the keys share one counter: in the first
+// rows, their ranges overlap, and yet no two of them have the same position.
+func (t *Trace) countsAcrossKeys() bool {
+	const sampledRows = 100_000
+	owners := map[uint64]uint32{}
+	for i := range uint32(min(t.len, sampledRows)) {
+		if owner, taken := owners[t.pos.at(i)]; taken && owner != t.key.at(i) {
+			return false
+		}
+		owners[t.pos.at(i)] = t.key.at(i)
+	}
+	changes, previous, keys := 0, uint32(math.MaxUint32), map[uint32]bool{}
+	for _, pos := range slices.Sorted(maps.Keys(owners)) {
+		if owners[pos] != previous {
+			changes++
+		}
+		previous, keys[owners[pos]] = owners[pos], true
+	}
+	return changes > len(keys)
 }
 
 func (t *Trace) numberRows() []uint32 {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 	"time"
 
@@ -15,12 +16,15 @@ import (
 type rowParser struct {
 	header          []string
 	position        int
+	statuses        []string    // in order, if they stand for the positions
 	arrival, origin *timeColumn // nil if absent
-	originIsNamed   bool
-	key, epoch      labelColumn
-	size            int // -1 if absent
-	period          time.Duration
-	numbers         numbers
+	size            int         // -1 if absent
+
+	key, epoch, partition, worker labelColumn
+
+	originIsNamed, keyIsNamed bool
+	period                    time.Duration
+	numbers                   numbers
 }
 
 // labelColumn holds names.
@@ -29,92 +33,148 @@ type labelColumn struct {
 	labels
 }
 
-func newRowParser(t table, options Options) (p *rowParser, err error) {
-	p = &rowParser{header: t.header, period: options.Period, originIsNamed: options.Origin != ""}
-	if p.numbers, err = newNumbers(options.DecimalMark, t.separator); err != nil {
+func newRowParser(h header, separator rune, o Options) (p *rowParser, err error) {
+	p = &rowParser{header: h.names, statuses: o.Order, period: o.Period, originIsNamed: o.Origin != "", keyIsNamed: o.Key != ""}
+	if p.numbers, err = newNumbers(o.DecimalMark, separator); err != nil {
 		return nil, err
 	}
-	if p.position, err = positionRole(options).find(t.header, true); err != nil {
+	find := func(index *int, r role, required bool) (err error) {
+		*index, err = r.find(h, required)
+		return err
+	}
+	if err := cmp.Or(
+		find(&p.position, positionRole(o), true), find(&p.size, role{name: "size", given: o.Size}, false),
+		find(&p.key.index, labelRole("key", o.Key), false), find(&p.epoch.index, role{name: "epoch", given: o.Epoch}, false),
+		find(&p.partition.index, labelRole("partition", o.Partition), false), find(&p.worker.index, labelRole("worker", o.Worker), false),
+	); err != nil {
 		return nil, err
 	}
-	for index, r := range map[*int]role{&p.key.index: {name: "key", given: options.Key}, &p.epoch.index: {name: "epoch", given: options.Epoch}, &p.size: {name: "size", given: options.Size}} {
-		if *index, err = r.find(t.header, false); err != nil {
-			return nil, err
-		}
+	if p.key.index >= 0 && p.key.index != p.partition.index && strings.EqualFold(strings.TrimSpace(h.names[p.position]), "offset") {
+		return nil, errors.New("an offset counts all messages of a partition, so it is never a key's position; name the sender's own number with --position")
 	}
-	if p.arrival, err = findTimeColumn(arrivalRole(options), t.header, options.TimeUnit); err != nil {
-		return nil, err
+	return p, p.findTimes(h, o)
+}
+
+func (p *rowParser) findTimes(h header, o Options) (err error) {
+	if p.arrival, err = findTimeColumn(arrivalRole(o), h, o.TimeUnit); err != nil {
+		return err
 	}
 	switch {
 	case p.arrival == nil && p.period <= 0:
-		return nil, fmt.Errorf("no arrival column among %s; name it with --arrival, or space the rows with --period", list(t.header))
+		return fmt.Errorf("no arrival column among %s; name it with --arrival, or space the rows with --period", list(h.names))
 	case p.arrival != nil && p.period > 0:
-		return nil, fmt.Errorf("--period is for a trace with no times, and this one has %s", quote(t.header[p.arrival.index]))
+		return fmt.Errorf("--period is for a trace with no times, and this one has %s; to pass over it, add --arrival none", quote(h.names[p.arrival.index]))
 	}
-	p.origin, err = findTimeColumn(originRole(options), t.header, options.TimeUnit)
+	p.origin, err = findTimeColumn(originRole(o), h, o.TimeUnit)
 	if p.origin != nil && p.arrival != nil {
 		p.origin.unit = cmp.Or(p.origin.unit, p.arrival.unit)
 	}
-	return p, err
+	return err
 }
 
-// parse reads the row that has n rows before it.
-func (p *rowParser) parse(cells []string, line, n int) (row Row, err error) {
+// columns returns those that are read.
+func (p *rowParser) columns() []int {
+	used := []int{p.position, p.size, p.key.index, p.epoch.index, p.partition.index, p.worker.index}
+	for _, times := range []*timeColumn{p.arrival, p.origin} {
+		if times != nil {
+			used = append(used, times.index)
+		}
+	}
+	return slices.DeleteFunc(used, func(index int) bool { return index < 0 })
+}
+
+func (p *rowParser) add(cells []string, line int, into *Trace) error {
+	if into.len == maxRows {
+		return errTooManyRows
+	}
 	p.numbers.line = line
-	cell := func(i int) string {
-		if i >= len(cells) {
-			return ""
-		}
-		return strings.TrimSpace(cells[i])
+	var row Row
+	column, err := p.parse(cells, into.len, &row)
+	switch {
+	case err == nil:
+		into.add(row)
+		return nil
+	case column < 0:
+		return err
+	case cell(cells, column) == "":
+		return fmt.Errorf("column %s is empty", quote(p.header[column]))
 	}
-	fail := func(i int, err error) (Row, error) {
-		if cell(i) == "" {
-			return row, fmt.Errorf("column %s is empty", quote(p.header[i]))
-		}
-		return row, fmt.Errorf("%s in column %s %w", quote(cell(i)), quote(p.header[i]), err)
+	return fmt.Errorf("%s in column %s %w", quote(cell(cells, column)), quote(p.header[column]), err)
+}
+
+func cell(cells []string, column int) string {
+	if column >= len(cells) {
+		return ""
 	}
-	if row.Pos, err = p.parsePosition(cell(p.position)); err != nil {
-		return fail(p.position, err)
-	}
-	if p.arrival == nil {
-		if int64(n) > math.MaxInt64/int64(p.period) {
-			return row, errors.New("at this --period the trace would last more than 292 years")
-		}
-		row.Arrival = engine.Time(n) * engine.Time(p.period)
-	} else if row.Arrival, err = p.arrival.parse(cell(p.arrival.index), &p.numbers); err != nil {
-		return fail(p.arrival.index, err)
-	}
-	if p.key.index >= 0 {
-		if row.Key, err = p.key.number(cell(p.key.index)); err != nil {
-			return fail(p.key.index, err)
-		}
-	}
-	if p.epoch.index >= 0 {
-		if row.Epoch, err = p.epoch.number(cell(p.epoch.index)); err != nil {
-			return fail(p.epoch.index, err)
-		}
+	return strings.TrimSpace(cells[column])
+}
+
+// parse reads the row that has n rows before it. With an error it returns the column at fault, or -1.
+func (p *rowParser) parse(cells []string, n int, row *Row) (column int, err error) {
+	if row.Pos, err = p.parsePosition(cell(cells, p.position)); err != nil {
+		return p.position, err
 	}
 	if p.size >= 0 {
-		if row.Size, err = p.parseSize(cell(p.size)); err != nil {
-			return fail(p.size, err)
+		if row.Size, err = p.parseSize(cell(cells, p.size)); err != nil {
+			return p.size, err
 		}
+	}
+	numbers := [...]*uint32{&row.Key, &row.Epoch, &row.Partition, &row.Worker}
+	for i, c := range [...]*labelColumn{&p.key, &p.epoch, &p.partition, &p.worker} {
+		if c.index >= 0 {
+			if *numbers[i], err = c.number(cell(cells, c.index)); err != nil {
+				return c.index, err
+			}
+		}
+	}
+	return p.parseTimes(cells, n, row)
+}
+
+func (p *rowParser) parseTimes(cells []string, n int, row *Row) (column int, err error) {
+	if p.arrival == nil {
+		if int64(n) > math.MaxInt64/int64(p.period) {
+			return -1, errors.New("at this --period the trace would last more than 292 years")
+		}
+		row.Arrival = engine.Time(n) * engine.Time(p.period)
+	} else if row.Arrival, err = p.arrival.parse(cell(cells, p.arrival.index), &p.numbers); err != nil {
+		return p.arrival.index, err
 	}
 	row.Origin = row.Arrival
-	if p.origin != nil && !isUnknown(cell(p.origin.index)) {
-		if row.Origin, err = p.origin.parse(cell(p.origin.index), &p.numbers); err != nil && n == 0 && !p.originIsNamed {
+	if p.origin != nil && !isUnknown(cell(cells, p.origin.index)) {
+		if row.Origin, err = p.origin.parse(cell(cells, p.origin.index), &p.numbers); err != nil && n == 0 && !p.originIsNamed {
 			p.origin, row.Origin = nil, row.Arrival // a place, say, and no time
 		} else if err != nil {
-			return fail(p.origin.index, err)
+			return p.origin.index, err
 		}
 	}
-	return row, nil
+	return 0, nil
+}
+
+// isPosition reports whether a cell looks like a position, without reading it.
+func (p *rowParser) isPosition(text string) bool {
+	if p.statuses != nil {
+		return p.statusIndex(text) >= 0
+	}
+	return text != "" && isDigit(text[0])
+}
+
+func (p *rowParser) statusIndex(text string) int {
+	return slices.IndexFunc(p.statuses, func(status string) bool { return strings.EqualFold(status, text) })
 }
 
 func (p *rowParser) parsePosition(text string) (uint64, error) {
+	if p.statuses != nil {
+		if index := p.statusIndex(text); index >= 0 {
+			return uint64(index), nil
+		}
+		return 0, errors.New("is not in --order, which has " + list(p.statuses))
+	}
 	n, err := p.numbers.parse(text, 0)
 	switch {
 	case errors.Is(err, errTooLarge):
 		return 0, errors.New("is above the highest position, 2^64-1")
+	case errors.Is(err, errNotNumber):
+		return 0, fmt.Errorf("%w; if it is a status, list them all in turn with --order", err)
 	case err != nil:
 		return 0, err
 	case n.negative && (n.value != 0 || n.rounded):
@@ -148,8 +208,15 @@ func isUnknown(cell string) bool {
 
 // finish gives the trace what the rows have in common.
 func (p *rowParser) finish(t *Trace) error {
-	t.Keys, t.Epochs, t.HasSizes = p.key.names, len(p.epoch.names), p.size >= 0
+	t.Keys, t.Partitions, t.Workers, t.Epochs, t.HasSizes = p.key.names, p.partition.names, p.worker.names, len(p.epoch.names), p.size >= 0
+	keyColumn := p.key.index
+	if !p.keyIsNamed && p.statuses == nil && t.countsAcrossKeys() {
+		t.Keys, t.key, p.key.index = nil, series[uint32]{}, -1
+	}
 	t.Notes = append(t.Notes, p.describe())
+	if keyColumn != p.key.index {
+		t.notef("the positions count across keys, so they are taken as one stream; for an order by key, add --key %s", quote(p.header[keyColumn]))
+	}
 	return p.numbers.checkSettled()
 }
 
@@ -163,9 +230,10 @@ func (p *rowParser) describe() string {
 	if p.origin != nil {
 		text += ", origin from " + p.origin.describe(p.header)
 	}
-	for i, index := range []int{p.key.index, p.epoch.index, p.size} {
+	names := [...]string{"key", "epoch", "size", "partition", "worker"}
+	for i, index := range [...]int{p.key.index, p.epoch.index, p.size, p.partition.index, p.worker.index} {
 		if index >= 0 {
-			text += ", " + []string{"key", "epoch", "size"}[i] + " from " + quote(p.header[index])
+			text += ", " + names[i] + " from " + quote(p.header[index])
 		}
 	}
 	return text

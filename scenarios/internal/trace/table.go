@@ -2,7 +2,6 @@ package trace
 
 import (
 	"bufio"
-	"bytes"
 	"encoding/csv"
 	"errors"
 	"fmt"
@@ -10,15 +9,6 @@ import (
 	"slices"
 	"strings"
 	"unicode"
-
-	"golang.org/x/text/runes"
-	"golang.org/x/text/transform"
-)
-
-// The header must lie within this many lines and bytes.
-const (
-	maxTitleLines  = 100
-	maxHeaderBytes = 1 << 20
 )
 
 var separators = []rune{',', ';', '\t', '|', ' '}
@@ -31,49 +21,34 @@ type table struct {
 	header    []string
 }
 
-func readTable(r io.Reader, options Options, into *Trace) error {
-	buffered := bufio.NewReaderSize(r, maxHeaderBytes)
-	start, err := buffered.Peek(maxHeaderBytes)
-	if err != nil && !errors.Is(err, io.EOF) {
-		return err
-	}
-	if bytes.Contains(start, []byte("\r")) && !bytes.Contains(start, []byte("\n")) {
-		return readTable(transform.NewReader(buffered, runes.Map(returnToNewline)), options, into)
-	}
-	t, err := findHeader(string(start), options)
+func readTable(input *bufio.Reader, start string, options Options, into *Trace) error {
+	t, err := findHeader(start, options)
 	if err != nil {
 		return err
 	}
-	parser, err := newRowParser(t, options)
+	parser, err := newRowParser(header{names: t.header}, t.separator, options)
 	if err != nil {
 		return &LineError{t.line, err}
 	}
-	if _, err := buffered.Discard(t.offset); err != nil {
+	if _, err := input.Discard(t.offset); err != nil {
 		return err
 	}
-	if err := t.readRows(buffered, parser, into); err != nil {
+	if err := t.readRows(input, parser, into); err != nil {
 		return err
 	}
 	if into.len == 0 {
 		return &LineError{t.line, errors.New("there are no rows below the header")}
 	}
-	return parser.finish(into)
-}
-
-// Spreadsheets on a Mac can end lines with a carriage return alone.
-func returnToNewline(r rune) rune {
-	if r == '\r' {
-		return '\n'
+	if err := parser.finish(into); err != nil {
+		return err
 	}
-	return r
+	into.checkOrder(parser.arrival != nil)
+	return nil
 }
 
 // findHeader returns the line and separator that show the most wanted columns,
 // or failing that the most cells, so that the error can list them.
 func findHeader(start string, options Options) (best table, err error) {
-	if strings.ContainsRune(start[:min(len(start), 512)], 0) {
-		return best, &LineError{1, errors.New("this is not a text file; a trace is CSV, in UTF-8 or with a byte-order mark")}
-	}
 	bestScore, line, offset := 0, 0, 0
 	for text := range strings.Lines(start) {
 		if line++; line > maxTitleLines {
@@ -99,7 +74,7 @@ func findHeader(start string, options Options) (best table, err error) {
 func headerScore(cells []string, separator rune, options Options) int {
 	wanted := 0
 	for _, r := range []role{positionRole(options), arrivalRole(options)} {
-		if len(r.candidates(cells)) > 0 {
+		if len(r.candidates(header{names: cells})) > 0 {
 			wanted++
 		}
 	}
@@ -142,7 +117,7 @@ func (t table) readRows(r io.Reader, parser *rowParser, into *Trace) error {
 		if limited.N == 0 {
 			return &LineError{line, errors.New("the row is longer than 16 MiB, or a quote is not closed")}
 		}
-		if t.isNoRow(cells, parser.position) {
+		if t.isNoRow(cells, parser) {
 			continue
 		}
 		if err := t.addRow(cells, line, parser, into); err != nil {
@@ -155,21 +130,17 @@ func (t table) addRow(cells []string, line int, parser *rowParser, into *Trace) 
 	if len(cells) > len(t.header) && !isEmpty(cells[len(t.header):]) {
 		return fmt.Errorf("the row has %d cells and the header has %d; quote a cell that holds %q", len(cells), len(t.header), t.separator)
 	}
-	if slices.ContainsFunc(cells, func(cell string) bool { return t.holdsRows(cell, parser.position) }) {
+	if slices.ContainsFunc(cells, func(cell string) bool { return t.holdsRows(cell, parser) }) {
 		return errors.New("a quote is not closed where its cell ends, and swallows the rows below it")
 	}
-	row, err := parser.parse(cells, line, into.len)
-	if err != nil {
-		return err
-	}
-	return into.add(row)
+	return parser.add(cells, line, into)
 }
 
 // holdsRows reports whether a cell that spans lines has one that looks like a row.
-func (t table) holdsRows(cell string, position int) bool {
-	_, rest, _ := strings.Cut(cell, "\n")
+func (t table) holdsRows(text string, parser *rowParser) bool {
+	_, rest, _ := strings.Cut(text, "\n")
 	for line := range strings.Lines(rest) {
-		if cells, err := newCSVReader(strings.NewReader(line), t.separator).Read(); err == nil && len(cells) > 1 && hasNumberAt(cells, position) {
+		if cells, err := newCSVReader(strings.NewReader(line), t.separator).Read(); err == nil && len(cells) > 1 && parser.isPosition(cell(cells, parser.position)) {
 			return true
 		}
 	}
@@ -177,8 +148,8 @@ func (t table) holdsRows(cell string, position int) bool {
 }
 
 // isNoRow recognises empty rows, comments, and the header, which joined files repeat.
-func (t table) isNoRow(cells []string, position int) bool {
-	if hasNumberAt(cells, position) {
+func (t table) isNoRow(cells []string, parser *rowParser) bool {
+	if parser.isPosition(cell(cells, parser.position)) {
 		return false
 	}
 	cells[0] = strings.TrimPrefix(cells[0], "\ufeff")
@@ -189,12 +160,4 @@ func (t table) isNoRow(cells []string, position int) bool {
 
 func isEmpty(cells []string) bool {
 	return !slices.ContainsFunc(cells, func(cell string) bool { return strings.TrimSpace(cell) != "" })
-}
-
-func hasNumberAt(cells []string, i int) bool {
-	if i >= len(cells) {
-		return false
-	}
-	text := strings.TrimSpace(cells[i])
-	return text != "" && isDigit(text[0])
 }

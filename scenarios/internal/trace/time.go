@@ -34,8 +34,9 @@ var errDate = errors.New("is neither a number nor a date and time like 2025-03-3
 
 // timeColumn reads times that are all numbers or all dates.
 type timeColumn struct {
-	index int
-	unit  string // "" if unknown
+	index    int
+	unit     string // "" if unknown
+	inferred bool   // from the size of the first number
 
 	// What the rows so far were: numbers scaled by digits, or dates, lately in layout.
 	isNumeric bool
@@ -43,15 +44,15 @@ type timeColumn struct {
 	layout    string
 }
 
-func findTimeColumn(r role, header []string, givenUnit string) (*timeColumn, error) {
+func findTimeColumn(r role, h header, givenUnit string) (*timeColumn, error) {
 	if _, known := unitDigits[givenUnit]; givenUnit != "" && !known {
 		return nil, fmt.Errorf("--time-unit is %s; use s, ms, us or ns", quote(givenUnit))
 	}
-	index, err := r.find(header, false)
+	index, err := r.find(h, false)
 	if index < 0 || err != nil {
 		return nil, err
 	}
-	_, namedUnit := splitUnit(header[index])
+	_, namedUnit := splitUnit(h.names[index])
 	return &timeColumn{index: index, unit: cmp.Or(givenUnit, namedUnit)}, nil
 }
 
@@ -60,6 +61,10 @@ func (c *timeColumn) parse(text string, numbers *numbers) (engine.Time, error) {
 		return c.parseDate(text)
 	}
 	if !c.isNumeric {
+		if c.unit == "" {
+			c.unit = unitSince1970(text)
+			c.inferred = true
+		}
 		c.isNumeric, c.digits = true, unitDigits[c.unit]
 	}
 	n, err := numbers.parse(text, c.digits)
@@ -74,6 +79,15 @@ func (c *timeColumn) parse(text string, numbers *numbers) (engine.Time, error) {
 		return -engine.Time(n.value), nil
 	}
 	return engine.Time(n.value), nil
+}
+
+// unitSince1970 returns the unit in which a number is a date from 2001 to 2065, if there is one.
+func unitSince1970(text string) string {
+	whole, _, _ := strings.Cut(strings.Replace(text, ",", ".", 1), ".")
+	if !allDigits(whole) || whole < "1" || whole >= "3" {
+		return ""
+	}
+	return map[int]string{10: "s", 13: "ms", 16: "us", 19: "ns"}[len(whole)]
 }
 
 func (c *timeColumn) parseDate(text string) (engine.Time, error) {
@@ -96,6 +110,8 @@ func (c *timeColumn) describe(header []string) string {
 	switch name := quote(header[c.index]); {
 	case c.layout != "":
 		return name + " as dates"
+	case c.inferred:
+		return name + " in " + c.unit + " since 1970, by its size"
 	case c.isNumeric:
 		return name + " in " + c.unit
 	default:

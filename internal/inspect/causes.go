@@ -1,0 +1,171 @@
+package inspect
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/reseq/reseq/internal/format"
+	"github.com/reseq/reseq/scenarios"
+)
+
+const examplesShown = 3
+
+// Cause is a fault that the partitions and workers show.
+type Cause struct {
+	Name     string   `json:"name"`
+	Count    int      `json:"count"`
+	Finding  string   `json:"finding"`
+	Likely   string   `json:"likely"`
+	Examples []string `json:"examples"`
+
+	unit string
+}
+
+// note takes its example as a function, because few are needed.
+func (c *Cause) note(count int, example func() string) {
+	if c.Count += count; len(c.Examples) < examplesShown {
+		c.Examples = append(c.Examples, example())
+	}
+}
+
+// diagnosis gathers the causes.
+type diagnosis struct {
+	source                                            *scenarios.Source
+	moved, split, keyless, inverted, shared, replayed Cause
+	isRepeat                                          []bool // by index in the source
+}
+
+func newDiagnosis(source *scenarios.Source, messages int) *diagnosis {
+	d := &diagnosis{
+		source: source,
+		moved: Cause{Name: "added_partitions", unit: "one key on several partitions, moving for good: %s",
+			Likely: "partitions were added, which changes where a key's hash leads"},
+		split: Cause{Name: "different_partitioners", unit: "one key on several partitions, back and forth: %s",
+			Likely: "producers use different partitioners, such as murmur2 in Java and CRC-32 in librdkafka"},
+		keyless: Cause{Name: "missing_key", unit: "messages without a key: %s",
+			Likely: "a producer sets no key, so its messages are spread over the partitions"},
+		inverted: Cause{Name: "producer_retries", unit: "inversions inside a partition: %s",
+			Likely: "producer retries with several requests in flight; turn on idempotence, or allow one request"},
+		shared: Cause{Name: "several_workers", unit: "one key on several workers at once: %s",
+			Likely: "a thread pool or a shared subscription hands out messages regardless of their key"},
+		replayed: Cause{Name: "replayed_range", unit: "replayed ranges: %s",
+			Likely: "a rebalance or a crash, after which a consumer went back to the last commit"},
+	}
+	if len(source.Workers) == 0 {
+		d.replayed.Likely += "; or, in a topic dump, a producer that sent a batch again"
+	}
+	if len(source.Partitions)+len(source.Workers) > 0 {
+		d.isRepeat = make([]bool, messages)
+	}
+	return d
+}
+
+func (d *diagnosis) noteKeyless(arrivals []arrival) {
+	if len(d.source.Keys) > 1 || len(d.source.Partitions) > 1 {
+		d.keyless.note(len(arrivals), func() string {
+			return fmt.Sprintf("message %d, at position %d%s", arrivals[0].index+1, arrivals[0].pos, d.place(arrivals[0].partition, arrivals[0].worker))
+		})
+	}
+}
+
+func (d *diagnosis) noteStream(key string, stream []arrival, isRepeat []bool) {
+	if d.isRepeat == nil {
+		return
+	}
+	var partitions, workers tour
+	highest := map[uint32]arrival{} // in each partition
+	subject := func() string { return d.subject(key) }
+	for i, a := range stream {
+		if d.isRepeat[a.index] = isRepeat[i]; isRepeat[i] {
+			continue
+		}
+		partitions.visit(a.partition, a.pos)
+		workers.visit(a.worker, a.pos)
+		switch before, seen := highest[a.partition]; {
+		case !seen || a.pos > before.pos:
+			highest[a.partition] = a
+		case a.worker != before.worker:
+			workers.overlaps = true
+		case len(d.source.Partitions) > 0:
+			d.inverted.note(1, func() string {
+				return fmt.Sprintf("%s: %d came after %d%s", subject(), a.pos, before.pos, d.place(a.partition, a.worker))
+			})
+		}
+	}
+	if cause := &d.moved; len(partitions.stays) > 1 && key != "" {
+		if partitions.returns() {
+			cause = &d.split
+		}
+		cause.note(1, func() string { return subject() + ": " + partitions.describe("partition", d.source.Partitions) })
+	}
+	// Two partitions have two workers as a matter of course.
+	if workers.overlaps || workers.returns() && len(partitions.stays) == 1 {
+		d.shared.note(1, func() string { return subject() + ": " + workers.describe("worker", d.source.Workers) })
+	}
+}
+
+func (d *diagnosis) finish() []Cause {
+	if d.isRepeat != nil {
+		d.findReplays()
+	}
+	causes := []Cause{}
+	for _, c := range []Cause{d.moved, d.split, d.keyless, d.inverted, d.shared, d.replayed} {
+		if c.Count > 0 {
+			c.Finding = fmt.Sprintf(c.unit, format.Count(c.Count))
+			causes = append(causes, c)
+		}
+	}
+	return causes
+}
+
+// findReplays looks for runs of different repeats on one partition and worker.
+func (d *diagnosis) findReplays() {
+	type run struct {
+		first, last scenarios.Command
+		start, len  int
+		varied      bool
+	}
+	end := func(r *run) {
+		if r.varied {
+			d.replayed.note(1, func() string {
+				return fmt.Sprintf("%d repeats from message %d on%s: %s at %d, to %s at %d", r.len, r.start+1, d.place(r.first.Partition, r.first.Worker),
+					d.subject(d.source.KeyName(r.first.Key)), r.first.Pos, d.subject(d.source.KeyName(r.last.Key)), r.last.Pos)
+			})
+		}
+	}
+	open, index := map[[2]uint32]*run{}, 0
+	for c := range d.source.Commands {
+		route := [2]uint32{c.Partition, c.Worker}
+		switch r := open[route]; {
+		case d.isRepeat[index] && r == nil:
+			open[route] = &run{first: c, last: c, start: index, len: 1}
+		case d.isRepeat[index]:
+			r.last, r.len, r.varied = c, r.len+1, r.varied || c.Key != r.first.Key || c.Pos != r.first.Pos
+		case r != nil:
+			end(r)
+			delete(open, route)
+		}
+		index++
+	}
+	for _, r := range slices.SortedFunc(maps.Values(open), func(a, b *run) int { return a.start - b.start }) {
+		end(r)
+	}
+}
+
+func (d *diagnosis) subject(key string) string {
+	if key == "" {
+		return "the stream"
+	}
+	return "key " + format.Key(key)
+}
+
+func (d *diagnosis) place(partition, worker uint32) (text string) {
+	if len(d.source.Partitions) > 0 {
+		text += " on partition " + format.Key(d.source.Partitions[partition])
+	}
+	if len(d.source.Workers) > 0 {
+		text += " on worker " + format.Key(d.source.Workers[worker])
+	}
+	return text
+}

@@ -1,0 +1,151 @@
+// Package inspect says how disordered a stream is, and why.
+package inspect
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+
+	"github.com/reseq/reseq/engine"
+	"github.com/reseq/reseq/scenarios"
+)
+
+const (
+	maxMessages = 100_000_000
+	worstShown  = 5
+)
+
+// Report is what an inspection found.
+type Report struct {
+	Source string `json:"source"`
+	Metrics
+	Keys           int `json:"keys"`
+	DisorderedKeys int `json:"disordered_keys"`
+	// Keyless messages belong to no stream, and count only in Messages.
+	Keyless        int          `json:"keyless"`
+	BackwardClocks int          `json:"backward_clocks"`
+	WorstKeys      []KeyMetrics `json:"worst_keys"`
+	Causes         []Cause      `json:"causes"`
+	Advice         []string     `json:"advice"`
+}
+
+// KeyMetrics are the metrics of one key.
+type KeyMetrics struct {
+	Key string `json:"key"`
+	Metrics
+}
+
+// arrival is a command, less what no metric needs.
+type arrival struct {
+	pos               uint64
+	at                engine.Time
+	epoch             uint32
+	partition, worker uint32
+	index             uint32 // in the source
+}
+
+// Run inspects a source, which it holds in memory.
+func Run(source *scenarios.Source) (*Report, error) {
+	r := &Report{Source: source.Name, WorstKeys: []KeyMetrics{}}
+	keys, err := r.groupByKey(source)
+	if err != nil {
+		return nil, err
+	}
+	var (
+		total, ofKey tally
+		meter        meter
+		causes       = newDiagnosis(source, r.Messages)
+		restarts     = newRestartFinder(source)
+	)
+	for key, arrivals := range keys {
+		if len(arrivals) == 0 {
+			continue
+		}
+		name := source.KeyName(uint32(key))
+		if name == "" && len(source.Keys) > 0 {
+			if causes.noteKeyless(arrivals); len(source.Keys) > 1 {
+				r.Keyless = len(arrivals)
+				continue
+			}
+		}
+		ofKey.reset()
+		for stream := range restarts.streams(arrivals, &ofKey) {
+			meter.measure(stream, &ofKey)
+			causes.noteStream(name, stream, meter.isRepeat)
+		}
+		total.add(&ofKey)
+		r.noteKey(name, &ofKey)
+	}
+	messages := r.Messages
+	r.Metrics, r.Causes = total.metrics(), causes.finish()
+	r.Messages, r.Advice = messages, r.advise(source)
+	if r.Keys < 2 {
+		r.WorstKeys = r.WorstKeys[:0]
+	}
+	return r, nil
+}
+
+// groupByKey counts first, so that it takes no more memory than the arrivals need.
+func (r *Report) groupByKey(source *scenarios.Source) ([][]arrival, error) {
+	counts := make([]int, max(len(source.Keys), 1))
+	for c := range source.Commands {
+		if r.Messages++; r.Messages > maxMessages {
+			return nil, errors.New("more than 100 million messages do not fit an inspection; use --messages")
+		}
+		counts[c.Key]++
+	}
+	keys, free := make([][]arrival, len(counts)), make([]arrival, r.Messages)
+	for key, n := range counts {
+		keys[key], free = free[:0:n], free[n:]
+	}
+	var index uint32
+	var previous, now engine.Time
+	for c := range source.Commands {
+		if index == 0 {
+			previous, now = c.Arrival, c.Arrival
+		}
+		if c.Arrival < previous {
+			r.BackwardClocks++
+		}
+		previous, now = c.Arrival, max(now, c.Arrival)
+		keys[c.Key] = append(keys[c.Key], arrival{c.Pos, now, c.Epoch, c.Partition, c.Worker, index})
+		index++
+	}
+	return keys, nil
+}
+
+func (r *Report) noteKey(name string, t *tally) {
+	if r.Keys++; !t.IsDisordered() {
+		return
+	}
+	r.DisorderedKeys++
+	// Reordering is what this command is about, so it ranks before loss and repeats.
+	worse := func(a, b Metrics) int {
+		return cmp.Or(cmp.Compare(b.Reordered, a.Reordered), cmp.Compare(b.Lost, a.Lost), cmp.Compare(b.Duplicates, a.Duplicates))
+	}
+	place := slices.IndexFunc(r.WorstKeys, func(k KeyMetrics) bool { return worse(t.Metrics, k.Metrics) < 0 })
+	if place < 0 {
+		place = len(r.WorstKeys)
+	}
+	if place < worstShown {
+		r.WorstKeys = slices.Insert(r.WorstKeys, place, KeyMetrics{name, t.metrics()})
+		r.WorstKeys = r.WorstKeys[:min(len(r.WorstKeys), worstShown)]
+	}
+}
+
+func (r *Report) advise(source *scenarios.Source) []string {
+	advice := []string{}
+	if len(source.Keys) == 0 && 3*r.Duplicates > r.Messages && source.Reseed == nil {
+		advice = append(advice, "Many positions repeat. If the trace holds several streams, name the column that tells them apart with --key.")
+	}
+	if r.UnannouncedRestarts > 0 {
+		advice = append(advice, "A restart and a replay from the beginning look alike. If the sender has an epoch, name it with --epoch.")
+	}
+	if len(source.Partitions) > 0 && len(source.Workers) == 0 {
+		advice = append(advice, "A topic dump shows only what the producers wrote. To find a consumer's faults, inspect the consumer's own log, with --worker.")
+	}
+	if len(source.Partitions)+len(source.Workers) == 0 && r.Reordered+r.Duplicates > 0 && len(source.Keys) > 1 && source.Reseed == nil {
+		advice = append(advice, "If the stream came through a broker, --partition and --worker columns show the likely cause.")
+	}
+	return advice
+}

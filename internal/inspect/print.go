@@ -1,0 +1,99 @@
+package inspect
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"github.com/reseq/reseq/internal/format"
+)
+
+// Line is one figure with its name.
+type Line struct{ Name, Value string }
+
+// Lines spells the overall figures for people.
+func (r *Report) Lines() (lines []Line) {
+	add := func(shown bool, name, value string) {
+		if shown {
+			lines = append(lines, Line{name, value})
+		}
+	}
+	firstCopies := float64(r.Messages - r.Keyless - r.Duplicates)
+	add(true, "messages", format.Count(r.Messages))
+	add(r.Keys > 1, "keys", fmt.Sprintf("%s, of which %s show disorder", format.Count(r.Keys), format.Count(r.DisorderedKeys)))
+	add(r.Keyless > 0, "without a key", format.Count(r.Keyless)+", left out below")
+	add(true, "lost", withShare(r.Lost, firstCopies+float64(r.Lost)))
+	add(true, "duplicates", withShare(uint64(r.Duplicates), float64(r.Messages-r.Keyless)))
+	add(true, "restarts", format.Total(uint64(r.Restarts),
+		format.Part{Name: "by epoch", Count: uint64(r.Restarts - r.UnannouncedRestarts)}, format.Part{Name: "unannounced", Count: uint64(r.UnannouncedRestarts)}))
+	add(true, "backward clocks", format.Count(r.BackwardClocks))
+	add(true, "reordered", withShare(uint64(r.Reordered), firstCopies))
+	add(r.Reordered > 0, "extent", fmt.Sprintf("mean %.1f, greatest %s", r.MeanExtent, format.Count(r.MaxExtent)))
+	add(r.Reordered > 0, "late by", fmt.Sprintf("mean %s, longest %s", millis(r.MeanLateMs), millis(r.MaxLateMs)))
+	add(r.Reordered > 0, "buffer occupancy", occupancy(r.Occupancy))
+	return lines
+}
+
+func withShare(n uint64, of float64) string {
+	if n == 0 {
+		return "0"
+	}
+	return fmt.Sprintf("%s (%s)", format.Count(n), format.Percent(float64(n)/of))
+}
+
+func millis(ms float64) string {
+	return format.Duration(time.Duration(min(ms*float64(time.Millisecond), 1<<62)))
+}
+
+// occupancy gives 0, 1 and 2 held each a share, and doubles the ranges from there.
+func occupancy(density []float64) string {
+	var parts []string
+	for from, to := 0, 0; from < len(density); from, to = to+1, min(max(to+1, 2*to), len(density)-1) {
+		share, held := 0.0, fmt.Sprint(from)
+		for _, d := range density[from : to+1] {
+			share += d
+		}
+		if to > from {
+			held += fmt.Sprint("-", to)
+		}
+		if share > 0 {
+			parts = append(parts, held+": "+format.Percent(share))
+		}
+	}
+	return strings.Join(parts, ", ")
+}
+
+// Print writes the report for people.
+func (r *Report) Print(w io.Writer) error {
+	var text bytes.Buffer
+	fmt.Fprintln(&text, r.Source)
+	for _, line := range r.Lines() {
+		fmt.Fprintf(&text, "  %-17s %s\n", line.Name, line.Value)
+	}
+	if len(r.WorstKeys) > 0 {
+		table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
+		fmt.Fprintln(table, "\n  worst keys\tmessages\tlost\tduplicates\trestarts\treordered\textent\tlate by\theld")
+		for _, k := range r.WorstKeys {
+			fmt.Fprintf(table, "  %s\t%s\t%s\t%s\t%s\t%s\t%s\t%s\t%s\n", format.Key(k.Key), format.Count(k.Messages), format.Count(k.Lost),
+				format.Count(k.Duplicates), format.Count(k.Restarts), withShare(uint64(k.Reordered), float64(k.Messages-k.Duplicates)),
+				format.Count(k.MaxExtent), millis(k.MaxLateMs), format.Count(len(k.Occupancy)-1))
+		}
+		if err := table.Flush(); err != nil {
+			return err
+		}
+	}
+	for _, c := range r.Causes {
+		fmt.Fprintf(&text, "\n  %s\n    likely cause: %s\n", c.Finding, c.Likely)
+		for _, example := range c.Examples {
+			fmt.Fprintf(&text, "    - %s\n", example)
+		}
+	}
+	for _, advice := range r.Advice {
+		fmt.Fprintf(&text, "\n%s\n", advice)
+	}
+	_, err := text.WriteTo(w)
+	return err
+}
