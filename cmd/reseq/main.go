@@ -16,6 +16,7 @@ type commands struct {
 	Compare   compareCommand   `cmd:"" help:"Which buffer should I embed?"`
 	Replay    replayCommand    `cmd:"" help:"What do these settings do to this stream?"`
 	Inspect   inspectCommand   `cmd:"" help:"How disordered is this stream, and why?"`
+	Tune      tuneCommand      `cmd:"" help:"Which settings meet my objective?"`
 	Scenarios scenariosCommand `cmd:"" help:"What is built in? With a name, print its file to copy and edit."`
 }
 

@@ -8,12 +8,12 @@ import (
 	"golang.org/x/term"
 )
 
-// progress is a bar on a terminal. In a log it is a line for each new label.
+// progress is a bar on a terminal. In a log it is a line for each new label, and a few between.
 // It starts no goroutine, which would disturb the timings.
 type progress struct {
-	bar         *progressbar.ProgressBar
-	label       string
-	done, steps int
+	bar                 *progressbar.ProgressBar
+	label               string
+	done, logged, steps int
 }
 
 func newProgress(steps int) *progress {
@@ -25,10 +25,15 @@ func newProgress(steps int) *progress {
 }
 
 func (p *progress) step(label string) {
+	const linesInLog = 5
+	if p.done == p.steps { // the number was an estimate
+		return
+	}
 	if p.bar != nil {
 		p.bar.Describe(label)
 		_ = p.bar.Add(1) // progress that cannot be shown is no reason to stop
-	} else if label != p.label {
+	} else if label != p.label || p.done-p.logged > max(p.steps/linesInLog, 10) {
+		p.logged = p.done
 		fmt.Fprintf(os.Stderr, "[%3d%%] %s\n", 100*p.done/p.steps, label)
 	}
 	p.label = label

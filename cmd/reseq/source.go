@@ -25,7 +25,7 @@ type sourceFlags struct {
 	IdleTimeout *time.Duration `group:"Settings for keys" placeholder:"1h" help:"Remove a key that has been silent so long."`
 	EpochGrace  *time.Duration `group:"Settings for keys" placeholder:"5s" help:"Drop the previous epoch as stale for so long (default: --max-wait)."`
 	MaxKeys     *int           `group:"Settings for keys" placeholder:"N" help:"Most keys kept; the one silent longest makes room."`
-	MaxHeld     *int           `group:"Settings for keys" placeholder:"N" help:"Most messages held over all keys."`
+	MaxHeld     *int           `group:"Settings for keys" placeholder:"N" help:"Most messages held over all keys. For tune and report it is part of the objective."`
 
 	Messages *int64           `group:"Scenario overrides" placeholder:"N" help:"Commands to simulate, or rows of a trace to use."`
 	Period   *time.Duration   `group:"Scenario overrides" placeholder:"1ms" help:"Time between two commands, or two rows of a trace with no times."`

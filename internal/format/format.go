@@ -47,6 +47,14 @@ func Percent(share float64) string {
 	return strconv.FormatFloat(rounded, 'f', -1, 64) + "%"
 }
 
+// WithShare spells a count and its share.
+func WithShare(n uint64, share float64) string {
+	if n == 0 {
+		return "0"
+	}
+	return Count(n) + " (" + Percent(share) + ")"
+}
+
 // InMillis converts a duration for JSON.
 func InMillis(d time.Duration) float64 { return float64(d) / float64(time.Millisecond) }
 

@@ -61,6 +61,17 @@ func Settings(source *scenarios.Source) string {
 	return text
 }
 
+// Flags spells a config as flags. It leaves out First, which a source knows by itself.
+func Flags(c engine.KeyedConfig) string {
+	c.First = 0
+	var words []string
+	ofStream, ofKeys := settings(c)
+	for _, s := range append(ofStream, ofKeys...) {
+		words = append(words, strings.TrimSpace("--"+s.flag+" "+s.flagValue))
+	}
+	return strings.Join(words, " ")
+}
+
 // GoConfig spells a config as Go.
 func GoConfig(c engine.KeyedConfig, keyed bool) string {
 	literal := func(name string, list []setting) string {

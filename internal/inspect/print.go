@@ -37,12 +37,7 @@ func (r *Report) Lines() (lines []Line) {
 	return lines
 }
 
-func withShare(n uint64, of float64) string {
-	if n == 0 {
-		return "0"
-	}
-	return fmt.Sprintf("%s (%s)", format.Count(n), format.Percent(float64(n)/of))
-}
+func withShare(n uint64, of float64) string { return format.WithShare(n, float64(n)/of) }
 
 func millis(ms float64) string {
 	return format.Duration(time.Duration(min(ms*float64(time.Millisecond), 1<<62)))

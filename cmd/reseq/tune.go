@@ -1,0 +1,69 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/reseq/reseq/internal/tune"
+	"github.com/reseq/reseq/scenarios"
+)
+
+type tuneCommand struct {
+	Source    string         `arg:"" help:"${source}"`
+	Objective objectiveFlags `embed:"" group:"Objective"`
+	Flags     sourceFlags    `embed:""`
+	JSON      bool           `help:"Print the settings, their results and the frontier as JSON."`
+}
+
+type objectiveFlags struct {
+	MaxDrop  scenarios.Share `default:"0.1%" placeholder:"0.1%" help:"Share of messages that the settings may drop as late (default: 0.1%)."`
+	MaxDelay *time.Duration  `placeholder:"500ms" help:"Longest that any message may wait."`
+	P99Delay *time.Duration  `name:"p99-delay" placeholder:"200ms" help:"Longest that 99% of the messages may wait."`
+}
+
+// objective takes --max-held from the settings: here it is a limit on the search.
+func (f objectiveFlags) objective(settings *sourceFlags) (o tune.Objective, err error) {
+	if f.MaxDelay != nil && *f.MaxDelay <= 0 || f.P99Delay != nil && *f.P99Delay <= 0 || settings.MaxHeld != nil && *settings.MaxHeld <= 0 {
+		return o, errors.New("--max-delay, --p99-delay and --max-held must be more than 0")
+	}
+	o = tune.Objective{MaxDrop: float64(f.MaxDrop), MaxDelay: orZero(f.MaxDelay), P99Delay: orZero(f.P99Delay), MaxHeld: orZero(settings.MaxHeld)}
+	settings.MaxHeld = nil
+	return o, nil
+}
+
+func orZero[T any](p *T) (value T) {
+	if p != nil {
+		value = *p
+	}
+	return value
+}
+
+func (c *tuneCommand) Run() error {
+	objective, err := c.Objective.objective(&c.Flags)
+	if err != nil {
+		return err
+	}
+	if f := c.Flags; f.Capacity != nil || f.MaxWait != nil || f.AdaptLate != nil {
+		return errors.New("tune chooses --capacity, --max-wait and --adapt-late itself; limit them with --max-held and --max-delay")
+	}
+	source, err := c.Flags.open(c.Source)
+	if err != nil {
+		return err
+	}
+	bar := newProgress(tune.Steps)
+	tuning, err := tune.Run(source, objective, func() { bar.step("tuning") })
+	if bar.hide(); err != nil {
+		return err
+	}
+	if c.JSON {
+		err = tuning.WriteJSON(os.Stdout)
+	} else {
+		err = tuning.Print(os.Stdout)
+	}
+	if err == nil && tuning.Best == nil {
+		return fmt.Errorf("%w: no settings meet %s", scenarios.ErrCheckFailed, objective)
+	}
+	return err
+}

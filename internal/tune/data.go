@@ -1,0 +1,124 @@
+package tune
+
+import (
+	"errors"
+	"iter"
+	"math"
+	"slices"
+	"sync"
+
+	"github.com/reseq/reseq/engine"
+	"github.com/reseq/reseq/ringbuf"
+	"github.com/reseq/reseq/scenarios"
+)
+
+const (
+	maxSimulated = 20_000_000
+	unlimited    = math.MaxInt32 // more than any source has
+)
+
+type word = [1]uint64
+
+// data is some commands on which settings are tried. Any goroutine may try some.
+type data struct {
+	source    scenarios.Source
+	run       *progress
+	sendable  uint64 // with no limits
+	pushed    uint64
+	hindsight scenarios.Result
+	tried     sync.Map // Settings to func() *Point
+}
+
+// load keeps a scenario in memory, because generating it costs more than replaying it.
+func load(source *scenarios.Source, run *progress) (*data, error) {
+	commands := source.Commands
+	if source.Reseed != nil {
+		kept := slices.Collect(first(maxSimulated+1, commands))
+		if len(kept) > maxSimulated {
+			return nil, errors.New("a scenario is tuned on 20 million commands at most; use --messages")
+		}
+		commands = slices.Values(kept)
+	}
+	d := newData(*source, commands, run)
+	if d.pushed == 0 && run.err == nil {
+		return nil, errors.New("no command arrives, so there is nothing to tune")
+	}
+	return d, run.err
+}
+
+func newData(source scenarios.Source, commands iter.Seq[scenarios.Command], run *progress) *data {
+	source.Commands, source.Changes, source.SnapshotEvery = commands, nil, 0
+	d := &data{source: source, run: run}
+	ranks := d.rankWithNoLimits()
+	source.Config = engine.KeyedConfig{Config: engine.Config{Capacity: unlimited}}
+	source.Commands = func(yield func(scenarios.Command) bool) {
+		i := 0
+		for c := range commands {
+			if i++; ranks[i-1] > 0 && !yield(scenarios.Command{Pos: uint64(ranks[i-1] - 1), Arrival: c.Arrival, Key: c.Key}) {
+				return
+			}
+		}
+	}
+	if run.failed() {
+		return d
+	}
+	d.hindsight = d.replay(&source, nil)
+	return d
+}
+
+// rankWithNoLimits returns each command's place among those that its key can send, from 1; or 0.
+func (d *data) rankWithNoLimits() (ranks []uint32) {
+	source, sentOfKey := d.source, make([]uint32, max(len(d.source.Keys), 1))
+	source.Config = engine.KeyedConfig{Config: Settings{Capacity: unlimited}.over(source.Config).Config, EpochGrace: source.Config.EpochGrace}
+	source.Config.MaxBytes = 0
+	source.Commands = func(yield func(scenarios.Command) bool) {
+		for c := range d.source.Commands {
+			if c.Payload, ranks = uint64(len(ranks)), append(ranks, 0); !yield(c) {
+				return
+			}
+		}
+	}
+	result := d.replay(&source, func(e scenarios.Event) error {
+		if e.Kind == scenarios.Send {
+			sentOfKey[e.Key]++
+			ranks[e.Payload] = sentOfKey[e.Key]
+		}
+		return nil
+	})
+	d.sendable, d.pushed = result.Sent, result.Pushed
+	return ranks
+}
+
+func (d *data) replay(source *scenarios.Source, observe func(scenarios.Event) error) scenarios.Result {
+	result, err := scenarios.Replay(source, func() engine.Buffer[word] { return ringbuf.New[word]() }, observe)
+	d.run.note(err)
+	return result
+}
+
+// try replays any settings only once.
+func (d *data) try(s Settings) *Point {
+	point, _ := d.tried.LoadOrStore(s, sync.OnceValue(func() *Point { return d.watch(s, nil) }))
+	return point.(func() *Point)()
+}
+
+func (d *data) watch(s Settings, observe func(scenarios.Event) error) *Point {
+	source := d.source
+	source.Config = s.over(source.Config)
+	p := &Point{Settings: s, Source: &source, Result: d.replay(&source, observe)}
+	// Late alone would count repeats of a skipped position, and the shortfall alone stale messages.
+	p.Drops = min(p.Result.DroppedLate, d.sendable-min(p.Result.Sent, d.sendable))
+	p.DropShare = float64(p.Drops) / float64(max(d.sendable, 1))
+	return p
+}
+
+func first(n uint64, commands iter.Seq[scenarios.Command]) iter.Seq[scenarios.Command] {
+	return func(yield func(scenarios.Command) bool) {
+		left := n
+		for c := range commands {
+			if left == 0 || !yield(c) {
+				return
+			}
+			left--
+		}
+	}
+}

@@ -1,0 +1,131 @@
+package tune
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"time"
+
+	"github.com/reseq/reseq/engine"
+	"github.com/reseq/reseq/internal/format"
+	"github.com/reseq/reseq/scenarios"
+)
+
+const (
+	usualMargin  = 0.2
+	tunedPart    = 0.7 // of a trace; the rest checks
+	seedsInCheck = 2
+)
+
+// Check says how a recommendation did on data that it was not tuned on.
+type Check struct {
+	Margin   float64 `json:"margin"` // added to the wait and the capacity, where the objective left room
+	TunedOn  string  `json:"tuned_on"`
+	Data     string  `json:"data"`
+	Messages uint64  `json:"messages"`
+	Drops    uint64  `json:"drops"`
+	// DropBound is the upper end of a 95% interval for the share of drops, were they independent.
+	DropBound float64 `json:"drop_bound"`
+	Passed    bool    `json:"passed"`
+	// Thin means that the evidence does not carry the recommendation. Caveat says why.
+	Thin   bool   `json:"thin"`
+	Caveat string `json:"caveat,omitempty"`
+
+	slow uint64 // sent after more than P99Delay
+}
+
+func (d *data) earlierPart() *data {
+	return newData(d.source, first(d.cut(), d.source.Commands), d.run)
+}
+
+func (d *data) cut() uint64 { return uint64(math.Ceil(tunedPart * float64(d.pushed))) }
+
+// recommendForTrace trusts what was tuned on the earlier part only if the later part bears it out.
+func (d *data) recommendForTrace(o Objective, early, best *Point) (*Point, Check) {
+	check := Check{TunedOn: "the first 70% of the trace", Data: "the last 30% of the trace"}
+	var recommended *Point
+	recommended, check.Margin = d.withMargin(o, cmp.Or(early, best).Settings, usualMargin)
+	d.check(recommended.Settings, o, d.cut(), &check)
+	if check.conclude(o, d); early != nil && check.Passed && o.isMetBy(recommended) {
+		return recommended, check
+	}
+	recommended, check.Margin = d.withMargin(o, best.Settings, usualMargin)
+	check.TunedOn, check.Passed, check.Thin = "the whole trace", false, true
+	check.Caveat = "Settings tuned on the first 70% alone missed the objective: the stream changes, or the trace is short. " +
+		"These are tuned on all of it, and no unseen data has checked them; record a longer trace."
+	return recommended, check
+}
+
+// recommendForScenario widens the margin until it holds, with new seeds each time.
+func (d *data) recommendForScenario(o Objective, best *Point) (recommended *Point, check Check) {
+	for round, margin := range []float64{usualMargin, 0.5, 1} {
+		check = Check{TunedOn: "the scenario's seed", Data: fmt.Sprint(seedsInCheck, " other seeds")}
+		recommended, check.Margin = d.withMargin(o, best.Settings, margin)
+		for i := range seedsInCheck {
+			other := &data{source: d.source, run: d.run}
+			other.source.Commands = d.source.Reseed(uint64(1 + round*seedsInCheck + i))
+			other.rankWithNoLimits()
+			other.check(recommended.Settings, o, 0, &check)
+		}
+		if check.conclude(o, d); check.Passed || check.Margin < margin {
+			break
+		}
+	}
+	return recommended, check
+}
+
+// withMargin loosens the settings by as much of the margin as the objective allows.
+func (d *data) withMargin(o Objective, tight Settings, margin float64) (*Point, float64) {
+	for ; margin > 0.01; margin /= 2 {
+		s := tight
+		s.MaxWait = min(roundUp(time.Duration((1+margin)*float64(s.MaxWait))), cmp.Or(o.MaxDelay, math.MaxInt64))
+		s.Capacity = min(int(math.Ceil((1+margin)*float64(s.Capacity))), cmp.Or(o.MaxHeld, unlimited))
+		if s.AdaptLate > 0 {
+			s.AdaptLate = max(roundShare(s.AdaptLate/(1+margin)), minAdaptLate)
+		}
+		if p := d.try(s); s != tight && o.allowsWaitsOf(p) {
+			return p, margin
+		}
+	}
+	return d.try(tight), 0
+}
+
+// check adds what the settings do after so many commands.
+func (d *data) check(s Settings, o Objective, after uint64, into *Check) {
+	var pushed, sent, late uint64
+	p := d.watch(s, func(e scenarios.Event) error {
+		switch {
+		case e.Kind == scenarios.Push:
+			pushed++
+		case pushed < after:
+		case e.Kind == scenarios.Send:
+			if sent++; o.P99Delay > 0 && e.Waited > o.P99Delay {
+				into.slow++
+			}
+		case e.Reason == engine.Late:
+			late++
+		}
+		return nil
+	})
+	drops := min(late, p.Drops)
+	into.Messages, into.Drops = into.Messages+sent+drops, into.Drops+drops
+}
+
+// conclude need not look at the longest wait or at what is held, which the settings themselves bound.
+func (c *Check) conclude(o Objective, d *data) {
+	messages := float64(max(c.Messages, 1))
+	root := math.Sqrt(float64(c.Drops)+1) + 1.645/2 // the square root of a Poisson count is near normal
+	c.DropBound = min(root*root/messages, 1)
+	c.Passed = float64(c.Drops)/messages <= o.MaxDrop && float64(c.slow)/messages <= 0.01
+	switch {
+	case !c.Passed:
+		c.Caveat = "The settings missed the objective on other seeds, even with the widest margin tried; loosen the objective, or simulate more --messages."
+	case d.hindsight.SentBuffered == 0:
+		c.Caveat = "No message came out of order, so this data cannot show how long to wait."
+	case o.MaxDrop == 0:
+		c.Caveat = fmt.Sprintf("No sample can show that nothing will be dropped: this one allows for up to %s.", format.Percent(c.DropBound))
+	case c.DropBound > o.MaxDrop:
+		c.Caveat = fmt.Sprintf("With so few messages, the true share of drops may be up to %s.", format.Percent(c.DropBound))
+	}
+	c.Thin = c.Caveat != ""
+}

@@ -1,0 +1,117 @@
+// Package tune searches for the settings that meet an objective on a source.
+package tune
+
+import (
+	"cmp"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/reseq/reseq/engine"
+	"github.com/reseq/reseq/scenarios"
+)
+
+// Steps is about how many replays a tuning takes.
+const Steps = 150
+
+// Objective is what the settings must keep to. A limit of zero is none.
+type Objective struct {
+	MaxDrop            float64 // a share of the messages that could be sent
+	MaxDelay, P99Delay time.Duration
+	MaxHeld            int
+}
+
+// Settings are what is searched. A MaxWait of zero is none.
+type Settings struct {
+	Capacity  int
+	MaxWait   time.Duration
+	AdaptLate float64
+	MaxHeld   int // over all keys
+}
+
+// Point is what some settings do to the source.
+type Point struct {
+	Settings
+	Source *scenarios.Source // under those settings
+	Result scenarios.Result
+	// Drops are the late drops that the settings caused, and DropShare is their share of what could be sent.
+	Drops     uint64
+	DropShare float64
+}
+
+// Tuning is the outcome of a search.
+type Tuning struct {
+	Source    *scenarios.Source
+	Objective Objective
+	// Hindsight sends all that came, and waits for nothing that was lost.
+	Hindsight scenarios.Result
+	Frontier  []Curve
+
+	// Best and Recommended are nil if the objective cannot be met. Nearest has some that can.
+	Best, Recommended *Point
+	Check             Check
+	Nearest           []Alternative
+}
+
+// Run calls step, from one goroutine at a time, after each replay.
+func Run(source *scenarios.Source, objective Objective, step func()) (*Tuning, error) {
+	if source.Config.Strict {
+		return nil, errors.New("a strict engine never gives up on a gap, so there is nothing to tune")
+	}
+	run := &progress{step: step}
+	whole, err := load(source, run)
+	if err != nil {
+		return nil, err
+	}
+	t := &Tuning{Source: source, Objective: objective, Hindsight: whole.hindsight}
+	var early *Point
+	var group sync.WaitGroup
+	group.Go(func() { t.Frontier = whole.frontier() })
+	group.Go(func() { t.Best = whole.tightest(objective) })
+	if source.Reseed == nil {
+		group.Go(func() { early = whole.earlierPart().tightest(objective) })
+	}
+	group.Wait()
+	switch {
+	case t.Best == nil:
+		t.Nearest = whole.nearest(objective)
+	case source.Reseed == nil:
+		t.Recommended, t.Check = whole.recommendForTrace(objective, early, t.Best)
+	default:
+		t.Recommended, t.Check = whole.recommendForScenario(objective, t.Best)
+	}
+	return t, run.err
+}
+
+func (o Objective) isMetBy(p *Point) bool {
+	return p.DropShare <= o.MaxDrop && o.allowsWaitsOf(p) && (o.MaxHeld == 0 || p.Result.PeakHeld <= o.MaxHeld)
+}
+
+func (o Objective) allowsWaitsOf(p *Point) bool {
+	return (o.MaxDelay == 0 || p.Result.Wait.Max <= o.MaxDelay) && (o.P99Delay == 0 || p.Result.Wait.P99 <= o.P99Delay)
+}
+
+func (s Settings) over(config engine.KeyedConfig) engine.KeyedConfig {
+	config.Capacity, config.MaxWait, config.AdaptLate, config.MaxHeld = s.Capacity, s.MaxWait, s.AdaptLate, s.MaxHeld
+	return config
+}
+
+// progress is shared by all replays of one tuning.
+type progress struct {
+	lock sync.Mutex
+	step func()
+	err  error // the first
+}
+
+func (p *progress) note(err error) {
+	p.lock.Lock()
+	defer p.lock.Unlock()
+	p.err = cmp.Or(p.err, err)
+	p.step()
+}
+
+func (p *progress) failed() bool {
+	p.lock.Lock()
+	defer p.lock.Unlock()
+	return p.err != nil
+}
