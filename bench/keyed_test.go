@@ -48,7 +48,7 @@ func keyedInput(depth int) (input []keyedArrival, want checksum) {
 
 // BenchmarkKeyed repeats its input at ever higher positions, so both contenders are warm.
 func BenchmarkKeyed(b *testing.B) {
-	for _, depth := range []int{0, 5, 64} {
+	for _, depth := range []int{0, 5, 64, 256} {
 		b.Run(fmt.Sprint("depth=", depth), func(b *testing.B) {
 			input, want := keyedInput(depth)
 			compareKeyed(b, input, want, func(i int) int { return i * 7919 })
@@ -96,7 +96,7 @@ func mustKeyed[K comparable](b *testing.B, config engine.KeyedConfig, send func(
 
 // keyedWithDeadlines gets a message each microsecond. No gap lasts for MaxWait, but the timers are at work.
 func keyedWithDeadlines[K comparable](b *testing.B, keys []K, sent *checksum) keyedPass {
-	config := engine.KeyedConfig{Config: engine.Config{MaxWait: 2 * time.Second}}
+	config := engine.KeyedConfig{Config: engine.Config{MaxWait: 5 * time.Second}}
 	k := mustKeyed(b, config, func(_ K, s engine.Sent[uint64]) { sent.add(s.Pos%messagesPerKey, s.Value) })
 	return func(input []keyedArrival, base uint64) {
 		now := engine.Time(base*manyKeys) * engine.Time(time.Microsecond)

@@ -42,7 +42,7 @@ func (e *Engine[T]) setMaxWait(maxWait time.Duration) {
 	e.config.MaxWait = maxWait
 	if hadDeadlines != (maxWait > 0) {
 		held := e.heldInOrderOfArrival(false)
-		e.arrivals.reset(maxWait > 0)
+		e.arrivals.reset(maxWait > 0 || e.listsAlways)
 		for _, m := range held {
 			e.list(m.pos, m.at)
 		}

@@ -6,7 +6,6 @@ import (
 	"iter"
 	"math"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/reseq/reseq/ringbuf"
@@ -25,15 +24,15 @@ type Keyed[K comparable, T any] struct {
 	handler KeyedHandler[K, T]
 	config  KeyedConfig
 
-	// A key borrows an engine only while it holds messages.
-	holders   holderHeap[K, T]
-	spare     []*holder[K, T]
-	surplus   sync.Pool // of spares beyond spareHolders, for the next burst or the collector
-	attached  uint64    // holders ever
-	newBuffer func() Buffer[T]
-	relay     Handler[T] // of every holder
-	recency   recencyHeap[K, T]
-	remnants  map[K]remnant
+	holders      holderHeap[K, T]
+	spareHolders spares[holder[K, T]]
+	spareEngines spares[Engine[T]]
+	attached     uint64 // holders ever
+	hasWindows   bool   // the buffer is the ring, and no setting must see each message
+	newBuffer    func() Buffer[T]
+	relay        Handler[T] // of every holder
+	recency      recencyHeap[K, T]
+	remnants     map[K]remnant
 
 	totals keyedTotals
 }
@@ -48,12 +47,14 @@ func NewKeyedWithBuffer[K comparable, T any](config KeyedConfig, handler KeyedHa
 	if newBuffer == nil {
 		return nil, errors.New("engine: newBuffer is nil")
 	}
-	if err := cmp.Or(config.Validate(), checkHandler(config.Config, handler.Send != nil, handler.Size != nil), checkBuffer(newBuffer())); err != nil {
+	buffer := newBuffer()
+	if err := cmp.Or(config.Validate(), checkHandler(config.Config, handler.Send != nil, handler.Size != nil), checkBuffer(buffer)); err != nil {
 		return nil, err
 	}
-	config.MaxHeld = cmp.Or(config.MaxHeld, math.MaxInt)
+	config.Capacity, config.MaxHeld = cmp.Or(config.Capacity, DefaultCapacity), cmp.Or(config.MaxHeld, math.MaxInt)
 	k := &Keyed[K, T]{now: earliest, wake: earliest, keys: newKeyTable[K, T](), handler: handler, config: config, newBuffer: newBuffer, remnants: map[K]remnant{}}
-	k.recency.keys, k.relay = &k.keys, k.newRelay()
+	_, onRing := buffer.(*ringbuf.Ring[T])
+	k.recency.keys, k.relay, k.hasWindows = &k.keys, k.newRelay(), onRing && !config.Strict && !config.watchesEachMessage()
 	return k, nil
 }
 
@@ -79,6 +80,17 @@ func (k *Keyed[K, T]) PushEpoch(now Time, key K, epoch, pos uint64, value T) (dr
 		k.busy = false
 		return 0
 	}
+	if !k.takeInWindow(r, pos, value) {
+		dropped = k.pushToEngine(r, pos, value)
+	}
+	if k.totals.held > min(k.totals.peakHeld, k.config.MaxHeld) {
+		k.enforceMaxHeld()
+	}
+	k.busy = false
+	return dropped
+}
+
+func (k *Keyed[K, T]) pushToEngine(r *record[K, T], pos uint64, value T) (dropped Reason) {
 	h := k.admit(r)
 	if k.config.Strict && k.totals.held > k.config.MaxHeld {
 		dropped = k.pushWithNoRoom(h, pos, value)
@@ -88,10 +100,6 @@ func (k *Keyed[K, T]) PushEpoch(now Time, key K, epoch, pos uint64, value T) (dr
 	if h.isEmpty() {
 		k.detach(r)
 	}
-	if k.totals.held > min(k.totals.peakHeld, k.config.MaxHeld) {
-		k.enforceMaxHeld()
-	}
-	k.busy = false
 	return dropped
 }
 
@@ -140,7 +148,7 @@ func (k *Keyed[K, T]) relieveCrowding() {
 func (k *Keyed[K, T]) Flush(now Time) {
 	k.begin(now)
 	for h := k.holders.oldest(); h != nil; h = k.holders.oldest() {
-		k.withHolder(h.key, h.flush)
+		k.withHolder(h.key, func() { h.flush() })
 	}
 	if k.config.MaxJump > 0 {
 		for key, kept := range k.remnants { // suspects that have expired still count
@@ -174,7 +182,7 @@ func (k *Keyed[K, T]) Next(key K) (pos uint64, ok bool) {
 	switch r, _ := k.keys.find(key); {
 	case r == nil:
 		return 0, false
-	case r.holder != nil:
+	case r.holder != nil && r.holder.Engine != nil:
 		return r.holder.Next()
 	default:
 		return r.next, !r.joining
@@ -184,10 +192,11 @@ func (k *Keyed[K, T]) Next(key K) (pos uint64, ok bool) {
 // Gaps yields the key's gaps, as [Engine.Gaps] does.
 func (k *Keyed[K, T]) Gaps(now Time, key K) iter.Seq[Gap] {
 	k.mustBeIdle()
+	gaps := slices.Values([]Gap(nil))
 	if r, _ := k.keys.find(key); r != nil && r.holder != nil {
-		return r.holder.Gaps(max(now, k.now))
+		k.read(r, func(e *Engine[T]) { gaps = e.Gaps(max(now, k.now)) })
 	}
-	return slices.Values([]Gap(nil))
+	return gaps
 }
 
 // StuckKey is a key that holds messages behind a gap.
@@ -203,7 +212,8 @@ func (k *Keyed[K, T]) Stuck(now Time, atLeast time.Duration) (stuck []StuckKey[K
 	k.mustBeIdle()
 	for _, h := range k.holders.inOrder() {
 		if waited := max(now, k.now).Sub(h.heldSince()); waited >= atLeast {
-			stuck = append(stuck, StuckKey[K]{h.key, h.next, h.allHeld(), waited})
+			next, _ := k.Next(h.key)
+			stuck = append(stuck, StuckKey[K]{h.key, next, h.count(), waited})
 		}
 	}
 	return stuck

@@ -1,11 +1,23 @@
 package engine
 
+import "time"
+
 // keyedTotals are counted as events pass, because holders come and go.
 type keyedTotals struct {
 	sent, buffered uint64
 	held, peakHeld int
 	counters
 	keysExpired, keysEvicted, crowded uint64
+}
+
+// countSent is for a message that was counted as held.
+func (t *keyedTotals) countSent(reason Reason, waited time.Duration) {
+	t.held--
+	if t.sent++; reason == Buffered {
+		if t.buffered++; !t.waits.tryAdd(waited) {
+			t.waits.add(0, Time(waited))
+		}
+	}
 }
 
 // Stats returns the totals so far. In a handler they include the current event.
@@ -19,12 +31,7 @@ func (k *Keyed[K, T]) newRelay() Handler[T] {
 	t := &k.totals
 	return Handler[T]{
 		Send: func(s Sent[T]) {
-			t.held--
-			if t.sent++; s.Reason == Buffered {
-				if t.buffered++; !t.waits.tryAdd(s.Waited) {
-					t.waits.add(0, Time(s.Waited))
-				}
-			}
+			t.countSent(s.Reason, s.Waited)
 			k.handler.Send(k.current, s)
 		},
 		Drop: func(d Dropped[T]) {

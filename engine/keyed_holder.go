@@ -2,23 +2,38 @@ package engine
 
 import (
 	"container/heap"
+	"math/bits"
 
 	"github.com/reseq/reseq/ringbuf"
 )
 
-// This many engines are kept for reuse.
-const spareHolders = 256
-
-// holder is an engine on loan to one key.
+// holder is what a key has on loan while it holds messages: a window, or an engine once that will not do.
 type holder[K comparable, T any] struct {
-	// With many keys, each pointer that a push follows is a cache miss. So a ring lies beside its engine.
-	ownRing ringbuf.Ring[T]
-	Engine[T]
-	key       K
-	since     Time   // no later than heldSince
-	serial    uint64 // breaks ties in the order of attachment
-	heapIndex int
-	turn      holderTurn
+	*Engine[T] // nil while the window is in use
+	window[T]
+	since       Time   // no later than heldSince
+	sinceIsPast bool   // the window's oldest message may have left
+	serial      uint64 // breaks ties in the order of attachment
+	heapIndex   int
+	key         K
+	turn        holderTurn
+}
+
+func (h *holder[K, T]) heldSince() Time {
+	switch {
+	case h.Engine != nil:
+		return h.Engine.heldSince()
+	case h.sinceIsPast:
+		return h.earliestArrival()
+	}
+	return h.since
+}
+
+func (h *holder[K, T]) count() int {
+	if h.Engine == nil {
+		return bits.OnesCount64(h.occupied)
+	}
+	return h.allHeld()
 }
 
 // isEmpty spares the usual push a look at the suspects, which are in another cache line.
@@ -34,10 +49,19 @@ type remnant struct {
 
 // holderOf makes the key the current one, and lends it an engine if it has none.
 func (k *Keyed[K, T]) holderOf(r *record[K, T]) *holder[K, T] {
-	if k.current = r.key; r.holder == nil {
-		k.attach(r)
+	if k.current = r.key; r.holder == nil || r.holder.Engine == nil {
+		k.lendEngine(r)
 	}
 	return r.holder
+}
+
+func (k *Keyed[K, T]) lendEngine(r *record[K, T]) {
+	h := r.holder
+	if h == nil {
+		h = k.attach(r)
+	}
+	h.Engine = k.loadedEngine(r)
+	h.clear()
 }
 
 // withHolder runs call on a known key, which has an engine meanwhile.
@@ -50,47 +74,79 @@ func (k *Keyed[K, T]) withHolder(key K, call func()) {
 	}
 }
 
-func (k *Keyed[K, T]) newHolder() *holder[K, T] {
-	h := new(holder[K, T])
-	h.listsAlways = true
-	buffer := k.newBuffer()
+func (k *Keyed[K, T]) newEngine() *Engine[T] {
+	// With many keys, each pointer that a push follows is a cache miss. So a ring lies beside its engine.
+	both, buffer := new(struct {
+		ring   ringbuf.Ring[T]
+		engine Engine[T]
+	}), k.newBuffer()
 	if ring, ok := buffer.(*ringbuf.Ring[T]); ok {
-		h.ownRing, buffer = *ring, &h.ownRing
+		both.ring, buffer = *ring, &both.ring
 	}
-	h.init(k.config.Config, k.relay, buffer)
+	both.engine.listsAlways = true
+	both.engine.init(k.config.Config, k.relay, buffer)
+	return &both.engine
+}
+
+func (k *Keyed[K, T]) attach(r *record[K, T]) *holder[K, T] {
+	h := k.spareHolders.get()
+	if h == nil {
+		h = new(holder[K, T])
+	}
+	k.attached++
+	r.holder, h.key, h.since, h.sinceIsPast, h.serial, h.turn = h, r.key, k.now, false, k.attached, holderTurn{}
+	k.holders.add(h)
 	return h
 }
 
-func (k *Keyed[K, T]) attach(r *record[K, T]) {
-	var h *holder[K, T]
-	if last := len(k.spare) - 1; last >= 0 {
-		h, k.spare[last], k.spare = k.spare[last], nil, k.spare[:last]
-	} else if h, _ = k.surplus.Get().(*holder[K, T]); h == nil {
-		h = k.newHolder()
+// loadedEngine returns an engine with the stream of a key that has none.
+func (k *Keyed[K, T]) loadedEngine(r *record[K, T]) *Engine[T] {
+	e := k.spareEngines.get()
+	if e == nil {
+		e = k.newEngine()
 	}
-	k.load(h, r)
-	k.attached++
-	r.holder, h.key, h.now, h.since, h.serial, h.turn = h, r.key, k.now, k.now, k.attached, holderTurn{}
-	k.holders.add(h)
-}
-
-// load gives an empty engine the stream of an idle key.
-func (k *Keyed[K, T]) load(h *holder[K, T], r *record[K, T]) {
-	h.config.MaxWait, h.timeout, h.wake = k.config.MaxWait, k.config.MaxWait, never
-	h.startAfresh(r.next, r.joining)
-	h.history.reset(r.horizon)
+	e.now, e.config.MaxWait, e.timeout, e.wake = k.now, k.config.MaxWait, k.config.MaxWait, never
+	e.startAfresh(r.next, r.joining)
+	e.history.reset(r.horizon)
 	if r.gapEnd != 0 {
-		h.history.add(gap{first: r.gapFirst, end: r.gapEnd})
+		e.history.add(gap{first: r.gapFirst, end: r.gapEnd})
 	}
-	if h.jumps.evidence = (evidence{}); r.hasRemnant {
-		h.jumps.evidence = k.remnants[r.key].evidence
+	if e.jumps.evidence = (evidence{}); r.hasRemnant {
+		e.jumps.evidence = k.remnants[r.key].evidence
 	}
+	if r.holder != nil {
+		r.holder.copyTo(e)
+	}
+	return e
 }
 
-// detach takes back an engine that holds nothing.
+// read shows a key's stream as an engine, and leaves the key as it is.
+func (k *Keyed[K, T]) read(r *record[K, T], look func(*Engine[T])) {
+	if r.holder != nil && r.holder.Engine != nil {
+		look(r.holder.Engine)
+		return
+	}
+	e := k.loadedEngine(r)
+	look(e)
+	e.buffer.Reset()
+	e.held = 0
+	k.spareEngines.put(e)
+}
+
+// detach takes back a holder that holds nothing.
 func (k *Keyed[K, T]) detach(r *record[K, T]) {
 	h := r.holder
-	r.holder, r.next, r.joining = nil, h.next, h.joining
+	if h.Engine != nil {
+		k.takeBackEngine(r, h)
+	}
+	heap.Remove(&k.holders, h.heapIndex)
+	var noKey K
+	r.holder, h.key = nil, noKey
+	k.spareHolders.put(h)
+}
+
+func (k *Keyed[K, T]) takeBackEngine(r *record[K, T], h *holder[K, T]) {
+	r.next, r.joining = h.next, h.joining
 	r.horizon, r.gapFirst, r.gapEnd = h.history.horizon, 0, 0
 	if gaps := len(h.history.gaps); gaps > 0 {
 		last := h.history.at(gaps - 1)
@@ -101,14 +157,8 @@ func (k *Keyed[K, T]) detach(r *record[K, T]) {
 	if r.hasRemnant || k.config.MaxJump > 0 {
 		k.keepRemnant(r, h)
 	}
-
-	heap.Remove(&k.holders, h.heapIndex)
-	var noKey K
-	if h.key = noKey; len(k.spare) < spareHolders {
-		k.spare = append(k.spare, h)
-	} else {
-		k.surplus.Put(h)
-	}
+	k.spareEngines.put(h.Engine)
+	h.Engine = nil
 }
 
 func (k *Keyed[K, T]) keepRemnant(r *record[K, T], h *holder[K, T]) {

@@ -54,6 +54,7 @@ func (in *keyedIntake[K, T]) take(now Time, messages []ticketed[K, T]) {
 		m := &in.rest[0]
 		if r, _ := in.keys.find(m.Key); r == nil && m.ticket == 0 || r != nil && r.epoch == m.Epoch {
 			in.arrive(r, &in.rest)
+			in.totals.peakHeld = max(in.totals.peakHeld, in.totals.held)
 		} else {
 			in.anyRipe = in.anyRipe || m.ticket <= in.lastTicket
 			in.waiting, in.rest = append(in.waiting, *m), in.rest[1:]
@@ -76,12 +77,12 @@ func (in *keyedIntake[K, T]) arrive(r *record[K, T], from *[]ticketed[K, T]) {
 		in.passThrough(r, m.Value)
 		return
 	}
-	h := in.admit(r)
-	if h.turn.turn != in.turn {
-		h.turn = holderTurn{in.turn, 0, h.bytesStored, h.turn.listed}
+	if in.takeInWindow(r, m.Pos, m.Value) {
+		in.countFresh(r.holder)
+		return
 	}
-	in.fresh++
-	h.turn.fresh++
+	h := in.admit(r)
+	in.countFresh(h)
 	h.now = in.now
 	switch h.arrive(m.Pos, m.Value); {
 	case h.held == 0:
@@ -89,6 +90,19 @@ func (in *keyedIntake[K, T]) arrive(r *record[K, T], from *[]ticketed[K, T]) {
 	case h.exceeds(h.held, h.bytes) && !h.turn.listed:
 		h.turn.listed, in.overfull = true, append(in.overfull, m.Key)
 	}
+}
+
+func (in *keyedIntake[K, T]) countFresh(h *holder[K, T]) {
+	in.fresh++
+	if h == nil {
+		return
+	}
+	if h.turn.turn != in.turn {
+		if h.turn = (holderTurn{turn: in.turn, listed: h.turn.listed}); h.Engine != nil {
+			h.turn.bytesStored = h.bytesStored
+		}
+	}
+	h.turn.fresh++
 }
 
 func (in *keyedIntake[K, T]) overdue() bool {
@@ -118,7 +132,7 @@ func (in *keyedIntake[K, T]) due() (*holder[K, T], bool) {
 func (in *keyedIntake[K, T]) overfullHolder() *holder[K, T] {
 	for ; in.unjudged > 0; in.unjudged-- {
 		i, last := in.unjudged-1, len(in.overfull)-1
-		if r, _ := in.keys.find(in.overfull[i]); r != nil && r.holder != nil {
+		if r, _ := in.keys.find(in.overfull[i]); r != nil && r.holder != nil && r.holder.Engine != nil {
 			h := r.holder
 			if h.turn.listed = h.exceeds(h.held, h.bytes); h.turn.listed {
 				if h.turn.turn != in.turn || h.exceeds(h.held-h.turn.fresh, h.bytes-int(h.bytesStored-h.turn.bytesStored)) {
@@ -160,7 +174,8 @@ func (in *keyedIntake[K, T]) requestHalt() { in.halt.Store(true) }
 
 func (in *keyedIntake[K, T]) abandon() (left []ticketed[K, T]) {
 	for _, h := range in.holders {
-		for _, m := range h.takeAllHeld() {
+		r, _ := in.keys.find(h.key)
+		for _, m := range in.holderOf(r).takeAllHeld() {
 			left = append(left, ticketed[K, T]{KeyedMessage: KeyedMessage[K, T]{Key: h.key, Pos: m.Pos, Value: m.Value}})
 		}
 	}

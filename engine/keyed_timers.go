@@ -35,10 +35,9 @@ func (k *Keyed[K, T]) SetMaxWait(now Time, maxWait time.Duration) error {
 	k.begin(now)
 	k.config.MaxWait, k.wake = maxWait, earliest
 	for _, h := range k.holders {
-		if maxWait == 0 {
-			h.config.MaxWait = 0 // or it would forget its arrivals, which Stuck and MaxHeld need
+		if h.Engine != nil {
+			h.setMaxWait(maxWait)
 		}
-		h.setMaxWait(maxWait)
 	}
 	k.busy = false
 	return nil
@@ -78,7 +77,7 @@ func (k *Keyed[K, T]) fire(h *holder[K, T]) {
 	if h == nil {
 		k.removeQuietest(Timeout)
 	} else {
-		k.withHolder(h.key, h.fireDeadline)
+		k.withHolder(h.key, func() { h.fireDeadline() })
 	}
 }
 
@@ -98,7 +97,7 @@ func (hs *holderHeap[K, T]) oldest() *holder[K, T] {
 	for len(*hs) > 0 {
 		top := (*hs)[0]
 		since := top.heldSince()
-		if since == top.since {
+		if top.sinceIsPast = false; since == top.since {
 			return top
 		}
 		top.since = since

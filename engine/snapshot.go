@@ -143,18 +143,16 @@ func (k *Keyed[K, T]) Snapshot(w io.Writer, now Time, keys Codec[K], values Code
 		keyed: true, totals: savedTotals{t.sent, t.buffered, t.peakHeld, t.counters}, count: k.keys.len,
 		keysExpired: t.keysExpired, keysEvicted: t.keysEvicted, crowded: t.crowded,
 	}
-	scratch, ranks := k.newHolder(), make(map[*holder[K, T]]uint64, len(k.holders))
+	ranks := make(map[*holder[K, T]]uint64, len(k.holders))
 	for i, h := range k.holdersBySerial() {
 		ranks[h] = uint64(i + 1)
 	}
 	var saved savedKey[K, T]
 	s.stream = func(number int) *savedKey[K, T] {
 		r := k.keys.at(uint32(number))
-		h := cmp.Or(r.holder, scratch)
-		if h == scratch {
-			k.load(h, r)
-		}
-		saved = savedKey[K, T]{h.save(), r.key, r.epoch, r.lastSeen, ranks[h], k.remnants[r.key]}
+		k.read(r, func(e *Engine[T]) {
+			saved = savedKey[K, T]{e.save(), r.key, r.epoch, r.lastSeen, ranks[r.holder], k.remnants[r.key]}
+		})
 		for i := range saved.gaps {
 			saved.gaps[i].since = never // only AdaptLate needs an age, and an idle key has none
 		}
