@@ -14,8 +14,8 @@ const windowSlots = 64
 // It knows only how to hold a message and to send a run. For all else (a repeat,
 // a limit, a deadline) its messages move to an engine.
 type window[T any] struct {
-	occupied uint64 // one bit a slot, which is a position modulo windowSlots
-	slots    *[windowSlots]Entry[T]
+	occupied uint64     // one bit a slot, which is a position modulo windowSlots
+	slots    []Entry[T] // no pointer to an array, whose nil check would be one more miss
 }
 
 // takeInWindow sends or holds a message, if that needs no engine.
@@ -36,7 +36,7 @@ func (k *Keyed[K, T]) takeInWindow(r *record[K, T], pos uint64, value T) bool {
 		return false
 	}
 	if h.slots == nil {
-		h.slots = new([windowSlots]Entry[T])
+		h.slots = make([]Entry[T], windowSlots)
 	}
 	h.occupied |= 1 << (pos % windowSlots)
 	h.slots[pos%windowSlots] = Entry[T]{Value: value, Arrived: k.now}

@@ -128,3 +128,12 @@ func TestMaxWaitChanges(t *testing.T) {
 		t.Errorf("got %v", longest)
 	}
 }
+
+func TestRTPFigures(t *testing.T) {
+	for maxWait, want := range map[time.Duration]uint64{20: 220, 50: 89, 100: 0} {
+		source := open(t, recorded(t, "rtp-h264.pcap"), scenarios.Options{MaxWait: new(maxWait * time.Millisecond)})
+		if r := replay(t, source); r.Pushed != 427 || r.Dropped != want || source.Config.First != 15953 {
+			t.Errorf("max wait %d ms: got %+v", maxWait, r)
+		}
+	}
+}

@@ -1,8 +1,11 @@
 package main
 
 import (
+	"cmp"
 	"errors"
+	"os"
 	"os/exec"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"testing"
@@ -13,7 +16,19 @@ import (
 func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){"reseq": main}) }
 
 func TestScripts(t *testing.T) {
-	testscript.Run(t, testscript.Params{Dir: "testdata", Cmds: map[string]func(*testscript.TestScript, bool, []string){"fails": fails}})
+	traces, err := filepath.Abs(cmp.Or(os.Getenv("RESEQ_TRACES"), "../../../shared/traces"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	testscript.Run(t, testscript.Params{
+		Dir:   "testdata",
+		Cmds:  map[string]func(*testscript.TestScript, bool, []string){"fails": fails},
+		Setup: func(env *testscript.Env) error { env.Setenv("TRACES", traces); return nil },
+		Condition: func(string) (bool, error) { // [traces]; in CI they must be there
+			_, err := os.Stat(traces)
+			return err == nil || os.Getenv("CI") != "", nil
+		},
+	})
 }
 
 // fails STATUS ARGS... runs reseq, and expects that exit status and an error of one line.

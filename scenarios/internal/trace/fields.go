@@ -30,6 +30,10 @@ func (f *fields) learn(value gjson.Result, path []string) {
 func (f *fields) text(object string, field int) string {
 	path, value := f.paths[field], gjson.Result{Type: gjson.JSON, Raw: object}
 	for depth, wanted := range path {
+		if value = opened(value); !isHeaders(path[:depth]) {
+			value = value.Get(gjson.Escape(wanted))
+			continue
+		}
 		var found gjson.Result
 		members(value, path[:depth], func(name string, member gjson.Result) {
 			if name == wanted {
@@ -51,20 +55,16 @@ func (f *fields) text(object string, field int) string {
 // members visits what a value has by name, and reports whether it is of a kind that has any.
 // Besides objects, those are strings that hold one, and Kafka headers.
 func members(value gjson.Result, path []string, visit func(name string, member gjson.Result)) bool {
-	if value.Type == gjson.String && strings.HasPrefix(strings.TrimSpace(value.Str), "{") {
-		value = gjson.Parse(value.Str)
-	}
-	isHeaders := len(path) > 0 && path[len(path)-1] == "headers"
-	switch {
+	switch value = opened(value); {
 	case value.IsObject():
 		value.ForEach(func(name, member gjson.Result) bool {
-			if isHeaders && member.IsArray() { // a header may repeat, and the last one counts
+			if isHeaders(path) && member.IsArray() { // a header may repeat, and the last one counts
 				member = member.Get("@reverse.0")
 			}
 			visit(name.Str, member)
 			return true
 		})
-	case isHeaders && value.IsArray():
+	case isHeaders(path) && value.IsArray():
 		for list := value.Array(); len(list) > 0; list = list[1:] {
 			if list[0].IsObject() {
 				visit(list[0].Get("key").Str, list[0].Get("value"))
@@ -78,3 +78,12 @@ func members(value gjson.Result, path []string, visit func(name string, member g
 	}
 	return true
 }
+
+func opened(value gjson.Result) gjson.Result {
+	if value.Type == gjson.String && strings.HasPrefix(strings.TrimSpace(value.Str), "{") {
+		return gjson.Parse(value.Str)
+	}
+	return value
+}
+
+func isHeaders(path []string) bool { return len(path) > 0 && path[len(path)-1] == "headers" }

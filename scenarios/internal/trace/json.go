@@ -83,7 +83,7 @@ func (r *jsonReader) chooseFields(options Options, isDump bool) (err error) {
 	}
 	r.used, r.cells, r.topic = r.parser.columns(), make([]string, len(r.names)), -1
 	if arrival := r.parser.arrival; isDump && arrival != nil && r.names[arrival.index] == "ts" {
-		arrival.unit, r.topic = "ms", slices.Index(r.names, "topic")
+		arrival.fallback, r.topic = "ms", slices.Index(r.names, "topic")
 	}
 	return nil
 }

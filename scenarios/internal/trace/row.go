@@ -122,7 +122,7 @@ func (p *rowParser) parse(cells []string, n int, row *Row) (column int, err erro
 	numbers := [...]*uint32{&row.Key, &row.Epoch, &row.Partition, &row.Worker}
 	for i, c := range [...]*labelColumn{&p.key, &p.epoch, &p.partition, &p.worker} {
 		if c.index >= 0 {
-			if *numbers[i], err = c.number(cell(cells, c.index)); err != nil {
+			if *numbers[i], err = c.number(label(cell(cells, c.index))); err != nil {
 				return c.index, err
 			}
 		}
@@ -193,6 +193,14 @@ func (p *rowParser) parseSize(text string) (uint32, error) {
 		err = errors.New("is not a whole number of bytes below 256 MiB")
 	}
 	return uint32(n.value), err
+}
+
+// label takes the ways in which a database exports NULL as empty.
+func label(cell string) string {
+	if cell == `\N` || strings.EqualFold(cell, "null") {
+		return ""
+	}
+	return cell
 }
 
 func isUnknown(cell string) bool {

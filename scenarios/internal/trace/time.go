@@ -36,6 +36,7 @@ var errDate = errors.New("is neither a number nor a date and time like 2025-03-3
 type timeColumn struct {
 	index    int
 	unit     string // "" if unknown
+	fallback string // the unit if nothing else shows one
 	inferred bool   // from the size of the first number
 
 	// What the rows so far were: numbers scaled by digits, or dates, lately in layout.
@@ -62,8 +63,8 @@ func (c *timeColumn) parse(text string, numbers *numbers) (engine.Time, error) {
 	}
 	if !c.isNumeric {
 		if c.unit == "" {
-			c.unit = unitSince1970(text)
-			c.inferred = true
+			c.unit = cmp.Or(unitSince1970(text), c.fallback)
+			c.inferred = c.unit != c.fallback
 		}
 		c.isNumeric, c.digits = true, unitDigits[c.unit]
 	}

@@ -149,6 +149,10 @@ func TestEndlessRowIsRefused(t *testing.T) {
 func FuzzRead(f *testing.F) {
 	f.Add("position,arrival_ms\n1,0\n3,2.5\n")
 	f.Add("x\nseq;time;origin_s\n1.000;2025-03-31 14:00:00;1,5e3\n")
+	f.Add(kcat(0, 5, `"k"`, `"headers":["seq","1"],"payload":"{\"a\":{\"b\":1}}"`) + kcat(1, 4, "null", `"headers":["seq","2"],"payload":null`))
+	f.Add("[{\n\"seq\": 1, \"key\": {\"a\": 1}, \"time\": \"2025-03-31T14:00:00Z\"}]")
+	f.Add(capture(f, false))
+	f.Add(capture(f, true))
 	f.Fuzz(func(t *testing.T, file string) {
 		got, err := Read(strings.NewReader(file), Options{})
 		if err != nil && strings.ContainsAny(err.Error(), "\n\x1b") {
