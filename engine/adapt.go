@@ -32,6 +32,8 @@ type learner struct {
 	// The newest part is first, and not full. Each is in falling order.
 	parts [windowParts + 1][lateInWindow]time.Duration
 	wait  time.Duration
+
+	forgotten forgottenGaps
 }
 
 func newLearner(share float64) *learner {
@@ -90,14 +92,26 @@ func (e *Engine[T]) learnFromTaken(pos uint64) {
 	e.learn(since)
 }
 
-// learnFromLate passes over a message whose gap is not remembered: it may be no late one at all.
+// learnFromLate passes over a message in no gap that is remembered or sampled: it may be no late one at all.
 func (e *Engine[T]) learnFromLate(pos uint64) {
 	if e.learner == nil {
 		return
 	}
 	if skipped, ok := e.history.find(pos); ok {
 		e.learn(skipped.since)
+	} else if sampled, ok := e.learner.forgotten.find(pos); ok {
+		for range min(uint64(1)<<sampled.halvings, lateInWindow) {
+			e.learn(sampled.since)
+		}
 	}
+}
+
+// remember adds a gap to the history, and gives the learner the one that makes way for it.
+func (e *Engine[T]) remember(skipped gap) {
+	if e.learner != nil && len(e.history.gaps) == rememberedGaps {
+		e.learner.forgotten.add(e.history.at(0), e.now.Add(-e.config.MaxWait))
+	}
+	e.history.add(skipped)
 }
 
 func (e *Engine[T]) learn(overtakenAt Time) {

@@ -127,10 +127,14 @@ func (c *Concurrent[T]) PushBatch(ctx context.Context, batch []Message[T]) error
 	if inParts {
 		batch = rising(batch)
 	}
-	if inParts && c.window != nil {
-		return c.putInParts(ctx, batch, c.admit)
-	}
-	return c.putInParts(ctx, batch, nil)
+	return putInParts(batch, c.queue.LaneSize(), func(part []Message[T]) (_ int, err error) {
+		if inParts && c.window != nil {
+			if part, err = c.admit(ctx, part); err != nil {
+				return 0, err
+			}
+		}
+		return len(part), c.queue.Put(ctx, part)
+	})
 }
 
 // SkipTo asks Run to give up on all that is missing below pos, and returns at

@@ -43,6 +43,7 @@ func NewConcurrentKeyedWithBuffer[K comparable, T any](config KeyedConfig, handl
 	c := new(ConcurrentKeyed[K, T])
 	c.init()
 	c.intake.Keyed, c.intake.stats, c.intake.tickets = k, &c.stats, &c.tickets
+	c.intake.lastSeen = earliest
 	c.parts.New = func() any { return new([]ticketed[K, T]) }
 	if config.MaxKeys > 0 { // a new key must not evict one whose earlier messages are still queued
 		c.tickets.Store(1)
@@ -65,42 +66,42 @@ func (c *ConcurrentKeyed[K, T]) Push(ctx context.Context, key K, pos uint64, val
 
 // PushEpoch queues one message, and blocks while the queue is full.
 func (c *ConcurrentKeyed[K, T]) PushEpoch(ctx context.Context, key K, epoch, pos uint64, value T) error {
-	return c.queue.Put(ctx, []ticketed[K, T]{{KeyedMessage[K, T]{key, epoch, pos, value}, c.drawTicket(epoch != 0)}})
+	return c.queue.Put(ctx, []ticketed[K, T]{{KeyedMessage[K, T]{key, epoch, pos, value}, c.drawTickets(1, epoch != 0)}})
 }
 
-// drawTicket spares producers the shared counter until the first epoch is seen.
-func (c *ConcurrentKeyed[K, T]) drawTicket(hasEpoch bool) uint64 {
+// drawTickets returns the first of n. It spares producers the shared counter until the first epoch is seen.
+func (c *ConcurrentKeyed[K, T]) drawTickets(n int, hasEpoch bool) uint64 {
 	if !hasEpoch && c.tickets.Load() == 0 {
 		return 0
 	}
-	return c.tickets.Add(1)
+	return c.tickets.Add(uint64(n)) - uint64(n) + 1
 }
 
 // TryPush is like Push, but returns [ErrFull] where Push would block.
 func (c *ConcurrentKeyed[K, T]) TryPush(key K, pos uint64, value T) error {
-	return c.queue.TryPut(ticketed[K, T]{KeyedMessage[K, T]{key, 0, pos, value}, c.drawTicket(false)})
+	return c.TryPushEpoch(key, 0, pos, value)
+}
+
+// TryPushEpoch is like PushEpoch, but returns [ErrFull] where PushEpoch would block.
+func (c *ConcurrentKeyed[K, T]) TryPushEpoch(key K, epoch, pos uint64, value T) error {
+	return c.queue.TryPut(ticketed[K, T]{KeyedMessage[K, T]{key, epoch, pos, value}, c.drawTickets(1, epoch != 0)})
 }
 
 // PushBatch queues a copy of the messages. A batch of up to 1,024 is queued
 // whole, and a larger one in parts, in the slice's order. Its error is a
 // *[BatchError] of KeyedMessage[K, T].
 func (c *ConcurrentKeyed[K, T]) PushBatch(ctx context.Context, batch []KeyedMessage[K, T]) error {
-	for {
-		size := min(len(batch), c.queue.LaneSize())
-		if err := c.putPart(ctx, batch[:size]); err != nil {
-			return &BatchError[KeyedMessage[K, T]]{batch, err}
-		}
-		if batch = batch[size:]; len(batch) == 0 {
-			return nil
-		}
-	}
+	return putInParts(batch, c.queue.LaneSize(), func(part []KeyedMessage[K, T]) (int, error) { return len(part), c.putPart(ctx, part) })
 }
 
 func (c *ConcurrentKeyed[K, T]) putPart(ctx context.Context, messages []KeyedMessage[K, T]) error {
-	ticket := c.drawTicket(slices.ContainsFunc(messages, func(m KeyedMessage[K, T]) bool { return m.Epoch != 0 }))
+	ticket := c.drawTickets(len(messages), slices.ContainsFunc(messages, func(m KeyedMessage[K, T]) bool { return m.Epoch != 0 }))
 	part := c.parts.Get().(*[]ticketed[K, T])
 	for _, m := range messages {
 		*part = append(*part, ticketed[K, T]{m, ticket})
+		if ticket != 0 {
+			ticket++
+		}
 	}
 	err := c.queue.Put(ctx, *part)
 	*part = slices.Delete(*part, 0, len(*part))

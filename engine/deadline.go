@@ -38,6 +38,7 @@ func (e *Engine[T]) SetMaxWait(now Time, maxWait time.Duration) error {
 }
 
 func (e *Engine[T]) setMaxWait(maxWait time.Duration) {
+	e.jumps.forgetOldRestart(e.now, e.config.MaxWait)
 	hadDeadlines := e.config.MaxWait > 0
 	e.config.MaxWait = maxWait
 	if hadDeadlines != (maxWait > 0) {
@@ -122,7 +123,7 @@ func (e *Engine[T]) giveUpOldest(reason Reason) {
 // dropHeld drops a message that has left the buffer.
 func (e *Engine[T]) dropHeld(pos uint64, value T, reason Reason) {
 	e.held--
-	e.bytes -= e.sizeOf(value)
 	e.counters.stored--
-	e.drop(pos, value, reason)
+	defer e.drop(pos, value, reason) // even if Size panics
+	e.bytes -= e.sizeOf(value)
 }

@@ -24,6 +24,8 @@ func (in *intake[T]) mark(now Time) {
 	in.markedAt, in.skipTo, in.fresh, in.bytesBefore = now, in.owner.skipTo.Load(), 0, in.bytesStored
 }
 
+func (in *intake[T]) beforeLook() {}
+
 func (in *intake[T]) take(now Time, messages []Message[T]) {
 	in.now = max(in.now, now)
 	in.fresh += len(messages)

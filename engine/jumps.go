@@ -1,6 +1,9 @@
 package engine
 
-import "slices"
+import (
+	"slices"
+	"time"
+)
 
 const suspectsToConfirm = 3
 
@@ -23,6 +26,14 @@ type evidence struct {
 	restartedAt Time
 }
 
+// forgetOldRestart keeps a longer MaxWait from bringing back a restart whose time is over.
+func (v *evidence) forgetOldRestart(now Time, maxWait time.Duration) {
+	v.restarted = v.restarted && isWithin(maxWait, v.restartedAt, now)
+}
+
+// isWithin reports whether a span of time, if there is one, still lasts.
+func isWithin(span time.Duration, since, now Time) bool { return span > 0 && now.Sub(since) <= span }
+
 // timed is a message with its time of arrival.
 type timed[T any] struct {
 	pos   uint64
@@ -39,7 +50,7 @@ func (e *Engine[T]) isSuspect(pos uint64) bool {
 
 // expectsStragglers reports whether the old numbering is still known after a restart.
 func (e *Engine[T]) expectsStragglers() bool {
-	return e.config.MaxJump > 0 && e.config.MaxWait > 0 && e.jumps.restarted && e.now.Sub(e.jumps.restartedAt) <= e.config.MaxWait
+	return e.config.MaxJump > 0 && e.jumps.restarted && isWithin(e.config.MaxWait, e.jumps.restartedAt, e.now)
 }
 
 func (e *Engine[T]) setAside(pos uint64, value T) (dropped Reason) {

@@ -32,7 +32,7 @@ type Keyed[K comparable, T any] struct {
 	newBuffer    func() Buffer[T]
 	relay        Handler[T] // of every holder
 	recency      recencyHeap[K, T]
-	remnants     map[K]remnant
+	leftovers[K]
 
 	totals keyedTotals
 }
@@ -52,7 +52,7 @@ func NewKeyedWithBuffer[K comparable, T any](config KeyedConfig, handler KeyedHa
 		return nil, err
 	}
 	config.Capacity, config.MaxHeld = cmp.Or(config.Capacity, DefaultCapacity), cmp.Or(config.MaxHeld, math.MaxInt)
-	k := &Keyed[K, T]{now: earliest, wake: earliest, keys: newKeyTable[K, T](), handler: handler, config: config, newBuffer: newBuffer, remnants: map[K]remnant{}}
+	k := &Keyed[K, T]{now: earliest, wake: earliest, keys: newKeyTable[K, T](), handler: handler, config: config, newBuffer: newBuffer, leftovers: newLeftovers[K]()}
 	_, onRing := buffer.(*ringbuf.Ring[T])
 	k.recency.keys, k.relay, k.hasWindows = &k.keys, k.newRelay(), onRing && !config.Strict && !config.watchesEachMessage()
 	return k, nil
@@ -150,11 +150,10 @@ func (k *Keyed[K, T]) Flush(now Time) {
 	for h := k.holders.oldest(); h != nil; h = k.holders.oldest() {
 		k.withHolder(h.key, func() { h.flush() })
 	}
-	if k.config.MaxJump > 0 {
-		for key, kept := range k.remnants { // suspects that have expired still count
-			kept.count = 0
-			k.remnants[key] = kept
-		}
+	for key, kept := range k.remnants { // suspects that have expired still count
+		r, _ := k.keys.find(key)
+		kept.count = 0
+		k.keepRemnant(r, kept)
 	}
 	k.busy = false
 }

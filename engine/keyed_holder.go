@@ -39,14 +39,6 @@ func (h *holder[K, T]) count() int {
 // isEmpty spares the usual push a look at the suspects, which are in another cache line.
 func (h *holder[K, T]) isEmpty() bool { return h.held == 0 && h.allHeld() == 0 }
 
-// remnant is what few keys need, and only for a while, so it is not in the record.
-type remnant struct {
-	evidence
-	hadEpoch       bool
-	previousEpoch  uint64
-	epochChangedAt Time
-}
-
 // holderOf makes the key the current one, and lends it an engine if it has none.
 func (k *Keyed[K, T]) holderOf(r *record[K, T]) *holder[K, T] {
 	if k.current = r.key; r.holder == nil || r.holder.Engine == nil {
@@ -112,7 +104,7 @@ func (k *Keyed[K, T]) loadedEngine(r *record[K, T]) *Engine[T] {
 		e.history.add(gap{first: r.gapFirst, end: r.gapEnd})
 	}
 	if e.jumps.evidence = (evidence{}); r.hasRemnant {
-		e.jumps.evidence = k.remnants[r.key].evidence
+		e.jumps.evidence = k.remnants[r.key]
 	}
 	if r.holder != nil {
 		r.holder.copyTo(e)
@@ -154,19 +146,9 @@ func (k *Keyed[K, T]) takeBackEngine(r *record[K, T], h *holder[K, T]) {
 			r.horizon = h.history.at(gaps - 2).end
 		}
 	}
-	if r.hasRemnant || k.config.MaxJump > 0 {
-		k.keepRemnant(r, h)
+	if k.config.MaxJump > 0 {
+		k.keepRemnant(r, h.jumps.evidence)
 	}
 	k.spareEngines.put(h.Engine)
 	h.Engine = nil
-}
-
-func (k *Keyed[K, T]) keepRemnant(r *record[K, T], h *holder[K, T]) {
-	kept := k.remnants[r.key]
-	kept.evidence, h.now = h.jumps.evidence, k.now
-	if r.hasRemnant = kept.count > 0 || h.expectsStragglers() || k.isInGrace(kept); r.hasRemnant {
-		k.remnants[r.key] = kept
-	} else {
-		delete(k.remnants, r.key)
-	}
 }

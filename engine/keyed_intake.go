@@ -18,12 +18,13 @@ type keyedIntake[K comparable, T any] struct {
 	overfull []K // keys that may be over their own limits
 	unjudged int // the first so many have not been cleared since the mark
 
-	// Lanes have no order, and neither have epochs. So a message that would start a
-	// key or an epoch waits until all that was pushed before it has been taken.
+	// Lanes have no order, but epochs and evictions depend on it. So a message with
+	// a ticket waits until all that was pushed before it has been taken.
 	tickets    *atomic.Uint64
-	lastTicket uint64 // drawn before the mark
+	lastTicket uint64 // drawn before the last look at the queue
 	waiting    []ticketed[K, T]
-	anyRipe    bool // one of them has a ticket from before the mark
+	anyRipe    bool // one of them has a ticket up to that
+	lastSeen   Time // of any key, under MaxKeys
 
 	rest []ticketed[K, T] // of the last take, what is not yet counted
 }
@@ -45,15 +46,19 @@ type holderTurn struct {
 func (in *keyedIntake[K, T]) mark(now Time) {
 	in.turn++
 	in.markedAt, in.fresh, in.unjudged = now, 0, len(in.overfull)
+	in.anyRipe = len(in.waiting) > 0
+}
+
+func (in *keyedIntake[K, T]) beforeLook() {
 	in.lastTicket, in.anyRipe = in.tickets.Load(), len(in.waiting) > 0
 }
 
 func (in *keyedIntake[K, T]) take(now Time, messages []ticketed[K, T]) {
 	in.now = max(in.now, now)
+	in.sweepIfDue()
 	for in.rest = messages; len(in.rest) > 0; {
-		m := &in.rest[0]
-		if r, _ := in.keys.find(m.Key); r == nil && m.ticket == 0 || r != nil && r.epoch == m.Epoch {
-			in.arrive(r, &in.rest)
+		if m := &in.rest[0]; m.ticket == 0 {
+			in.arrive(&in.rest)
 			in.totals.peakHeld = max(in.totals.peakHeld, in.totals.held)
 		} else {
 			in.anyRipe = in.anyRipe || m.ticket <= in.lastTicket
@@ -64,8 +69,9 @@ func (in *keyedIntake[K, T]) take(now Time, messages []ticketed[K, T]) {
 
 // arrive takes the first of some messages. That leaves the list at the moment
 // at which it is counted, so that a handler's panic finds it in exactly one place.
-func (in *keyedIntake[K, T]) arrive(r *record[K, T], from *[]ticketed[K, T]) {
+func (in *keyedIntake[K, T]) arrive(from *[]ticketed[K, T]) {
 	m, dropped := &(*from)[0], Reason(0)
+	r, _ := in.keys.find(m.Key)
 	if r == nil || r.epoch != m.Epoch {
 		r, dropped = in.prepare(r, m.Key, m.Epoch, m.Pos)
 	}
@@ -73,7 +79,11 @@ func (in *keyedIntake[K, T]) arrive(r *record[K, T], from *[]ticketed[K, T]) {
 		in.Keyed.reject(m.Key, m.Pos, m.Value, dropped)
 		return
 	}
-	if r.lastSeen = in.now; r.passes(m.Pos) {
+	if r.lastSeen = in.now; in.config.MaxKeys > 0 { // no ties, or a busy key could count as the quietest
+		in.lastSeen = max(in.now, in.lastSeen+1)
+		r.lastSeen = in.lastSeen
+	}
+	if r.passes(m.Pos) {
 		in.passThrough(r, m.Value)
 		return
 	}
@@ -147,13 +157,13 @@ func (in *keyedIntake[K, T]) overfullHolder() *holder[K, T] {
 	return nil
 }
 
-// takeRipe takes the waiting messages that were pushed before the mark, in the order of their pushes.
+// takeRipe takes the waiting messages that were pushed before the last look, in the order of their pushes.
 func (in *keyedIntake[K, T]) takeRipe() {
 	all := in.waiting
-	slices.SortStableFunc(all, func(a, b ticketed[K, T]) int { return cmp.Compare(a.ticket, b.ticket) })
+	slices.SortFunc(all, func(a, b ticketed[K, T]) int { return cmp.Compare(a.ticket, b.ticket) })
 	for len(in.waiting) > 0 && in.waiting[0].ticket <= in.lastTicket {
-		r, _ := in.keys.find(in.waiting[0].Key)
-		in.arrive(r, &in.waiting)
+		in.arrive(&in.waiting)
+		in.totals.peakHeld = max(in.totals.peakHeld, in.totals.held)
 	}
 	in.waiting, in.anyRipe = slices.Delete(all, 0, len(all)-len(in.waiting)), false
 }

@@ -1,9 +1,6 @@
 package engine
 
-import (
-	"cmp"
-	"container/heap"
-)
+import "container/heap"
 
 // prepare adds the key or changes its epoch, unless the message must be dropped.
 func (k *Keyed[K, T]) prepare(r *record[K, T], key K, epoch, pos uint64) (_ *record[K, T], dropped Reason) {
@@ -12,7 +9,8 @@ func (k *Keyed[K, T]) prepare(r *record[K, T], key K, epoch, pos uint64) (_ *rec
 		return nil, Stray
 	case r == nil:
 		return k.addKey(key, epoch), 0
-	case r.hasRemnant && k.isInGrace(k.remnants[key]) && k.remnants[key].previousEpoch == epoch:
+	}
+	if g := k.graceOf(key, k.now); g.hadEpoch && g.previousEpoch == epoch {
 		return nil, Stale
 	}
 	h := k.holderOf(r)
@@ -22,15 +20,10 @@ func (k *Keyed[K, T]) prepare(r *record[K, T], key K, epoch, pos uint64) (_ *rec
 	if join {
 		first = pos // the best guess for the event; the stream starts at the lowest that comes
 	}
-	k.remnants[key] = remnant{hadEpoch: true, previousEpoch: r.epoch, epochChangedAt: k.now}
-	r.epoch, r.hasRemnant = epoch, true
+	k.keepGrace(key, grace{hadEpoch: true, previousEpoch: r.epoch, epochChangedAt: k.now})
+	r.epoch = epoch
 	h.restart(first, join)
 	return r, 0
-}
-
-func (k *Keyed[K, T]) isInGrace(r remnant) bool {
-	grace := cmp.Or(k.config.EpochGrace, k.config.MaxWait)
-	return r.hadEpoch && grace > 0 && k.now.Sub(r.epochChangedAt) <= grace
 }
 
 func (k *Keyed[K, T]) firstOf(key K, epoch uint64) (first uint64, join bool) {
@@ -71,7 +64,7 @@ func (k *Keyed[K, T]) removeQuietest(reason Reason) {
 		k.withHolder(key, func() { h.dropAll(Evicted) })
 	}
 	removed := Removed{Next: r.next, Started: !r.joining, Epoch: r.epoch, Reason: reason}
-	delete(k.remnants, key)
+	k.dropLeftovers(r)
 	heap.Pop(&k.recency)
 	if k.keys.remove(number); int(number) < k.keys.len {
 		k.recency.renumber(number)

@@ -279,10 +279,14 @@ func (c *choices) callOnBoth(k *engine.Keyed[int, int], m *modelOfKeys, now engi
 		k.Reset(now, key, 50)
 		onModels(false, func(s *model) { s.Reset(m.now, 50) })
 		return "reset", 0, 0
-	case roll == 9 && m.config.MaxJump == 0 && m.config.EpochGrace > 0: // a longer wait need not bring back a restart that an idle key forgot
+	case roll == 9:
 		maxWait := pick[time.Duration](c, 0, 3, 100)
 		_ = k.SetMaxWait(now, maxWait)
 		onModels(true, func(s *model) { _ = s.SetMaxWait(m.now, maxWait) })
+		grace := cmp.Or(m.config.EpochGrace, m.config.MaxWait)
+		for _, s := range m.keys {
+			s.previous = slices.DeleteFunc(s.previous, func(p heldMessage) bool { return grace == 0 || m.now.Sub(p.arrived) > grace })
+		}
 		m.config.MaxWait = maxWait
 		return fmt.Sprint("max wait ", maxWait), 0, 0
 	case roll < 14:

@@ -25,7 +25,7 @@ func (k *Keyed[K, T]) Deadline() (at Time, ok bool) {
 }
 
 // SetMaxWait changes [Config].MaxWait for all keys, as [Engine.SetMaxWait] does.
-// It costs by what is held.
+// It costs by what is held, and by the keys that have just restarted.
 func (k *Keyed[K, T]) SetMaxWait(now Time, maxWait time.Duration) error {
 	config := k.config.Config
 	config.MaxWait = maxWait
@@ -33,9 +33,12 @@ func (k *Keyed[K, T]) SetMaxWait(now Time, maxWait time.Duration) error {
 		return err
 	}
 	k.begin(now)
+	k.sweep() // so that a longer wait brings back no grace that has ended
 	k.config.MaxWait, k.wake = maxWait, earliest
+	k.sweep() // and the next is planned by the new one
 	for _, h := range k.holders {
 		if h.Engine != nil {
+			h.now = k.now
 			h.setMaxWait(maxWait)
 		}
 	}
@@ -64,10 +67,12 @@ func (k *Keyed[K, T]) expire(limit Time) {
 			k.fire(h)
 			continue
 		}
+		k.sweepIfDue()
 		const none time.Duration = math.MaxInt64
 		if k.wake = k.now.Add(min(cmp.Or(k.config.MaxWait, none), cmp.Or(k.config.IdleTimeout, none))); ok {
 			k.wake = min(k.wake, at)
 		}
+		k.wake = min(k.wake, k.sweepAt)
 		return
 	}
 }
@@ -176,6 +181,8 @@ func (rs *recencyHeap[K, T]) Swap(i, j int) {
 }
 
 func (rs *recencyHeap[K, T]) Pop() any {
-	rs.numbers = rs.numbers[:len(rs.numbers)-1]
+	if rs.numbers = rs.numbers[:len(rs.numbers)-1]; cap(rs.numbers) > max(4*len(rs.numbers), recordsInChunk) {
+		rs.numbers = append([]uint32(nil), rs.numbers...)
+	}
 	return nil
 }

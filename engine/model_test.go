@@ -93,6 +93,7 @@ func (m *model) Reset(now engine.Time, first uint64) {
 
 func (m *model) SetMaxWait(now engine.Time, maxWait time.Duration) error {
 	m.begin(now)
+	m.restarts = slices.DeleteFunc(m.restarts, func(r heldMessage) bool { return m.config.MaxWait == 0 || m.now.Sub(r.arrived) > m.config.MaxWait })
 	if m.config.MaxWait == 0 { // the order within an instant was not kept
 		slices.SortFunc(m.held, func(a, b heldMessage) int {
 			return cmp.Or(cmp.Compare(a.arrived, b.arrived), cmp.Compare(a.pos, b.pos))

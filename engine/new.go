@@ -52,10 +52,10 @@ func (e *Engine[T]) init(config Config, handler Handler[T], buffer Buffer[T]) {
 	}
 	if config.MaxBytes > 0 { // here, so that sendRun need not know of bytes
 		e.handler.Send = func(s Sent[T]) {
+			defer handler.Send(s) // even if Size panics, as the message is held no more
 			if s.Reason == Buffered {
 				e.bytes -= handler.Size(s.Value)
 			}
-			handler.Send(s)
 		}
 	}
 	e.startAfresh(config.First, config.Join)

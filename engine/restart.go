@@ -33,5 +33,7 @@ func (e *Engine[T]) startAt(first uint64, join bool) {
 	}
 	e.origin += first - e.next
 	e.next, e.joining, e.careful = first, join, join || e.config.watchesEachMessage()
-	e.history.reset(first)
+	if e.history.reset(first); e.learner != nil {
+		e.learner.forgotten = forgottenGaps{}
+	}
 }

@@ -85,6 +85,7 @@ func (r *runLoop[M]) isSettled() bool {
 }
 
 func (r *runLoop[M]) takeIn() int {
+	r.core.beforeLook()
 	n := r.queue.Collect()
 	r.now = Now() // after collecting, so that nothing arrives before its push
 	for r.inHand = r.queue.Next(); len(r.inHand) > 0; r.inHand = r.queue.Next() {

@@ -40,6 +40,8 @@ type shell[M any] struct {
 type core[M any] interface {
 	// mark notes the time, and the requests so far, before the queue is looked at.
 	mark(now Time)
+	// beforeLook precedes each look at the queue, of which a turn may have several.
+	beforeLook()
 	// take sends, holds or drops each message, and gives up on nothing.
 	take(now Time, messages []M)
 	// overdue reports whether something must be given up, judging by the time
@@ -63,20 +65,14 @@ type core[M any] interface {
 	reject(message M)
 }
 
-// putInParts queues a batch, in parts that fit a lane. If admit is given, it may shorten each.
-func (s *shell[M]) putInParts(ctx context.Context, batch []M, admit func(context.Context, []M) ([]M, error)) error {
+// putInParts offers a batch in parts of at most size. Put says how much of each it queued.
+func putInParts[M any](batch []M, size int, put func(part []M) (int, error)) error {
 	for {
-		part, err := batch[:min(len(batch), s.queue.LaneSize())], error(nil)
-		if admit != nil {
-			part, err = admit(ctx, part)
-		}
-		if err == nil {
-			err = s.queue.Put(ctx, part)
-		}
+		n, err := put(batch[:min(len(batch), size)])
 		if err != nil {
 			return &BatchError[M]{batch, err}
 		}
-		if batch = batch[len(part):]; len(batch) == 0 {
+		if batch = batch[n:]; len(batch) == 0 {
 			return nil
 		}
 	}

@@ -63,7 +63,7 @@ func (e *Engine[T]) giveUpGap(reason Reason, end uint64) {
 		return
 	}
 	skipped := Skipped{First: e.next, Count: end - e.next, Reason: reason}
-	e.history.add(gap{e.next, end, e.heldSince()})
+	e.remember(gap{e.next, end, e.heldSince()})
 	e.counters.skipped[reason] += skipped.Count
 	e.next = end
 	if e.handler.Skip != nil {

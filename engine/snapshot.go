@@ -26,7 +26,7 @@ type savedKey[K comparable, T any] struct {
 	epoch    uint64
 	lastSeen Time
 	serial   uint64
-	remnant  remnant
+	grace    grace
 }
 
 func (s *snapshot[K, T]) code(c *coder, keys Codec[K], values Codec[T]) {
@@ -48,9 +48,9 @@ func (s *snapshot[K, T]) code(c *coder, keys Codec[K], values Codec[T]) {
 		c.number(&k.epoch)
 		c.instant(&k.lastSeen)
 		c.number(&k.serial)
-		if c.flag(&k.remnant.hadEpoch); k.remnant.hadEpoch {
-			c.number(&k.remnant.previousEpoch)
-			c.instant(&k.remnant.epochChangedAt)
+		if c.flag(&k.grace.hadEpoch); k.grace.hadEpoch {
+			c.number(&k.grace.previousEpoch)
+			c.instant(&k.grace.epochChangedAt)
 		}
 	}
 }
@@ -103,14 +103,15 @@ func (e *Engine[T]) Snapshot(w io.Writer, now Time, values Codec[T]) error {
 	if e.busy {
 		panic(reentered)
 	}
+	now = max(now, e.now)
 	stats := e.Stats()
 	s := snapshot[struct{}, T]{
 		totals:  savedTotals{stats.Sent, stats.SentBuffered, e.peakHeld, e.counters},
 		learner: e.learner.save(),
 		count:   1,
-		stream:  func(int) *savedKey[struct{}, T] { return &savedKey[struct{}, T]{savedStream: e.save()} },
+		stream:  func(int) *savedKey[struct{}, T] { return &savedKey[struct{}, T]{savedStream: e.save(now)} },
 	}
-	return s.write(w, max(now, e.now), Codec[struct{}]{}, values)
+	return s.write(w, now, Codec[struct{}]{}, values)
 }
 
 // Restore gives a new engine the state of a snapshot, on whichever buffer and
@@ -138,6 +139,7 @@ func (e *Engine[T]) Restore(r io.Reader, now Time, values Codec[T]) error {
 // Snapshot writes the state of all keys, as [Engine.Snapshot] does.
 func (k *Keyed[K, T]) Snapshot(w io.Writer, now Time, keys Codec[K], values Codec[T]) error {
 	k.mustBeIdle()
+	now = max(now, k.now)
 	t := &k.totals
 	s := snapshot[K, T]{
 		keyed: true, totals: savedTotals{t.sent, t.buffered, t.peakHeld, t.counters}, count: k.keys.len,
@@ -151,14 +153,14 @@ func (k *Keyed[K, T]) Snapshot(w io.Writer, now Time, keys Codec[K], values Code
 	s.stream = func(number int) *savedKey[K, T] {
 		r := k.keys.at(uint32(number))
 		k.read(r, func(e *Engine[T]) {
-			saved = savedKey[K, T]{e.save(), r.key, r.epoch, r.lastSeen, ranks[r.holder], k.remnants[r.key]}
+			saved = savedKey[K, T]{e.save(now), r.key, r.epoch, r.lastSeen, ranks[r.holder], k.graceOf(r.key, now)}
 		})
 		for i := range saved.gaps {
 			saved.gaps[i].since = never // only AdaptLate needs an age, and an idle key has none
 		}
 		return &saved
 	}
-	return s.write(w, max(now, k.now), keys, values)
+	return s.write(w, now, keys, values)
 }
 
 // Restore gives a new keyed engine the state of a snapshot, as [Engine.Restore] does.
@@ -193,9 +195,8 @@ func (k *Keyed[K, T]) holdersBySerial() []*holder[K, T] {
 
 func (k *Keyed[K, T]) resumeKey(s *savedKey[K, T]) {
 	r := k.newRecord(s.key, s.lastSeen)
-	if r.epoch, r.hasRemnant = s.epoch, s.remnant.hadEpoch; r.hasRemnant {
-		k.remnants[s.key] = s.remnant
-	}
+	r.epoch = s.epoch
+	k.keepGrace(s.key, s.grace)
 	k.withHolder(s.key, func() {
 		r.holder.resume(&s.savedStream)
 		r.holder.serial = s.serial

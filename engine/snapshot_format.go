@@ -34,7 +34,11 @@ var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 func writeFrame(w io.Writer, body []byte) error {
 	frame := binary.BigEndian.AppendUint16([]byte(snapshotMagic), snapshotVersion)
 	frame = append(binary.BigEndian.AppendUint64(frame, uint64(len(body))), body...)
-	if _, err := w.Write(binary.BigEndian.AppendUint32(frame, crc32.Checksum(frame, castagnoli))); err != nil {
+	return writeSnapshot(w, binary.BigEndian.AppendUint32(frame, crc32.Checksum(frame, castagnoli)))
+}
+
+func writeSnapshot(w io.Writer, file []byte) error {
+	if _, err := w.Write(file); err != nil {
 		return fmt.Errorf("engine: writing a snapshot: %w", err)
 	}
 	return nil

@@ -229,6 +229,10 @@ func (s *script) callKeyed(k *engine.Keyed[string, int], now engine.Time) {
 		k.SkipTo(now, key, s.position(next, 8))
 	case roll == 10:
 		k.Reset(now, key, pick[uint64](&s.choices, 0, 5000))
+	case roll == 11:
+		if maxWait := pick[time.Duration](&s.choices, 0, 3, 100); k.SetMaxWait(now, maxWait) == nil {
+			s.setup.MaxWait = maxWait
+		}
 	case roll < 18:
 		s.epochs[n] = uint64(s.below(3))
 		fallthrough

@@ -18,11 +18,12 @@ type savedStream[T any] struct {
 	evidence
 }
 
-func (e *Engine[T]) save() savedStream[T] {
+func (e *Engine[T]) save(now Time) savedStream[T] {
 	s := savedStream[T]{
 		next: e.next, joining: e.joining, horizon: e.history.horizon,
 		held: e.heldInOrderOfArrival(e.config.expiresMessages()), aside: e.jumps.aside, evidence: e.jumps.evidence,
 	}
+	s.forgetOldRestart(now, e.config.MaxWait)
 	for i := range e.history.gaps {
 		s.gaps = append(s.gaps, e.history.at(i))
 	}
@@ -52,11 +53,7 @@ func (s *savedStream[T]) code(c *coder, values Codec[T]) {
 	c.number(&s.next)
 	c.flag(&s.joining)
 	c.number(&s.horizon)
-	list(c, &s.gaps, func(g *gap) {
-		c.number(&g.first)
-		c.number(&g.end)
-		c.instant(&g.since)
-	})
+	list(c, &s.gaps, c.gap)
 	list(c, &s.held, message)
 	list(c, &s.aside, message)
 	bounded(c, &s.count, len(s.suspects))
@@ -67,6 +64,12 @@ func (s *savedStream[T]) code(c *coder, values Codec[T]) {
 		c.number(&s.oldNext)
 		c.instant(&s.restartedAt)
 	}
+}
+
+func (c *coder) gap(g *gap) {
+	c.number(&g.first)
+	c.number(&g.end)
+	c.instant(&g.since)
 }
 
 // check holds a stream that was read to the engine's invariants. A checksum
@@ -142,11 +145,12 @@ func (t *savedTotals) code(c *coder) {
 type savedLearner struct {
 	partSize, seen int
 	latenesses     []time.Duration
+	forgotten      forgottenGaps
 }
 
 func (l *learner) save() (s savedLearner) {
 	if l != nil {
-		s.partSize, s.seen = l.partSize, l.seen
+		s.partSize, s.seen, s.forgotten = l.partSize, l.seen, l.forgotten
 		for i := range l.parts {
 			s.latenesses = append(s.latenesses, l.parts[i][:]...)
 		}
@@ -160,7 +164,7 @@ func (l *learner) resume(s savedLearner) {
 		for i := range l.parts {
 			copy(l.parts[i][:], s.latenesses[i*lateInWindow:])
 		}
-		l.seen = s.seen
+		l.seen, l.forgotten = s.seen, s.forgotten
 		l.update()
 	}
 }
@@ -168,5 +172,12 @@ func (l *learner) resume(s savedLearner) {
 func (s *savedLearner) code(c *coder) {
 	bounded(c, &s.partSize, math.MaxInt32)
 	bounded(c, &s.seen, math.MaxInt32)
-	list(c, &s.latenesses, c.duration)
+	if list(c, &s.latenesses, c.duration); s.partSize == 0 {
+		return
+	}
+	bounded(c, &s.forgotten.halvings, mostHalvings)
+	list(c, &s.forgotten.sample, func(g *sampledGap) {
+		c.gap(&g.gap)
+		bounded(c, &g.halvings, mostHalvings)
+	})
 }

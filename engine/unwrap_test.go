@@ -65,7 +65,11 @@ func TestUnwrapperFollowsManyRoundsAndResumes(t *testing.T) {
 			if got := u.Position(counter); got != want {
 				t.Fatalf("%d bits, step %d: got %d, want %d", bits, step, got, want)
 			}
-			highest = max(highest, want)
+			if want > highest { // a far step counts once a neighbour bears it out
+				u.Position(counter - 1)
+				u.Position(counter)
+				highest = want
+			}
 		}
 	}
 }
@@ -84,6 +88,34 @@ func TestUnwrapperRefusesOtherWidths(t *testing.T) {
 		_, err := engine.NewUnwrapper(bits)
 		if want := fmt.Sprintf("engine: a counter of %d bits cannot be unwrapped; use 8 to 32", bits); fmt.Sprint(err) != want {
 			t.Errorf("got %v, want %s", err, want)
+		}
+	}
+}
+
+func TestWildCountersDoNotMoveTheStreamARound(t *testing.T) {
+	for bits := 8; bits <= 32; bits++ {
+		random, u := rand.New(rand.NewPCG(uint64(bits), 1)), mustUnwrap(t, bits)
+		first := u.Position(0)
+		for counter := range uint32(5000) {
+			if got := u.Position(counter); got != first+uint64(counter) {
+				t.Fatalf("%d bits: counter %d became %d, after a start at %d", bits, counter, got, first)
+			}
+			if wild := random.Uint32(); counter%10 == 0 {
+				u.Position(wild)
+				u.Position(wild) // a repeat bears nothing out
+			}
+		}
+	}
+}
+
+func TestUnwrapperFollowsOutages(t *testing.T) {
+	u := mustUnwrap(t, 16)
+	first := u.Position(0)
+	for outage := range uint32(10) {
+		for _, counter := range []uint32{30_000 * outage, 30_000*outage + 1} {
+			if got := u.Position(counter); got != first+uint64(counter) {
+				t.Fatalf("counter %d became %d", counter, got)
+			}
 		}
 	}
 }

@@ -114,6 +114,13 @@ func Title(source *scenarios.Source) string {
 
 // Warning says what is risky about a source's settings, or returns "".
 func Warning(source *scenarios.Source, r scenarios.Result) string {
+	// Fewer late drops than this may be those that the timeout learns from.
+	const farOver, fewestLate = 3, 50
+	if share := source.Config.AdaptLate; share > 0 && float64(r.DroppedLate) > max(farOver*share*float64(r.Pushed), fewestLate) {
+		return fmt.Sprintf("%s: %s were dropped as late, far over --adapt-late %s: --max-wait or --capacity is too low, "+
+			"the delays change faster than the timeout can follow, or old repeats count as late",
+			source.Name, format.Percent(float64(r.DroppedLate)/float64(r.Pushed)), format.Percent(share))
+	}
 	if source.Config.MaxWait > 0 || source.Config.Strict || r.Skipped == 0 {
 		return ""
 	}
