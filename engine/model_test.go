@@ -201,13 +201,14 @@ func (m *model) end() { m.stats.PeakHeld = max(m.stats.PeakHeld, len(m.held)+len
 
 func (m *model) fire(due func(deadline engine.Time) bool) {
 	for at, ok := m.Deadline(); ok && due(at); at, ok = m.Deadline() {
-		if len(m.held) == 0 || !due(m.held[0].arrived.Add(m.config.MaxWait)) {
+		switch {
+		case len(m.held) == 0 || !due(m.held[0].arrived.Add(m.config.MaxWait)):
 			m.drop(m.aside[0].pos, m.aside[0].value, engine.Stray)
 			m.aside = m.aside[1:]
-		} else if m.config.Strict {
+		case m.config.Strict:
 			m.drop(m.held[0].pos, m.held[0].value, engine.Expired)
 			m.held = m.held[1:]
-		} else {
+		default:
 			m.giveUpGap(engine.Timeout)
 		}
 	}
