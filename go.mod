@@ -3,11 +3,13 @@ module github.com/reseq/reseq
 go 1.26.0
 
 require (
+	al.essio.dev/pkg/shellescape v1.6.1
 	github.com/HdrHistogram/hdrhistogram-go v1.4.0
 	github.com/alecthomas/kong v1.17.0
 	github.com/destel/rill v0.9.0
 	github.com/google/pprof v0.0.0-20211214055906-6f57359322fd
 	github.com/gopacket/gopacket v1.8.0
+	github.com/klauspost/cpuid/v2 v2.4.2
 	github.com/pelletier/go-toml/v2 v2.4.3
 	github.com/pion/interceptor v0.1.53
 	github.com/pion/rtp v1.10.6

@@ -71,21 +71,13 @@ func (c *compareCommand) Run() error {
 	return err
 }
 
-// openSources opens them all first, so that a bad one is refused at once.
-func (c *compareCommand) openSources() (sources []*scenarios.Source, err error) {
+func (c *compareCommand) openSources() ([]*scenarios.Source, error) {
 	if len(c.Sources) == 0 && c.Producers != nil {
 		c.Sources = []string{"depth-64"}
 	} else if len(c.Sources) == 0 {
 		c.Sources = scenarios.Names()
 	}
-	for _, name := range c.Sources {
-		source, err := c.Flags.open(name)
-		if err != nil {
-			return nil, err
-		}
-		sources = append(sources, source)
-	}
-	return sources, nil
+	return c.Flags.openAll(c.Sources)
 }
 
 // forPeople writes to standard output, unless that is for a program.

@@ -17,6 +17,7 @@ type commands struct {
 	Replay    replayCommand    `cmd:"" help:"What do these settings do to this stream?"`
 	Inspect   inspectCommand   `cmd:"" help:"How disordered is this stream, and why?"`
 	Tune      tuneCommand      `cmd:"" help:"Which settings meet my objective?"`
+	Report    reportCommand    `cmd:"" help:"All of that as one page with charts."`
 	Scenarios scenariosCommand `cmd:"" help:"What is built in? With a name, print its file to copy and edit."`
 }
 

@@ -18,6 +18,7 @@ type replayCommand struct {
 	JSON       bool        `xor:"output" help:"Print the summary as JSON."`
 	Events     bool        `xor:"output" help:"Print every event as CSV, in place of the summary."`
 	MetricsCSV string      `name:"metrics-csv" placeholder:"FILE" help:"Also write a CSV row for each virtual second."`
+	Hgrm       string      `placeholder:"FILE" help:"Also write the waits, in ms, as an HdrHistogram percentile file."`
 }
 
 // sink is a file that a replay's events go to.
@@ -35,6 +36,14 @@ func (c *replayCommand) Run() (err error) {
 	if c.Events {
 		sinks = append(sinks, replay.NewEvents(os.Stdout, source))
 	}
+	var waits *replay.Waits
+	if c.Hgrm != "" {
+		if err := checkOutput(c.Hgrm, c.Source); err != nil {
+			return err
+		}
+		waits = replay.NewWaits()
+		sinks = append(sinks, waits)
+	}
 	if c.MetricsCSV != "" {
 		file, createErr := createOutput(c.MetricsCSV, c.Source)
 		if createErr != nil {
@@ -44,6 +53,9 @@ func (c *replayCommand) Run() (err error) {
 		sinks = append(sinks, replay.NewMetrics(file))
 	}
 	result, err := c.replay(source, sinks)
+	if err == nil && waits != nil {
+		err = writeOutput(c.Hgrm, waits.WriteHgrm)
+	}
 	if err != nil {
 		return err
 	}
@@ -74,19 +86,4 @@ func (c *replayCommand) replay(source *scenarios.Source, sinks []sink) (scenario
 		}
 	}
 	return result, err
-}
-
-// createOutput refuses to write over the source, which a slip of the hand would destroy.
-func createOutput(name, source string) (*os.File, error) {
-	if name == "-" {
-		return nil, errors.New("name a file to write; standard output has the summary")
-	}
-	input, inputErr := os.Stat(source)
-	if source == "-" {
-		input, inputErr = os.Stdin.Stat()
-	}
-	if output, err := os.Stat(name); err == nil && inputErr == nil && output.Mode().IsRegular() && os.SameFile(input, output) {
-		return nil, errors.New(name + " is the source; choose another file to write")
-	}
-	return os.Create(name)
 }

@@ -58,3 +58,15 @@ func (f sourceFlags) open(name string) (*scenarios.Source, error) {
 	}
 	return source, nil
 }
+
+// openAll opens them all first, so that a bad one is refused at once.
+func (f sourceFlags) openAll(names []string) (sources []*scenarios.Source, err error) {
+	for _, name := range names {
+		source, err := f.open(name)
+		if err != nil {
+			return nil, err
+		}
+		sources = append(sources, source)
+	}
+	return sources, nil
+}

@@ -49,6 +49,21 @@ func toJSON(m bench.Measurement) measurementJSON {
 	return measurementJSON{m.Name, s.Center, [2]float64{s.Lo, s.Hi}, m.NsPerMessage, m.AllocsPerMessage, m.BytesHeld, m.PushP99, m.PushP999, m.PushMax}
 }
 
+// Timing is the median time of a message, and its 95% interval, in nanoseconds.
+type Timing struct {
+	bench.Measurement
+	Median, Lo, Hi float64
+}
+
+// Timings returns those of the buffers, and last the yardstick's.
+func (r *Result) Timings() (timings []Timing) {
+	for _, m := range r.all() {
+		s := summary(m)
+		timings = append(timings, Timing{m, s.Center, s.Lo, s.Hi})
+	}
+	return timings
+}
+
 // WriteJSON writes the whole report.
 func (r *Report) WriteJSON(w io.Writer) error {
 	if len(r.Heats) > 0 {

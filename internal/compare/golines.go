@@ -8,9 +8,15 @@ import (
 
 	"github.com/reseq/reseq/engine"
 	"github.com/reseq/reseq/internal/format"
+	"github.com/reseq/reseq/scenarios"
 )
 
 const enginePath = "github.com/reseq/reseq/engine"
+
+// GoLines returns the code that embeds a buffer with a source's settings.
+func GoLines(buffer string, source *scenarios.Source) string {
+	return goLines(buffer, []*Result{{Source: source}})
+}
 
 // goLines returns the code that embeds a buffer, with the measured settings if all sources shared them.
 func goLines(buffer string, results []*Result) string {

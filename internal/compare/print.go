@@ -55,8 +55,8 @@ func (r *Result) Print(w io.Writer) error {
 
 // Warning says why the figures may mislead, or returns "".
 func (r *Result) Warning() string {
-	const fewMessages, wideTie = 500, 1.15
-	if r.Replay.Pushed < fewMessages {
+	const wideTie = 1.15
+	if r.IsTooShort() {
 		return fmt.Sprintf("%s: with only %d commands, the figures are mostly the cost of starting an engine", r.Source.Name, r.Replay.Pushed)
 	}
 	tied := fastest(r.Buffers)
@@ -80,14 +80,18 @@ func winnerText(winners []string) string {
 
 // PrintVerdict writes the verdict and the Go lines to paste.
 func (r *Report) PrintVerdict(w io.Writer) error {
-	var text bytes.Buffer
 	v := r.Verdict()
-	if len(v.Fastest) == 1 {
-		fmt.Fprintf(&text, "Verdict: embed the %s.\n", v.Embed)
-	} else {
-		fmt.Fprintf(&text, "Verdict: %s. These rounds cannot tell them apart; the lines below take the %s.\n", winnerText(v.Fastest), v.Embed)
+	headline := "embed the " + v.Embed + "."
+	if len(v.Fastest) > 1 {
+		headline = fmt.Sprintf("%s. These rounds cannot tell them apart; the lines below take the %s.", winnerText(v.Fastest), v.Embed)
 	}
-	scope := "On this source"
+	_, err := fmt.Fprintf(w, "Verdict: %s\n  %s\n\n%s", headline, strings.Join(r.Reasons(), "\n  "), v.Go)
+	return err
+}
+
+// Reasons spells how the verdict's buffer compares, and then where it loses, a sentence each.
+func (r *Report) Reasons() []string {
+	v, scope := r.Verdict(), "On this source"
 	if len(r.Results) > 1 {
 		scope = fmt.Sprintf("Over %d sources (geometric mean)", len(r.Results))
 	}
@@ -95,15 +99,16 @@ func (r *Report) PrintVerdict(w io.Writer) error {
 	for _, s := range v.Speedups {
 		speedups = append(speedups, fmt.Sprintf("%.2fx as fast as the %s", s.Times, s.Slower))
 	}
-	fmt.Fprintf(&text, "  %s it is %s.\n", scope, strings.Join(speedups, ", "))
+	sentences := []string{fmt.Sprintf("%s it is %s.", scope, strings.Join(speedups, ", "))}
 	for _, e := range v.Exceptions {
 		caveat := ""
 		if e.Faster == bench.Yardstick {
 			caveat = ", but alone it stalls at the first loss"
 		}
-		fmt.Fprintf(&text, "  On %s the %s is %.2fx as fast as the %s%s.\n", e.Source, e.Faster, e.Times, e.Slower, caveat)
+		sentences = append(sentences, fmt.Sprintf("On %s the %s is %.2fx as fast as the %s%s.", e.Source, e.Faster, e.Times, e.Slower, caveat))
 	}
-	fmt.Fprintf(&text, "\n%s", v.Go)
-	_, err := text.WriteTo(w)
-	return err
+	return sentences
 }
+
+// IsTooShort reports whether the figures are mostly the cost of starting an engine.
+func (r *Result) IsTooShort() bool { return r.Replay.Pushed < 500 }

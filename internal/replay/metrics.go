@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math"
 	"time"
 
 	"github.com/reseq/reseq/internal/format"
@@ -18,81 +17,33 @@ const maxMetricRows = 100_000_000
 // Metrics writes a CSV row for each virtual second, from the first event's to the last's.
 type Metrics struct {
 	out     *bufio.Writer
-	started bool
-	first   int64
-	held    int
-	row     metricsRow
-}
-
-type metricsRow struct {
-	second                 int64
-	push, send, drop, skip uint64
-	peakHeld               int
-	totalWait              float64
-	longestWait            time.Duration
+	seconds Intervals
 }
 
 // NewMetrics begins with the header.
 func NewMetrics(w io.Writer) *Metrics {
 	out := bufio.NewWriter(w)
 	fmt.Fprintln(out, "second,push,send,drop,skip,peak_held,mean_wait_ms,max_wait_ms")
-	return &Metrics{out: out}
+	return &Metrics{out, Intervals{Done: func(r Interval) error {
+		_, err := fmt.Fprintf(out, "%d,%d,%d,%d,%d,%d,%s,%s\n",
+			r.Index, r.Push, r.Send, r.Drop, r.Skip, r.PeakHeld, format.Millis(r.MeanWait), format.Millis(r.LongestWait))
+		return err
+	}}}
 }
 
 // Observe counts one event.
 func (m *Metrics) Observe(e scenarios.Event) error {
-	if err := m.advance(time.Unix(0, int64(e.At)).Unix()); err != nil {
-		return err
+	second := time.Unix(0, int64(e.At)).Unix()
+	if m.seconds.started && second-m.seconds.first >= maxMetricRows {
+		return errors.New("--metrics-csv would have more than 100 million rows; check the times and their unit")
 	}
-	switch e.Kind {
-	case scenarios.Push:
-		m.row.push++
-		m.held++
-		m.row.peakHeld = max(m.row.peakHeld, m.held)
-	case scenarios.Send:
-		m.row.send++
-		m.held--
-		m.row.totalWait += float64(e.Waited)
-		m.row.longestWait = max(m.row.longestWait, e.Waited)
-	case scenarios.Drop:
-		m.row.drop++
-		m.held--
-	case scenarios.Skip:
-		m.row.skip += e.Count
-	}
-	return nil
+	return m.seconds.Add(second, e)
 }
 
 // Finish writes the last row.
 func (m *Metrics) Finish() error {
-	if m.started {
-		if err := m.advanceOne(); err != nil {
-			return err
-		}
+	if err := m.seconds.Finish(); err != nil {
+		return err
 	}
 	return m.out.Flush()
-}
-
-func (m *Metrics) advance(second int64) error {
-	if !m.started {
-		m.started, m.first, m.row.second = true, second, second
-	}
-	if second-m.first >= maxMetricRows {
-		return errors.New("--metrics-csv would have more than 100 million rows; check the times and their unit")
-	}
-	for m.row.second < second {
-		if err := m.advanceOne(); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (m *Metrics) advanceOne() error {
-	r := m.row
-	m.row = metricsRow{second: r.second + 1, peakHeld: m.held}
-	mean := time.Duration(math.Round(r.totalWait / float64(max(r.send, 1))))
-	_, err := fmt.Fprintf(m.out, "%d,%d,%d,%d,%d,%d,%s,%s\n",
-		r.second, r.push, r.send, r.drop, r.skip, r.peakHeld, format.Millis(mean), format.Millis(r.longestWait))
-	return err
 }

@@ -1,0 +1,110 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/reseq/reseq/internal/report"
+	"github.com/reseq/reseq/scenarios"
+)
+
+type reportCommand struct {
+	Sources   []string       `arg:"" optional:"" name:"source" help:"${source} Default: article."`
+	Output    string         `short:"o" default:"report.html" placeholder:"FILE" help:"The page to write (default: report.html)."`
+	Objective objectiveFlags `embed:"" group:"Objective"`
+	Flags     sourceFlags    `embed:""`
+	Rounds    int            `default:"10" placeholder:"N" help:"Interleaved rounds to time (default: 10). More narrow the intervals."`
+	Hgrm      string         `placeholder:"DIR" help:"Also write waits (ms) and push times (ns) there, as HdrHistogram percentile files."`
+	SVG       string         `placeholder:"DIR" help:"Also write the charts there, as SVG files."`
+	JSON      bool           `help:"Print the page's figures as JSON, in place of its verdict."`
+}
+
+func (c *reportCommand) Run() error {
+	objective, err := c.Objective.objective(&c.Flags)
+	if err != nil {
+		return err
+	}
+	if f := c.Flags; f.Capacity != nil || f.MaxWait != nil || f.AdaptLate != nil {
+		return errors.New("report chooses --capacity, --max-wait and --adapt-late itself; limit them with --max-held and --max-delay")
+	}
+	options := report.Options{Objective: objective, Rounds: c.Rounds, Messages: orZero(c.Flags.Messages), Args: os.Args[1:]}
+	if err := c.checkOutputs(); err != nil {
+		return err
+	}
+	sources, err := c.openSources(&options)
+	if err != nil {
+		return err
+	}
+	bar := newProgress(options.Steps(len(sources)))
+	options.Step = bar.step
+	r, err := report.Run(sources, options)
+	if bar.hide(); err != nil {
+		return err
+	}
+	if err := c.write(r); err != nil {
+		return err
+	}
+	if !r.MeetsObjective() {
+		return fmt.Errorf("%w: no settings meet %s; the page has the nearest", scenarios.ErrCheckFailed, objective)
+	}
+	return nil
+}
+
+func (c *reportCommand) checkOutputs() error {
+	for _, dir := range []string{c.Hgrm, c.SVG} {
+		if dir == "" {
+			continue
+		}
+		if err := os.MkdirAll(dir, 0o777); err != nil {
+			return err
+		}
+		_, draft := draftOf(filepath.Join(dir, "any"))
+		if err := checkOutput(draft); err != nil {
+			return cannotWrite(dir, err)
+		}
+	}
+	return checkOutput(c.Output, c.Sources...)
+}
+
+func (c *reportCommand) openSources(options *report.Options) ([]*scenarios.Source, error) {
+	if options.IsExample = len(c.Sources) == 0; options.IsExample {
+		c.Sources = []string{"article"}
+		if c.Flags.Messages == nil {
+			c.Flags.Messages = new(int64(100_000))
+		}
+	}
+	return c.Flags.openAll(c.Sources)
+}
+
+func (c *reportCommand) write(r *report.Report) error {
+	if err := writeOutput(c.Output, r.WriteHTML); err != nil {
+		return err
+	}
+	fmt.Fprintln(os.Stderr, "wrote", c.Output)
+	if err := errors.Join(c.writeAll(c.Hgrm, r.Histograms), c.writeAll(c.SVG, r.Charts)); err != nil {
+		return err
+	}
+	if c.JSON {
+		return r.WriteJSON(os.Stdout)
+	}
+	return r.Print(os.Stdout)
+}
+
+func (c *reportCommand) writeAll(dir string, files func() []report.File) error {
+	if dir == "" {
+		return nil
+	}
+	for _, file := range files() {
+		name := filepath.Join(dir, file.Name)
+		if err := refuseSources(name, c.Sources...); err != nil {
+			return err
+		}
+		if err := writeOutput(name, file.Write); err != nil {
+			return err
+		}
+		fmt.Fprintln(os.Stderr, "wrote", name)
+	}
+	return nil
+}

@@ -1,0 +1,39 @@
+package replay
+
+import (
+	"io"
+	"time"
+
+	hdrhistogram "github.com/HdrHistogram/hdrhistogram-go"
+
+	"github.com/reseq/reseq/scenarios"
+)
+
+const longestWait = 1 << 62 // more than a century
+
+// Waits is a histogram of how long the sent messages waited, in nanoseconds.
+type Waits struct{ *hdrhistogram.Histogram }
+
+// NewWaits keeps three significant digits.
+func NewWaits() *Waits { return &Waits{hdrhistogram.New(1, longestWait, 3)} }
+
+// Observe counts a send.
+func (w *Waits) Observe(e scenarios.Event) error {
+	if e.Kind != scenarios.Send {
+		return nil
+	}
+	return w.RecordValue(min(int64(e.Waited), longestWait))
+}
+
+// Finish has nothing left to do.
+func (w *Waits) Finish() error { return nil }
+
+// WriteHgrm writes the waits in milliseconds.
+func (w *Waits) WriteHgrm(out io.Writer) error { return WriteHgrm(out, w.Histogram, time.Millisecond) }
+
+// WriteHgrm writes a histogram of nanoseconds in HdrHistogram's percentile format, in the given unit.
+func WriteHgrm(out io.Writer, h *hdrhistogram.Histogram, unit time.Duration) error {
+	const ticksPerHalfDistance = 5 // HdrHistogram's own default
+	_, err := h.PercentilesPrint(out, ticksPerHalfDistance, float64(unit))
+	return err
+}

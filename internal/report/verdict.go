@@ -1,0 +1,68 @@
+package report
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/reseq/reseq/internal/format"
+)
+
+// bufferReasons says what the choice of buffer rests on.
+func (r *Report) bufferReasons() (sentences []string) {
+	if fastest := r.judged.Verdict().Fastest; len(fastest) > 1 {
+		sentences = append(sentences, "It is a tie ("+strings.Join(fastest, ", ")+"): these rounds cannot tell them apart.")
+	}
+	sentences = append(sentences, r.judged.Reasons()...)
+	switch {
+	case r.options.IsExample:
+		sentences = append(sentences, "The sources are the four depths in the chart of speed.")
+	case r.judgedByDepth:
+		sentences = append(sentences, "Yours is too short to time, so the sources are the four depths in the chart of speed.")
+	}
+	return sentences
+}
+
+// diagnosis says in one line what is wrong with the stream.
+func (s *stream) diagnosis() string {
+	found := s.inspection
+	var faults []string
+	for _, fault := range []format.Part{
+		{Name: "reordered", Count: uint64(found.Reordered)}, {Name: "lost", Count: found.Lost}, {Name: "repeated", Count: uint64(found.Duplicates)},
+		{Name: "restarted unannounced", Count: uint64(found.UnannouncedRestarts)}, {Name: "without a key", Count: uint64(found.Keyless)},
+	} {
+		if fault.Count > 0 {
+			faults = append(faults, format.Count(fault.Count)+" "+fault.Name)
+		}
+	}
+	if len(faults) == 0 {
+		return "Nothing reordered, lost or repeated"
+	}
+	return strings.Join(faults, ", ")
+}
+
+// caveats are what a reader must know before trusting the settings.
+func (s *stream) caveats() (sentences []string) {
+	if s.tuning.Best == nil {
+		sentences = append(sentences, "No settings meet the objective. These drop least within its limits, and the charts show them.")
+	} else if s.tuning.Check.Thin {
+		evidence := s.tuning.Evidence()
+		sentences = append(sentences, evidence[len(evidence)-1])
+	}
+	if r := s.result; s.isCut() {
+		sentences = append(sentences, fmt.Sprintf("Tuning, its check and the timing saw only the first %s messages (--messages takes more). On all %s, these settings drop %s as late, repeats included.",
+			format.Count(s.chosen.Result.Pushed), format.Count(r.Pushed), format.WithShare(r.DroppedLate, float64(r.DroppedLate)/float64(r.Pushed))))
+	}
+	return sentences
+}
+
+// evidence leaves out what caveats says.
+func (s *stream) evidence() []string {
+	if s.tuning.Best == nil {
+		return nil
+	}
+	sentences := s.tuning.Evidence()
+	if s.tuning.Check.Thin {
+		return sentences[:len(sentences)-1]
+	}
+	return sentences
+}
