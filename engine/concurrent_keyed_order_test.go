@@ -84,6 +84,23 @@ func TestTryPushEpochKeepsToItsEpoch(t *testing.T) {
 	})
 }
 
+func TestRefusedPushesLeaveTheOrderOfEpochsAlone(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r, inOrder := prepareKeys(t, engine.KeyedConfig{}), streamsInOrder(100_000, 3, 7)
+		go func() {
+			for _, m := range inOrder {
+				if r.TryPushEpoch(m.Key, m.Epoch, m.Pos, m.Value) != nil { // its ticket is never seen
+					r.push([]messageOfKey{m}, 1)
+				}
+			}
+			r.Close()
+		}()
+		synctest.Wait()
+		r.must(r.Run(t.Context()))
+		r.expectAllSent(inOrder)
+	})
+}
+
 func TestMessageWithAnEpochIsNotLostBehindASlowHandler(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := prepareKeys(t, engine.KeyedConfig{Config: engine.Config{MaxWait: time.Second}, MaxKeys: 9, IdleTimeout: time.Hour})

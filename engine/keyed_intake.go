@@ -2,6 +2,7 @@ package engine
 
 import (
 	"cmp"
+	"math"
 	"slices"
 	"sync/atomic"
 )
@@ -160,12 +161,31 @@ func (in *keyedIntake[K, T]) overfullHolder() *holder[K, T] {
 // takeRipe takes the waiting messages that were pushed before the last look, in the order of their pushes.
 func (in *keyedIntake[K, T]) takeRipe() {
 	all := in.waiting
-	slices.SortFunc(all, func(a, b ticketed[K, T]) int { return cmp.Compare(a.ticket, b.ticket) })
+	sortByTicket(all)
 	for len(in.waiting) > 0 && in.waiting[0].ticket <= in.lastTicket {
 		in.arrive(&in.waiting)
 		in.totals.peakHeld = max(in.totals.peakHeld, in.totals.held)
 	}
 	in.waiting, in.anyRipe = slices.Delete(all, 0, len(all)-len(in.waiting)), false
+}
+
+// sortByTicket needs tickets that differ. They are mostly consecutive, so
+// a message can go straight to its place, and the sort is seldom needed.
+func sortByTicket[K comparable, T any](all []ticketed[K, T]) {
+	first := uint64(math.MaxUint64)
+	for i := range all {
+		first = min(first, all[i].ticket)
+	}
+	for i := range uint64(len(all)) {
+		for place := all[i].ticket - first; place != i && place < uint64(len(all)); place = all[i].ticket - first {
+			all[i], all[place] = all[place], all[i]
+		}
+	}
+	inPlace := 0
+	for inPlace < len(all) && all[inPlace].ticket-first == uint64(inPlace) {
+		inPlace++
+	}
+	slices.SortFunc(all[inPlace:], func(a, b ticketed[K, T]) int { return cmp.Compare(a.ticket, b.ticket) })
 }
 
 func (in *keyedIntake[K, T]) sent() uint64 {

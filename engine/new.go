@@ -52,11 +52,23 @@ func (e *Engine[T]) init(config Config, handler Handler[T], buffer Buffer[T]) {
 	}
 	if config.MaxBytes > 0 { // here, so that sendRun need not know of bytes
 		e.handler.Send = func(s Sent[T]) {
-			defer handler.Send(s) // even if Size panics, as the message is held no more
 			if s.Reason == Buffered {
-				e.bytes -= handler.Size(s.Value)
+				e.bytes -= sizeOrSend(&handler, &s)
 			}
+			handler.Send(s)
 		}
 	}
 	e.startAfresh(config.First, config.Join)
+}
+
+// sizeOrSend sends the message if Size panics, because it is held no more.
+func sizeOrSend[T any](handler *Handler[T], s *Sent[T]) (size int) {
+	sized := false
+	defer func() {
+		if !sized {
+			handler.Send(*s)
+		}
+	}()
+	size, sized = handler.Size(s.Value), true
+	return size
 }
