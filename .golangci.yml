@@ -16,10 +16,12 @@ linters:
           allow: [$gostd]
         engine:
           list-mode: strict
-          files: ["**/engine/*.go", "**/engine/internal/**", "!$test"]
+          files: ["**/engine/*.go", "**/engine/internal/**", "**/engine/consumer/*.go", "**/engine/guard/*.go", "!$test"]
           allow:
             - $gostd
             - github.com/reseq/reseq/ringbuf
+            - github.com/reseq/reseq/engine$
+            - github.com/reseq/reseq/engine/consumer
             - github.com/reseq/reseq/engine/internal
         below-scenarios:
           files: ["**/engine/**"]

@@ -50,14 +50,27 @@ func (k *Keyed[K, T]) newRecord(key K, lastSeen Time) *record[K, T] {
 		panic("engine: more than 2^31-1 keys; set KeyedConfig.MaxKeys or IdleTimeout")
 	}
 	r := k.keys.add(key)
-	if r.lastSeen, r.queuedAt = lastSeen, lastSeen; k.config.IdleTimeout > 0 || k.config.MaxKeys > 0 {
+	if r.lastSeen, r.queuedAt = lastSeen, lastSeen; k.tracksRecency() {
 		k.recency.add(uint32(k.keys.len - 1))
 	}
 	return r
 }
 
-func (k *Keyed[K, T]) removeQuietest(reason Reason) {
-	number := k.recency.quietest()
+// Remove forgets a key, if it is known, and drops what it holds as [Evicted].
+// It takes no time, and fires no deadline.
+func (k *Keyed[K, T]) Remove(key K) {
+	k.enter(k.now)
+	if r, slot := k.keys.find(key); r != nil {
+		k.remove(k.keys.slots[slot]-1, Manual)
+	}
+	k.busy = false
+}
+
+func (k *Keyed[K, T]) removeQuietest(reason Reason) { k.remove(k.recency.quietest(), reason) }
+
+func (k *Keyed[K, T]) tracksRecency() bool { return k.config.IdleTimeout > 0 || k.config.MaxKeys > 0 }
+
+func (k *Keyed[K, T]) remove(number uint32, reason Reason) {
 	r := k.keys.at(number)
 	key := r.key
 	if h := r.holder; h != nil {
@@ -65,13 +78,16 @@ func (k *Keyed[K, T]) removeQuietest(reason Reason) {
 	}
 	removed := Removed{Next: r.next, Started: !r.joining, Epoch: r.epoch, Reason: reason}
 	k.dropLeftovers(r)
-	heap.Pop(&k.recency)
-	if k.keys.remove(number); int(number) < k.keys.len {
+	if k.tracksRecency() {
+		heap.Remove(&k.recency, int(r.recencyIndex))
+	}
+	if k.keys.remove(number); k.tracksRecency() && int(number) < k.keys.len {
 		k.recency.renumber(number)
 	}
-	if reason == Evicted {
+	switch reason {
+	case Evicted:
 		k.totals.keysEvicted++
-	} else {
+	case Timeout:
 		k.totals.keysExpired++
 	}
 	if k.handler.Remove != nil {

@@ -1,0 +1,146 @@
+package consumer
+
+import (
+	"context"
+	"fmt"
+	"slices"
+)
+
+// Assignment is one spell of owning a partition. A partition that comes back gets a new one.
+type Assignment[T any] struct {
+	partition Partition
+	keyLanes  map[string]*lane[T] // of its topic
+	laneName  string              // for messages that are not ordered by key
+
+	// Only unfinished messages are kept, so those finished behind a stuck one take no memory.
+	oldest, newest *item[T]
+	active         int   // unfinished, and not waiting for another message
+	delivered      int64 // messages
+	nextOffset     int64
+	inherited      []Range[int64] // finished by an earlier owner
+	full           bool
+
+	revoked, released bool
+	draining          []*lane[T] // that were at work on its messages when it was revoked
+
+	ctx    context.Context // of its tasks, set by a Consumer
+	cancel context.CancelCauseFunc
+}
+
+// Partition returns what was assigned.
+func (a *Assignment[T]) Partition() Partition { return a.partition }
+
+// Assign starts a spell of owning a partition. Messages in done, from [Commit].Done, will count as finished.
+func (s *Scheduler[T]) Assign(partition Partition, done []Range[int64]) (*Assignment[T], error) {
+	if s.assigned[partition] != nil {
+		return nil, fmt.Errorf("consumer: partition %d of topic %q is assigned already", partition.Number, partition.Topic)
+	}
+	for i, r := range done {
+		if r.First >= r.End || i > 0 && r.First < done[i-1].End {
+			return nil, fmt.Errorf("consumer: the finished ranges of partition %d of topic %q do not rise", partition.Number, partition.Topic)
+		}
+	}
+	if s.keyLanes[partition.Topic] == nil {
+		s.keyLanes[partition.Topic] = map[string]*lane[T]{}
+	}
+	a := &Assignment[T]{partition: partition, keyLanes: s.keyLanes[partition.Topic], inherited: slices.Clone(done)}
+	if s.config.Order != Global {
+		a.laneName = fmt.Sprint(partition.Number, " ", partition.Topic)
+	}
+	s.assigned[partition] = a
+	return a, nil
+}
+
+// CommitPoint returns how far the partition is finished, or false if nothing was offered yet.
+// It costs by the unfinished messages.
+func (s *Scheduler[T]) CommitPoint(a *Assignment[T]) (c Commit, ok bool) {
+	if c.Offset = a.nextOffset; a.oldest != nil {
+		c.Offset = a.oldest.Offset
+	}
+	for it := a.oldest; it != nil; it = it.newer {
+		index, offset := a.delivered, a.nextOffset
+		if it.newer != nil {
+			index, offset = it.newer.index, it.newer.Offset
+		}
+		if index > it.index+1 {
+			c.Done = append(c.Done, Range[int64]{it.Offset + 1, offset})
+		}
+	}
+	for _, r := range a.inherited {
+		if r.End > a.nextOffset {
+			c.Done = append(c.Done, Range[int64]{max(r.First, a.nextOffset), r.End})
+		}
+	}
+	return c, a.delivered > 0
+}
+
+// Room returns how many more messages the partition is sure to take.
+func (s *Scheduler[T]) Room(a *Assignment[T]) int {
+	if a.revoked {
+		return 0
+	}
+	used := a.active
+	// Behind a message that waits for another, finished ones must not keep that other out.
+	if a.oldest != nil && !a.oldest.waiting {
+		used = a.uncommitted()
+	}
+	return max(s.config.MaxUncommitted-used, 0)
+}
+
+func (a *Assignment[T]) uncommitted() int {
+	if a.oldest == nil {
+		return 0
+	}
+	return int(a.delivered - a.oldest.index)
+}
+
+func (s *Scheduler[T]) reviewRoom(a *Assignment[T]) {
+	switch full := !a.revoked && s.Room(a) == 0; {
+	case full && !a.full:
+		a.full, s.fullPartitions = true, s.fullPartitions+1
+	case !full && a.full:
+		a.full, s.fullPartitions = false, s.fullPartitions-1
+	}
+}
+
+func (s *Scheduler[T]) track(it *item[T]) {
+	a := it.from
+	if it.older = a.newest; a.newest == nil {
+		a.oldest = it
+	} else {
+		a.newest.newer = it
+	}
+	a.newest = it
+	a.active++
+	s.stats.Backlog++
+	s.reviewRoom(a)
+}
+
+func (s *Scheduler[T]) untrack(it *item[T]) {
+	a := it.from
+	if it.older == nil {
+		a.oldest = it.newer
+	} else {
+		it.older.newer = it.newer
+	}
+	if it.newer == nil {
+		a.newest = it.older
+	} else {
+		it.newer.older = it.older
+	}
+	a.active--
+	s.stats.Backlog--
+	s.reviewRoom(a)
+}
+
+func (s *Scheduler[T]) setWaiting(it *item[T], waiting bool) {
+	if it.waiting == waiting {
+		return
+	}
+	if it.waiting = waiting; waiting {
+		it.from.active--
+	} else {
+		it.from.active++
+	}
+	s.reviewRoom(it.from)
+}

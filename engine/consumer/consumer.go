@@ -1,0 +1,176 @@
+package consumer
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/reseq/reseq/engine"
+)
+
+// Consumer runs a [Scheduler] on goroutines, in real time. Any goroutine may call any method.
+type Consumer[T any] struct {
+	lock      sync.Mutex
+	scheduler *Scheduler[T]
+	ctx       context.Context // of Run; nil before it
+	closed    bool            // to pushes
+	ended     bool            // Run starts nothing more
+	waiters   []*waiter
+
+	idle    *sync.Cond
+	idlers  int
+	waking  bool // a worker is on its way, and will call the next
+	alarm   *time.Timer
+	alarmAt engine.Time
+}
+
+// waiter is a goroutine that waits until a condition holds.
+type waiter struct {
+	holds func() bool
+	woken chan struct{}
+}
+
+// New checks the config. Nothing is handled until Run is called.
+func New[T any](config Config, handler Handler[T]) (*Consumer[T], error) {
+	scheduler, err := NewScheduler(config, handler)
+	if err != nil {
+		return nil, err
+	}
+	c := &Consumer[T]{scheduler: scheduler, alarmAt: noAlarm}
+	c.idle = sync.NewCond(&c.lock)
+	return c, nil
+}
+
+// Run handles messages. Call it once. It returns nil when Close was called and
+// all is finished that can be; a [StopError] if the failure policy stops it; or
+// the error of ctx, whose end also cancels the handlers. In each case it waits
+// for the calls that are running, except those that are hung.
+func (c *Consumer[T]) Run(ctx context.Context) error {
+	c.lock.Lock()
+	defer c.lock.Unlock()
+	if c.ctx != nil {
+		return errors.New("consumer: Run was called twice")
+	}
+	s := c.scheduler
+	c.ctx = ctx
+	c.react()
+	err := c.await(ctx, func() bool {
+		return s.stats.Running == 0 && s.nextLane() == nil && (s.err != nil || c.closed && !s.isBackingOff())
+	})
+	c.closed, c.ended = true, true
+	c.idle.Broadcast()
+	c.react()
+	_ = c.await(context.Background(), func() bool { return s.stats.Running == 0 }) // that context never ends
+	if c.alarm != nil {
+		c.alarm.Stop()
+	}
+	return errors.Join(s.err, err)
+}
+
+// Assign acts as [Scheduler.Assign] does.
+func (c *Consumer[T]) Assign(partition Partition, done []Range[int64]) (*Assignment[T], error) {
+	c.lock.Lock()
+	defer c.lock.Unlock()
+	return c.scheduler.Assign(partition, done)
+}
+
+// Push takes a partition's next messages, and blocks while it has no room. If it
+// returns [ErrRevoked], [ErrClosed] or another error, it took only the first n.
+// Call it for one partition from one goroutine at a time, so that offsets rise.
+func (c *Consumer[T]) Push(ctx context.Context, a *Assignment[T], messages ...Message[T]) (n int, err error) {
+	c.lock.Lock()
+	defer c.lock.Unlock()
+	for s := c.scheduler; n < len(messages) && err == nil; {
+		if c.closed || s.err != nil {
+			return n, ErrClosed
+		}
+		for now := engine.Now(); n < len(messages); n++ {
+			if err = s.Offer(now, a, messages[n]); err != nil {
+				break
+			}
+		}
+		if c.react(); errors.Is(err, ErrFull) {
+			next := messages[n]
+			err = c.await(ctx, func() bool { return c.closed || s.err != nil || a.revoked || s.takes(a, &next) })
+		}
+	}
+	return n, err
+}
+
+// Room acts as [Scheduler.Room] does.
+func (c *Consumer[T]) Room(a *Assignment[T]) int {
+	c.lock.Lock()
+	defer c.lock.Unlock()
+	return c.scheduler.Room(a)
+}
+
+// CommitPoint acts as [Scheduler.CommitPoint] does.
+func (c *Consumer[T]) CommitPoint(a *Assignment[T]) (Commit, bool) {
+	c.lock.Lock()
+	defer c.lock.Unlock()
+	return c.scheduler.CommitPoint(a)
+}
+
+// Revoke starts no more of these partitions' messages, and waits for those that
+// are running until ctx ends. Then it returns the final commit points of those that had messages.
+//
+// A handler that is still running has its context cancelled, and commits
+// nothing. It may overlap the handler of the partition's next owner, and only a
+// version check in your own store can fence it.
+func (c *Consumer[T]) Revoke(ctx context.Context, assignments ...*Assignment[T]) map[Partition]Commit {
+	c.lock.Lock()
+	defer c.lock.Unlock()
+	s, commits := c.scheduler, map[Partition]Commit{}
+	for _, a := range assignments {
+		s.Revoke(engine.Now(), a)
+	}
+	c.react()
+	_ = c.await(ctx, func() bool { return !slices.ContainsFunc(assignments, s.Draining) || c.ended && s.stats.Running == 0 }) // the deadline is no failure
+	for _, a := range assignments {
+		if s.Release(engine.Now(), a); a.cancel != nil {
+			a.cancel(ErrRevoked)
+		}
+		if commit, ok := s.CommitPoint(a); ok {
+			commits[a.partition] = commit
+		}
+	}
+	c.react()
+	return commits
+}
+
+// Close ends the input: pushes return [ErrClosed], and Run finishes the backlog.
+// Messages that are held, parked or behind a hung call stay uncommitted.
+func (c *Consumer[T]) Close() {
+	c.lock.Lock()
+	defer c.lock.Unlock()
+	c.closed = true
+	c.react()
+}
+
+// Stats returns a consistent snapshot.
+func (c *Consumer[T]) Stats() Stats {
+	c.lock.Lock()
+	defer c.lock.Unlock()
+	return c.scheduler.Stats(engine.Now())
+}
+
+// await gives up the lock until the condition holds or ctx ends.
+func (c *Consumer[T]) await(ctx context.Context, holds func() bool) error {
+	for !holds() {
+		if ctx.Err() != nil {
+			return ctx.Err()
+		}
+		w := &waiter{holds, make(chan struct{})}
+		c.waiters = append(c.waiters, w)
+		c.lock.Unlock()
+		select {
+		case <-w.woken:
+		case <-ctx.Done():
+		}
+		c.lock.Lock()
+		c.waiters = slices.DeleteFunc(c.waiters, func(other *waiter) bool { return other == w })
+	}
+	return nil
+}

@@ -1,0 +1,67 @@
+package consumer
+
+import (
+	"errors"
+	"fmt"
+	"runtime/debug"
+)
+
+var (
+	// ErrFull means that a limit on unfinished work is reached.
+	ErrFull = errors.New("consumer: full")
+	// ErrClosed means that Close was called, or that the consumer has stopped.
+	ErrClosed = errors.New("consumer: closed")
+	// ErrRevoked means that the assignment has ended.
+	ErrRevoked = errors.New("consumer: the partition was revoked")
+	// ErrLate means that a position was skipped, or is before the first.
+	ErrLate = errors.New("consumer: the position is late")
+	// ErrHung is the failure of a call that took longer than [Config].Timeout.
+	ErrHung = errors.New("consumer: the call timed out")
+
+	// ErrEarly is for a handler to return, or wrap, if a message needs another
+	// of its key first. The message is parked: it is not committed, it does not
+	// block its key, and it is offered again each time another one succeeds.
+	ErrEarly = errors.New("consumer: the message is early")
+	// ErrPermanent is for a handler to wrap if another attempt is of no use.
+	ErrPermanent = errors.New("consumer: permanent failure")
+)
+
+// GapError is the failure of Count positions, from First on, that never came.
+// Its message has only a key, a partition, First as its position, and an offset of -1.
+type GapError struct{ First, Count uint64 }
+
+func (e *GapError) Error() string {
+	return fmt.Sprintf("consumer: positions %d to %d never came", e.First, e.First+e.Count-1)
+}
+
+// PanicError is the failure of a call that panicked.
+type PanicError struct {
+	Value string
+	Stack []byte
+}
+
+func (e *PanicError) Error() string { return "consumer: panic: " + e.Value }
+
+// StopError names the message at which a consumer stopped.
+type StopError struct {
+	Partition Partition
+	Offset    int64
+	Key       string
+	Err       error
+}
+
+func (e *StopError) Error() string {
+	return fmt.Sprintf("consumer: stopped at topic %q, partition %d, offset %d, key %q: %v", e.Partition.Topic, e.Partition.Number, e.Offset, e.Key, e.Err)
+}
+
+func (e *StopError) Unwrap() error { return e.Err }
+
+// safely turns a panic into an error.
+func safely(call func() error) (err error) {
+	defer func() {
+		if value := recover(); value != nil {
+			err = &PanicError{fmt.Sprint(value), debug.Stack()}
+		}
+	}()
+	return call()
+}

@@ -1,0 +1,95 @@
+package consumer
+
+import "github.com/reseq/reseq/engine"
+
+// item is an unfinished message, or a gap.
+type item[T any] struct {
+	Message[T]
+	from    *Assignment[T]
+	lane    *lane[T] // nil once its partition is revoked
+	serial  int64    // in order of delivery, over all partitions
+	index   int64    // within the assignment
+	arrived engine.Time
+
+	step     Step
+	failures int
+	cause    error  // why it is dead-lettered
+	gap      uint64 // the positions that it stands for, if it is no message
+	unplaced bool   // late or a repeat; which, is known only in its turn
+
+	waiting   bool // for another message: it is held or parked
+	wasParked bool
+	parkedAt  engine.Time // first, on the patient clock
+
+	next         *item[T] // in its queue
+	older, newer *item[T] // among its assignment's unfinished ones
+}
+
+// isWindingUp reports whether only the record of its effect is left to do.
+func (it *item[T]) isWindingUp() bool { return it.step == StepSave || it.step == StepAck }
+
+// queue is first in, first out. An item is in one at most.
+type queue[T any] struct{ head, tail *item[T] }
+
+func (q *queue[T]) push(it *item[T]) {
+	if it.next = nil; q.head == nil {
+		q.head = it
+	} else {
+		q.tail.next = it
+	}
+	q.tail = it
+}
+
+// pop returns nil if the queue is empty.
+func (q *queue[T]) pop() *item[T] {
+	it := q.head
+	if it != nil {
+		if q.head = it.next; q.head == nil {
+			q.tail = nil
+		}
+	}
+	return it
+}
+
+// prepend moves all of other in front.
+func (q *queue[T]) prepend(other *queue[T]) {
+	if other.head == nil {
+		return
+	}
+	if other.tail.next = q.head; q.head == nil {
+		q.tail = other.tail
+	}
+	q.head, *other = other.head, queue[T]{}
+}
+
+func (q *queue[T]) filter(keep func(*item[T]) bool) {
+	all := *q
+	*q = queue[T]{}
+	for it := all.pop(); it != nil; it = all.pop() {
+		if keep(it) {
+			q.push(it)
+		}
+	}
+}
+
+// freeList spares the collector the items and lanes of a steady load.
+type freeList[T any] []*T
+
+const maxFree = 1 << 14
+
+func (f *freeList[T]) get() *T {
+	last := len(*f) - 1
+	if last < 0 {
+		return new(T)
+	}
+	free := (*f)[last]
+	(*f)[last], *f = nil, (*f)[:last]
+	return free
+}
+
+func (f *freeList[T]) put(free *T) {
+	var zero T
+	if *free = zero; len(*f) < maxFree {
+		*f = append(*f, free)
+	}
+}

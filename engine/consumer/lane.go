@@ -1,0 +1,27 @@
+package consumer
+
+// lane is the messages that run one at a time: those of a key, a partition, or
+// all. It exists only while it has unfinished ones or a task.
+type lane[T any] struct {
+	home   map[string]*lane[T]
+	name   string
+	queue  queue[T] // the head is at work
+	parked queue[T]
+
+	task       Task[T]
+	running    bool
+	backingOff bool
+	slow       bool
+
+	heap  *laneHeap[T] // that it is in, if any
+	index int
+
+	// With Reorder, messages are unloaded until the key's progress is known. Then they are held, then queued.
+	reorders     bool
+	loaded       bool
+	loadFailures int
+	progress     Progress // of all that has left the queue
+	unloaded     queue[T]
+	held         int
+	partition    Partition // where the key was first seen
+}

@@ -1,0 +1,42 @@
+package consumer
+
+import (
+	"cmp"
+	"slices"
+)
+
+// Partition is a log or a queue, whose messages have rising offsets.
+type Partition struct {
+	Topic  string
+	Number int32
+}
+
+// Message is one delivery.
+type Message[T any] struct {
+	Partition Partition // filled in from the assignment
+	Offset    int64     // rises within an assignment, and may leave holes
+	// Key belongs to its topic. Messages without one keep their partition's order among themselves.
+	Key   string
+	Pos   uint64 // the sender's count within the key; only for [Reorder]
+	Value T
+}
+
+// Commit is how far a partition is finished.
+type Commit struct {
+	// Offset is the lowest that is not finished, and so the one to resume at.
+	Offset int64
+	// Done lists what is finished beyond it, in rising order. A consumer that is
+	// assigned the partition with these does not handle them again.
+	Done []Range[int64]
+}
+
+// Range is the numbers from First up to, but not including, End.
+type Range[N int64 | uint64] struct{ First, End N }
+
+func contains[N int64 | uint64](rising []Range[N], n N) bool {
+	i, isEnd := slices.BinarySearchFunc(rising, n, func(r Range[N], n N) int { return cmp.Compare(r.End, n) })
+	if isEnd {
+		i++
+	}
+	return i < len(rising) && rising[i].First <= n
+}

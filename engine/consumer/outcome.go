@@ -1,0 +1,142 @@
+package consumer
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/reseq/reseq/engine"
+)
+
+// Done takes the result of a task's Run.
+func (s *Scheduler[T]) Done(now engine.Time, t *Task[T], err error) {
+	s.tick(now)
+	l := t.lane
+	if l == nil || !l.running {
+		panic("consumer: Done was called twice for a task")
+	}
+	l.running = false
+	if l.leaveHeap(); t.givenUp {
+		s.givenUp = slices.DeleteFunc(s.givenUp, func(other *Task[T]) bool { return other == t })
+		err = ErrHung
+	} else {
+		s.freeWorker(t)
+	}
+	step, progress, outdated := t.Step, t.progress, t.outdated
+	*t = Task[T]{}
+	switch it := l.queue.head; {
+	case step == StepLoad:
+		s.reorder.load(l, progress, outdated, err)
+		return
+	case it.from.released || it.from.revoked && err != nil && !it.isWindingUp():
+		s.popHead(l) // it is for the next owner
+	case err == nil || step == StepAck: // if that was lost, the broker delivers again
+		s.succeed(l, it)
+	default:
+		s.fail(l, it, err)
+	}
+	s.settle(l)
+}
+
+func (s *Scheduler[T]) freeWorker(t *Task[T]) {
+	if s.stats.Running--; t.slow {
+		s.slowRunning--
+	}
+}
+
+func (s *Scheduler[T]) succeed(l *lane[T], it *item[T]) {
+	switch it.step {
+	case StepHandle:
+		s.stats.Handled++
+	case StepDeadLetter:
+		s.stats.DeadLettered++
+	}
+	it.failures = 0
+	s.setSlow(l, false)
+	switch {
+	case !it.isWindingUp() && l.reorders && !it.unplaced:
+		if it.step = StepSave; it.gap > 0 {
+			l.progress = l.progress.skipping(it.gap)
+		} else {
+			l.progress.Next = it.Pos + 1
+		}
+	case it.step != StepAck && s.handler.Ack != nil && it.gap == 0:
+		it.step = StepAck
+	default:
+		mayHaveMovedOn := it.cause == nil
+		if s.finishHead(l); mayHaveMovedOn {
+			s.unpark(l)
+		}
+	}
+}
+
+func (s *Scheduler[T]) finishHead(l *lane[T]) {
+	it := s.popHead(l)
+	if it.gap == 0 {
+		s.untrack(it)
+	}
+	s.freeItems.put(it)
+}
+
+func (s *Scheduler[T]) popHead(l *lane[T]) *item[T] {
+	s.setSlow(l, false)
+	l.backingOff = false
+	it := l.queue.pop()
+	it.lane = nil
+	return it
+}
+
+func (s *Scheduler[T]) fail(l *lane[T], it *item[T], err error) {
+	isEarly := it.step == StepHandle && !l.reorders && errors.Is(err, ErrEarly)
+	if isEarly && s.park(l, it) {
+		return
+	}
+	it.failures++
+	s.noteFailure(err)
+	isPermanent := errors.Is(err, ErrPermanent)
+	switch {
+	case it.step != StepHandle && isPermanent:
+		s.stop(it, err)
+		s.backOff(l, it.failures)
+	case it.step != StepHandle || it.failures < s.config.Attempts && !isPermanent && !isEarly:
+		s.backOff(l, it.failures)
+	case s.config.OnFailure == SlowLane && !isPermanent && !isEarly:
+		s.setSlow(l, true)
+		s.backOff(l, it.failures)
+	default:
+		s.giveUp(l, it, err)
+	}
+}
+
+func (s *Scheduler[T]) noteFailure(err error) {
+	s.stats.Failures++
+	s.stats.LastFailure = err
+}
+
+// giveUp applies the policy to what no further attempt will mend.
+func (s *Scheduler[T]) giveUp(l *lane[T], it *item[T], cause error) {
+	s.setSlow(l, false)
+	if it.failures, it.cause = 0, cause; s.handler.DeadLetter == nil {
+		s.stop(it, cause)
+	} else {
+		it.step = StepDeadLetter
+	}
+}
+
+func (s *Scheduler[T]) backOff(l *lane[T], failures int) {
+	wait := s.config.MaxBackoff
+	if doublings := failures - 1; !l.slow && s.config.Backoff <= wait>>doublings {
+		wait = s.config.Backoff << doublings
+	}
+	l.backingOff = true
+	l.enter(&s.timers, int64(s.now.Add(wait)))
+}
+
+func (s *Scheduler[T]) setSlow(l *lane[T], slow bool) {
+	switch {
+	case slow && !l.slow:
+		s.stats.SlowKeys++
+	case !slow && l.slow:
+		s.stats.SlowKeys--
+	}
+	l.slow = slow
+}

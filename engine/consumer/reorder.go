@@ -1,0 +1,166 @@
+package consumer
+
+import (
+	"errors"
+	"math"
+
+	"github.com/reseq/reseq/engine"
+)
+
+var errKeySpread = errors.New("consumer: the key is in two partitions, so other processes may have some of it; Reorder needs all of a key, or SoleConsumer")
+
+// reorderer puts an [engine.Keyed] in front of the lanes. A key is in it only while its lane exists,
+// so a position is never stale: a key that comes again is loaded again.
+type reorderer[T any] struct {
+	*Scheduler[T]
+	keyed   *engine.Keyed[*lane[T], *item[T]]
+	gap     engine.Skipped // waits for the message behind it
+	touched []*lane[T]     // by events, to be settled after the engine's call
+}
+
+func (s *Scheduler[T]) startReordering() (err error) {
+	r, config := &reorderer[T]{Scheduler: s}, s.config.Reorder
+	s.reorder = r
+	r.keyed, err = engine.NewKeyed(
+		engine.KeyedConfig{Config: engine.Config{Capacity: math.MaxInt, MaxWait: config.MaxWait}, MaxHeld: config.MaxHeld},
+		engine.KeyedHandler[*lane[T], *item[T]]{
+			First: func(l *lane[T], _ uint64) (uint64, bool) { return l.progress.Next, true },
+			Send:  func(l *lane[T], sent engine.Sent[*item[T]]) { r.enqueue(l, sent.Value) },
+			Skip:  func(_ *lane[T], skipped engine.Skipped) { r.gap = skipped },
+			Drop:  r.drop,
+		})
+	return err
+}
+
+func (r *reorderer[T]) awaits(l *lane[T], pos uint64) bool {
+	if l == nil || l.held == 0 {
+		return false
+	}
+	next, _ := r.keyed.Next(l)
+	return pos == next
+}
+
+func (r *reorderer[T]) admit(it *item[T]) {
+	l := it.lane
+	if it.Partition != l.partition && !r.config.Reorder.SoleConsumer {
+		r.stop(it, errKeySpread)
+	}
+	if l.loaded {
+		r.push(it)
+	} else {
+		l.unloaded.push(it)
+	}
+	r.settleTouched(l)
+}
+
+func (r *reorderer[T]) push(it *item[T]) {
+	it.lane.held++
+	r.stats.Held++
+	r.setWaiting(it, true)
+	r.keyed.Push(r.patientNow, it.lane, it.Pos, it)
+}
+
+func (r *reorderer[T]) release(l *lane[T], it *item[T]) {
+	l.held--
+	r.stats.Held--
+	r.setWaiting(it, false)
+}
+
+func (r *reorderer[T]) enqueue(l *lane[T], it *item[T]) {
+	if r.release(l, it); l.queue.head == nil {
+		r.touched = append(r.touched, l)
+	}
+	if gap := r.gap; gap.Count > 0 {
+		r.gap = engine.Skipped{}
+		l.queue.push(&item[T]{
+			Message: Message[T]{Partition: it.Partition, Offset: -1, Key: it.Key, Pos: gap.First},
+			from:    it.from, lane: l, serial: it.serial, gap: gap.Count,
+		})
+	}
+	l.queue.push(it)
+}
+
+func (r *reorderer[T]) drop(l *lane[T], d engine.Dropped[*item[T]]) {
+	if d.Reason == engine.Evicted {
+		r.release(l, d.Value)
+		l.unloaded.push(d.Value)
+		return
+	}
+	d.Value.unplaced = true
+	r.enqueue(l, d.Value)
+}
+
+// placeHead decides on a gap or a dropped message in its turn, when the key's progress covers all before it.
+func (r *reorderer[T]) placeHead(l *lane[T]) {
+	for it := l.queue.head; it != nil && it.step == StepHandle && it.cause == nil; it = l.queue.head {
+		switch {
+		case it.gap > 0:
+			r.stats.Gaps++
+			r.giveUp(l, it, &GapError{it.Pos, it.gap})
+		case !it.unplaced:
+			return
+		case l.progress.isLate(it.Pos) || it.Pos == math.MaxUint64:
+			r.stats.Late++
+			r.giveUp(l, it, ErrLate)
+		case r.handler.Ack != nil:
+			r.stats.Duplicates++
+			it.step = StepAck
+		default:
+			r.stats.Duplicates++
+			r.finishHead(l)
+		}
+	}
+}
+
+func (r *reorderer[T]) load(l *lane[T], progress Progress, outdated bool, err error) {
+	switch {
+	case outdated:
+	case err != nil:
+		if l.loadFailures++; errors.Is(err, ErrPermanent) {
+			r.stop(l.unloaded.head, err)
+		}
+		r.noteFailure(err)
+		r.backOff(l, l.loadFailures)
+	default:
+		l.loaded, l.loadFailures, l.progress = true, 0, progress.from(r.config.Reorder.First)
+		for it := l.unloaded.pop(); it != nil; it = l.unloaded.pop() {
+			r.push(it)
+		}
+	}
+	r.settleTouched(l)
+}
+
+// unload makes the key start again from its stored progress, because what was released to its queue may be withdrawn.
+func (r *reorderer[T]) unload(l *lane[T]) {
+	for it := l.queue.pop(); it != nil; it = l.queue.pop() {
+		if it.gap == 0 {
+			it.step, it.cause, it.unplaced = StepHandle, nil, false
+			l.unloaded.push(it)
+		}
+	}
+	r.forget(l)
+	l.task.outdated = true
+}
+
+func (r *reorderer[T]) forget(l *lane[T]) {
+	l.loaded = false
+	r.keyed.Remove(l)
+}
+
+func (r *reorderer[T]) advance() {
+	r.keyed.Advance(r.patientNow)
+	r.settleTouched(nil)
+}
+
+// settleTouched settles each lane once: it may be retired by that.
+func (r *reorderer[T]) settleTouched(also *lane[T]) {
+	for _, l := range r.touched {
+		if l != also {
+			r.settle(l)
+		}
+	}
+	clear(r.touched)
+	if r.touched = r.touched[:0]; also != nil {
+		r.settle(also)
+	}
+}

@@ -1,0 +1,189 @@
+package consumer
+
+import (
+	"fmt"
+	"math"
+
+	"github.com/reseq/reseq/engine"
+)
+
+// Scheduler makes a [Consumer]'s decisions. It has no clock, goroutine or I/O:
+// its caller offers messages, runs the tasks from Next, reports them to Done,
+// and calls Advance at its Deadline. One goroutine may use it at a time.
+//
+// Of the keys that are ready, the one with the oldest message goes first, which
+// keeps the commit point moving and a busy key from falling behind.
+type Scheduler[T any] struct {
+	config  Config
+	handler Handler[T]
+	now     engine.Time
+	// The patient clock stands still while a partition is full, because the
+	// message that another one waits for may be the one that is kept out.
+	patientNow     engine.Time
+	fullPartitions int
+
+	assigned   map[Partition]*Assignment[T]
+	keyLanes   map[string]map[string]*lane[T] // by topic
+	otherLanes map[string]*lane[T]
+	serial     int64
+
+	ready, slowReady laneHeap[T] // by serial
+	timers           laneHeap[T] // by time: a backoff, a call that may hang, or parked messages
+	slowRunning      int
+	givenUp          []*Task[T] // and still running
+	reorder          *reorderer[T]
+
+	err       error
+	stats     Stats
+	freeItems freeList[item[T]]
+	freeLanes freeList[lane[T]]
+}
+
+// NewScheduler checks the config. The handler is called by [Task.Run] alone.
+func NewScheduler[T any](config Config, handler Handler[T]) (*Scheduler[T], error) {
+	if err := validate(config, handler); err != nil {
+		return nil, err
+	}
+	s := &Scheduler[T]{
+		config: config.withDefaults(), handler: handler, now: math.MinInt64,
+		assigned: map[Partition]*Assignment[T]{}, keyLanes: map[string]map[string]*lane[T]{}, otherLanes: map[string]*lane[T]{},
+	}
+	if config.Reorder == nil {
+		return s, nil
+	}
+	return s, s.startReordering()
+}
+
+func (s *Scheduler[T]) tick(now engine.Time) {
+	if now > s.now && s.fullPartitions == 0 && s.now != math.MinInt64 {
+		s.patientNow = s.patientNow.Add(now.Sub(s.now))
+	}
+	s.now = max(s.now, now)
+}
+
+// Offer takes the partition's next message. It returns [ErrFull] or [ErrRevoked]
+// if it does not. A position that held messages wait for is taken even when full.
+func (s *Scheduler[T]) Offer(now engine.Time, a *Assignment[T], m Message[T]) error {
+	s.tick(now)
+	switch {
+	case a.revoked:
+		return ErrRevoked
+	case a.delivered > 0 && m.Offset < a.nextOffset || m.Offset == math.MaxInt64:
+		return fmt.Errorf("consumer: offset %d follows %d in partition %d of topic %q; offsets must rise", m.Offset, a.nextOffset-1, a.partition.Number, a.partition.Topic)
+	case !s.takes(a, &m):
+		return ErrFull
+	}
+	a.delivered, a.nextOffset = a.delivered+1, m.Offset+1
+	if s.stats.Received++; len(a.inherited) > 0 && contains(a.inherited, m.Offset) {
+		s.stats.Duplicates++
+		s.reviewRoom(a)
+		return nil
+	}
+	s.serial++
+	m.Partition = a.partition
+	it := s.freeItems.get()
+	it.Message, it.from, it.serial, it.index, it.arrived, it.lane = m, a, s.serial, a.delivered-1, s.now, s.laneOf(a, m.Key)
+	s.track(it)
+	if l := it.lane; l.reorders {
+		s.reorder.admit(it)
+	} else if l.queue.push(it); l.queue.head == it {
+		s.settle(l)
+	}
+	return nil
+}
+
+func (s *Scheduler[T]) takes(a *Assignment[T], m *Message[T]) bool {
+	return !a.full || s.reorder != nil && s.reorder.awaits(a.keyLanes[m.Key], m.Pos)
+}
+
+func (s *Scheduler[T]) laneOf(a *Assignment[T], key string) *lane[T] {
+	home, name, byKey := a.keyLanes, key, s.config.Order == ByKey && key != ""
+	if !byKey {
+		home, name = s.otherLanes, a.laneName
+	}
+	l := home[name]
+	if l == nil {
+		l = s.freeLanes.get()
+		l.home, l.name, l.reorders, l.partition = home, name, byKey && s.reorder != nil, a.partition
+		home[name] = l
+	}
+	return l
+}
+
+// settle puts a lane that has changed where it belongs.
+func (s *Scheduler[T]) settle(l *lane[T]) {
+	if l.running || l.backingOff {
+		return
+	}
+	if l.reorders {
+		s.reorder.placeHead(l)
+	}
+	switch {
+	case l.queue.head != nil && l.slow:
+		l.enter(&s.slowReady, l.queue.head.serial)
+	case l.queue.head != nil && l.queue.head.isWindingUp():
+		l.enter(&s.ready, -1) // first, so that a stop leaves none undone
+	case l.queue.head != nil:
+		l.enter(&s.ready, l.queue.head.serial)
+	case l.unloaded.head != nil:
+		l.enter(&s.ready, l.unloaded.head.serial)
+	case l.parked.head != nil:
+		s.awaitParked(l)
+	case l.held > 0:
+		l.leaveHeap()
+	default:
+		s.retire(l)
+	}
+}
+
+func (s *Scheduler[T]) retire(l *lane[T]) {
+	if l.leaveHeap(); l.loaded {
+		s.reorder.forget(l)
+	}
+	delete(l.home, l.name)
+	s.freeLanes.put(l)
+}
+
+// nextLane returns the lane whose task may start now, or nil.
+func (s *Scheduler[T]) nextLane() *lane[T] {
+	switch {
+	case s.stats.Running >= s.config.Workers:
+		return nil
+	case len(s.slowReady) > 0 && s.slowRunning < s.config.SlowWorkers && s.err == nil && (len(s.ready) == 0 || s.slowReady[0].rank < s.ready[0].rank):
+		return s.slowReady[0].lane
+	case len(s.ready) > 0 && (s.err == nil || s.ready[0].rank < 0):
+		return s.ready[0].lane
+	}
+	return nil
+}
+
+// Next starts a task, or returns nil if none may start now.
+func (s *Scheduler[T]) Next(now engine.Time) *Task[T] {
+	s.tick(now)
+	l := s.nextLane()
+	if l == nil {
+		return nil
+	}
+	it, step := l.unloaded.head, StepLoad
+	if l.queue.head != nil {
+		it, step = l.queue.head, l.queue.head.step
+	}
+	l.running = true
+	l.task = Task[T]{Step: step, Message: it.Message, owner: s, lane: l, from: it.from, cause: it.cause, progress: l.progress, started: s.now, slow: l.slow}
+	if s.stats.Running++; l.slow {
+		s.slowRunning++
+	}
+	if l.leaveHeap(); s.config.Timeout > 0 {
+		l.enter(&s.timers, int64(s.now.Add(s.config.Timeout)))
+	}
+	return &l.task
+}
+
+// Err returns the [StopError] at which the scheduler stopped, if it has.
+func (s *Scheduler[T]) Err() error { return s.err }
+
+func (s *Scheduler[T]) stop(it *item[T], cause error) {
+	if s.err == nil {
+		s.err = &StopError{it.Partition, it.Offset, it.Key, cause}
+	}
+}

@@ -1,0 +1,57 @@
+package consumer
+
+import (
+	"context"
+
+	"github.com/reseq/reseq/engine"
+)
+
+// Step is one call that a message needs.
+type Step uint8
+
+// A message is handled or dead-lettered, then its key's progress is saved, and then it is acknowledged.
+const (
+	StepHandle Step = iota
+	StepDeadLetter
+	StepSave
+	StepAck
+	StepLoad // of a key's progress, before any of its messages
+)
+
+// Task is a call that a [Scheduler] wants made. It is valid until [Scheduler.Done].
+type Task[T any] struct {
+	Step    Step
+	Message Message[T]
+
+	owner    *Scheduler[T]
+	lane     *lane[T]
+	from     *Assignment[T]
+	cause    error
+	progress Progress
+	started  engine.Time
+	slow     bool
+	givenUp  bool // it hung or was abandoned, and has no worker's place
+	outdated bool // a load from before a revoke
+
+	cancel context.CancelCauseFunc // set by a Consumer
+}
+
+// Run makes the call, and turns a panic into an error. It may run beside the scheduler's methods.
+func (t *Task[T]) Run(ctx context.Context) error {
+	return safely(func() (err error) {
+		handler, m := &t.owner.handler, t.Message
+		switch t.Step {
+		case StepHandle:
+			err = handler.Handle(ctx, m)
+		case StepDeadLetter:
+			err = handler.DeadLetter(ctx, m, t.cause)
+		case StepSave:
+			err = t.owner.config.Reorder.Positions.Save(ctx, m.Partition.Topic, m.Key, t.progress)
+		case StepAck:
+			handler.Ack(m)
+		case StepLoad:
+			t.progress, err = t.owner.config.Reorder.Positions.Load(ctx, m.Partition.Topic, m.Key)
+		}
+		return err
+	})
+}

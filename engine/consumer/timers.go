@@ -1,0 +1,55 @@
+package consumer
+
+import (
+	"slices"
+
+	"github.com/reseq/reseq/engine"
+)
+
+// Advance ends the backoffs and waits that are due. It returns the tasks that
+// have just become hung, which the caller should cancel, and still report to Done.
+func (s *Scheduler[T]) Advance(now engine.Time) (hung []*Task[T]) {
+	s.tick(now)
+	for len(s.timers) > 0 && engine.Time(s.timers[0].rank) <= s.now {
+		l := s.timers[0].lane
+		switch {
+		case l.running:
+			hung = append(hung, s.abandon(l))
+			continue
+		case l.backingOff:
+			l.backingOff = false
+		default:
+			s.unpark(l)
+		}
+		s.settle(l)
+	}
+	if s.reorder != nil && s.fullPartitions == 0 {
+		s.reorder.advance()
+	}
+	return hung
+}
+
+// Deadline returns the earliest time at which Advance has work to do. Any other call may change it.
+func (s *Scheduler[T]) Deadline() (at engine.Time, ok bool) {
+	if s.reorder != nil && s.fullPartitions == 0 {
+		if at, ok = s.reorder.keyed.Deadline(); ok {
+			at = s.now.Add(at.Sub(s.patientNow))
+		}
+	}
+	if len(s.timers) > 0 && (!ok || engine.Time(s.timers[0].rank) < at) {
+		return engine.Time(s.timers[0].rank), true
+	}
+	return at, ok
+}
+
+func (s *Scheduler[T]) isBackingOff() bool {
+	return slices.ContainsFunc(s.timers, func(timer rankedLane[T]) bool { return timer.lane.backingOff })
+}
+
+// abandon frees the worker's place of a running task. Its lane stays blocked until the task is done.
+func (s *Scheduler[T]) abandon(l *lane[T]) *Task[T] {
+	l.leaveHeap()
+	s.freeWorker(&l.task)
+	l.task.givenUp, s.givenUp = true, append(s.givenUp, &l.task)
+	return &l.task
+}
