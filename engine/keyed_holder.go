@@ -99,9 +99,10 @@ func (k *Keyed[K, T]) loadedEngine(r *record[K, T]) *Engine[T] {
 	}
 	e.now, e.config.MaxWait, e.timeout, e.wake = k.now, k.config.MaxWait, k.config.MaxWait, never
 	e.startAfresh(r.next, r.joining)
-	e.history.reset(r.horizon)
-	if r.gapEnd != 0 {
-		e.history.add(gap{first: r.gapFirst, end: r.gapEnd})
+	past := k.keys.annexAt(k.keys.numberOf(r.key))
+	e.history.reset(past.horizon)
+	if past.gapEnd != 0 {
+		e.history.add(gap{first: past.gapFirst, end: past.gapEnd})
 	}
 	if e.jumps.evidence = (evidence{}); r.hasRemnant {
 		e.jumps.evidence = k.remnants[r.key]
@@ -139,11 +140,12 @@ func (k *Keyed[K, T]) detach(r *record[K, T]) {
 
 func (k *Keyed[K, T]) takeBackEngine(r *record[K, T], h *holder[K, T]) {
 	r.next, r.joining = h.next, h.joining
-	r.horizon, r.gapFirst, r.gapEnd = h.history.horizon, 0, 0
+	past := k.keys.annexAt(k.keys.numberOf(r.key))
+	past.horizon, past.gapFirst, past.gapEnd = h.history.horizon, 0, 0
 	if gaps := len(h.history.gaps); gaps > 0 {
 		last := h.history.at(gaps - 1)
-		if r.gapFirst, r.gapEnd = last.first, last.end; gaps > 1 {
-			r.horizon = h.history.at(gaps - 2).end
+		if past.gapFirst, past.gapEnd = last.first, last.end; gaps > 1 {
+			past.horizon = h.history.at(gaps - 2).end
 		}
 	}
 	if k.config.MaxJump > 0 {

@@ -41,7 +41,7 @@ func (k *Keyed[K, T]) addKey(key K, epoch uint64) *record[K, T] {
 	}
 	first, join := k.firstOf(key, epoch)
 	r := k.newRecord(key, k.now)
-	r.epoch, r.next, r.horizon, r.joining = epoch, first, first, join
+	r.epoch, r.next, r.joining, k.keys.annexAt(uint32(k.keys.len-1)).horizon = epoch, first, join, first
 	return r
 }
 
@@ -50,7 +50,7 @@ func (k *Keyed[K, T]) newRecord(key K, lastSeen Time) *record[K, T] {
 		panic("engine: more than 2^31-1 keys; set KeyedConfig.MaxKeys or IdleTimeout")
 	}
 	r := k.keys.add(key)
-	if r.lastSeen, r.queuedAt = lastSeen, lastSeen; k.tracksRecency() {
+	if r.lastSeen = lastSeen; k.tracksRecency() {
 		k.recency.add(uint32(k.keys.len - 1))
 	}
 	return r
@@ -60,8 +60,8 @@ func (k *Keyed[K, T]) newRecord(key K, lastSeen Time) *record[K, T] {
 // It takes no time, and fires no deadline.
 func (k *Keyed[K, T]) Remove(key K) {
 	k.enter(k.now)
-	if r, slot := k.keys.find(key); r != nil {
-		k.remove(k.keys.slots[slot]-1, Manual)
+	if r, _ := k.keys.find(key); r != nil {
+		k.remove(k.keys.numberOf(key), Manual)
 	}
 	k.busy = false
 }

@@ -7,19 +7,22 @@ const (
 	minSlots       = 16
 )
 
-// record is all that an idle key costs, so every field must earn its place.
+// record and annex are all that an idle key costs, so every field must earn its place.
 type record[K comparable, T any] struct {
 	key      K
 	next     uint64
 	epoch    uint64
 	lastSeen Time
-	// While the key holds messages, holder has its stream, and next and the history here are stale.
+	// While the key holds messages, holder has them. If that has an engine, next and the history are stale.
 	holder       *holder[K, T]
 	joining      bool
 	hasRemnant   bool
 	recencyIndex int32
-	queuedAt     Time // no later than lastSeen
+}
 
+// annex is what a usual push does not need. Kept apart, it leaves the cache to the records.
+type annex struct {
+	queuedAt                  Time   // no later than lastSeen
 	horizon, gapFirst, gapEnd uint64 // a history of one gap at most
 }
 
@@ -28,10 +31,11 @@ type record[K comparable, T any] struct {
 type keyTable[K comparable, T any] struct {
 	// Slots are probed in turn, and at most half full. One is zero, or has a record's number
 	// plus one under the mask, and above that a tag from the hash, which spares a look at other keys.
-	slots  []uint32
-	chunks []*[recordsInChunk]record[K, T]
-	len    int
-	seed   maphash.Seed
+	slots   []uint32
+	chunks  []*[recordsInChunk]record[K, T]
+	annexes []*[recordsInChunk]annex
+	len     int
+	seed    maphash.Seed
 }
 
 func newKeyTable[K comparable, T any]() keyTable[K, T] {
@@ -40,6 +44,16 @@ func newKeyTable[K comparable, T any]() keyTable[K, T] {
 
 func (t *keyTable[K, T]) at(number uint32) *record[K, T] {
 	return &t.chunks[number/recordsInChunk][number%recordsInChunk]
+}
+
+func (t *keyTable[K, T]) annexAt(number uint32) *annex {
+	return &t.annexes[number/recordsInChunk][number%recordsInChunk]
+}
+
+// numberOf is for a key that is in the table.
+func (t *keyTable[K, T]) numberOf(key K) uint32 {
+	_, slot := t.find(key)
+	return t.slots[slot]&t.mask() - 1
 }
 
 func (t *keyTable[K, T]) mask() uint32 { return uint32(len(t.slots) - 1) }
@@ -76,10 +90,10 @@ func (t *keyTable[K, T]) add(key K) *record[K, T] {
 		t.rehash(2 * len(t.slots))
 	}
 	if t.len == len(t.chunks)*recordsInChunk {
-		t.chunks = append(t.chunks, new([recordsInChunk]record[K, T]))
+		t.chunks, t.annexes = append(t.chunks, new([recordsInChunk]record[K, T])), append(t.annexes, new([recordsInChunk]annex))
 	}
 	r := t.at(uint32(t.len))
-	r.key = key
+	r.key, *t.annexAt(uint32(t.len)) = key, annex{}
 	t.place(uint32(t.len))
 	t.len++
 	return r
@@ -101,11 +115,13 @@ func (t *keyTable[K, T]) remove(number uint32) {
 	if int(number) != t.len {
 		_, slot := t.find(last.key)
 		*t.at(number), t.slots[slot] = *last, t.slots[slot]&^mask|(number+1)
+		*t.annexAt(number) = *t.annexAt(uint32(t.len))
 	}
 	*last = record[K, T]{}
 
 	if spare := len(t.chunks) - 1; (spare-1)*recordsInChunk > t.len {
 		t.chunks[spare], t.chunks = nil, t.chunks[:spare]
+		t.annexes[spare], t.annexes = nil, t.annexes[:spare]
 	}
 	if len(t.slots) > max(8*t.len, minSlots) {
 		t.rehash(len(t.slots) / 2)

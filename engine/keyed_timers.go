@@ -145,16 +145,17 @@ type recencyHeap[K comparable, T any] struct {
 
 func (rs *recencyHeap[K, T]) add(number uint32) {
 	rs.keys.at(number).recencyIndex, rs.numbers = int32(len(rs.numbers)), append(rs.numbers, number)
+	rs.keys.annexAt(number).queuedAt = rs.keys.at(number).lastSeen
 	heap.Fix(rs, len(rs.numbers)-1)
 }
 
 func (rs *recencyHeap[K, T]) quietest() uint32 {
 	for {
-		top := rs.keys.at(rs.numbers[0])
-		if top.queuedAt == top.lastSeen {
+		top, lastSeen := rs.keys.annexAt(rs.numbers[0]), rs.keys.at(rs.numbers[0]).lastSeen
+		if top.queuedAt == lastSeen {
 			return rs.numbers[0]
 		}
-		top.queuedAt = top.lastSeen
+		top.queuedAt = lastSeen
 		heap.Fix(rs, 0)
 	}
 }
@@ -170,7 +171,7 @@ func (rs *recencyHeap[K, T]) Len() int        { return len(rs.numbers) }
 func (rs *recencyHeap[K, T]) Push(number any) { rs.add(number.(uint32)) }
 
 func (rs *recencyHeap[K, T]) Less(i, j int) bool {
-	a, b := rs.keys.at(rs.numbers[i]).queuedAt, rs.keys.at(rs.numbers[j]).queuedAt
+	a, b := rs.keys.annexAt(rs.numbers[i]).queuedAt, rs.keys.annexAt(rs.numbers[j]).queuedAt
 	return a < b || a == b && rs.numbers[i] < rs.numbers[j]
 }
 
