@@ -23,6 +23,7 @@ type stream struct {
 	number    int
 	epoch     uint32
 	start     uint64 // first, unwrapped
+	highest   uint64
 	unwrapper *engine.Unwrapper
 }
 
@@ -106,11 +107,18 @@ func (n numbering) applyToTrace(source *Source) error {
 	}
 	streams := n.streams(source.Commands, source.Config)
 	var lowest []uint64
+	var wrapped int
 	for c, s := range streams {
 		if s.number == len(lowest) {
 			lowest = append(lowest, math.MaxUint64-1)
 		}
-		lowest[s.number] = min(lowest[s.number], c.Pos)
+		if c.Pos < s.highest && wrapped == 0 {
+			wrapped = wrapBetween(s.highest, c.Pos)
+		}
+		lowest[s.number], s.highest = min(lowest[s.number], c.Pos), max(s.highest, c.Pos)
+	}
+	if n.wrap == 0 && wrapped != 0 {
+		source.Notes = append(source.Notes, fmt.Sprintf("the positions fall from near 2^%d to near 0; if the counter wraps, add --wrap %[1]d", wrapped))
 	}
 	source.Commands = func(yield func(Command) bool) {
 		for c, s := range streams {
@@ -131,6 +139,16 @@ func (n numbering) applyToTrace(source *Source) error {
 		break
 	}
 	return nil
+}
+
+// wrapBetween returns the usual width of counter at which low follows closely on high, or zero.
+func wrapBetween(high, low uint64) int {
+	for _, bits := range []int{8, 16, 24, 32} {
+		if size := uint64(1) << bits; high < size && size-high+low <= min(size/32, 256) {
+			return bits
+		}
+	}
+	return 0
 }
 
 func (n numbering) checkWidth(what string, counter uint64) error {

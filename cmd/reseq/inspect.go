@@ -13,7 +13,7 @@ type inspectCommand struct {
 	Source string      `arg:"" help:"${source}"`
 	Flags  sourceFlags `embed:""`
 	JSON   bool        `help:"Print the findings as JSON."`
-	Check  bool        `help:"Exit with status 1 if anything was lost, repeated, reordered or restarted unannounced."`
+	Check  bool        `help:"Exit with status 1 if anything was lost, repeated, reordered or restarted unannounced, or if a cause is named."`
 }
 
 func (c *inspectCommand) Run() error {
@@ -30,8 +30,9 @@ func (c *inspectCommand) Run() error {
 	} else {
 		err = report.Print(os.Stdout)
 	}
-	if err == nil && c.Check && report.IsDisordered() {
-		return fmt.Errorf("%w: %s is not in order", scenarios.ErrCheckFailed, source.Name)
+	// A dump that is merged by time looks ordered even where a key is on several partitions.
+	if err == nil && c.Check && (report.IsDisordered() || len(report.Causes) > 0) {
+		return fmt.Errorf("%w: %s does not keep its order", scenarios.ErrCheckFailed, source.Name)
 	}
 	return err
 }

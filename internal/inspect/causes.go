@@ -69,15 +69,17 @@ func (d *diagnosis) noteKeyless(arrivals []arrival) {
 	}
 }
 
-func (d *diagnosis) noteStream(key string, stream []arrival, isRepeat []bool) {
+// noteStream finds no replays in a mix of streams, whose positions repeat as a matter of course.
+func (d *diagnosis) noteStream(key string, stream []arrival, isRepeat []bool, isMixed bool) {
 	if d.isRepeat == nil {
 		return
 	}
 	var partitions, workers tour
+	var inversions [][2]arrival     // each late one, and what overtook it
 	highest := map[uint32]arrival{} // in each partition
 	subject := func() string { return d.subject(key) }
 	for i, a := range stream {
-		if d.isRepeat[a.index] = isRepeat[i]; isRepeat[i] {
+		if d.isRepeat[a.index] = isRepeat[i] && !isMixed; isRepeat[i] {
 			continue
 		}
 		partitions.visit(a.partition, a.pos)
@@ -88,9 +90,7 @@ func (d *diagnosis) noteStream(key string, stream []arrival, isRepeat []bool) {
 		case a.worker != before.worker:
 			workers.overlaps = true
 		case len(d.source.Partitions) > 0:
-			d.inverted.note(1, func() string {
-				return fmt.Sprintf("%s: %d came after %d%s", subject(), a.pos, before.pos, d.place(a.partition, a.worker))
-			})
+			inversions = append(inversions, [2]arrival{a, before})
 		}
 	}
 	if cause := &d.moved; len(partitions.stays) > 1 && key != "" {
@@ -100,8 +100,18 @@ func (d *diagnosis) noteStream(key string, stream []arrival, isRepeat []bool) {
 		cause.note(1, func() string { return subject() + ": " + partitions.describe("partition", d.source.Partitions) })
 	}
 	// Two partitions have two workers as a matter of course.
-	if workers.overlaps || workers.returns() && len(partitions.stays) == 1 {
+	if workers.overlaps || workers.alternates() && len(partitions.stays) == 1 {
 		d.shared.note(1, func() string { return subject() + ": " + workers.describe("worker", d.source.Workers) })
+	}
+	// Where workers overtake each other, two inverted messages can meet on one of them by chance.
+	if workers.overlaps {
+		return
+	}
+	for _, pair := range inversions {
+		d.inverted.note(1, func() string {
+			late := pair[0]
+			return fmt.Sprintf("%s: %d came after %d%s", subject(), late.pos, pair[1].pos, d.place(late.partition, late.worker))
+		})
 	}
 }
 
@@ -129,7 +139,7 @@ func (d *diagnosis) findReplays() {
 	end := func(r *run) {
 		if r.varied {
 			d.replayed.note(1, func() string {
-				return fmt.Sprintf("%d repeats from message %d on%s: %s at %d, to %s at %d", r.len, r.start+1, d.place(r.first.Partition, r.first.Worker),
+				return fmt.Sprintf("%d repeats%s, from message %d: %s at %d, to %s at %d", r.len, d.place(r.first.Partition, r.first.Worker), r.start+1,
 					d.subject(d.source.KeyName(r.first.Key)), r.first.Pos, d.subject(d.source.KeyName(r.last.Key)), r.last.Pos)
 			})
 		}

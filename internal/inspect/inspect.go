@@ -47,7 +47,7 @@ type arrival struct {
 // Run inspects a source, which it holds in memory.
 func Run(source *scenarios.Source) (*Report, error) {
 	r := &Report{Source: source.Name, WorstKeys: []KeyMetrics{}}
-	keys, err := r.groupByKey(source)
+	keys, starts, err := r.groupByKey(source)
 	if err != nil {
 		return nil, err
 	}
@@ -69,9 +69,12 @@ func Run(source *scenarios.Source) (*Report, error) {
 			}
 		}
 		ofKey.reset()
+		if lowest := slices.MinFunc(arrivals, byPosition).pos; source.Reseed == nil && starts[key] < lowest {
+			ofKey.lose(lowest - starts[key])
+		}
 		for stream := range restarts.streams(arrivals, &ofKey) {
 			meter.measure(stream, &ofKey)
-			causes.noteStream(name, stream, meter.isRepeat)
+			causes.noteStream(name, stream, meter.isRepeat, name == "" && ofKey.repeatsOften())
 		}
 		total.add(&ofKey)
 		r.noteKey(name, &ofKey)
@@ -85,14 +88,20 @@ func Run(source *scenarios.Source) (*Report, error) {
 	return r, nil
 }
 
+func byPosition(a, b arrival) int { return cmp.Compare(a.pos, b.pos) }
+
 // groupByKey counts first, so that it takes no more memory than the arrivals need.
-func (r *Report) groupByKey(source *scenarios.Source) ([][]arrival, error) {
+// It also returns the position at which each key is meant to start.
+func (r *Report) groupByKey(source *scenarios.Source) (_ [][]arrival, starts []uint64, _ error) {
 	counts := make([]int, max(len(source.Keys), 1))
+	starts = make([]uint64, len(counts))
 	for c := range source.Commands {
 		if r.Messages++; r.Messages > maxMessages {
-			return nil, errors.New("more than 100 million messages do not fit an inspection; use --messages")
+			return nil, nil, errors.New("more than 100 million messages do not fit an inspection; use --messages")
 		}
-		counts[c.Key]++
+		if counts[c.Key]++; counts[c.Key] == 1 {
+			starts[c.Key] = c.First
+		}
 	}
 	keys, free := make([][]arrival, len(counts)), make([]arrival, r.Messages)
 	for key, n := range counts {
@@ -111,7 +120,7 @@ func (r *Report) groupByKey(source *scenarios.Source) ([][]arrival, error) {
 		keys[c.Key] = append(keys[c.Key], arrival{c.Pos, now, c.Epoch, c.Partition, c.Worker, index})
 		index++
 	}
-	return keys, nil
+	return keys, starts, nil
 }
 
 func (r *Report) noteKey(name string, t *tally) {
@@ -135,8 +144,11 @@ func (r *Report) noteKey(name string, t *tally) {
 
 func (r *Report) advise(source *scenarios.Source) []string {
 	advice := []string{}
-	if len(source.Keys) == 0 && 3*r.Duplicates > r.Messages && source.Reseed == nil {
+	if hasKeys := len(source.Keys) > 1 || source.KeyName(0) != ""; !hasKeys && r.repeatsOften() && source.Reseed == nil {
 		advice = append(advice, "Many positions repeat. If the trace holds several streams, name the column that tells them apart with --key.")
+	}
+	if r.Keyless > 0 && r.Lost > 0 {
+		advice = append(advice, "Some of the lost positions may be among the messages without a key.")
 	}
 	if r.UnannouncedRestarts > 0 {
 		advice = append(advice, "A restart and a replay from the beginning look alike. If the sender has an epoch, name it with --epoch.")

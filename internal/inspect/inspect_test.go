@@ -134,17 +134,36 @@ func TestDisorderAloneIsNoRestart(t *testing.T) {
 	}
 }
 
+func TestLossCountsFromTheFirstPosition(t *testing.T) {
+	const text = "key,status,arrival_ms\na,paid,1\nb,created,2\nb,paid,3\n"
+	for want, first := range []*uint64{nil, new(uint64(0))} {
+		if r := runText(t, "t.csv", text, scenarios.Options{Order: []string{"created", "paid"}, First: first}); r.Lost != uint64(want) {
+			t.Errorf("lost %d, want %d", r.Lost, want)
+		}
+	}
+}
+
+func onWorker(worker string, from, to int) (rows string) {
+	for pos := from; pos <= to; pos++ {
+		rows += fmt.Sprintf("a,%d,0,%s ", pos, worker)
+	}
+	return rows
+}
+
 func TestCauses(t *testing.T) {
 	for rows, want := range map[string]string{
-		"a,1,0,w b,1,1,x a,2,0,w b,2,1,x":         "",
-		"a,1,0,w a,2,0,x b,1,0,x":                 "", // a clean hand-over
-		"a,1,0,w a,3,1,x a,2,0,w a,4,1,x b,1,0,w": "added_partitions",
-		"a,1,0,w a,3,0,w a,2,1,x a,4,1,x b,1,0,w": "different_partitioners",
-		"a,1,0,w ,1,1,x ,1,0,w":                   "missing_key",
-		"a,1,0,w a,3,0,w a,2,0,w b,1,0,w":         "producer_retries",
-		"a,1,0,w a,3,0,x a,2,0,y b,1,0,w":         "several_workers",
-		"a,1,0,w a,2,0,x a,3,0,w b,1,0,w":         "several_workers",
-		"a,1,0,w b,1,0,w a,1,0,x b,1,0,x a,2,0,x": "replayed_range",
+		"a,1,0,w b,1,1,x a,2,0,w b,2,1,x":                                    "",
+		"a,1,0,w a,2,0,x b,1,0,x":                                            "", // a clean hand-over
+		"a,1,0,w a,3,1,x a,2,0,w a,4,1,x b,1,0,w":                            "added_partitions",
+		"a,1,0,w a,3,0,w a,2,1,x a,4,1,x b,1,0,w":                            "different_partitioners",
+		"a,1,0,w ,1,1,x ,1,0,w":                                              "missing_key",
+		"a,1,0,w a,3,0,w a,2,0,w b,1,0,w":                                    "producer_retries",
+		"a,1,0,w a,3,0,x a,2,0,y b,1,0,w":                                    "several_workers",
+		"a,1,0,w a,2,0,x a,3,0,w b,1,0,w":                                    "several_workers",
+		"a,1,0,w a,4,0,x a,3,0,x a,2,0,w b,1,0,w":                            "several_workers",
+		",1,0,w ,1,1,x ,2,0,w ,2,1,x ,1,1,x ,2,1,x":                          "missing_key",
+		onWorker("w", 1, 20) + onWorker("x", 21, 40) + onWorker("w", 41, 60): "", // two clean hand-overs
+		"a,1,0,w b,1,0,w a,1,0,x b,1,0,x a,2,0,x":                            "replayed_range",
 	} {
 		var got []string
 		for _, c := range runRows(t, "key,seq,partition,worker", rows).Causes {

@@ -1,7 +1,6 @@
 package inspect
 
 import (
-	"cmp"
 	"math"
 	"slices"
 	"sort"
@@ -36,6 +35,9 @@ type Metrics struct {
 func (m *Metrics) IsDisordered() bool {
 	return m.Lost > 0 || m.Duplicates > 0 || m.Reordered > 0 || m.UnannouncedRestarts > 0
 }
+
+// repeatsOften hints at several streams that were taken for one.
+func (m *Metrics) repeatsOften() bool { return 3*m.Duplicates > m.Messages }
 
 // tally has the counts and maxima of Metrics, and sums in place of the rest.
 type tally struct {
@@ -131,7 +133,7 @@ func (m *meter) rankPositions(stream []arrival) (distinct int) {
 	for i := range m.byPos {
 		m.byPos[i] = uint32(i)
 	}
-	slices.SortStableFunc(m.byPos, func(a, b uint32) int { return cmp.Compare(stream[a].pos, stream[b].pos) })
+	slices.SortStableFunc(m.byPos, func(a, b uint32) int { return byPosition(stream[a], stream[b]) })
 	for n, i := range m.byPos {
 		if m.isRepeat[i] = n > 0 && stream[i].pos == stream[m.byPos[n-1]].pos; !m.isRepeat[i] {
 			m.rank[i] = uint32(distinct)

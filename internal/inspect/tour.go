@@ -12,7 +12,8 @@ import (
 // tour is the partitions, or the workers, that one stream was on.
 type tour struct {
 	stays    []stay // in order of arrival
-	overlaps bool   // one overtook another
+	visits   int
+	overlaps bool // one overtook another
 }
 
 type stay struct {
@@ -21,6 +22,7 @@ type stay struct {
 }
 
 func (t *tour) visit(place uint32, pos uint64) {
+	t.visits++
 	if last := len(t.stays) - 1; last >= 0 && t.stays[last].place == place {
 		t.stays[last].lowest, t.stays[last].highest = min(t.stays[last].lowest, pos), max(t.stays[last].highest, pos)
 	} else {
@@ -54,6 +56,12 @@ func (t *tour) returns() bool {
 		}
 	}
 	return false
+}
+
+// alternates tells a pool, which changes places every few messages, from rebalances that hand a key there and back.
+func (t *tour) alternates() bool {
+	const longestMeanStay = 8
+	return t.visits <= longestMeanStay*len(t.stays) && t.returns()
 }
 
 func (t *tour) describe(kind string, names []string) string {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"math"
+	"strings"
 	"time"
 
 	"github.com/reseq/reseq/engine"
@@ -109,6 +110,22 @@ func (d *data) check(s Settings, o Objective, after uint64, into *Check) {
 	})
 	drops := min(late, p.Drops)
 	into.Messages, into.Drops = into.Messages+sent+drops, into.Drops+drops
+}
+
+// discloseUnsent warns of messages that are given up and yet are not among the drops.
+func (d *data) discloseUnsent(o Objective, p *Point, c *Check) {
+	const usualRepeats = 0.25
+	var caveats []string
+	if unsent := d.pushed - d.sendable; d.source.Reseed == nil && float64(unsent) > usualRepeats*float64(d.pushed) {
+		caveats = append(caveats, fmt.Sprintf("%s of %s messages cannot be sent with any capacity or wait, and do not count as drops. "+
+			"If they are not true repeats, name the streams with --key, or the restarts with --epoch or --max-jump.", format.Count(unsent), format.Count(d.pushed)))
+	}
+	if short := d.sendable - min(p.Result.Sent, d.sendable); short > p.Drops && float64(short) > o.MaxDrop*float64(d.sendable) {
+		caveats = append(caveats, fmt.Sprintf("Besides the late ones, these settings drop %s messages for other reasons; reseq replay lists them.", format.Count(short-p.Drops)))
+	}
+	if caveats != nil {
+		c.Thin, c.Caveat = true, strings.TrimSpace(strings.Join(append(caveats, c.Caveat), " "))
+	}
 }
 
 // conclude need not look at the longest wait or at what is held, which the settings themselves bound.

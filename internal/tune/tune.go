@@ -80,6 +80,9 @@ func Run(source *scenarios.Source, objective Objective, step func()) (*Tuning, e
 	default:
 		t.Recommended, t.Check = whole.recommendForScenario(objective, t.Best)
 	}
+	if t.Best != nil {
+		whole.discloseUnsent(objective, t.Recommended, &t.Check)
+	}
 	return t, run.err
 }
 

@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -87,6 +88,14 @@ func TestSettingsMeetTheObjectiveAndBestIsTight(t *testing.T) {
 				t.Errorf("%q, %v: %+v would do", text, o, tighter)
 			}
 		}
+	}
+}
+
+func TestDropsByEvictionAreDisclosed(t *testing.T) {
+	source := scenario(t, "keys = 20")
+	source.Config.MaxKeys = 2
+	if got := run(t, source, tune.Objective{MaxDrop: 0.001}); !got.Check.Thin || !strings.Contains(got.Check.Caveat, "for other reasons") {
+		t.Errorf("got %+v", got.Check)
 	}
 }
 
