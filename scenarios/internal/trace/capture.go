@@ -81,6 +81,9 @@ func readPackets(r io.Reader, isPcapng bool) (candidates []rtpPacket, total int,
 		if isPcapng {
 			link = info.AncillaryData[0].(layers.LinkType)
 		}
+		if link == layers.LinkTypeIPv4 || link == layers.LinkTypeIPv6 { // gopacket names these, but has no decoder for them
+			link = layers.LinkTypeRaw
+		}
 		if p, ok := asRTP(gopacket.NewPacket(data, link, gopacket.DecodeOptions{Lazy: true, NoCopy: true})); ok {
 			p.at = engine.Time(info.Timestamp.UnixNano())
 			candidates = append(candidates, p)

@@ -158,3 +158,23 @@ func TestCaptures(t *testing.T) {
 		}
 	}
 }
+
+func TestCaptureOfBareIPv4(t *testing.T) {
+	var file bytes.Buffer
+	w := pcapgo.NewWriter(&file)
+	err := w.WriteFileHeader(1500, layers.LinkTypeIPv4)
+	for sequence := range byte(2) {
+		packet := []byte{
+			0x45, 0, 0, 40, 0, 0, 0, 0, 64, 17, 0, 0, 192, 0, 2, 1, 192, 0, 2, 2, // IP
+			0x13, 0x88, 0x13, 0x8a, 0, 20, 0, 0, // UDP
+			0x80, 96, 0, sequence, 0, 0, 0, 0, 0, 0, 0, 7, // RTP
+		}
+		err = errors.Join(err, w.WritePacket(gopacket.CaptureInfo{Timestamp: time.Unix(1, 0), CaptureLength: len(packet), Length: len(packet)}, packet))
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	if got, err := Read(&file, Options{}); err != nil || got.len != 2 {
+		t.Errorf("got %+v, %v", got, err)
+	}
+}
