@@ -1,0 +1,21 @@
+// Package guard keeps repeated, stale and early messages from doing harm: by
+// their ids ([IDs]), by versions ([OnlyNewer], [OnlyLatest]), by a state
+// machine ([Machine]), or by keeping them all in a [Log].
+//
+// A guard's Do wraps the work of a handler, and ends in one of three ways:
+//
+//   - nil: the work is done and recorded.
+//   - [ErrRepeat] or [ErrStale]: refused, so acknowledge the message. [IgnoreRefusal] makes these nil.
+//   - any other error: not finished, so try again.
+//
+// Work is recorded only after it has succeeded. A crash between the two repeats
+// it, and loses nothing. Guards nest: an inner one's refusal counts as finished work.
+//
+// Any goroutine may call a guard, and none starts one. Only IDs keeps two calls
+// apart; the others need a key's calls one at a time, as a consumer makes them.
+//
+// Each method of a store is one atomic step, and fails if it cannot tell: an
+// outage never means "not seen". What follows the work is called with a context
+// that does not end, so a store needs a timeout of its own. The stores in
+// memory fail with [consumer.ErrFull] before the work, rather than forget.
+package guard

@@ -1,0 +1,47 @@
+package guard
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/reseq/reseq/engine/consumer"
+)
+
+var (
+	// ErrRepeat refuses a message whose work is done. Acknowledge it.
+	ErrRepeat = errors.New("guard: refused as a repeat")
+	// ErrStale refuses a message that another has overtaken. Acknowledge it.
+	ErrStale = errors.New("guard: refused as stale")
+	// ErrContended is a failure, not a refusal: another call is, or was, at the same work. Try again.
+	ErrContended = errors.New("guard: contended")
+)
+
+// IgnoreRefusal returns nil for [ErrRepeat] and [ErrStale], and any other error as it is.
+// What it returns is what a handler should.
+func IgnoreRefusal(err error) error {
+	if errors.Is(err, ErrRepeat) || errors.Is(err, ErrStale) {
+		return nil
+	}
+	return err
+}
+
+// recordFinished calls record unless the work failed. A refusal by an inner
+// guard is recorded too, because that message will not come again.
+func recordFinished(ctx context.Context, outcome error, record func(context.Context) error) error {
+	if IgnoreRefusal(outcome) != nil {
+		return outcome
+	}
+	if err := record(context.WithoutCancel(ctx)); err != nil {
+		return fmt.Errorf("guard: the work is done, but not recorded: %w", err)
+	}
+	return outcome
+}
+
+func invalid(format string, args ...any) error {
+	return fmt.Errorf("guard: %s: %w", fmt.Sprintf(format, args...), consumer.ErrPermanent)
+}
+
+func full(limit int, what string) error {
+	return fmt.Errorf("guard: the store in memory is limited to %d %s: %w", limit, what, consumer.ErrFull)
+}

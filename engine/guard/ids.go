@@ -1,0 +1,82 @@
+package guard
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+)
+
+// Claim is a store's answer to a call that wants an id. The zero value means that another's lease runs.
+type Claim struct {
+	Token    uint64 // not zero if the claim is granted, and then above every earlier one for the id
+	Finished bool
+}
+
+// IDStore keeps which ids are claimed or finished. It measures time on its own clock.
+type IDStore interface {
+	// Claim grants a lease, unless the id is finished or another lease runs.
+	Claim(ctx context.Context, id string, lease time.Duration) (Claim, error)
+	// Finish marks the id as finished for the retention, even if the lease has run out.
+	// While the lease of another token runs, it changes nothing and returns false.
+	Finish(ctx context.Context, id string, token uint64, retention time.Duration) (bool, error)
+	// Release ends the lease of this token. It leaves another's lease, or a finished id, alone.
+	Release(ctx context.Context, id string, token uint64) error
+}
+
+// IDs does the work of each message id once.
+type IDs struct {
+	store            IDStore
+	lease, retention time.Duration
+}
+
+// NewIDs returns a guard that refuses an id for the retention after its work has finished.
+// The lease should outlast the longest work. After a crash, the id waits for the rest of it.
+func NewIDs(store IDStore, lease, retention time.Duration) (*IDs, error) {
+	if lease < time.Millisecond || retention < time.Millisecond {
+		return nil, fmt.Errorf("guard: the lease is %v and the retention %v; each must be 1ms or more", lease, retention)
+	}
+	return &IDs{store, lease, retention}, nil
+}
+
+// Do claims the id, does the work, and finishes the id; or releases it if the work fails or panics.
+// It refuses a finished id with [ErrRepeat], and fails with [ErrContended] while another's lease runs.
+func (g *IDs) Do(ctx context.Context, id string, work func(context.Context) error) (err error) {
+	if id == "" {
+		return invalid("the message id is empty")
+	}
+	claim, err := g.store.Claim(ctx, id, g.lease)
+	switch {
+	case err != nil:
+		return fmt.Errorf("guard: claiming id %q: %w", id, err)
+	case claim.Finished:
+		return fmt.Errorf("%w: id %q", ErrRepeat, id)
+	case claim.Token == 0:
+		return fmt.Errorf("%w: another call has the lease of id %q", ErrContended, id)
+	}
+	worked := false
+	defer func() {
+		if !worked {
+			if releaseErr := g.store.Release(context.WithoutCancel(ctx), id, claim.Token); releaseErr != nil {
+				err = errors.Join(err, fmt.Errorf("guard: releasing id %q: %w", id, releaseErr))
+			}
+		}
+	}()
+	return recordFinished(ctx, work(context.WithValue(ctx, tokenKey{}, claim.Token)), func(ctx context.Context) error {
+		worked = true
+		finished, err := g.store.Finish(ctx, id, claim.Token, g.retention)
+		if err == nil && !finished {
+			return fmt.Errorf("%w: the lease of id %q ran out, and another call has it", ErrContended, id)
+		}
+		return err
+	})
+}
+
+type tokenKey struct{}
+
+// Token returns the fencing token inside [IDs.Do], and zero elsewhere. Work may outlive its
+// lease; a database that refuses a token below the highest it has seen for the id shuts it out.
+func Token(ctx context.Context) uint64 {
+	token, _ := ctx.Value(tokenKey{}).(uint64)
+	return token
+}

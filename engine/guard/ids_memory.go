@@ -1,0 +1,113 @@
+package guard
+
+import (
+	"container/heap"
+	"context"
+	"sync"
+	"time"
+
+	"github.com/reseq/reseq/engine"
+)
+
+// NewMemoryIDs returns a store that ends with the process. While it has maxIDs
+// within their lease or retention, a new claim fails. Its clock is [engine.Now], or a virtual one.
+func NewMemoryIDs(maxIDs int, clock func() engine.Time) IDStore {
+	return &memoryIDs{maxIDs: maxIDs, clock: clock, ids: map[string]*idRecord{}}
+}
+
+type memoryIDs struct {
+	lock      sync.Mutex
+	maxIDs    int
+	clock     func() engine.Time
+	ids       map[string]*idRecord
+	expiries  expiryHeap // the same records
+	lastToken uint64
+}
+
+type idRecord struct {
+	id       string
+	token    uint64
+	finished bool
+	expires  engine.Time
+	index    int
+}
+
+func (m *memoryIDs) Claim(_ context.Context, id string, lease time.Duration) (Claim, error) {
+	m.lock.Lock()
+	defer m.lock.Unlock()
+	now := m.expire()
+	if r := m.ids[id]; r != nil {
+		return Claim{Finished: r.finished}, nil
+	}
+	if len(m.ids) >= m.maxIDs {
+		return Claim{}, full(m.maxIDs, "ids")
+	}
+	m.lastToken++
+	m.add(&idRecord{id: id, token: m.lastToken, expires: now.Add(lease)})
+	return Claim{Token: m.lastToken}, nil
+}
+
+// Finish takes an id whose lease ran out even beyond the limit, because its work is done.
+func (m *memoryIDs) Finish(_ context.Context, id string, token uint64, retention time.Duration) (bool, error) {
+	m.lock.Lock()
+	defer m.lock.Unlock()
+	now := m.expire()
+	if r := m.ids[id]; r != nil {
+		if !r.finished && r.token != token {
+			return false, nil
+		}
+		m.remove(r)
+	}
+	m.add(&idRecord{id: id, finished: true, expires: now.Add(retention)})
+	return true, nil
+}
+
+func (m *memoryIDs) Release(_ context.Context, id string, token uint64) error {
+	m.lock.Lock()
+	defer m.lock.Unlock()
+	if r := m.ids[id]; r != nil && !r.finished && r.token == token {
+		m.remove(r)
+	}
+	return nil
+}
+
+// expire forgets what is due, and returns the time.
+func (m *memoryIDs) expire() engine.Time {
+	now := m.clock()
+	for len(m.expiries) > 0 && m.expiries[0].expires <= now {
+		m.remove(m.expiries[0])
+	}
+	return now
+}
+
+func (m *memoryIDs) add(r *idRecord) {
+	m.ids[r.id] = r
+	heap.Push(&m.expiries, r)
+}
+
+func (m *memoryIDs) remove(r *idRecord) {
+	delete(m.ids, r.id)
+	heap.Remove(&m.expiries, r.index)
+}
+
+type expiryHeap []*idRecord
+
+func (h expiryHeap) Len() int           { return len(h) }
+func (h expiryHeap) Less(i, j int) bool { return h[i].expires < h[j].expires }
+
+func (h expiryHeap) Swap(i, j int) {
+	h[i], h[j] = h[j], h[i]
+	h[i].index, h[j].index = i, j
+}
+
+func (h *expiryHeap) Push(record any) {
+	r := record.(*idRecord)
+	r.index, *h = len(*h), append(*h, r)
+}
+
+func (h *expiryHeap) Pop() any {
+	last := len(*h) - 1
+	r := (*h)[last]
+	(*h)[last], *h = nil, (*h)[:last]
+	return r
+}

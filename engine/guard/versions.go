@@ -1,0 +1,92 @@
+package guard
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+)
+
+// Versions has a version for each of a key's fields. They start at 1, and 0 means none.
+// To version a key as a whole, use one field.
+type Versions map[string]uint64
+
+// VersionStore keeps the versions that were applied last.
+type VersionStore interface {
+	// Read returns the versions of these fields, at one instant. An unknown one is 0 or absent.
+	Read(ctx context.Context, key string, fields ...string) (Versions, error)
+	// Raise sets each field to its version, unless it has a higher one.
+	Raise(ctx context.Context, key string, versions Versions) error
+}
+
+// VersionService gives out versions. A producer increments the fields that it changes, then sends the result.
+type VersionService interface {
+	// Read acts as that of a [VersionStore] does.
+	Read(ctx context.Context, key string, fields ...string) (Versions, error)
+	// Increment adds one to all these fields at once, and returns their new versions. A field named twice counts once.
+	Increment(ctx context.Context, key string, fields ...string) (Versions, error)
+}
+
+// VersionGuard applies the fields of a message that are not stale.
+type VersionGuard struct {
+	read    func(ctx context.Context, key string, fields ...string) (Versions, error)
+	isFresh func(version, known uint64) (bool, error)
+	record  func(ctx context.Context, key string, applied Versions) error
+}
+
+// OnlyNewer returns a guard that applies a field if its version is above the last one applied.
+func OnlyNewer(store VersionStore) *VersionGuard {
+	return &VersionGuard{
+		read:    store.Read,
+		isFresh: func(version, applied uint64) (bool, error) { return version > applied, nil },
+		record:  store.Raise,
+	}
+}
+
+// OnlyLatest returns a guard that applies a field if its version is the last one that the service gave out.
+// It records nothing, so it applies a repeat of that version again. A version that the service has
+// not given out is a failure.
+func OnlyLatest(service VersionService) *VersionGuard {
+	return &VersionGuard{
+		read: service.Read,
+		isFresh: func(version, latest uint64) (bool, error) {
+			if version > latest {
+				return false, fmt.Errorf("version %d is beyond the service's %d, which lags or has lost data", version, latest)
+			}
+			return version == latest, nil
+		},
+		record: func(context.Context, string, Versions) error { return nil },
+	}
+}
+
+// Do calls apply with the names of the fresh fields, sorted. If there are none, it refuses
+// the message: with [ErrRepeat] if it has just the versions applied last, or else with [ErrStale].
+func (g *VersionGuard) Do(ctx context.Context, key string, versions Versions, apply func(ctx context.Context, fields []string) error) error {
+	if len(versions) == 0 {
+		return invalid("the message of key %q has no versions", key)
+	}
+	fields := slices.Sorted(maps.Keys(versions))
+	known, err := g.read(ctx, key, fields...)
+	if err != nil {
+		return fmt.Errorf("guard: reading the versions of key %q: %w", key, err)
+	}
+	fresh := Versions{}
+	for _, field := range fields {
+		switch isFresh, err := g.isFresh(versions[field], known[field]); {
+		case versions[field] == 0:
+			return invalid("field %q of key %q has version 0, but versions start at 1", field, key)
+		case err != nil:
+			return fmt.Errorf("guard: field %q of key %q: %w", field, key, err)
+		case isFresh:
+			fresh[field] = versions[field]
+		}
+	}
+	switch {
+	case len(fresh) > 0:
+		outcome := apply(ctx, slices.Sorted(maps.Keys(fresh)))
+		return recordFinished(ctx, outcome, func(ctx context.Context) error { return g.record(ctx, key, fresh) })
+	case maps.Equal(versions, known):
+		return fmt.Errorf("%w: key %q", ErrRepeat, key)
+	}
+	return fmt.Errorf("%w: key %q", ErrStale, key)
+}
