@@ -40,8 +40,8 @@ type gridCell struct {
 	MeanWait  float64 `json:"mean_wait_ns"`
 }
 
-// newGrid doubles the noise and the capacity in steps around the source's greatest extent.
-func newGrid(found *inspect.Report, period float64, messages int64, step func()) (*grid, error) {
+// newGrid doubles the noise and the capacity in steps around what the chosen settings hold.
+func newGrid(found *inspect.Report, held int, period float64, messages int64, step func()) (*grid, error) {
 	lost := float64(found.Lost)
 	g := &grid{
 		Messages: messages, Period: significant(period, 2), Rows: make([]gridRow, gridRows),
@@ -51,7 +51,7 @@ func newGrid(found *inspect.Report, period float64, messages int64, step func())
 		g.Period = float64(simulatedPeriod)
 	}
 	least := 1
-	for 8*least < found.MaxExtent && int64(200*least) < messages {
+	for 8*least < held && int64(200*least) < messages {
 		least *= 2
 	}
 	for column := range gridColumns {

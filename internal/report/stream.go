@@ -54,7 +54,7 @@ func study(source *scenarios.Source, tuned int64, o Options) (s *stream, err err
 	if err := s.replay(pace); err != nil {
 		return nil, err
 	}
-	s.grid, err = newGrid(s.inspection, pace.period, o.simulated()/4, func() { o.Step("simulating the grid") })
+	s.grid, err = newGrid(s.inspection, min(s.chosen.Capacity, s.result.PeakHeld), pace.period, o.simulated()/4, func() { o.Step("simulating the grid") })
 	return s, err
 }
 

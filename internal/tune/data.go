@@ -14,6 +14,7 @@ import (
 
 const (
 	maxSimulated = 20_000_000
+	maxCopied    = 2_000_000
 	unlimited    = math.MaxInt32 // more than any source has
 )
 
@@ -29,15 +30,17 @@ type data struct {
 	tried     sync.Map // Settings to func() *Point
 }
 
-// load keeps a scenario in memory, because generating it costs more than replaying it.
+// load keeps the commands in memory, because making them costs more than replaying them.
+// A long trace is there already, in less room.
 func load(source *scenarios.Source, run *progress) (*data, error) {
-	commands := source.Commands
-	if source.Reseed != nil {
-		kept := slices.Collect(first(maxSimulated+1, commands))
-		if len(kept) > maxSimulated {
-			return nil, errors.New("a scenario is tuned on 20 million commands at most; use --messages")
-		}
+	commands, limit := source.Commands, maxSimulated
+	if source.Reseed == nil {
+		limit = maxCopied
+	}
+	if kept := slices.Collect(first(uint64(limit)+1, commands)); len(kept) <= limit {
 		commands = slices.Values(kept)
+	} else if source.Reseed != nil {
+		return nil, errors.New("a scenario is tuned on 20 million commands at most; use --messages")
 	}
 	d := newData(*source, commands, run)
 	if d.pushed == 0 && run.err == nil {
