@@ -74,7 +74,8 @@ func (s *Scheduler[T]) CommitPoint(a *Assignment[T]) (c Commit, ok bool) {
 	return c, a.delivered > 0
 }
 
-// Room returns how many more messages the partition is sure to take.
+// Room returns how many more messages the partition takes now. It can shrink
+// by more than what is offered, when held or parked messages stop waiting.
 func (s *Scheduler[T]) Room(a *Assignment[T]) int {
 	if a.revoked {
 		return 0

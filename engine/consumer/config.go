@@ -70,8 +70,8 @@ type Reorder struct {
 	First   uint64 // every key's first position
 	// Positions keeps each key's progress. Only one that outlives the process can resume after a crash.
 	Positions Positions
-	// SoleConsumer promises that this process has all partitions. Without it, a
-	// key that is seen in two of them stops the consumer, as others may have more of it.
+	// SoleConsumer promises that this process has all partitions. Without it, a key
+	// with unfinished messages in two of them stops the consumer, as others may have more of it.
 	SoleConsumer bool
 }
 
@@ -82,7 +82,7 @@ type Handler[T any] struct {
 	// DeadLetter must return nil only once the message is safely stored.
 	DeadLetter func(ctx context.Context, m Message[T], cause error) error
 	// Ack is for a broker that takes acknowledgements one by one. It is called
-	// once for a message that is finished, unless its partition was revoked first.
+	// once for a message that is finished, unless a revoke of its partition ended first.
 	Ack func(m Message[T])
 }
 

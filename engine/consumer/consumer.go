@@ -1,6 +1,7 @@
 package consumer
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -53,6 +54,8 @@ func (c *Consumer[T]) Run(ctx context.Context) error {
 	if c.ctx != nil {
 		return errors.New("consumer: Run was called twice")
 	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel() // frees the contexts of the assignments
 	s := c.scheduler
 	c.ctx = ctx
 	c.react()
@@ -66,7 +69,10 @@ func (c *Consumer[T]) Run(ctx context.Context) error {
 	if c.alarm != nil {
 		c.alarm.Stop()
 	}
-	return errors.Join(s.err, err)
+	if errors.Is(s.err, context.Canceled) || errors.Is(s.err, context.DeadlineExceeded) {
+		return cmp.Or(ctx.Err(), s.err) // a handler that only obeyed ctx has not failed
+	}
+	return cmp.Or(s.err, err)
 }
 
 // Assign acts as [Scheduler.Assign] does.

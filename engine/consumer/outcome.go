@@ -29,7 +29,10 @@ func (s *Scheduler[T]) Done(now engine.Time, t *Task[T], err error) {
 		return
 	case it.from.released || it.from.revoked && err != nil && !it.isWindingUp():
 		s.popHead(l) // it is for the next owner
-	case err == nil || step == StepAck: // if that was lost, the broker delivers again
+	case err == nil:
+		s.succeed(l, it)
+	case step == StepAck: // if that was lost, the broker delivers again
+		s.noteFailure(err)
 		s.succeed(l, it)
 	default:
 		s.fail(l, it, err)
@@ -81,8 +84,14 @@ func (s *Scheduler[T]) popHead(l *lane[T]) *item[T] {
 	s.setSlow(l, false)
 	l.backingOff = false
 	it := l.queue.pop()
-	it.lane = nil
+	s.leaveLane(it)
 	return it
+}
+
+func (s *Scheduler[T]) leaveLane(it *item[T]) {
+	if it.lane = nil; it.wasParked {
+		s.parkingPlaces--
+	}
 }
 
 func (s *Scheduler[T]) fail(l *lane[T], it *item[T], err error) {

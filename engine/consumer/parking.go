@@ -5,9 +5,10 @@ import "time"
 // park sets the head of the lane aside, unless it has waited too long or too many do.
 func (s *Scheduler[T]) park(l *lane[T], it *item[T]) bool {
 	if !it.wasParked {
-		if s.stats.Parked >= s.config.MaxParked {
+		if s.parkingPlaces >= s.config.MaxParked {
 			return false
 		}
+		s.parkingPlaces++
 		it.wasParked, it.parkedAt = true, s.patientNow
 	}
 	if s.patience(it) <= 0 {

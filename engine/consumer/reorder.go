@@ -32,8 +32,9 @@ func (s *Scheduler[T]) startReordering() (err error) {
 	return err
 }
 
+// awaits is false while the key has other work, or a stuck key could take in a whole gap.
 func (r *reorderer[T]) awaits(l *lane[T], pos uint64) bool {
-	if l == nil || l.held == 0 {
+	if l == nil || l.held == 0 || l.queue.head != nil {
 		return false
 	}
 	next, _ := r.keyed.Next(l)

@@ -38,7 +38,7 @@ func (s *Scheduler[T]) withdraw(l *lane[T], a *Assignment[T]) {
 	}
 	stays := func(it *item[T]) bool {
 		if it.from == a {
-			it.lane = nil
+			s.leaveLane(it)
 		}
 		return it.from != a
 	}

@@ -30,6 +30,7 @@ type Scheduler[T any] struct {
 	ready, slowReady laneHeap[T] // by serial
 	timers           laneHeap[T] // by time: a backoff, a call that may hang, or parked messages
 	slowRunning      int
+	parkingPlaces    int        // kept while a message is offered again, so that it can go back
 	givenUp          []*Task[T] // and still running
 	reorder          *reorderer[T]
 
@@ -62,13 +63,15 @@ func (s *Scheduler[T]) tick(now engine.Time) {
 }
 
 // Offer takes the partition's next message. It returns [ErrFull] or [ErrRevoked]
-// if it does not. A position that held messages wait for is taken even when full.
+// if it does not. The position that an idle key holds messages for is taken even when full.
 func (s *Scheduler[T]) Offer(now engine.Time, a *Assignment[T], m Message[T]) error {
 	s.tick(now)
 	switch {
 	case a.revoked:
 		return ErrRevoked
-	case a.delivered > 0 && m.Offset < a.nextOffset || m.Offset == math.MaxInt64:
+	case m.Offset == math.MaxInt64:
+		return fmt.Errorf("consumer: offset %d leaves no offset to resume at", m.Offset)
+	case a.delivered > 0 && m.Offset < a.nextOffset:
 		return fmt.Errorf("consumer: offset %d follows %d in partition %d of topic %q; offsets must rise", m.Offset, a.nextOffset-1, a.partition.Number, a.partition.Topic)
 	case !s.takes(a, &m):
 		return ErrFull
