@@ -9,6 +9,7 @@ import (
 
 	"github.com/alecthomas/kong"
 
+	"github.com/reseq/reseq/internal/pipeline"
 	"github.com/reseq/reseq/scenarios"
 )
 
@@ -18,6 +19,7 @@ type commands struct {
 	Inspect   inspectCommand   `cmd:"" help:"How disordered is this stream, and why?"`
 	Tune      tuneCommand      `cmd:"" help:"Which settings meet my objective?"`
 	Report    reportCommand    `cmd:"" help:"All of that as one page with charts."`
+	Pipeline  pipelineCommand  `cmd:"" help:"Where does a broker pipeline lose order, and what mends it?"`
 	Scenarios scenariosCommand `cmd:"" help:"What is built in? With a name, print its file to copy and edit."`
 }
 
@@ -43,6 +45,7 @@ func run(args []string) error {
 	parser := kong.Must(new(commands), kong.Name("reseq"),
 		kong.Description("Restore the order of messages that arrive early, late, twice or never."),
 		kong.WithHyphenPrefixedParameters(true),
+		kong.Vars{"pipelines": strings.Join(pipeline.Names(), ", ")},
 		kong.Vars{"source": "A built-in scenario, a scenario file (*.toml), a trace file, or - for a trace on standard input."})
 	ctx, err := parser.Parse(args)
 	if err != nil {

@@ -1,0 +1,28 @@
+package main
+
+import (
+	"cmp"
+	"os"
+
+	"github.com/reseq/reseq/internal/format"
+	"github.com/reseq/reseq/internal/pipeline"
+)
+
+type pipelineCommand struct {
+	Names []string `arg:"" optional:"" name:"name" help:"The pipelines to run, or else all: ${pipelines}."`
+	Seed  uint64   `default:"1" placeholder:"N" help:"Seed of the workload and the faults (default ${default})."`
+	JSON  bool     `help:"Print the results as JSON."`
+}
+
+func (c *pipelineCommand) Run() error {
+	results, err := pipeline.Run(c.Seed, c.Names...)
+	if err != nil {
+		return err
+	}
+	if c.JSON {
+		err = format.JSON(os.Stdout, results)
+	} else {
+		err = results.Print(os.Stdout)
+	}
+	return cmp.Or(err, results.Check())
+}

@@ -1,0 +1,53 @@
+package pipeline
+
+import (
+	"context"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/reseq/reseq/engine"
+	"github.com/reseq/reseq/engine/guard"
+)
+
+// These handlers put a shipped guard around the plain one. Their stores stand for
+// the user's database: all consumers of a run share one, and it outlives their crashes.
+
+func (w *world) applyOnce() handler {
+	store := guard.NewMemoryIDs(eventCount, func() engine.Time { return w.now })
+	ids := must(guard.NewIDs(store, time.Second, time.Hour))
+	return func(e *event) error {
+		return guard.IgnoreRefusal(ids.Do(context.Background(), strconv.Itoa(e.id), w.applying(e)))
+	}
+}
+
+func (w *world) applyIfNewer() handler {
+	return w.applyFresh(guard.OnlyNewer(guard.NewMemoryVersions(eventCount)), func(e *event) guard.Versions {
+		return guard.Versions{"": e.step + 1}
+	})
+}
+
+func (w *world) applyFresh(g *guard.VersionGuard, versionsOf func(*event) guard.Versions) handler {
+	return func(e *event) error {
+		return guard.IgnoreRefusal(g.Do(context.Background(), e.key, versionsOf(e), func(_ context.Context, fresh []string) error {
+			for _, effect := range e.effects {
+				if slices.Contains(fresh, effect.field) {
+					w.write(effect)
+				}
+			}
+			return nil
+		}))
+	}
+}
+
+// applyInTurn takes the state that each step leads to.
+func (w *world) applyInTurn(states ...string) handler {
+	machine := must(guard.NewMachine(guard.NewMemoryStates(eventCount), states))
+	return func(e *event) error {
+		return guard.IgnoreRefusal(machine.Do(context.Background(), e.key, states[e.step], w.applying(e)))
+	}
+}
+
+func (w *world) applying(e *event) func(context.Context) error {
+	return func(context.Context) error { return w.apply(e) }
+}

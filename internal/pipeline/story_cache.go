@@ -1,0 +1,24 @@
+package pipeline
+
+import "github.com/reseq/reseq/engine/consumer"
+
+var cacheInvalidation = pipeline{
+	Story: Story{
+		Name:    "cache-invalidation",
+		Fault:   "Each change to a row sends a notice that replaces its cached value. 10% are up to 30 ms late.",
+		Mistake: "The cache takes each notice as it comes, so a late one puts an old value back.",
+		Remedy:  "Notices carry the row's version, and the cache takes only what is newer than it has.",
+		Go:      "guard.OnlyNewer(store)",
+		Caveat:  "The version must outlive the cached value, for as long as a notice can be late.",
+	},
+	workload: func(d dice) workload {
+		load := histories(d, "row", 4, steady)
+		load.overwrites = true
+		return load
+	},
+	naive: applyAsTheyCome,
+	protected: func(w *world) {
+		w.produce(w.publishLate)
+		w.broker.assignAll(w.scheduled(consumer.Config{}, handling(w.applyIfNewer())))
+	},
+}

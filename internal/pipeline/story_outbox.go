@@ -1,0 +1,47 @@
+package pipeline
+
+import "time"
+
+var outbox = pipeline{
+	Story: Story{
+		Name:    "outbox",
+		Fault:   "Having committed and numbered an event, a producer crashes: 3% before sending it, 3% just after.",
+		Mistake: "The producer commits to its database, then sends. No consumer can mend what was never sent.",
+		Remedy:  "The same transaction adds an outbox row. A relay sends rows left behind, and the consumer reorders.",
+		Go:      "consumer.Config{Reorder: &consumer.Reorder{Positions: store}}, and Message.Pos",
+		Caveat:  "The outbox is simulated, and yours to write. Its relay sends late and twice, hence Reorder.",
+	},
+	workload: steadyOrders,
+	naive: func(w *world) {
+		w.produce(func(e *event) { sendOrCrash(w, e) })
+		w.broker.assignAll(w.loops(w.apply))
+	},
+	protected: func(w *world) {
+		produceWithOutbox(w)
+		w.broker.assignAll(w.reordering())
+	},
+}
+
+// sendOrCrash is one of many producers, so the others go on.
+func sendOrCrash(w *world, e *event) (survived bool) {
+	luck := w.about("crash", e.id).below(100)
+	if luck >= 3 {
+		w.broker.publish(e)
+	}
+	return luck >= 3+3
+}
+
+func produceWithOutbox(w *world) {
+	var rows []*event
+	w.produce(func(e *event) {
+		if rows = append(rows, e); sendOrCrash(w, e) {
+			rows = rows[:len(rows)-1]
+		}
+	})
+	w.every(50*time.Millisecond, func() {
+		for _, e := range rows {
+			w.broker.publish(e)
+		}
+		rows = nil
+	})
+}
