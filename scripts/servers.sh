@@ -1,0 +1,101 @@
+#!/usr/bin/env bash
+# Runs throw-away servers on loopback, for the adapters' tests. Needs Debian.
+#
+#   scripts/servers.sh up|down|restart|env [NAME...]
+#
+#   up       install what is missing, start, and return when the server answers
+#   restart  stop, and start again with the same data and ports
+#   down     stop, and remove the data
+#   env      print the addresses of those that are up: eval "$(scripts/servers.sh env)"
+#
+# NAME is redis, kafka (with kcat), rabbitmq, pulsar, rocketmq or prometheus, which is only
+# installed, for promtool. With no NAME: all of them, or for restart, all that are up.
+# Downloads, data and logs are under ${XDG_CACHE_HOME:-~/.cache}/reseq/servers.
+set -euo pipefail
+source "$(dirname "$0")/common.sh"
+source "$root/scripts/servers/lib/install.sh"
+source "$root/scripts/servers/lib/process.sh"
+
+cache=${XDG_CACHE_HOME:-$HOME/.cache}/reseq/servers
+known=(redis kafka rabbitmq pulsar rocketmq prometheus)
+
+# Each servers/NAME/server.sh sets $processes, in the order of stopping, and $ports. It defines
+# setup, start and addresses, which find their own files in $files and keep data in $data.
+
+is_up() {
+	((${#processes[@]})) || return 1
+	local process
+	for process in "${processes[@]}"; do
+		alive "$process" || return 1
+	done
+}
+
+stop_all() {
+	local process
+	for process in "${processes[@]}"; do
+		stop "$process" "$1"
+	done
+}
+
+start_all() {
+	local wanted began=$SECONDS
+	for wanted in "${ports[@]}"; do
+		! listens "$wanted" || fail "$name needs port $wanted, which another program has taken"
+	done
+	# A server that started by halves must not pass for one that is up.
+	trap 'stop_all KILL' EXIT
+	start
+	trap - EXIT
+	echo "$name is up after $((SECONDS - began)) s" >&2
+}
+
+do_up() {
+	! is_up || return 0
+	setup
+	((${#processes[@]})) || return 0
+	do_down
+	mkdir -p "$data"
+	start_all
+}
+
+do_restart() {
+	if is_up; then
+		stop_all TERM
+		start_all
+	elif ((named)); then
+		fail "$name is not up"
+	fi
+}
+
+do_down() {
+	stop_all KILL
+	rm -rf "$data"
+}
+
+do_env() {
+	! is_up || addresses | sed 's/^/export /'
+}
+
+action=${1-}
+case $action in
+up | down | restart | env) shift ;;
+-h | --help) usage ;;
+*) fail "say up, down, restart or env; see --help" ;;
+esac
+named=$#
+((named)) || set -- "${known[@]}"
+for name; do
+	[[ $name != *\ * && " ${known[*]} " == *" $name "* ]] || fail "no server $name; use one of: ${known[*]}"
+done
+
+mkdir -p "$cache/run"
+for name; do
+	(
+		files=$root/scripts/servers/$name data=$cache/run/$name
+		# Callers take turns, so that none sees a server while it starts or stops.
+		exec 9>"$data.lock"
+		flock 9
+		source "$files/server.sh"
+		"do_$action"
+	)
+done

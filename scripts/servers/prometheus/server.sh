@@ -1,0 +1,8 @@
+# Nothing is started: the tests need only the programs.
+processes=() ports=()
+
+setup() {
+	debian prometheus prometheus.service
+	# From Debian 13, promtool is a package of its own.
+	command -v promtool >/dev/null || debian promtool
+}
