@@ -54,6 +54,27 @@ func TestExpiredKeyComesBackWhereItLeftOff(t *testing.T) {
 	expect("7: drop 0 late", "7: send 1 passthru")
 }
 
+func TestRemoveForgetsOneKeyAndFiresNoDeadline(t *testing.T) {
+	k, expect := transcribed(t, engine.KeyedConfig{Config: engine.Config{MaxWait: 10 * time.Millisecond}, MaxKeys: 2})
+	k.Push(ms(0), 1, 0, 0)
+	k.Push(ms(0), 1, 2, 0)
+	k.Push(ms(5), 2, 1, 0)
+	k.Push(ms(10), 1, 3, 0) // the deadline of key 1 is due
+	expect("1: send 0 passthru")
+	k.Remove(9)
+	k.Remove(1)
+	expect("1: drop 2 evicted", "1: drop 3 evicted", "1: remove 1 manual")
+	if at, _ := k.Deadline(); at != ms(15) {
+		t.Errorf("the deadline is %v, want that of key 2", at)
+	}
+	if s := k.Stats(); s.Keys != 1 || s.Held != 1 || s.KeysEvicted+s.KeysExpired != 0 {
+		t.Errorf("the stats are %+v", s)
+	}
+	k.Push(ms(11), 1, 1, 0)
+	k.Push(ms(12), 3, 0, 0)
+	expect("1: send 1 passthru", "2: drop 1 evicted", "2: remove 0 evicted", "3: send 0 passthru")
+}
+
 func TestMaxKeysEvictsTheKeySilentLongest(t *testing.T) {
 	k, expect := transcribed(t, engine.KeyedConfig{MaxKeys: 2})
 	k.Push(ms(0), 1, 0, 0)
