@@ -138,7 +138,7 @@ func TestBadInput(t *testing.T) {
 		must(guard.NewIDs(idStore, time.Second, time.Hour)).Do(ctx, "", forbidden),
 		newer.Do(ctx, "key", nil, onFields(forbidden)),
 		newer.Do(ctx, "key", guard.Versions{"a": 1, "b": 0}, onFields(forbidden)),
-		newOrders(states).Do(ctx, "key", "payed", forbidden),
+		newOrders(states).Do(ctx, "key", "lost", forbidden),
 		newOrders(states).Do(ctx, "key", "", forbidden),
 		guard.NewLog(guard.NewMemoryLog[string](1), concatenate).Append(ctx, "key", 0, ""),
 	} {
