@@ -38,9 +38,11 @@ launch() {
 launch_java() {
 	local process=$1 heap=$2
 	shift 2
+	# With a hosts file of its own, Java asks no name server.
+	echo "127.0.0.1 localhost $HOSTNAME" >"$data/hosts"
 	launch "$process" java -Xmx"$heap" -XX:+UseSerialGC -XX:TieredStopAtLevel=1 -XX:-UsePerfData \
 		-XX:+ExitOnOutOfMemoryError -Djava.net.preferIPv4Stack=true -Djava.io.tmpdir="$data" -Duser.home="$data" \
-		-Dlog4j2.configurationFile="$root/scripts/servers/lib/log4j2.properties" \
+		-Djdk.net.hosts.file="$data/hosts" -Dlog4j2.configurationFile="$root/scripts/servers/lib/log4j2.properties" \
 		-cp "$data/classes:$(jar_folder)/*" "$@"
 }
 

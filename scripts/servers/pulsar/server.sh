@@ -6,11 +6,11 @@ setup() {
 	maven
 }
 
-# The default namespace is made after the ports open, and a lookup needs a broker to own it.
+# The default namespace is made after the ports open.
 answers() {
 	curl --fail --silent --noproxy '*' --max-time 10 \
 		"http://127.0.0.1:$admin_port/admin/v2/namespaces/public/default" &&
-		curl --fail --silent --noproxy '*' --max-time 10 "http://127.0.0.1:$admin_port/admin/v2/brokers/health"
+		curl --fail --silent --noproxy '*' --max-time 10 "http://127.0.0.1:$admin_port/admin/v2/brokers/ready"
 }
 
 start() {
@@ -22,7 +22,9 @@ start() {
 	for package in java.io java.lang java.nio java.util.zip jdk.internal.misc jdk.internal.platform sun.net sun.nio.ch; do
 		opens+=(--add-opens "java.base/$package=ALL-UNNAMED")
 	done
+	# The modules leave out jdk.naming.dns, with which the bookie would ask a name server about itself.
 	launch_java pulsar 512m -XX:MaxDirectMemorySize=512m "${opens[@]}" \
+		--limit-modules java.se,jdk.unsupported,jdk.management,jdk.httpserver,jdk.net,jdk.crypto.ec \
 		--add-opens java.management/sun.management=ALL-UNNAMED \
 		--add-opens jdk.management/com.sun.management.internal=ALL-UNNAMED \
 		org.apache.pulsar.PulsarStandaloneStarter --config standalone.conf --advertised-address 127.0.0.1 \

@@ -18,7 +18,7 @@ start() {
 	# The command on the PATH changes user and folders; this one does not. RUNNING_UNDER_SYSTEMD
 	# makes it become the Erlang process, so that the recorded id is the broker's own.
 	launch rabbitmq env HOME="$data" RUNNING_UNDER_SYSTEMD=true \
-		ERL_EPMD_ADDRESS=127.0.0.1 ERL_EPMD_PORT="$epmd_port" \
+		ERL_EPMD_ADDRESS=127.0.0.1 ERL_EPMD_PORT="$epmd_port" ERL_INETRC="$files/inetrc" \
 		ERL_FLAGS='-start_epmd false -kernel inet_dist_use_interface {127,0,0,1}' \
 		RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS='+sbwt none +sbwtdcpu none +sbwtdio none' \
 		RABBITMQ_NODENAME=reseq@localhost RABBITMQ_DIST_PORT="$cluster_port" \

@@ -7,7 +7,8 @@ setup() {
 }
 
 configure() {
-	printf '%s\n' bindAddress=127.0.0.1 "listenPort=$port" >"$data/namesrv.conf"
+	# With the scan on, the name server keeps calling itself on the machine's outer address.
+	printf '%s\n' bindAddress=127.0.0.1 scanAvailableNameSrv=false "listenPort=$port" >"$data/namesrv.conf"
 	cat "$files/broker.conf" - >"$data/broker.conf" <<-END
 		listenPort=$broker_port
 		namesrvAddr=127.0.0.1:$port
