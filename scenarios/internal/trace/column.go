@@ -27,7 +27,7 @@ func positionRole(o Options) role {
 	}
 	return role{"position", o.Position, [][]string{
 		{"position"},
-		{"pos", "seq", "seqno", "seqnum", "sequence", "sequenceno", "sequencenumber", "seqid", "sequenceid"},
+		{"pos", "seq", "seqno", "seqnum", "sequence", "sequenceno", "sequencenumber", "seqid", "sequenceid", "reseqposition"},
 	}}
 }
 

@@ -1,0 +1,55 @@
+// Package position reads a message's position within its key, the same way for every broker.
+package position
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+
+	"github.com/reseq/reseq/engine/consumer"
+)
+
+// Header holds the position in decimal.
+const Header = "reseq-position"
+
+// Parse reads the text of that header, which is "" if it is absent.
+func Parse(text string) (uint64, error) {
+	pos, err := strconv.ParseUint(text, 10, 64)
+	if err != nil {
+		return 0, fmt.Errorf("header %s is %.40q, which is no whole number", Header, text)
+	}
+	return pos, nil
+}
+
+// Reader turns a broker's deliveries into messages.
+type Reader[T any] struct {
+	Key func(T) string
+	// Position is nil unless the consumer reorders.
+	Position func(T) (uint64, error)
+}
+
+// Message gives no key to a delivery whose position cannot be read, so that it disturbs no order. Guard fails it.
+func (r Reader[T]) Message(offset int64, delivery T) consumer.Message[T] {
+	m := consumer.Message[T]{Offset: offset, Key: r.Key(delivery), Value: delivery}
+	if r.Position != nil && m.Key != "" {
+		var err error
+		if m.Pos, err = r.Position(delivery); err != nil {
+			m.Key = ""
+		}
+	}
+	return m
+}
+
+// Guard returns handle, but for deliveries whose position cannot be read, which go to the failure policy.
+func (r Reader[T]) Guard(handle func(context.Context, consumer.Message[T]) error) func(context.Context, consumer.Message[T]) error {
+	if r.Position == nil || handle == nil {
+		return handle
+	}
+	return func(ctx context.Context, m consumer.Message[T]) error {
+		if m.Key == "" && r.Key(m.Value) != "" {
+			_, err := r.Position(m.Value)
+			return fmt.Errorf("%w: %w", consumer.ErrPermanent, err)
+		}
+		return handle(ctx, m)
+	}
+}

@@ -1,0 +1,40 @@
+// Package servers finds the throw-away servers of scripts/servers.sh for a test.
+package servers
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"testing"
+	"time"
+)
+
+// Address returns where a server listens. Without it the test is skipped, or in CI fails.
+func Address(t testing.TB, name string) string {
+	t.Helper()
+	address := os.Getenv("RESEQ_" + strings.ToUpper(name))
+	if server, _, _ := strings.Cut(name, "_"); address == "" {
+		stop := t.Skipf
+		if os.Getenv("CI") != "" {
+			stop = t.Fatalf
+		}
+		stop(`no %s server: run scripts/servers.sh up %[1]s && eval "$(scripts/servers.sh env)"`, server)
+	}
+	return address
+}
+
+// Restart stops a server, and starts it again with its data.
+func Restart(t testing.TB, name string) {
+	t.Helper()
+	_, source, _, _ := runtime.Caller(0)
+	script := filepath.Join(filepath.Dir(source), "../../../scripts/servers.sh")
+	if output, err := exec.Command(script, "restart", name).CombinedOutput(); err != nil {
+		t.Fatalf("restarting %s: %v\n%s", name, err, output)
+	}
+}
+
+// NewName returns a name for a topic, a queue or a prefix that no earlier run has used.
+func NewName() string { return fmt.Sprintf("reseq-%d-%x", os.Getpid(), time.Now().UnixNano()) }

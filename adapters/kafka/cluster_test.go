@@ -1,0 +1,154 @@
+package kafka_test
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"os"
+	"slices"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kfake"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/reseq/reseq/adapters/internal/servers"
+	"github.com/reseq/reseq/adapters/kafka"
+)
+
+// topic is one on real Kafka if there is one, and otherwise on kfake. Its group has the same name.
+type topic struct {
+	testing.TB
+	name    string
+	brokers kgo.Opt
+	client  *kgo.Client
+}
+
+func newTopic(t testing.TB, partitions int32) topic {
+	if os.Getenv("RESEQ_KAFKA") != "" || os.Getenv("CI") != "" {
+		return createTopic(t, servers.NewName(), partitions, kgo.SeedBrokers(servers.Address(t, "kafka")))
+	}
+	return createTopic(t, servers.NewName(), partitions, kgo.SeedBrokers(newFake(t).ListenAddrs()...))
+}
+
+func newFake(t testing.TB) *kfake.Cluster {
+	cluster := must(kfake.NewCluster(kfake.NumBrokers(1)))(t)
+	t.Cleanup(cluster.Close)
+	return cluster
+}
+
+func must[T any](value T, err error) func(testing.TB) T {
+	return func(t testing.TB) T {
+		t.Helper()
+		if err != nil {
+			t.Fatal(err)
+		}
+		return value
+	}
+}
+
+func createTopic(t testing.TB, name string, partitions int32, brokers kgo.Opt) topic {
+	client := must(kgo.NewClient(brokers, kgo.DefaultProduceTopic(name)))(t)
+	t.Cleanup(client.Close)
+	request := kmsg.NewPtrCreateTopicsRequest()
+	request.Topics = []kmsg.CreateTopicsRequestTopic{{Topic: name, NumPartitions: partitions, ReplicationFactor: 1}}
+	if err := kerr.ErrorForCode(must(request.RequestWith(t.Context(), client))(t).Topics[0].ErrorCode); err != nil {
+		t.Fatal(err)
+	}
+	return topic{t, name, brokers, client}
+}
+
+func (t topic) produce(records ...*kgo.Record) {
+	t.Helper()
+	if err := t.client.ProduceSync(t.Context(), records...).FirstErr(); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func (t topic) options(more ...kgo.Opt) []kgo.Opt {
+	return append([]kgo.Opt{t.brokers, kgo.ConsumerGroup(t.name), kgo.ConsumeTopics(t.name), kgo.HeartbeatInterval(100 * time.Millisecond)}, more...)
+}
+
+// committed returns the group's offset in partition 0.
+func (t topic) committed() int64 {
+	request := kmsg.NewPtrOffsetFetchRequest()
+	request.Group, request.Topics = t.name, []kmsg.OffsetFetchRequestTopic{{Topic: t.name, Partitions: []int32{0}}}
+	return must(request.RequestWith(t.Context(), t.client))(t).Topics[0].Partitions[0].Offset
+}
+
+func (t topic) read(n int) (records []*kgo.Record) {
+	client := must(kgo.NewClient(t.brokers, kgo.ConsumeTopics(t.name)))(t)
+	defer client.Close()
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	for len(records) < n && ctx.Err() == nil {
+		records = append(records, client.PollFetches(ctx).Records()...)
+	}
+	return records
+}
+
+// member is a running consumer, and the values that it has handled.
+type member struct {
+	*kafka.Consumer
+	stop  func() error
+	ended chan struct{}
+
+	lock    sync.Mutex
+	handled []string
+}
+
+func (t topic) join(config kafka.Config, handle func(context.Context, kafka.Message) error, options ...kgo.Opt) *member {
+	m := &member{ended: make(chan struct{})}
+	config.Logger = slog.New(slog.NewTextHandler(t.Output(), nil))
+	m.Consumer = must(kafka.NewConsumer(config, func(ctx context.Context, message kafka.Message) error {
+		if err := handle(ctx, message); err != nil {
+			return err
+		}
+		m.lock.Lock()
+		defer m.lock.Unlock()
+		m.handled = append(m.handled, string(message.Value.Value))
+		return nil
+	}, t.options(options...)...))(t)
+	ctx, cancel := context.WithCancel(context.Background())
+	var err error
+	go func() {
+		err = m.Run(ctx)
+		close(m.ended)
+	}()
+	m.stop = func() error {
+		cancel()
+		<-m.ended
+		return err
+	}
+	t.Cleanup(func() { _ = m.stop() }) // a test that cares has looked
+	return m
+}
+
+func (m *member) values() []string {
+	m.lock.Lock()
+	defer m.lock.Unlock()
+	return slices.Clone(m.handled)
+}
+
+func succeed(context.Context, kafka.Message) error { return nil }
+
+func failOn(value string, err error) func(context.Context, kafka.Message) error {
+	return func(_ context.Context, m kafka.Message) error {
+		if string(m.Value.Value) == value {
+			return errors.Join(errors.New("poison"), err)
+		}
+		return nil
+	}
+}
+
+func eventually(t testing.TB, what string, holds func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(time.Minute); !holds(); time.Sleep(5 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatal("in vain waited for", what)
+		}
+	}
+}

@@ -1,0 +1,58 @@
+package kafka
+
+import (
+	"encoding/base64"
+	"encoding/binary"
+	"math"
+	"strings"
+
+	"github.com/reseq/reseq/engine/consumer"
+)
+
+// docs/brokers.md describes the format. What a released version wrote must always be read.
+const (
+	metadataPrefix = "reseq1:"
+	maxMetadata    = 4096 // the default of the broker's offset.metadata.max.bytes
+)
+
+// encodeDone keeps as many of the lowest ranges as fit the size. The others are handled again.
+func encodeDone(c consumer.Commit, size int) string {
+	data, end, fitting := binary.AppendUvarint(nil, uint64(c.Offset)), c.Offset, 0
+	for _, r := range c.Done {
+		data = binary.AppendUvarint(binary.AppendUvarint(data, uint64(r.First-end)), uint64(r.End-r.First))
+		if len(metadataPrefix)+base64.RawStdEncoding.EncodedLen(len(data)) > size {
+			break
+		}
+		end, fitting = r.End, len(data)
+	}
+	if fitting == 0 {
+		return ""
+	}
+	return metadataPrefix + base64.RawStdEncoding.EncodeToString(data[:fitting])
+}
+
+// decodeDone returns nothing for metadata that is another program's, damaged, or
+// of another offset. That is safe: the messages are handled again.
+func decodeDone(offset int64, metadata string) (done []consumer.Range[int64]) {
+	text, isOurs := strings.CutPrefix(metadata, metadataPrefix)
+	data, err := base64.RawStdEncoding.DecodeString(text)
+	if !isOurs || err != nil {
+		return nil
+	}
+	var bounds []int64 // the offset, then each First and End
+	for at := int64(0); len(data) > 0; {
+		step, size := binary.Uvarint(data)
+		if isLength := len(bounds) > 0 && len(bounds)%2 == 0; size <= 0 || step > uint64(math.MaxInt64-at) || isLength && step == 0 {
+			return nil
+		}
+		at += int64(step)
+		bounds, data = append(bounds, at), data[size:]
+	}
+	if len(bounds)%2 == 0 || bounds[0] != offset {
+		return nil
+	}
+	for i := 1; i < len(bounds); i += 2 {
+		done = append(done, consumer.Range[int64]{First: bounds[i], End: bounds[i+1]})
+	}
+	return done
+}

@@ -1,0 +1,62 @@
+package redis
+
+import (
+	"context"
+	"time"
+
+	goredis "github.com/redis/go-redis/v9"
+
+	"github.com/reseq/reseq/engine/guard"
+)
+
+// NewIDs returns a store of message ids, which expire by the server's clock.
+func NewIDs(client goredis.Cmdable, prefix string) guard.IDStore {
+	return ids{store{client, prefix + "id:"}}
+}
+
+type ids struct{ store }
+
+// Times are in microseconds, which Lua's numbers hold exactly.
+const luaID = `local time = redis.call('TIME')
+local now = time[1] * 1000000 + time[2]
+local token, leased, finished = unpack(redis.call('HMGET', KEYS[1], 'token', 'leased_until', 'finished'))
+local isLeased = leased and tonumber(leased) > now
+`
+
+// A token is the time of its claim, so tokens go on rising after their key has expired.
+var claimID = goredis.NewScript(luaID + `
+if finished then return -1 elseif isLeased then return 0 end
+local granted = math.max(now, tonumber(token or 0) + 1)
+redis.call('HSET', KEYS[1], 'token', string.format('%.0f', granted), 'leased_until', string.format('%.0f', now + ARGV[1] * 1000))
+redis.call('PEXPIRE', KEYS[1], ARGV[1] + 60000)
+return granted`)
+
+var finishID = goredis.NewScript(luaID + `
+if isLeased and token ~= ARGV[1] then return 0 end
+redis.call('DEL', KEYS[1])
+redis.call('HSET', KEYS[1], 'finished', 1)
+redis.call('PEXPIRE', KEYS[1], ARGV[2])
+return 1`)
+
+var releaseID = goredis.NewScript(`
+if redis.call('HGET', KEYS[1], 'token') == ARGV[1] then redis.call('HDEL', KEYS[1], 'leased_until') end
+return 1`)
+
+func (s ids) Claim(ctx context.Context, id string, lease time.Duration) (guard.Claim, error) {
+	token, err := claimID.Run(ctx, s.client, s.keys(id), millis(lease)).Int64()
+	if err != nil {
+		return guard.Claim{}, err
+	}
+	return guard.Claim{Token: uint64(max(token, 0)), Finished: token < 0}, nil
+}
+
+func (s ids) Finish(ctx context.Context, id string, token uint64, retention time.Duration) (bool, error) {
+	return finishID.Run(ctx, s.client, s.keys(id), token, millis(retention)).Bool()
+}
+
+func (s ids) Release(ctx context.Context, id string, token uint64) error {
+	return releaseID.Run(ctx, s.client, s.keys(id), token).Err()
+}
+
+// millis rounds up, so that nothing expires early.
+func millis(d time.Duration) int64 { return (d - 1).Milliseconds() + 1 }
