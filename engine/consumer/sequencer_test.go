@@ -137,7 +137,7 @@ func TestSequencerLeavesThePositionOfAnEndedCallFree(t *testing.T) {
 }
 
 func TestSequencerKeepsTheKeyOfAnAbandonedCommand(t *testing.T) {
-	testSequencer(t, SequencerConfig{}, func(r *sequencerRig) {
+	testSequencer(t, SequencerConfig{Positions: newFaultyPositions()}, func(r *sequencerRig) {
 		abandoned, behind := r.start("a", 0, takeASecond), r.start("a", 1)
 		abandoned.cancel()
 		abandoned.gives(ErrOutcomeUnknown)
