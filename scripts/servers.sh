@@ -73,7 +73,9 @@ do_down() {
 }
 
 do_env() {
-	! is_up || addresses | sed 's/^/export /'
+	if is_up || ((${#processes[@]} == 0)); then
+		addresses | sed 's/^/export /'
+	fi
 }
 
 action=${1-}

@@ -28,7 +28,7 @@ type topic struct {
 }
 
 func newTopic(t testing.TB, partitions int32) topic {
-	if os.Getenv("RESEQ_KAFKA") != "" || os.Getenv("CI") != "" {
+	if os.Getenv("RESEQ_KAFKA") != "" || servers.Required() {
 		return createTopic(t, servers.NewName(), partitions, kgo.SeedBrokers(servers.Address(t, "kafka")))
 	}
 	return createTopic(t, servers.NewName(), partitions, kgo.SeedBrokers(newFake(t).ListenAddrs()...))

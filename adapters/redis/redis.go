@@ -7,7 +7,7 @@ package redis
 
 import goredis "github.com/redis/go-redis/v9"
 
-// store names the keys of one kind. docs/brokers.md has their formats, which every release must read.
+// store names the keys of one kind. docs/brokers/redis.md has their formats, which every release must read.
 type store struct {
 	client goredis.Cmdable
 	prefix string

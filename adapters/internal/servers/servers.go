@@ -12,13 +12,16 @@ import (
 	"time"
 )
 
-// Address returns where a server listens. Without it the test is skipped, or in CI fails.
+// Required reports whether a missing server fails a test, as it does under .ci/run.
+func Required() bool { return os.Getenv("RESEQ_REQUIRE_SERVERS") != "" }
+
+// Address returns where a server listens, or for prometheus, where promtool is. Without it the test is skipped.
 func Address(t testing.TB, name string) string {
 	t.Helper()
 	address := os.Getenv("RESEQ_" + strings.ToUpper(name))
 	if server, _, _ := strings.Cut(name, "_"); address == "" {
 		stop := t.Skipf
-		if os.Getenv("CI") != "" {
+		if Required() {
 			stop = t.Fatalf
 		}
 		stop(`no %s server: run scripts/servers.sh up %[1]s && eval "$(scripts/servers.sh env)"`, server)

@@ -6,3 +6,7 @@ setup() {
 	# From Debian 13, promtool is a package of its own.
 	command -v promtool >/dev/null || debian promtool
 }
+
+addresses() {
+	! command -v promtool >/dev/null || echo "RESEQ_PROMETHEUS=$(command -v promtool)"
+}

@@ -1,0 +1,43 @@
+# Load this under rule_files. The thresholds are a start; set them to your own objectives.
+groups:
+  - name: reseq
+    rules:
+      - alert: ReseqLateMessages
+        expr: |
+          sum without (reason) (rate(reseq_engine_dropped_total{reason="late"}[5m]))
+            / rate(reseq_engine_pushed_total[5m]) > 0.01
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.name }} drops over 1% as late. Raise MaxWait, or run reseq tune on a trace."
+      - alert: ReseqCapacityReached
+        expr: |
+          sum without (reason) (rate(reseq_engine_skipped_total{reason="full"}[5m]) + rate(reseq_engine_dropped_total{reason="full"}[5m])) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.name }} gives up for lack of room."
+      - alert: ReseqEngineStuck
+        expr: |
+          min_over_time(reseq_engine_held[5m]) > 0 and sum without (reason) (rate(reseq_engine_sent_total[5m])) == 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.name }} holds messages behind a gap, and sends nothing."
+      - alert: ReseqConsumerStuck
+        expr: reseq_consumer_oldest_age_seconds > 300
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.name }} has had a message unfinished for five minutes, and cannot commit past it."
+      - alert: ReseqHandlerHung
+        expr: reseq_consumer_hung > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.name }} has a handler that ignores its context. Stats().Hung names it."
+      - alert: ReseqDeadLetters
+        expr: increase(reseq_consumer_dead_lettered_total[10m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.name }} has dead-lettered messages."

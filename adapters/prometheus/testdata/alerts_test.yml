@@ -1,0 +1,54 @@
+# Each alert fires for "ill", and not for "well".
+rule_files: [../alerts.yml]
+tests:
+  - interval: 1m
+    input_series:
+      - {series: 'reseq_engine_pushed_total{name="ill"}', values: 0+1000x20}
+      - {series: 'reseq_engine_pushed_total{name="well"}', values: 0+1000x20}
+      - {series: 'reseq_engine_dropped_total{name="ill", reason="late"}', values: 0+20x20}
+      - {series: 'reseq_engine_dropped_total{name="well", reason="late"}', values: 0+5x20}
+      - {series: 'reseq_engine_dropped_total{name="ill", reason="full"}', values: 0x20}
+      - {series: 'reseq_engine_dropped_total{name="well", reason="full"}', values: 0x20}
+      - {series: 'reseq_engine_skipped_total{name="ill", reason="full"}', values: 0+1x20}
+      - {series: 'reseq_engine_skipped_total{name="well", reason="full"}', values: 7x20}
+      - {series: 'reseq_engine_sent_total{name="ill", reason="buffered"}', values: 9x20}
+      - {series: 'reseq_engine_sent_total{name="well", reason="buffered"}', values: 0+900x20}
+      - {series: 'reseq_engine_held{name="ill"}', values: 5x20}
+      - {series: 'reseq_engine_held{name="well"}', values: 5x20}
+      - {series: 'reseq_consumer_oldest_age_seconds{name="ill"}', values: 0+60x20}
+      - {series: 'reseq_consumer_oldest_age_seconds{name="well"}', values: 20x20}
+      - {series: 'reseq_consumer_hung{name="ill"}', values: 1x20}
+      - {series: 'reseq_consumer_hung{name="well"}', values: 0x18 1 1}
+      - {series: 'reseq_consumer_dead_lettered_total{name="ill"}', values: 0x15 1x4}
+      - {series: 'reseq_consumer_dead_lettered_total{name="well"}', values: 3x20}
+    alert_rule_test:
+      - alertname: ReseqLateMessages
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {name: ill, severity: warning}
+            exp_annotations: {summary: "ill drops over 1% as late. Raise MaxWait, or run reseq tune on a trace."}
+      - alertname: ReseqCapacityReached
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {name: ill, severity: warning}
+            exp_annotations: {summary: "ill gives up for lack of room."}
+      - alertname: ReseqEngineStuck
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {name: ill, severity: critical}
+            exp_annotations: {summary: "ill holds messages behind a gap, and sends nothing."}
+      - alertname: ReseqConsumerStuck
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {name: ill, severity: critical}
+            exp_annotations: {summary: "ill has had a message unfinished for five minutes, and cannot commit past it."}
+      - alertname: ReseqHandlerHung
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {name: ill, severity: warning}
+            exp_annotations: {summary: "ill has a handler that ignores its context. Stats().Hung names it."}
+      - alertname: ReseqDeadLetters
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {name: ill, severity: warning}
+            exp_annotations: {summary: "ill has dead-lettered messages."}
