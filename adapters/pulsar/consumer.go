@@ -1,0 +1,181 @@
+// Package pulsar consumes a Pulsar subscription in parallel and in order by key, with pulsar-client-go.
+package pulsar
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	gopulsar "github.com/apache/pulsar-client-go/pulsar"
+	"github.com/apache/pulsar-client-go/pulsar/backoff"
+
+	"github.com/reseq/reseq/adapters/internal/position"
+	"github.com/reseq/reseq/engine/consumer"
+)
+
+// Message is a delivery as a handler gets it. Its Key is the ordering key, or else
+// the key. Its Offset only counts deliveries; Value.ID names it to the broker.
+type Message = consumer.Message[gopulsar.Message]
+
+// Config is a consumer's. The zero value is valid.
+type Config struct {
+	consumer.Config
+
+	// DeadLetterTopic, unless empty, gets what has failed for good, in place of a stop.
+	// Run gives it a subscription of the same name as yours, which keeps the letters until you read them.
+	DeadLetterTopic string
+	// Position reads a message's position for Reorder. The default reads [PositionProperty].
+	Position func(gopulsar.Message) (uint64, error)
+
+	// DrainTimeout is how long running handlers may take before the consumer leaves. Default 20 s.
+	DrainTimeout time.Duration
+	// Logger gets the errors that the consumer outlasts. The default is slog's.
+	Logger *slog.Logger
+}
+
+// Consumer is one consumer of a subscription.
+type Consumer struct {
+	config  Config
+	client  gopulsar.Client
+	options gopulsar.ConsumerOptions
+	reader  position.Reader[gopulsar.Message]
+	core    *consumer.Consumer[gopulsar.Message]
+	started atomic.Bool
+	letters gopulsar.Producer
+	source  atomic.Pointer[gopulsar.Consumer] // the latest, which takes the acknowledgements
+}
+
+// NewConsumer takes your client, which it never closes, and your options. It refuses
+// those that would break the order or lose messages, and turns on batch index
+// acknowledgement. A Shared subscription needs Reorder with SoleConsumer.
+func NewConsumer(config Config, handle func(context.Context, Message) error, client gopulsar.Client, options gopulsar.ConsumerOptions) (_ *Consumer, err error) {
+	if client == nil {
+		return nil, errors.New("pulsar: the client is nil")
+	}
+	if err := check(config, options); err != nil {
+		return nil, err
+	}
+	config.DrainTimeout, config.Logger = cmp.Or(config.DrainTimeout, 20*time.Second), cmp.Or(config.Logger, slog.Default())
+	options.EnableBatchIndexAcknowledgment = true
+	if options.BackOffPolicyFunc == nil {
+		options.BackOffPolicyFunc = backoff.NewDefaultBackoff
+	}
+	c := &Consumer{config: config, client: client, options: options, reader: position.Reader[gopulsar.Message]{Key: keyOf}}
+	if c.reader.Position = config.Position; config.Reorder == nil {
+		c.reader.Position = nil
+	} else if config.Position == nil {
+		c.reader.Position = positionOf
+	}
+	handler := consumer.Handler[gopulsar.Message]{Handle: c.reader.Guard(handle), Ack: c.ack}
+	if config.DeadLetterTopic != "" {
+		handler.DeadLetter, config.OnFailure = c.deadLetter, cmp.Or(config.OnFailure, consumer.DeadLetter)
+	}
+	if c.core, err = consumer.New(config.Config, handler); err != nil {
+		return nil, err
+	}
+	return c, nil
+}
+
+// Stats returns those of the consumer.
+func (c *Consumer) Stats() consumer.Stats { return c.core.Stats() }
+
+// Run subscribes and consumes. Call it once. When ctx ends, it lets running handlers
+// finish, acknowledges them, leaves, and returns nil. It does the same, and returns
+// an error, if the failure policy stops it or the broker refuses it access.
+//
+// It returns the error of its first attempt to subscribe, and outlasts later outages.
+func (c *Consumer) Run(ctx context.Context) (err error) {
+	if c.started.Swap(true) {
+		return errors.New("pulsar: Run was called twice")
+	}
+	if c.config.DeadLetterTopic != "" {
+		if c.letters, err = open(ctx, c.openLetters); err != nil {
+			return unlessEnded(ctx, err)
+		}
+		defer c.letters.Close()
+	}
+	consuming, stop := context.WithCancel(ctx)
+	defer stop()
+	var group sync.WaitGroup
+	var stopped error
+	group.Go(func() {
+		stopped = c.core.Run(context.WithoutCancel(ctx))
+		stop()
+	})
+	err = c.consume(consuming)
+	c.core.Close()
+	group.Wait()
+	return errors.Join(stopped, err)
+}
+
+// consume runs one session after another.
+func (c *Consumer) consume(ctx context.Context) error {
+	waits := c.options.BackOffPolicyFunc()
+	for isFirst := true; ; isFirst = false {
+		subscribed, err := c.runSession(ctx)
+		switch err = unlessEnded(ctx, err); {
+		case err == nil:
+			return nil
+		case !errors.Is(err, errDisconnected) && (subscribed || isFirst || brokerSaid(err, "AuthorizationError", "TopicNotFound", "IncompatibleSchema")):
+			return err
+		case subscribed:
+			waits = c.options.BackOffPolicyFunc()
+		}
+		c.config.Logger.Warn("pulsar: subscribing again", "subscription", c.options.SubscriptionName, "error", err)
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-time.After(waits.Next()):
+		}
+	}
+}
+
+func (c *Consumer) ack(m Message) {
+	if err := (*c.source.Load()).Ack(m.Value); err != nil {
+		c.config.Logger.Warn("pulsar: an acknowledgement failed, so its message will come again", "topic", m.Value.Topic(), "id", m.Value.ID(), "error", err)
+	}
+}
+
+// unlessEnded drops an error that says no more than that ctx has ended.
+func unlessEnded(ctx context.Context, err error) error {
+	if ctx.Err() != nil && (errors.Is(err, context.Cause(ctx)) || errors.Is(err, errDisconnected)) {
+		return nil
+	}
+	return err
+}
+
+// brokerSaid looks for the protocol's error codes, which the client gives only as text.
+func brokerSaid(err error, codes ...string) bool {
+	return err != nil && slices.ContainsFunc(codes, func(code string) bool { return strings.Contains(err.Error(), code) })
+}
+
+// open ends with ctx, which the client's own calls do not. What opens after that is closed.
+func open[T interface{ Close() }](ctx context.Context, call func() (T, error)) (none T, _ error) {
+	opened, failed := make(chan T), make(chan error, 1)
+	go func() {
+		value, err := call()
+		if err != nil {
+			failed <- err
+			return
+		}
+		select {
+		case opened <- value:
+		case <-ctx.Done():
+			value.Close()
+		}
+	}()
+	select {
+	case value := <-opened:
+		return value, nil
+	case err := <-failed:
+		return none, err
+	case <-ctx.Done():
+		return none, context.Cause(ctx)
+	}
+}

@@ -1,0 +1,108 @@
+package pulsar
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	gopulsar "github.com/apache/pulsar-client-go/pulsar"
+
+	"github.com/reseq/reseq/engine/consumer"
+)
+
+// feed is one partition in one session.
+//
+// The client calls the hooks below in the order in which the broker wrote, and
+// before it queues a message. So they can tell which messages precede a failover.
+type feed struct {
+	assignment *consumer.Assignment[gopulsar.Message] // nil until a message is pushed
+	pushed     int64
+
+	standby bool             // of a Failover subscription
+	queued  int              // in the client
+	stale   int              // the first of those, which the broker will send again
+	latest  gopulsar.Message // to arrive
+}
+
+func (s *session) feedOf(topic string) *feed {
+	if s.feeds[topic] == nil {
+		s.feeds[topic] = &feed{standby: s.options.Type == gopulsar.Failover}
+	}
+	return s.feeds[topic]
+}
+
+func (s *session) push(ctx context.Context, delivery gopulsar.Message) {
+	assignment, offset, err := s.place(delivery.Topic())
+	if assignment != nil {
+		_, err = s.core.Push(ctx, assignment, s.reader.Message(offset, delivery))
+	}
+	if errors.Is(err, consumer.ErrClosed) {
+		<-ctx.Done() // the policy has stopped the consumer, and Run reports that
+	} else if err != nil && !errors.Is(err, consumer.ErrRevoked) {
+		s.end(err)
+	}
+}
+
+// place gives a partition's next message its offset, or no assignment if it is stale.
+func (s *session) place(topic string) (_ *consumer.Assignment[gopulsar.Message], offset int64, err error) {
+	s.lock.Lock()
+	defer s.lock.Unlock()
+	f := s.feedOf(topic)
+	if f.queued--; f.stale > 0 {
+		f.stale--
+		return nil, 0, nil
+	}
+	if f.assignment == nil {
+		f.assignment, err = s.core.Assign(partitionOf(topic), nil)
+	}
+	f.pushed++
+	return f.assignment, f.pushed - 1, err
+}
+
+// BeforeConsume sees a whole batch before any of it can be received.
+func (s *session) BeforeConsume(m gopulsar.ConsumerMessage) {
+	s.lock.Lock()
+	defer s.lock.Unlock()
+	f := s.feedOf(m.Topic())
+	if f.queued++; f.standby {
+		f.stale = f.queued
+	}
+	if s.options.Type == gopulsar.KeyShared && f.latest != nil && shareBatch(f.latest, m) && keyOf(f.latest) != keyOf(m) {
+		s.end(fmt.Errorf("pulsar: message %v of %s is in a batch of several keys, which KeyShared cannot keep in order; "+
+			"produce with KeyBasedBatchBuilder or DisableBatching, and consume what is stored with Failover", m.ID(), m.Topic()))
+	}
+	f.latest = m.Message
+}
+
+func shareBatch(a, b gopulsar.Message) bool {
+	return a.ID().LedgerID() == b.ID().LedgerID() && a.ID().EntryID() == b.ID().EntryID()
+}
+
+func (*session) OnAcknowledge(gopulsar.Consumer, gopulsar.MessageID)        {}
+func (*session) OnNegativeAcksSend(gopulsar.Consumer, []gopulsar.MessageID) {}
+
+func (s *session) BecameActive(source gopulsar.Consumer, topic string, partition int32) {
+	if s.failOver(topic, false); s.options.EventListener != nil {
+		s.options.EventListener.BecameActive(source, topic, partition)
+	}
+}
+
+func (s *session) BecameInactive(source gopulsar.Consumer, topic string, partition int32) {
+	if s.failOver(topic, true); s.options.EventListener != nil {
+		s.options.EventListener.BecameInactive(source, topic, partition)
+	}
+}
+
+// failOver does not wait for handlers: the broker has gone back to the first
+// unacknowledged message, and is sending from there to whoever is active now.
+func (s *session) failOver(topic string, standby bool) {
+	s.lock.Lock()
+	defer s.lock.Unlock()
+	f := s.feedOf(topic)
+	if f.standby, f.stale = standby, f.queued; f.assignment != nil {
+		now, cancel := context.WithCancel(context.Background())
+		cancel()
+		s.core.Revoke(now, f.assignment)
+		f.assignment = nil
+	}
+}

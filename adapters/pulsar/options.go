@@ -1,0 +1,85 @@
+package pulsar
+
+import (
+	"errors"
+	"slices"
+	"strconv"
+	"strings"
+
+	gopulsar "github.com/apache/pulsar-client-go/pulsar"
+
+	"github.com/reseq/reseq/engine/consumer"
+)
+
+func check(config Config, o gopulsar.ConsumerOptions) error {
+	topics, isSole := topicsOf(o), config.Reorder != nil && config.Reorder.SoleConsumer
+	isVolatile := func(topic string) bool { return strings.HasPrefix(topic, "non-persistent://") }
+	for _, rule := range []struct {
+		broken bool
+		text   string
+	}{
+		{config.DrainTimeout < 0, "Config.DrainTimeout must not be negative"},
+		{o.SubscriptionName == "", "the options need a SubscriptionName"},
+		{(len(topics) == 0) == (o.TopicsPattern == "") || o.Topic != "" && len(o.Topics) > 0, "the options need exactly one of Topic, Topics and TopicsPattern"},
+		{o.Type < gopulsar.Exclusive || o.Type > gopulsar.KeyShared, "the subscription Type is unknown"},
+		{o.Type == gopulsar.Shared && !isSole, "a Shared subscription spreads a key over its consumers; use KeyShared, or Reorder with SoleConsumer"},
+		{o.Type == gopulsar.KeyShared && config.Order != consumer.ByKey, "a KeyShared subscription keeps only the order ByKey; use Exclusive or Failover"},
+		{
+			o.Type == gopulsar.KeyShared && config.Reorder != nil && !isSole && config.Reorder.MaxWait == 0,
+			"KeyShared sends no more of a key that is moving while one of its messages is held, so Reorder needs MaxWait or SoleConsumer",
+		},
+		{needsClaim(config, o) && o.TopicsPattern != "", "SoleConsumer cannot be checked for a TopicsPattern; name the Topics, or use Exclusive"},
+		{o.KeySharedPolicy != nil && o.KeySharedPolicy.AllowOutOfOrderDelivery, "AllowOutOfOrderDelivery lets two consumers run one key at once"},
+		{o.RetryEnable, "RetryEnable lets later messages overtake a failed one; use Config.Attempts"},
+		{o.DLQ != nil, "a DLQ policy takes messages away unhandled; use Config.DeadLetterTopic"},
+		{o.Decryption != nil, "with Decryption, later messages overtake one that cannot be decrypted"},
+		{o.AutoAckIncompleteChunk, "AutoAckIncompleteChunk loses messages"},
+		{o.SubscriptionMode != gopulsar.Durable, "a NonDurable subscription loses its place with its connection"},
+		{slices.ContainsFunc(topics, isVolatile) || isVolatile(o.TopicsPattern) || isVolatile(config.DeadLetterTopic), "a non-persistent topic loses messages"},
+		{o.MessageChannel != nil, "a MessageChannel would take messages past the handler"},
+		{o.EnableZeroQueueConsumer, "EnableZeroQueueConsumer is not supported; use a small ReceiverQueueSize"},
+		{o.MaxReconnectToBroker != nil, "MaxReconnectToBroker has no effect, as Run subscribes again until its context ends"},
+		{slices.Contains(topics, fullName(config.DeadLetterTopic)), "Config.DeadLetterTopic is a topic that is consumed"},
+	} {
+		if rule.broken {
+			return errors.New("pulsar: " + rule.text)
+		}
+	}
+	return nil
+}
+
+// needsClaim is true if SoleConsumer is promised, and the broker does not see to it.
+func needsClaim(config Config, o gopulsar.ConsumerOptions) bool {
+	return config.Reorder != nil && config.Reorder.SoleConsumer && o.Type != gopulsar.Exclusive
+}
+
+func topicsOf(o gopulsar.ConsumerOptions) (topics []string) {
+	if o.Topic != "" {
+		return []string{fullName(o.Topic)}
+	}
+	for _, topic := range o.Topics {
+		topics = append(topics, fullName(topic))
+	}
+	return topics
+}
+
+func fullName(topic string) string {
+	switch {
+	case strings.Contains(topic, "://"):
+		return topic
+	case strings.Contains(topic, "/"):
+		return "persistent://" + topic
+	}
+	return "persistent://public/default/" + topic
+}
+
+// partitionOf reads the name, as the client's own index is 0 for a partition that is subscribed to by itself.
+func partitionOf(topic string) consumer.Partition {
+	const mark = "-partition-"
+	if at := strings.LastIndex(topic, mark); at >= 0 {
+		if number, err := strconv.ParseUint(topic[at+len(mark):], 10, 31); err == nil {
+			return consumer.Partition{Topic: topic[:at], Number: int32(number)}
+		}
+	}
+	return consumer.Partition{Topic: topic}
+}

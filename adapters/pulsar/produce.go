@@ -1,0 +1,54 @@
+package pulsar
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"strconv"
+
+	gopulsar "github.com/apache/pulsar-client-go/pulsar"
+
+	"github.com/reseq/reseq/adapters/internal/position"
+	"github.com/reseq/reseq/engine/guard"
+)
+
+// PositionProperty holds a message's position within its key, in decimal.
+const PositionProperty = position.Header
+
+// ErrNoKey refuses a message that the producer would send to any partition.
+var ErrNoKey = errors.New("pulsar: the message has no key, so nothing keeps it in order")
+
+// Stamp gives a message its position, for you to send.
+func Stamp(message *gopulsar.ProducerMessage, pos uint64) error {
+	if message.Key == "" && message.OrderingKey == "" {
+		return ErrNoKey
+	}
+	properties := map[string]string{} // the caller's may belong to other messages too
+	maps.Copy(properties, message.Properties)
+	properties[PositionProperty] = strconv.FormatUint(pos, 10)
+	message.Properties = properties
+	return nil
+}
+
+// StampNext stamps the next position of the message's key in a topic, counting from 1.
+// That position is then used up: until the message is sent, consumers see a gap.
+func StampNext(ctx context.Context, topic string, message *gopulsar.ProducerMessage, service guard.VersionService) error {
+	key := cmp.Or(message.OrderingKey, message.Key)
+	if key == "" {
+		return ErrNoKey
+	}
+	field := PositionProperty + " " + partitionOf(fullName(topic)).Topic
+	versions, err := service.Increment(ctx, key, field)
+	if err != nil {
+		return err
+	}
+	return Stamp(message, versions[field])
+}
+
+// keyOf prefers the ordering key, as the producer's router and the broker do.
+func keyOf(m gopulsar.Message) string { return cmp.Or(m.OrderingKey(), m.Key()) }
+
+func positionOf(m gopulsar.Message) (uint64, error) {
+	return position.Parse(m.Properties()[PositionProperty])
+}
