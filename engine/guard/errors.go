@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/reseq/reseq/engine/consumer"
 )
@@ -18,12 +19,25 @@ var (
 )
 
 // IgnoreRefusal returns nil for [ErrRepeat] and [ErrStale], and any other error as it is.
-// What it returns is what a handler should.
+// Errors that are joined must all be refusals. What it returns is what a handler should.
 func IgnoreRefusal(err error) error {
-	if errors.Is(err, ErrRepeat) || errors.Is(err, ErrStale) {
+	if isRefusal(err) {
 		return nil
 	}
 	return err
+}
+
+func isRefusal(err error) bool {
+	if joined, ok := errors.AsType[joinedError](err); ok {
+		parts := joined.Unwrap()
+		return len(parts) > 0 && !slices.ContainsFunc(parts, func(part error) bool { return !isRefusal(part) })
+	}
+	return errors.Is(err, ErrRepeat) || errors.Is(err, ErrStale)
+}
+
+type joinedError interface {
+	error
+	Unwrap() []error
 }
 
 // recordFinished calls record unless the work failed. A refusal by an inner

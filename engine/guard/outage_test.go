@@ -2,9 +2,12 @@ package guard_test
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"testing"
 	"time"
 
+	"github.com/reseq/reseq/engine"
 	"github.com/reseq/reseq/engine/guard"
 )
 
@@ -70,4 +73,22 @@ func TestAnInnerRefusalMovesTheOuterGuardOn(t *testing.T) {
 	expect(t, ids.Do(ctx, "m", succeed), nil) // and a crash, before the state was set
 	expect(t, m.Do(ctx, "key", "created", func(ctx context.Context) error { return ids.Do(ctx, "m", forbidden) }), guard.ErrRepeat)
 	equal(t, must(m.State(ctx, "key")), "created")
+}
+
+func TestFailureBesideARefusalIsAFailure(t *testing.T) {
+	failure := errors.New("the database is down")
+	for _, err := range []error{errors.Join(guard.ErrRepeat, failure), fmt.Errorf("both: %w", errors.Join(failure, guard.ErrStale))} {
+		if guard.IgnoreRefusal(err) == nil {
+			t.Errorf("%q is ignored", err)
+		}
+		ids, _ := guard.NewIDs(guard.NewMemoryIDs(1, engine.Now), time.Hour, time.Hour)
+		for range 2 {
+			if got := ids.Do(t.Context(), "a", func(context.Context) error { return err }); !errors.Is(got, failure) {
+				t.Errorf("got %v, want the work to be tried again", got)
+			}
+		}
+	}
+	if err := guard.IgnoreRefusal(errors.Join(guard.ErrRepeat, fmt.Errorf("second: %w", guard.ErrStale))); err != nil {
+		t.Errorf("two refusals give %v", err)
+	}
 }
