@@ -82,7 +82,8 @@ type Handler[T any] struct {
 	// DeadLetter must return nil only once the message is safely stored.
 	DeadLetter func(ctx context.Context, m Message[T], cause error) error
 	// Ack is for a broker that takes acknowledgements one by one. It is called
-	// once for a message that is finished, unless a revoke of its partition ended first.
+	// once for a message that is finished, unless a revoke of its partition or Run's context
+	// ended first. Under [Reorder], repeats of held positions beyond MaxHeld get none.
 	Ack func(m Message[T])
 }
 

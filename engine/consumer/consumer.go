@@ -16,7 +16,6 @@ type Consumer[T any] struct {
 	lock      sync.Mutex
 	scheduler *Scheduler[T]
 	ctx       context.Context // of Run; nil before it
-	closed    bool            // to pushes
 	ended     bool            // Run starts nothing more
 	waiters   []*waiter
 
@@ -60,9 +59,10 @@ func (c *Consumer[T]) Run(ctx context.Context) error {
 	c.ctx = ctx
 	c.react()
 	err := c.await(ctx, func() bool {
-		return s.stats.Running == 0 && s.nextLane() == nil && (s.err != nil || c.closed && !s.isBackingOff())
+		return s.stats.Running == 0 && s.nextLane() == nil && (s.err != nil || s.closed && !s.isBackingOff())
 	})
-	c.closed, c.ended = true, true
+	s.close(engine.Now())
+	c.ended = true
 	c.idle.Broadcast()
 	c.react()
 	_ = c.await(context.Background(), func() bool { return s.stats.Running == 0 }) // that context never ends
@@ -89,7 +89,7 @@ func (c *Consumer[T]) Push(ctx context.Context, a *Assignment[T], messages ...Me
 	c.lock.Lock()
 	defer c.lock.Unlock()
 	for s := c.scheduler; n < len(messages) && err == nil; {
-		if c.closed || s.err != nil {
+		if s.closed || s.err != nil {
 			return n, ErrClosed
 		}
 		for now := engine.Now(); n < len(messages); n++ {
@@ -99,7 +99,7 @@ func (c *Consumer[T]) Push(ctx context.Context, a *Assignment[T], messages ...Me
 		}
 		if c.react(); errors.Is(err, ErrFull) {
 			next := messages[n]
-			err = c.await(ctx, func() bool { return c.closed || s.err != nil || a.revoked || s.takes(a, &next) })
+			err = c.await(ctx, func() bool { return s.closed || s.err != nil || a.revoked || s.takes(a, &next) })
 		}
 	}
 	return n, err
@@ -147,11 +147,11 @@ func (c *Consumer[T]) Revoke(ctx context.Context, assignments ...*Assignment[T])
 }
 
 // Close ends the input: pushes return [ErrClosed], and Run finishes the backlog.
-// Messages that are held, parked or behind a hung call stay uncommitted.
+// Messages that are held, parked or behind a hung call stay uncommitted, and do not time out.
 func (c *Consumer[T]) Close() {
 	c.lock.Lock()
 	defer c.lock.Unlock()
-	c.closed = true
+	c.scheduler.close(engine.Now())
 	c.react()
 }
 

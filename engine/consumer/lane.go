@@ -23,5 +23,6 @@ type lane[T any] struct {
 	progress     Progress // of all that has left the queue
 	unloaded     queue[T]
 	held         int
+	awaited      uint64    // the position after all that has entered the queue
 	partition    Partition // where the key was first seen
 }

@@ -7,7 +7,7 @@ func (s *Scheduler[T]) Leftovers() int {
 		n += len(lanes)
 	}
 	if s.reorder != nil {
-		n += s.reorder.keyed.Stats().Keys
+		n += s.reorder.keyed.Stats().Keys + len(s.reorder.repeats) + max(s.reorder.repeatCount, -s.reorder.repeatCount)
 	}
 	for _, count := range []int{s.slowRunning, s.parkingPlaces, s.fullPartitions} {
 		n += max(count, -count)

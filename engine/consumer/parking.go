@@ -37,7 +37,7 @@ func (s *Scheduler[T]) unpark(l *lane[T]) {
 // awaitParked sets the time of the oldest one's last chance: another process may have done what it needs.
 func (s *Scheduler[T]) awaitParked(l *lane[T]) {
 	wait := s.patience(l.parked.head)
-	if s.fullPartitions > 0 { // its patience does not run out meanwhile, so do not ask too often
+	if !s.admitsAll() { // its patience does not run out meanwhile, so do not ask too often
 		wait = max(wait, s.config.MaxBackoff)
 	}
 	l.enter(&s.timers, int64(s.now.Add(wait)))

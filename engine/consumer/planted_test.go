@@ -38,7 +38,7 @@ var plantedBugs = map[string]struct{ file, correct, broken, want string }{
 		"assignment.go", "if s.keyLanes[partition.Topic] == nil {", "if s.keyLanes[partition.Topic] == nil || BUG && s.stats.Backlog == 0 && len(s.assigned) == 0 {", "two calls of a key at once",
 	},
 	"waiting goes on under back-pressure": {
-		"scheduler.go", "s.fullPartitions == 0 &&", "(s.fullPartitions == 0 || BUG) &&", "a gap though nothing was lost",
+		"scheduler.go", "now > s.now && s.admitsAll() &&", "now > s.now && (s.admitsAll() || BUG) &&", "a gap though nothing was lost",
 	},
 	"a late message is taken for a repeat": {
 		"reorder.go", "case l.progress.isLate(it.Pos) ||", "case l.progress.isLate(it.Pos) && !BUG ||", "unfinished or not stored|before its work is done",

@@ -44,7 +44,7 @@ func (p Progress) skipping(count uint64) Progress {
 }
 
 // NewMemoryPositions returns a store that ends with the process. It forgets no
-// key, so beyond maxKeys, Load fails with [ErrFull].
+// key, so beyond maxKeys, Load fails with [ErrFull], which stops a consumer.
 func NewMemoryPositions(maxKeys int) Positions {
 	return &memoryPositions{maxKeys: maxKeys, keys: map[[2]string]Progress{}}
 }

@@ -16,16 +16,26 @@ type reorderer[T any] struct {
 	keyed   *engine.Keyed[*lane[T], *item[T]]
 	gap     engine.Skipped // waits for the message behind it
 	touched []*lane[T]     // by events, to be settled after the engine's call
+
+	// A broker may take the acknowledgement of a repeat for the first copy too,
+	// so the repeats of a held position are held with it, up to MaxHeld of them.
+	repeats     map[heldPosition[T]][]*item[T]
+	repeatCount int
+}
+
+type heldPosition[T any] struct {
+	lane *lane[T]
+	pos  uint64
 }
 
 func (s *Scheduler[T]) startReordering() (err error) {
-	r, config := &reorderer[T]{Scheduler: s}, s.config.Reorder
+	r, config := &reorderer[T]{Scheduler: s, repeats: map[heldPosition[T]][]*item[T]{}}, s.config.Reorder
 	s.reorder = r
 	r.keyed, err = engine.NewKeyed(
 		engine.KeyedConfig{Config: engine.Config{Capacity: math.MaxInt, MaxWait: config.MaxWait}, MaxHeld: config.MaxHeld},
 		engine.KeyedHandler[*lane[T], *item[T]]{
 			First: func(l *lane[T], _ uint64) (uint64, bool) { return l.progress.Next, true },
-			Send:  func(l *lane[T], sent engine.Sent[*item[T]]) { r.enqueue(l, sent.Value) },
+			Send:  r.send,
 			Skip:  func(_ *lane[T], skipped engine.Skipped) { r.gap = skipped },
 			Drop:  r.drop,
 		})
@@ -34,11 +44,7 @@ func (s *Scheduler[T]) startReordering() (err error) {
 
 // awaits is false while the key has other work, or a stuck key could take in a whole gap.
 func (r *reorderer[T]) awaits(l *lane[T], pos uint64) bool {
-	if l == nil || l.held == 0 || l.queue.head != nil {
-		return false
-	}
-	next, _ := r.keyed.Next(l)
-	return pos == next
+	return l != nil && l.held > 0 && l.queue.head == nil && pos == l.awaited
 }
 
 func (r *reorderer[T]) admit(it *item[T]) {
@@ -67,6 +73,22 @@ func (r *reorderer[T]) release(l *lane[T], it *item[T]) {
 	r.setWaiting(it, false)
 }
 
+func (r *reorderer[T]) send(l *lane[T], sent engine.Sent[*item[T]]) {
+	l.awaited = sent.Pos + 1
+	r.enqueue(l, sent.Value)
+	for _, repeat := range r.takeRepeats(l, sent.Pos) {
+		repeat.unplaced = true
+		r.enqueue(l, repeat)
+	}
+}
+
+func (r *reorderer[T]) takeRepeats(l *lane[T], pos uint64) []*item[T] {
+	repeats := r.repeats[heldPosition[T]{l, pos}]
+	delete(r.repeats, heldPosition[T]{l, pos})
+	r.repeatCount -= len(repeats)
+	return repeats
+}
+
 func (r *reorderer[T]) enqueue(l *lane[T], it *item[T]) {
 	if r.release(l, it); l.queue.head == nil {
 		r.touched = append(r.touched, l)
@@ -82,13 +104,20 @@ func (r *reorderer[T]) enqueue(l *lane[T], it *item[T]) {
 }
 
 func (r *reorderer[T]) drop(l *lane[T], d engine.Dropped[*item[T]]) {
-	if d.Reason == engine.Evicted {
-		r.release(l, d.Value)
-		l.unloaded.push(d.Value)
-		return
+	switch {
+	case d.Reason == engine.Evicted:
+		for _, it := range append([]*item[T]{d.Value}, r.takeRepeats(l, d.Pos)...) {
+			r.release(l, it)
+			l.unloaded.push(it)
+		}
+	case d.Reason == engine.Duplicate && d.Pos >= l.awaited && r.handler.Ack != nil && r.repeatCount < r.config.Reorder.MaxHeld:
+		at := heldPosition[T]{l, d.Pos}
+		r.repeats[at] = append(r.repeats[at], d.Value)
+		r.repeatCount++
+	default:
+		d.Value.unplaced = true
+		r.enqueue(l, d.Value)
 	}
-	d.Value.unplaced = true
-	r.enqueue(l, d.Value)
 }
 
 // placeHead decides on a gap or a dropped message in its turn, when the key's progress covers all before it.
@@ -103,7 +132,7 @@ func (r *reorderer[T]) placeHead(l *lane[T]) {
 		case l.progress.isLate(it.Pos) || it.Pos == math.MaxUint64:
 			r.stats.Late++
 			r.giveUp(l, it, ErrLate)
-		case r.handler.Ack != nil:
+		case r.handler.Ack != nil && it.Pos < l.progress.Next:
 			r.stats.Duplicates++
 			it.step = StepAck
 		default:
@@ -117,13 +146,14 @@ func (r *reorderer[T]) load(l *lane[T], progress Progress, outdated bool, err er
 	switch {
 	case outdated:
 	case err != nil:
-		if l.loadFailures++; errors.Is(err, ErrPermanent) {
+		if l.loadFailures++; errors.Is(err, ErrPermanent) || errors.Is(err, ErrFull) {
 			r.stop(l.unloaded.head, err)
 		}
 		r.noteFailure(err)
 		r.backOff(l, l.loadFailures)
 	default:
 		l.loaded, l.loadFailures, l.progress = true, 0, progress.from(r.config.Reorder.First)
+		l.awaited = l.progress.Next
 		for it := l.unloaded.pop(); it != nil; it = l.unloaded.pop() {
 			r.push(it)
 		}

@@ -108,3 +108,42 @@ func TestMemoryPositionsNeverGoBackAndAreBounded(t *testing.T) {
 		t.Errorf("a second key gives %v", err)
 	}
 }
+
+// A broker that delivers a message again takes the acknowledgement of either copy for both.
+func TestRepeatOfAHeldPositionIsAcknowledgedOnlyAfterIt(t *testing.T) {
+	s := newScript(t, reordering(1), true)
+	s.offer("a0@1")
+	s.runs("load a0")
+	s.offer("a1@1")
+	s.starts()
+	s.offer("a2@0")
+	s.runs("handle a2", "save a2", "ack a2", "handle a0", "save a0", "ack a0", "ack a1")
+	s.commits("3 []")
+}
+
+func TestRepeatsOfHeldPositionsAreBounded(t *testing.T) {
+	config := reordering(10)
+	config.Reorder.MaxHeld = 1
+	s := newScript(t, config, true)
+	s.offer("a0@1 a1@1 a2@1 a3@1")
+	s.runs("load a0")
+	s.starts()
+	wantEqual(t, "Backlog", s.stats().Backlog, 2)
+	s.offer("a4@0")
+	s.runs("handle a4", "save a4", "ack a4", "handle a0", "save a0", "ack a0", "ack a1")
+	s.commits("5 []")
+}
+
+func TestFullStoreOfPositionsStopsTheConsumer(t *testing.T) {
+	config := reordering(10)
+	config.Reorder.Positions = consumer.NewMemoryPositions(1)
+	s := newScript(t, config, false)
+	s.offer("a0@0")
+	s.runs("load a0", "handle a0", "save a0")
+	s.offer("b1@0")
+	s.runs("load b1")
+	if !errors.Is(s.Err(), consumer.ErrFull) {
+		t.Errorf("the error is %v", s.Err())
+	}
+	s.commits("1 []")
+}

@@ -17,10 +17,11 @@ type Scheduler[T any] struct {
 	config  Config
 	handler Handler[T]
 	now     engine.Time
-	// The patient clock stands still while a partition is full, because the
-	// message that another one waits for may be the one that is kept out.
+	// The patient clock stands still while a partition is full or the input is closed,
+	// because the message that another one waits for may be the one that is kept out.
 	patientNow     engine.Time
 	fullPartitions int
+	closed         bool
 
 	assigned   map[Partition]*Assignment[T]
 	keyLanes   map[string]map[string]*lane[T] // by topic
@@ -56,10 +57,17 @@ func NewScheduler[T any](config Config, handler Handler[T]) (*Scheduler[T], erro
 }
 
 func (s *Scheduler[T]) tick(now engine.Time) {
-	if now > s.now && s.fullPartitions == 0 && s.now != math.MinInt64 {
+	if now > s.now && s.admitsAll() && s.now != math.MinInt64 {
 		s.patientNow = s.patientNow.Add(now.Sub(s.now))
 	}
 	s.now = max(s.now, now)
+}
+
+func (s *Scheduler[T]) admitsAll() bool { return s.fullPartitions == 0 && !s.closed }
+
+func (s *Scheduler[T]) close(now engine.Time) {
+	s.tick(now)
+	s.closed = true
 }
 
 // Offer takes the partition's next message. It returns [ErrFull] or [ErrRevoked]

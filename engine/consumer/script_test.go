@@ -44,13 +44,12 @@ func newScript(t *testing.T, config consumer.Config, acks bool) *script {
 	return s
 }
 
-func (s *script) assign(topic string, number int32, done ...consumer.Range[int64]) *consumer.Assignment[string] {
+func (s *script) assign(topic string, number int32, done ...consumer.Range[int64]) {
 	s.t.Helper()
 	var err error
 	if s.at, err = s.Assign(consumer.Partition{Topic: topic, Number: number}, done); err != nil {
 		s.t.Fatal(err)
 	}
-	return s.at
 }
 
 // try offers "a10", or "a10@2" for position 2. The key - stands for none.

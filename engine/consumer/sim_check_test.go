@@ -84,7 +84,7 @@ func (w *world) checkStart(p *process, c *call, owner *spell) {
 	case d == nil || c.step == consumer.StepLoad:
 		return
 	case c.step == consumer.StepAck:
-		require(!d.acked && (d.worked || w.reorders(d.record)), "acknowledged twice, or before its work is done")
+		require(!d.acked && (d.worked || w.reorders(d.record) && w.keys[d.key].resolved[d.pos]), "acknowledged twice, or before its work is done")
 		d.acked = true
 	case windsUp:
 	case w.reorders(d.record):
@@ -240,7 +240,7 @@ func (w *world) checkBounds(backlog, uncommitted int) {
 		waiting += w.config.MaxParked
 	}
 	if w.config.Reorder != nil {
-		waiting += w.config.Reorder.MaxHeld + simKeys - 1 // and each key's awaited position
+		waiting += w.mostHeld() + simKeys - 1 // and each key's awaited position
 	}
 	require(backlog <= w.config.MaxUncommitted+waiting, "the backlog is beyond its bound")
 	require(waiting > 0 || uncommitted <= w.config.MaxUncommitted, "uncommitted work is beyond its bound")
@@ -263,7 +263,7 @@ func (w *world) audit(p *process) {
 	require(got.Backlog == want.Backlog && got.Uncommitted == want.Uncommitted && got.OldestAge == want.OldestAge, "the stats miscount the backlog")
 	require(got.Running == want.Running && len(got.Hung) == len(p.calls)-want.Running && got.Received == p.received, "the stats miscount the calls")
 	require(min(got.Held, got.Parked, got.SlowKeys) >= 0 && got.Held+got.Parked+got.SlowKeys <= got.Backlog+len(got.Hung), "the stats miscount what waits")
-	require(got.Parked <= w.config.MaxParked && (got.Held == 0 || got.Held <= w.config.Reorder.MaxHeld), "too many are parked or held")
+	require(got.Parked <= w.config.MaxParked && (got.Held == 0 || got.Held <= w.mostHeld()), "too many are parked or held")
 }
 
 func (w *world) checkTimers(p *process) {

@@ -137,6 +137,14 @@ func oneOf[T any](w *world, choices ...T) T { return choices[w.random.IntN(len(c
 
 func (w *world) reorders(r *record) bool { return w.config.Reorder != nil && r.hasKey() }
 
+// mostHeld has room for the repeats of held positions, which wait for their acknowledgement.
+func (w *world) mostHeld() int {
+	if w.handler.Ack != nil {
+		return 2 * w.config.Reorder.MaxHeld
+	}
+	return w.config.Reorder.MaxHeld
+}
+
 func (w *world) produce() {
 	var all []*record
 	var next [len(w.keys)]uint64

@@ -23,7 +23,7 @@ func (s *Scheduler[T]) Advance(now engine.Time) (hung []*Task[T]) {
 		}
 		s.settle(l)
 	}
-	if s.reorder != nil && s.fullPartitions == 0 {
+	if s.reorder != nil && s.admitsAll() {
 		s.reorder.advance()
 	}
 	return hung
@@ -31,7 +31,7 @@ func (s *Scheduler[T]) Advance(now engine.Time) (hung []*Task[T]) {
 
 // Deadline returns the earliest time at which Advance has work to do. Any other call may change it.
 func (s *Scheduler[T]) Deadline() (at engine.Time, ok bool) {
-	if s.reorder != nil && s.fullPartitions == 0 {
+	if s.reorder != nil && s.admitsAll() {
 		if at, ok = s.reorder.keyed.Deadline(); ok {
 			at = s.now.Add(at.Sub(s.patientNow))
 		}
