@@ -11,6 +11,7 @@ import (
 	"github.com/klauspost/cpuid/v2"
 
 	"github.com/reseq/reseq/internal/compare"
+	"github.com/reseq/reseq/internal/format"
 	"github.com/reseq/reseq/internal/tune"
 	"github.com/reseq/reseq/scenarios"
 )
@@ -110,7 +111,27 @@ func (r *Report) MeetsObjective() bool {
 }
 
 func (r *Report) command() string {
-	return shellescape.QuoteCommand(append([]string{"reseq"}, r.options.Args...))
+	words := []string{"reseq"}
+	for _, arg := range r.options.Args {
+		words = append(words, shellWord(arg))
+	}
+	return strings.Join(words, " ")
+}
+
+// shellWord spells out a word with control characters, as the command is there to be pasted into a terminal.
+func shellWord(word string) string {
+	if format.Text(word) == word {
+		return shellescape.Quote(word)
+	}
+	spelled := []byte("$'")
+	for _, b := range []byte(word) {
+		if b < ' ' || b > '~' || b == '\'' || b == '\\' {
+			spelled = fmt.Appendf(spelled, `\%03o`, b)
+		} else {
+			spelled = append(spelled, b)
+		}
+	}
+	return string(spelled) + "'"
 }
 
 func cpuModel() string { return cmp.Or(strings.TrimSpace(cpuid.CPU.BrandName), "unnamed CPU") }

@@ -149,3 +149,10 @@ func TestGridAgreesWithAReplayAtTheSourcesPeriod(t *testing.T) {
 		t.Errorf("the cell is %+v; the replay drops %g at a mean wait of %g", cell, drops, wait)
 	}
 }
+
+func TestCommandHasNoControlCharacters(t *testing.T) {
+	r := Report{options: options("report", "a b.csv", "--key", "\x1b[2J'\\é\n\xff\u202e")}
+	if got, want := r.command(), `reseq report 'a b.csv' --key $'\033[2J\047\134\303\251\012\377\342\200\256'`; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
