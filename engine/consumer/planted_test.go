@@ -40,6 +40,9 @@ var plantedBugs = map[string]struct{ file, correct, broken, want string }{
 	"waiting goes on under back-pressure": {
 		"scheduler.go", "now > s.now && s.admitsAll() &&", "now > s.now && (s.admitsAll() || BUG) &&", "a gap though nothing was lost",
 	},
+	"a repeat is acknowledged before its first copy": {
+		"reorder.go", "r.repeatCount++\n", "r.repeatCount++\nif BUG {\nr.takeRepeats(l, d.Pos)\nd.Value.step = StepAck\nr.enqueue(l, d.Value)\n}\n", "before its work is done",
+	},
 	"a late message is taken for a repeat": {
 		"reorder.go", "case l.progress.isLate(it.Pos) ||", "case l.progress.isLate(it.Pos) && !BUG ||", "unfinished or not stored|before its work is done",
 	},
