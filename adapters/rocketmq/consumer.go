@@ -1,0 +1,166 @@
+// Package rocketmq sends to RocketMQ by sharding key, and consumes in parallel and in order by that key.
+package rocketmq
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	mq "github.com/apache/rocketmq-client-go/v2/consumer"
+	"github.com/apache/rocketmq-client-go/v2/hooks"
+	"github.com/apache/rocketmq-client-go/v2/primitive"
+
+	"github.com/reseq/reseq/adapters/internal/position"
+	"github.com/reseq/reseq/engine/consumer"
+)
+
+// Message is a delivery as a handler gets it. Its key is the sharding key. Its partition's
+// number is the queue's id, plus 65,536 for each broker that this process met before the queue's.
+type Message = consumer.Message[*primitive.MessageExt]
+
+// Config is a consumer's. Only Topic is required.
+type Config struct {
+	consumer.Config
+
+	Topic string
+	Tags  string // those to consume, as in "paid || sent"; the default is all
+
+	// DeadLetterTopic, unless empty, gets what has failed for good, in place of a stop.
+	// DeadLetterProducer sends it, and stays yours to close.
+	DeadLetterTopic    string
+	DeadLetterProducer *Producer
+	// Position reads a message's position for Reorder. The default reads [PositionProperty].
+	Position func(*primitive.MessageExt) (uint64, error)
+
+	// DrainTimeout is how long running handlers may take once their queue is revoked. Above
+	// 25 s, they can outlast the lock of a process that is cut off from the broker. Default 20 s.
+	DrainTimeout time.Duration
+	// Logger gets the errors that the consumer outlasts. The default is slog's. The client has its own log, rlog.
+	Logger *slog.Logger
+}
+
+// Consumer is one member of a group.
+type Consumer struct {
+	config  Config
+	options []mq.Option
+	reader  position.Reader[*primitive.MessageExt]
+	core    *consumer.Consumer[*delivery]
+	started atomic.Bool
+	offsets offsetStore
+	stop    context.CancelCauseFunc
+
+	// A rebalance or the shutdown holds handover, so that neither drops a queue that the other drains.
+	handover sync.Mutex
+	left     bool
+	brokers  []string
+
+	lock  sync.Mutex
+	owned map[primitive.MessageQueue]*queue
+}
+
+// NewConsumer takes your client options, which must name a group and a name server. It
+// sets those for order, model, strategy, commits, batches, reconsuming, the filter hook
+// and the instance name. Unless your options say otherwise, a new group starts at the first offset.
+func NewConsumer(config Config, handle func(context.Context, Message) error, options ...mq.Option) (_ *Consumer, err error) {
+	switch {
+	case config.Topic == "":
+		return nil, errors.New("rocketmq: Config.Topic is required")
+	case handle == nil:
+		return nil, errors.New("rocketmq: the handler is nil")
+	case config.DrainTimeout < 0:
+		return nil, errors.New("rocketmq: Config.DrainTimeout must not be negative")
+	case (config.DeadLetterTopic == "") != (config.DeadLetterProducer == nil):
+		return nil, errors.New("rocketmq: Config.DeadLetterTopic and DeadLetterProducer need each other")
+	case config.DeadLetterTopic == config.Topic:
+		return nil, errors.New("rocketmq: Config.DeadLetterTopic must not be the topic that is consumed")
+	}
+	config.DrainTimeout, config.Logger = cmp.Or(config.DrainTimeout, 20*time.Second), cmp.Or(config.Logger, slog.Default())
+	c := &Consumer{config: config, reader: position.Reader[*primitive.MessageExt]{Key: keyOf}, owned: map[primitive.MessageQueue]*queue{}}
+	if c.reader.Position = config.Position; config.Reorder == nil {
+		c.reader.Position = nil
+	} else if config.Position == nil {
+		c.reader.Position = positionOf
+	}
+	c.options = slices.Concat([]mq.Option{mq.WithConsumeFromWhere(mq.ConsumeFromFirstOffset)}, options, []mq.Option{
+		mq.WithConsumerOrder(true), mq.WithConsumerModel(mq.Clustering), mq.WithStrategy(c.rebalance),
+		mq.WithFilterMessageHook([]hooks.FilterMessageHook{c.fetched}), mq.WithAutoCommit(true), mq.WithConsumeMessageBatchMaxSize(1),
+		mq.WithMaxReconsumeTimes(-1), // at any limit, the client would commit a message that is only slow
+		mq.WithInstance(newInstanceName()), withoutDefaultResolver(mq.WithNsResolver),
+	})
+	handle = c.reader.Guard(handle)
+	handler := consumer.Handler[*delivery]{
+		Handle: func(ctx context.Context, m consumer.Message[*delivery]) error { return handle(ctx, unwrap(m)) },
+		Ack:    func(m consumer.Message[*delivery]) { m.Value.finish() },
+	}
+	if config.DeadLetterTopic != "" {
+		handler.DeadLetter, config.OnFailure = c.deadLetter, cmp.Or(config.OnFailure, consumer.DeadLetter)
+	}
+	if c.core, err = consumer.New(config.Config, handler); err != nil {
+		return nil, err
+	}
+	return c, nil
+}
+
+// Stats returns those of the consumer.
+func (c *Consumer) Stats() consumer.Stats { return c.core.Stats() }
+
+var errStopping = errors.New("rocketmq: stopping")
+
+// Run joins the group and consumes. Call it once. When ctx ends, it lets running handlers
+// finish, commits, unlocks its queues, and returns nil. It does the same, and returns an
+// error, if the failure policy stops it. It fails at once if it cannot find the topic.
+func (c *Consumer) Run(ctx context.Context) error {
+	if c.started.Swap(true) {
+		return errors.New("rocketmq: Run was called twice")
+	}
+	running, stop := context.WithCancelCause(context.WithoutCancel(ctx))
+	defer stop(nil)
+	defer context.AfterFunc(ctx, func() { stop(errStopping) })()
+	c.stop = stop
+	shutdown, err := c.connect()
+	if err != nil {
+		return fmt.Errorf("rocketmq: %w", err)
+	}
+	stopped := make(chan error)
+	go func() {
+		err := c.core.Run(context.WithoutCancel(ctx))
+		stop(errStopping)
+		stopped <- err
+	}()
+	<-running.Done()
+
+	c.handover.Lock()
+	c.left = true
+	uncommitted := c.release(func(primitive.MessageQueue) bool { return true })
+	uncommitted = errors.Join(uncommitted, shutdown())
+	c.handover.Unlock()
+	c.core.Close()
+	if err = context.Cause(running); errors.Is(err, errStopping) {
+		err = nil
+	}
+	return errors.Join(<-stopped, err, uncommitted)
+}
+
+func (c *Consumer) connect() (shutdown func() error, err error) {
+	client, err := mq.NewPushConsumer(c.options...)
+	if err != nil {
+		return nil, err
+	}
+	c.offsets = offsetStore{
+		persist: client.PersistConsumerOffset,
+		read: func(id primitive.MessageQueue) (int64, bool) {
+			state, ok := client.GetConsumerRunningInfo(false).MQTable[id]
+			return state.CommitOffset, ok && !state.Dropped
+		},
+	}
+	if err := client.Subscribe(c.config.Topic, mq.MessageSelector{Type: mq.TAG, Expression: c.config.Tags}, c.await); err != nil {
+		return nil, err
+	}
+	return client.Shutdown, client.Start() // after a failed start, Shutdown is needless or panics
+}

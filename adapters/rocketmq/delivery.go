@@ -1,0 +1,80 @@
+package rocketmq
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	mq "github.com/apache/rocketmq-client-go/v2/consumer"
+	"github.com/apache/rocketmq-client-go/v2/hooks"
+	"github.com/apache/rocketmq-client-go/v2/primitive"
+
+	"github.com/reseq/reseq/engine/consumer"
+)
+
+// An orderly client calls back for one message of a queue at a time, and commits it on
+// return. So messages are taken earlier, as they are fetched, and the client gets a
+// stand-in for each. Its callback only waits until that message is finished.
+
+// After so long the callback hands its stand-in back, so that the client checks its lock.
+const longestCall = 3 * time.Second
+
+type delivery struct {
+	message  *primitive.MessageExt
+	offset   int64
+	finished chan struct{}
+	once     sync.Once
+}
+
+func (d *delivery) finish() { d.once.Do(func() { close(d.finished) }) }
+
+func (d *delivery) isFinished() bool {
+	select {
+	case <-d.finished:
+		return true
+	default:
+		return false
+	}
+}
+
+func unwrap(m consumer.Message[*delivery]) Message {
+	message := Message{Partition: m.Partition, Offset: m.Offset, Key: m.Key, Pos: m.Pos}
+	if m.Value != nil { // a gap has none
+		message.Value = m.Value.message
+	}
+	return message
+}
+
+// fetched is the client's filter hook. The stand-ins have no body, as the client logs those that are handed back.
+func (c *Consumer) fetched(batch *hooks.FilterMessageContext) (standIns []*primitive.MessageExt, _ error) {
+	var deliveries []*delivery
+	for _, m := range batch.Msg {
+		standIn := &primitive.MessageExt{Message: primitive.Message{Topic: m.Topic}, MsgId: m.MsgId, QueueOffset: m.QueueOffset}
+		standIn.WithProperty(primitive.PropertyRetryTopic, m.GetProperty(primitive.PropertyRetryTopic)) // the client finds the callback by it
+		m.Queue = new(*batch.MQ)
+		standIns, deliveries = append(standIns, standIn), append(deliveries, &delivery{message: m, offset: m.QueueOffset, finished: make(chan struct{})})
+	}
+	if q := c.queueOf(batch.MQ); q != nil {
+		q.add(batch.MQ, deliveries)
+	}
+	return standIns, nil
+}
+
+// await is the client's callback.
+func (c *Consumer) await(ctx context.Context, standIns ...*primitive.MessageExt) (mq.ConsumeResult, error) {
+	if _, orderly := primitive.GetOrderlyCtx(ctx); !orderly { // an operator's "consume directly", which would jump the queue
+		return mq.ConsumeRetryLater, nil
+	}
+	var finished chan struct{}
+	from := standIns[0].Queue
+	if q := c.queueOf(from); q != nil {
+		finished = q.enter(from, standIns[0].QueueOffset)
+		defer q.exit()
+	}
+	select {
+	case <-finished:
+		return mq.ConsumeSuccess, nil
+	case <-time.After(longestCall):
+		return mq.SuspendCurrentQueueAMoment, nil
+	}
+}

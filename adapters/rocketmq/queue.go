@@ -1,0 +1,153 @@
+package rocketmq
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/apache/rocketmq-client-go/v2/primitive"
+
+	"github.com/reseq/reseq/engine/consumer"
+)
+
+// The client says nothing when it drops a queue by itself, or has not renewed its lock
+// for 30 s. It only stops calling back. So the work on a queue ends after this silence.
+const longestSilence = 2 * time.Second
+
+// source is one spell of the client's fetching a queue. Each has a pointer of its own,
+// and the last fetch of one that was dropped may come in during the next.
+type source = *primitive.MessageQueue
+
+// queue is one that the group has given to this member. It is worked on only while the client calls back for it.
+type queue struct {
+	consumer  *Consumer
+	partition consumer.Partition
+
+	turn    sync.Mutex // held while work starts or drains
+	retired bool
+	silence *time.Timer
+
+	lock    sync.Mutex
+	waiting map[source][]*delivery // from the one that the client called back for last
+	feed    *feed                  // set under both locks
+}
+
+// feed pushes one source's messages, so that a full queue holds up no other.
+type feed struct {
+	source     source
+	assignment *consumer.Assignment[*delivery]
+	unpushed   []*delivery
+	pushing    bool
+}
+
+func newQueue(c *Consumer, partition consumer.Partition) *queue {
+	q := &queue{consumer: c, partition: partition, waiting: map[source][]*delivery{}}
+	q.silence = time.AfterFunc(longestSilence, func() {
+		q.turn.Lock()
+		defer q.turn.Unlock()
+		q.drain()
+	})
+	return q
+}
+
+func (q *queue) add(from source, deliveries []*delivery) {
+	q.lock.Lock()
+	defer q.lock.Unlock()
+	q.waiting[from] = append(q.waiting[from], deliveries...)
+	if q.feed != nil && q.feed.source == from {
+		q.offer(deliveries)
+	}
+}
+
+// enter starts the work unless it runs. It returns what is closed once the offset is finished, or nil if it never will be.
+func (q *queue) enter(from source, offset int64) chan struct{} {
+	q.turn.Lock()
+	defer q.turn.Unlock()
+	q.silence.Stop()
+	var replaced source
+	if q.feed != nil && q.feed.source != from {
+		replaced = q.feed.source
+		q.drain()
+	}
+
+	q.lock.Lock()
+	defer q.lock.Unlock()
+	delete(q.waiting, replaced)
+	waiting := q.waiting[from]
+	at := slices.IndexFunc(waiting, func(d *delivery) bool { return d.offset == offset })
+	if at < 0 {
+		return nil
+	}
+	clear(waiting[:at])
+	q.waiting[from] = waiting[at:]
+	if q.feed == nil && !q.retired {
+		assignment, err := q.consumer.core.Assign(q.partition, nil)
+		if err != nil {
+			q.fail(err)
+			return nil
+		}
+		q.feed = &feed{source: from, assignment: assignment}
+		q.offer(slices.DeleteFunc(slices.Clone(waiting[at:]), (*delivery).isFinished))
+	}
+	return waiting[at].finished
+}
+
+func (q *queue) exit() { q.silence.Reset(longestSilence) }
+
+// retire ends the work for good, and returns the offset to resume at, or 0 if there was no work.
+func (q *queue) retire() int64 {
+	q.turn.Lock()
+	defer q.turn.Unlock()
+	q.retired = true
+	return q.drain()
+}
+
+func (q *queue) drain() int64 {
+	q.lock.Lock()
+	f := q.feed
+	q.feed = nil
+	q.lock.Unlock()
+	if f == nil {
+		return 0
+	}
+	draining, cancel := context.WithTimeout(context.Background(), q.consumer.config.DrainTimeout)
+	defer cancel()
+	return q.consumer.core.Revoke(draining, f.assignment)[q.partition].Offset
+}
+
+func (q *queue) offer(deliveries []*delivery) {
+	f := q.feed
+	if f.unpushed = append(f.unpushed, deliveries...); !f.pushing {
+		f.pushing = true
+		go q.push(f)
+	}
+}
+
+func (q *queue) push(f *feed) {
+	for deliveries := q.take(f); len(deliveries) > 0; deliveries = q.take(f) {
+		messages := make([]consumer.Message[*delivery], len(deliveries))
+		for i, d := range deliveries {
+			m := q.consumer.reader.Message(d.offset, d.message)
+			messages[i] = consumer.Message[*delivery]{Offset: m.Offset, Key: m.Key, Pos: m.Pos, Value: d}
+		}
+		if _, err := q.consumer.core.Push(context.Background(), f.assignment, messages...); err != nil { // a revoke ends the wait
+			q.fail(err)
+			return // still pushing, so that nothing later is pushed past these
+		}
+	}
+}
+
+func (q *queue) take(f *feed) (deliveries []*delivery) {
+	q.lock.Lock()
+	defer q.lock.Unlock()
+	deliveries, f.unpushed, f.pushing = f.unpushed, nil, len(f.unpushed) > 0
+	return deliveries
+}
+
+func (q *queue) fail(err error) {
+	if !errors.Is(err, consumer.ErrRevoked) && !errors.Is(err, consumer.ErrClosed) {
+		q.consumer.stop(err)
+	}
+}

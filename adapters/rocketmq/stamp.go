@@ -1,0 +1,66 @@
+package rocketmq
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/apache/rocketmq-client-go/v2/primitive"
+
+	"github.com/reseq/reseq/adapters/internal/position"
+	"github.com/reseq/reseq/engine/guard"
+)
+
+// PositionProperty holds a message's position within its key, in decimal.
+const PositionProperty = position.Header
+
+// ErrNoKey refuses a message that the producer would send to any queue.
+var ErrNoKey = errors.New("rocketmq: the message has no sharding key, so nothing keeps it in order")
+
+// These bytes separate properties on the wire, which has no escape for them.
+var withoutSeparators = strings.NewReplacer("\x01", " ", "\x02", " ")
+
+// Stamp gives a message its position, for you to send.
+func Stamp(message *primitive.Message, pos uint64) error {
+	if err := checkKey(message); err != nil {
+		return err
+	}
+	message.WithProperty(PositionProperty, strconv.FormatUint(pos, 10))
+	return nil
+}
+
+// StampNext stamps the next position of the message's key in its topic, counting from 1.
+// That position is then used up: until the message is sent, consumers see a gap.
+func StampNext(ctx context.Context, message *primitive.Message, service guard.VersionService) error {
+	if err := checkKey(message); err != nil {
+		return err
+	}
+	field := PositionProperty + " " + message.Topic
+	versions, err := service.Increment(ctx, message.GetShardingKey(), field)
+	if err != nil {
+		return err
+	}
+	return Stamp(message, versions[field])
+}
+
+func checkKey(message *primitive.Message) error {
+	switch key := message.GetShardingKey(); {
+	case key == "":
+		return ErrNoKey
+	case withoutSeparators.Replace(key) != key:
+		return fmt.Errorf("rocketmq: the sharding key %.40q has a byte 1 or 2, which no property can carry", key)
+	}
+	return nil
+}
+
+// keyOf also reads the property as the broker and the Java client spell it.
+func keyOf(m *primitive.MessageExt) string {
+	return cmp.Or(m.GetShardingKey(), m.GetProperty("__SHARDINGKEY"))
+}
+
+func positionOf(m *primitive.MessageExt) (uint64, error) {
+	return position.Parse(m.GetProperty(PositionProperty))
+}
