@@ -1,0 +1,130 @@
+package rabbitmq
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"net"
+	"slices"
+	"sync"
+	"time"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+)
+
+const (
+	minPause, maxPause = 100 * time.Millisecond, 5 * time.Second // between connections
+	closeTimeout       = 5 * time.Second
+)
+
+// A channel that recovers starts its delivery tags again, so an old one would acknowledge another message.
+var errRecovery = errors.New("the connection has the client's Recovery on; turn it off, as the consumer reconnects by itself")
+
+type dialer func() (*amqp.Connection, error)
+
+// connect does not wait for a dial beyond ctx.
+func (dial dialer) connect(ctx context.Context) (*amqp.Connection, error) {
+	var conn *amqp.Connection
+	dialed := make(chan error)
+	go func() {
+		var err error
+		conn, err = dial()
+		select {
+		case dialed <- err:
+		case <-ctx.Done():
+			if err == nil {
+				hangUp(conn)
+			}
+		}
+	}()
+	select {
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	case err := <-dialed:
+		if err == nil && conn.IsRecoveryEnabled() {
+			hangUp(conn)
+			err = errRecovery
+		}
+		if err != nil {
+			return nil, fmt.Errorf("rabbitmq: connecting: %w", err)
+		}
+		return conn, nil
+	}
+}
+
+func hangUp(conn *amqp.Connection) {
+	_ = conn.CloseDeadline(time.Now().Add(closeTimeout)) // the socket is closed in any case
+}
+
+// stayConnected returns nil when ctx ends, or what another attempt would not mend.
+func (c *Consumer) stayConnected(ctx context.Context) error {
+	for pause, hasConnected := minPause, false; ; pause = min(2*pause, maxPause) {
+		began := time.Now()
+		conn, err := c.dial.connect(ctx)
+		var isFinal bool
+		if err == nil {
+			hasConnected = true
+			isFinal, err = c.consume(ctx, conn)
+		} else if _, isNetwork := errors.AsType[*net.OpError](err); !isNetwork {
+			// The client reports a handshake that a restart cuts short as a wrong password, so only the first one counts.
+			isFinal = !hasConnected
+		}
+		select {
+		case <-ctx.Done():
+			return nil
+		default:
+		}
+		if isFinal {
+			return err
+		}
+		c.config.Logger.Warn("rabbitmq: not consuming, and will connect again", "topic", c.topic.Name, "error", err)
+		if conn != nil && time.Since(began) > maxPause {
+			pause = minPause
+		}
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-time.After(pause/2 + rand.N(pause/2)):
+		}
+	}
+}
+
+// consume uses a connection until ctx ends or a queue is lost, and then drains the others. It never
+// replaces one channel alone: the new one could get its number, and so a late acknowledgement.
+func (c *Consumer) consume(ctx context.Context, conn *amqp.Connection) (isFinal bool, err error) {
+	defer hangUp(conn)
+	keep := context.AfterFunc(ctx, func() { hangUp(conn) })
+	subscriptions, err := c.subscribeAll(conn)
+	if !keep() || err != nil {
+		return isRefusal(err), err
+	}
+	ctx, end := context.WithCancelCause(ctx)
+	defer end(nil)
+	var group sync.WaitGroup
+	for _, s := range subscriptions {
+		group.Go(func() { end(c.feed(ctx, s)) })
+	}
+	group.Wait()
+	return false, context.Cause(ctx)
+}
+
+func (c *Consumer) subscribeAll(conn *amqp.Connection) (subscriptions []subscription, err error) {
+	if err := c.topic.Declare(conn); err != nil {
+		return nil, err
+	}
+	for _, number := range c.config.Share {
+		s, err := c.subscribe(conn, number)
+		if err != nil {
+			return nil, fmt.Errorf("rabbitmq: subscribing to %q: %w", c.topic.queue(number), err)
+		}
+		subscriptions = append(subscriptions, s)
+	}
+	return subscriptions, nil
+}
+
+func isRefusal(err error) bool {
+	refusals := []int{amqp.AccessRefused, amqp.PreconditionFailed, amqp.CommandInvalid, amqp.NotAllowed, amqp.NotImplemented}
+	reply, ok := errors.AsType[*amqp.Error](err)
+	return ok && reply.Server && slices.Contains(refusals, reply.Code) || errors.Is(err, errResized)
+}

@@ -1,0 +1,140 @@
+// Package rabbitmq consumes RabbitMQ queues in parallel and in order by key, with amqp091-go.
+package rabbitmq
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"math"
+	"sync/atomic"
+	"time"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/reseq/reseq/adapters/internal/position"
+	"github.com/reseq/reseq/engine/consumer"
+)
+
+// Message is a delivery as a handler gets it. Its offset is the delivery tag, which starts again
+// on each connection. The consumer acknowledges it, so its own Ack, Nack and Reject only fail.
+type Message = consumer.Message[amqp.Delivery]
+
+// Config is a consumer's. The zero value is valid.
+type Config struct {
+	// MaxUncommitted, MaxParked and Reorder.MaxHeld default to 1,000 here. Their sum is each queue's prefetch.
+	consumer.Config
+
+	// Share lists the topic's queues, from 0, that this process subscribes to. The default is all.
+	// A queue's first subscriber gets all its messages, so give processes different shares to spread the load.
+	Share []int
+	// DeadLetterExchange, unless empty, gets what has failed for good, in place of a stop. Declare and bind it yourself.
+	DeadLetterExchange string
+	// Key reads a delivery's key. The default is [KeyHeader], or else its routing key.
+	Key func(amqp.Delivery) string
+	// Position reads a delivery's position for Reorder. The default reads [PositionHeader].
+	Position func(amqp.Delivery) (uint64, error)
+
+	// DrainTimeout is how long running handlers may take once the consumer stops. Default 20 s.
+	DrainTimeout time.Duration
+	// Logger gets the errors that the consumer outlasts. The default is slog's.
+	Logger *slog.Logger
+}
+
+// Consumer is one subscriber of a topic's queues.
+type Consumer struct {
+	config   Config
+	topic    Topic
+	dial     dialer
+	prefetch int
+	reader   position.Reader[amqp.Delivery]
+	letters  *letterbox
+	core     *consumer.Consumer[amqp.Delivery]
+	started  atomic.Bool
+}
+
+// NewConsumer takes your way to connect. It must open a new connection each time,
+// without the client's own Recovery. The consumer closes them.
+func NewConsumer(config Config, handle func(context.Context, Message) error, topic Topic, dial func() (*amqp.Connection, error)) (_ *Consumer, err error) {
+	switch {
+	case dial == nil:
+		return nil, errors.New("rabbitmq: dial is nil")
+	case config.DrainTimeout < 0:
+		return nil, errors.New("rabbitmq: Config.DrainTimeout must not be negative")
+	}
+	if config.Share, err = topic.share(config.Share); err != nil {
+		return nil, err
+	}
+	if config.Reorder != nil && config.Reorder.SoleConsumer && len(config.Share) < topic.Queues {
+		return nil, fmt.Errorf("rabbitmq: Reorder.SoleConsumer is set, but Config.Share has %d of the %d queues", len(config.Share), topic.Queues)
+	}
+	config.DrainTimeout, config.Logger = cmp.Or(config.DrainTimeout, 20*time.Second), cmp.Or(config.Logger, slog.Default())
+	prefetch, err := fitPrefetch(&config.Config)
+	if err != nil {
+		return nil, err
+	}
+	c := &Consumer{config: config, topic: topic, dial: dial, prefetch: prefetch, reader: readerOf(config)}
+	c.letters = &letterbox{dial: dial, exchange: config.DeadLetterExchange, logger: config.Logger, turn: make(chan struct{}, 1)}
+	handler := consumer.Handler[amqp.Delivery]{Handle: c.reader.Guard(handle), Ack: acknowledge}
+	if config.DeadLetterExchange != "" {
+		handler.DeadLetter, config.OnFailure = c.letters.post, cmp.Or(config.OnFailure, consumer.DeadLetter)
+	}
+	if c.core, err = consumer.New(config.Config, handler); err != nil {
+		return nil, err
+	}
+	return c, nil
+}
+
+// fitPrefetch sets the limits on unacknowledged messages, and returns their sum. With a smaller
+// prefetch, parked and held messages could fill it, and keep out those that they wait for.
+func fitPrefetch(config *consumer.Config) (prefetch int, err error) {
+	limits := []*int{&config.MaxUncommitted, &config.MaxParked}
+	if config.Reorder != nil {
+		config.Reorder = new(*config.Reorder)
+		limits = append(limits, &config.Reorder.MaxHeld)
+	}
+	for _, limit := range limits {
+		if *limit = cmp.Or(*limit, 1000); *limit > math.MaxUint16-prefetch {
+			return 0, errors.New("rabbitmq: MaxUncommitted, MaxParked and Reorder.MaxHeld add up to more than 65,535, the largest prefetch")
+		}
+		prefetch += max(*limit, 0) // the core refuses a negative one
+	}
+	return prefetch, nil
+}
+
+func readerOf(config Config) position.Reader[amqp.Delivery] {
+	reader := position.Reader[amqp.Delivery]{Key: config.Key, Position: config.Position}
+	if config.Key == nil {
+		reader.Key = keyOf
+	}
+	if config.Reorder == nil {
+		reader.Position = nil
+	} else if config.Position == nil {
+		reader.Position = positionOf
+	}
+	return reader
+}
+
+// Stats returns those of the consumer.
+func (c *Consumer) Stats() consumer.Stats { return c.core.Stats() }
+
+// Run declares the topic and consumes, and reconnects when it must. Call it once. When ctx ends, it
+// lets running handlers finish, acknowledges them, hands the rest back in order, and returns nil.
+// It does the same, and returns an error, if the failure policy stops it or the broker refuses it.
+func (c *Consumer) Run(ctx context.Context) error {
+	if c.started.Swap(true) {
+		return errors.New("rabbitmq: Run was called twice")
+	}
+	consuming, stop := context.WithCancel(ctx)
+	defer stop()
+	stopped := make(chan error, 1)
+	go func() {
+		stopped <- c.core.Run(context.WithoutCancel(ctx))
+		stop()
+	}()
+	refused := c.stayConnected(consuming)
+	c.core.Close()
+	defer c.letters.close()
+	return errors.Join(<-stopped, refused)
+}

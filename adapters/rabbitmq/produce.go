@@ -1,0 +1,96 @@
+package rabbitmq
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"maps"
+	"strconv"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/reseq/reseq/adapters/internal/position"
+	"github.com/reseq/reseq/engine/guard"
+)
+
+// PositionHeader holds a message's position within its key, in decimal or as an integer.
+const PositionHeader = position.Header
+
+// KeyHeader holds the key of a message whose routing key is something else.
+const KeyHeader = "reseq-key"
+
+// ErrNoKey refuses a message that has no place in any order.
+var ErrNoKey = errors.New("rabbitmq: the message has no key, so nothing keeps it in order")
+
+// Route gives a message its key, and makes it persistent. Publish it to the default exchange, "",
+// with the queue as its routing key. The queue's number is the key's CRC-32 (IEEE) modulo Queues,
+// for good. The topic's exchange chooses otherwise, so send all of a key the same way.
+func (t Topic) Route(key string, message *amqp.Publishing) (queue string, err error) {
+	if err := cmp.Or(t.validate(), checkKey(key)); err != nil {
+		return "", err
+	}
+	mark(message, KeyHeader, key)
+	return t.queue(int(crc32.ChecksumIEEE([]byte(key)) % uint32(max(t.Queues, 1)))), nil
+}
+
+// Stamp gives a message its position within the key, and makes it persistent, for you to publish.
+func Stamp(key string, message *amqp.Publishing, pos uint64) error {
+	if err := checkKey(key); err != nil {
+		return err
+	}
+	mark(message, PositionHeader, strconv.FormatUint(pos, 10))
+	return nil
+}
+
+// StampNext stamps the next position of the key in its topic, counting from 1.
+// That position is then used up: until the message is published, consumers see a gap.
+func StampNext(ctx context.Context, topic, key string, message *amqp.Publishing, service guard.VersionService) error {
+	if err := checkKey(key); err != nil {
+		return err
+	}
+	field := PositionHeader + " " + topic
+	versions, err := service.Increment(ctx, key, field)
+	if err != nil {
+		return err
+	}
+	return Stamp(key, message, versions[field])
+}
+
+// mark copies the headers, as other messages may share them.
+func mark(message *amqp.Publishing, header, value string) {
+	headers := amqp.Table{}
+	maps.Copy(headers, message.Headers)
+	headers[header] = value
+	message.Headers, message.DeliveryMode = headers, amqp.Persistent
+}
+
+func checkKey(key string) error {
+	switch {
+	case key == "":
+		return ErrNoKey
+	case len(key) > maxName:
+		return fmt.Errorf("rabbitmq: the key has %d bytes, and may have %d", len(key), maxName)
+	}
+	return nil
+}
+
+func keyOf(delivery amqp.Delivery) string {
+	return cmp.Or(textOf(delivery, KeyHeader), delivery.RoutingKey)
+}
+
+func positionOf(delivery amqp.Delivery) (uint64, error) {
+	return position.Parse(textOf(delivery, PositionHeader))
+}
+
+func textOf(delivery amqp.Delivery, header string) string {
+	switch value := delivery.Headers[header].(type) {
+	case nil:
+		return ""
+	case []byte:
+		return string(value)
+	default:
+		return fmt.Sprint(value)
+	}
+}
