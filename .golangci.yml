@@ -8,7 +8,7 @@ linters:
       # These write to standard error, or to a buffer whose Flush is checked.
       exclude-functions: [fmt.Fprintf, fmt.Fprintln]
     depguard:
-      # Imports point one way: cmd, internal, bench, scenarios, engine, ringbuf.
+      # Imports point one way: cmd, internal, bench, scenarios, engine, ringbuf; and adapters, engine.
       rules:
         ringbuf:
           list-mode: strict
@@ -24,15 +24,15 @@ linters:
             - github.com/reseq/reseq/engine/consumer
             - github.com/reseq/reseq/engine/internal
         below-scenarios:
-          files: ["**/engine/**"]
+          files: ["**/engine/**", "**/adapters/**"]
           deny:
             - { pkg: github.com/reseq/reseq/scenarios, desc: imports point one way }
         below-bench:
-          files: ["**/engine/**", "**/scenarios/**"]
+          files: ["**/engine/**", "**/adapters/**", "**/scenarios/**"]
           deny:
             - { pkg: github.com/reseq/reseq/bench, desc: imports point one way }
         below-internal:
-          files: ["**/engine/**", "**/scenarios/**", "**/bench/**"]
+          files: ["**/engine/**", "**/adapters/**", "**/scenarios/**", "**/bench/**"]
           deny:
             - { pkg: github.com/reseq/reseq/internal, desc: imports point one way }
   exclusions:

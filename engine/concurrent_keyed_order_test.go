@@ -113,7 +113,7 @@ func TestMessageWithAnEpochIsNotLostBehindASlowHandler(t *testing.T) {
 		r.push([]messageOfKey{{Key: 1, Epoch: 7, Pos: 1}, {Key: 2, Epoch: 7, Pos: 1}}, 2)
 		time.Sleep(2 * time.Hour)
 		r.expect("1: skip 0..0 timeout", "1: send 1 buffered waited=1000", "2: send 0 passthru", "2: send 1 buffered waited=1000",
-			"1: remove 2 timeout", "2: remove 2 timeout")
+			"1: remove 2 expired", "2: remove 2 expired")
 		finish("<nil>")
 	})
 }

@@ -170,9 +170,9 @@ func TestKeysTimeOutAndExpireInSilence(t *testing.T) {
 		time.Sleep(time.Nanosecond)
 		r.expect("1: skip 0..0 timeout", "1: send 1 buffered waited=100")
 		time.Sleep(900 * time.Millisecond)
-		r.expect("1: remove 2 timeout")
+		r.expect("1: remove 2 expired")
 		time.Sleep(time.Hour)
-		r.expect("2: remove 1 timeout")
+		r.expect("2: remove 1 expired")
 		finish("<nil>")
 	})
 }

@@ -53,7 +53,7 @@ const (
 	Late      // dropped: its position was given up, or is before the first
 	Duplicate // dropped: its position was sent or is held
 	Stray     // dropped: its position is 2^64-1, or an unconfirmed jump
-	Expired   // dropped: under Strict, it reached its deadline
+	Expired   // dropped: under Strict, it reached its deadline; removed: the key was idle
 	Aborted   // dropped: a concurrent engine stopped before it was sent
 	Evicted   // dropped: its key was removed
 	Stale     // dropped: it is of its key's previous epoch, or was let in before a concurrent Reset

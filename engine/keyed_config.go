@@ -69,7 +69,7 @@ type Removed struct {
 	Next    uint64
 	Started bool // false if the key was still joining, so that Next means nothing
 	Epoch   uint64
-	Reason  Reason // Timeout for IdleTimeout, Evicted for MaxKeys, or Manual
+	Reason  Reason // Expired for IdleTimeout, Evicted for MaxKeys, or Manual
 }
 
 // KeyedMessage is a message of one key.

@@ -87,7 +87,7 @@ func (k *Keyed[K, T]) remove(number uint32, reason Reason) {
 	switch reason {
 	case Evicted:
 		k.totals.keysEvicted++
-	case Timeout:
+	case Expired:
 		k.totals.keysExpired++
 	}
 	if k.handler.Remove != nil {

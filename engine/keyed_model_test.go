@@ -103,7 +103,7 @@ func (m *modelOfKeys) passTime(now engine.Time, inclusive bool) {
 		expires := m.config.IdleTimeout > 0 && due(expiry)
 		s.now = m.now
 		if s.fire(func(at engine.Time) bool { return due(at) && (!expires || at <= expiry) }); expires {
-			m.remove(key, engine.Timeout)
+			m.remove(key, engine.Expired)
 		}
 	}
 	m.settle()

@@ -48,7 +48,7 @@ func TestExpiredKeyComesBackWhereItLeftOff(t *testing.T) {
 	k.Advance(ms(14))
 	expect("7: send 0 passthru")
 	k.Advance(ms(15))
-	expect("7: drop 2 evicted", "7: remove 1 timeout")
+	expect("7: drop 2 evicted", "7: remove 1 expired")
 	k.Push(ms(20), 7, 0, 0)
 	k.Push(ms(20), 7, 1, 0)
 	expect("7: drop 0 late", "7: send 1 passthru")

@@ -80,7 +80,7 @@ func (k *Keyed[K, T]) expire(limit Time) {
 // fire acts once on what nextDue has just found.
 func (k *Keyed[K, T]) fire(h *holder[K, T]) {
 	if h == nil {
-		k.removeQuietest(Timeout)
+		k.removeQuietest(Expired)
 	} else {
 		k.withHolder(h.key, func() { h.fireDeadline() })
 	}

@@ -95,7 +95,7 @@ func TestVersionOneFilesOpen(t *testing.T) {
 				}
 				want = `a drop 8 late =6; a drop 7 duplicate =7; d drop 11 stale =8; b send 5 buffered waited=100 =2; ` +
 					`d skip 20..21 timeout; d send 22 buffered waited=100 =4; d drop 900 stray =5; ` +
-					`b remove 6 timeout; d remove 23 timeout; a remove 10 timeout; `
+					`b remove 6 expired; d remove 23 expired; a remove 10 expired; `
 			}
 			if got := spellRigEvents(r.take()); got != want {
 				t.Errorf("got  %s\nwant %s", got, want)

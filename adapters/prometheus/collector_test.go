@@ -34,7 +34,7 @@ func scrape(t *testing.T) string {
 		reseqprom.NewEngineCollector("a \"plain\"\none", func() engine.Stats { return engine.Stats{Pushed: 24} }),
 		reseqprom.NewConsumerCollector("c", func() consumer.Stats {
 			return consumer.Stats{
-				Hung: []consumer.Hung{{Key: "secret"}}, Backlog: 2, OldestAge: 3 * time.Second, Uncommitted: 4, Running: 5, Held: 6, Parked: 7, SlowKeys: 8,
+				Hung: []consumer.HungCall{{Key: "secret"}}, Backlog: 2, OldestAge: 3 * time.Second, Uncommitted: 4, Running: 5, Held: 6, Parked: 7, SlowKeys: 8,
 				Received: 9, Handled: 10, DeadLettered: 11, Duplicates: 12, Late: 13, Gaps: 14, Failures: 15,
 			}
 		}))

@@ -13,7 +13,7 @@ import (
 )
 
 // NewPositions returns a store of each key's progress. Give each consumer group its own prefix.
-func NewPositions(client goredis.Cmdable, prefix string) consumer.Positions {
+func NewPositions(client goredis.Cmdable, prefix string) consumer.PositionStore {
 	return positions{store{client, prefix + "position:"}}
 }
 

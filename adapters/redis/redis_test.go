@@ -32,7 +32,7 @@ func connect(t *testing.T) (client *goredis.Client, prefix string) {
 func TestStores(t *testing.T) {
 	client, prefix := connect(t)
 	t.Run("ids", func(t *testing.T) { storetest.IDs(t, redis.NewIDs(client, prefix), time.Sleep) })
-	t.Run("versions", func(t *testing.T) { storetest.VersionStore(t, redis.NewVersions(client, prefix)) })
+	t.Run("versions", func(t *testing.T) { storetest.Versions(t, redis.NewVersions(client, prefix)) })
 	t.Run("service", func(t *testing.T) { storetest.VersionService(t, redis.NewVersionService(client, prefix)) })
 	t.Run("states", func(t *testing.T) { storetest.States(t, redis.NewStates(client, prefix)) })
 	t.Run("log", func(t *testing.T) { storetest.Log(t, redis.NewLog(client, prefix, text)) })

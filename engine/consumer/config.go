@@ -69,7 +69,7 @@ type Reorder struct {
 	MaxHeld int
 	First   uint64 // every key's first position
 	// Positions keeps each key's progress. Only one that outlives the process can resume after a crash.
-	Positions Positions
+	Positions PositionStore
 	// SoleConsumer promises that this process has all partitions. Without it, a key
 	// with unfinished messages in two of them stops the consumer, as others may have more of it.
 	SoleConsumer bool

@@ -168,7 +168,7 @@ func TestHungHandlerIsCancelledAndRunLeavesIt(t *testing.T) {
 		r.finish(1)
 		stats := r.Stats()
 		wantEqual(t, "Handled", stats.Handled, 2)
-		wantEqual(t, "Hung", stats.Hung[0], consumer.Hung{Offset: 1, Key: "b", Age: time.Second})
+		wantEqual(t, "Hung", stats.Hung[0], consumer.HungCall{Offset: 1, Key: "b", Age: time.Second})
 		wantEqual(t, "the cause", <-causes, consumer.ErrHung)
 	})
 }

@@ -18,8 +18,8 @@ type Progress struct {
 	Horizon uint64
 }
 
-// Positions stores each key's progress. Many goroutines call it.
-type Positions interface {
+// PositionStore keeps each key's progress. Many goroutines call it.
+type PositionStore interface {
 	// Load returns the zero Progress for an unknown key, and an error if it cannot tell.
 	Load(ctx context.Context, topic, key string) (Progress, error)
 	// Save must leave alone what has the same or a higher Next: a process may
@@ -45,7 +45,7 @@ func (p Progress) skipping(count uint64) Progress {
 
 // NewMemoryPositions returns a store that ends with the process. It forgets no
 // key, so beyond maxKeys, Load fails with [ErrFull], which stops a consumer.
-func NewMemoryPositions(maxKeys int) Positions {
+func NewMemoryPositions(maxKeys int) PositionStore {
 	return &memoryPositions{maxKeys: maxKeys, keys: map[[2]string]Progress{}}
 }
 

@@ -124,7 +124,7 @@ func TestHungCallBlocksItsKeyAlone(t *testing.T) {
 	wantEqual(t, "the number to cancel", len(s.after(time.Second)), 1)
 	s.runs("handle b2")
 	s.starts()
-	wantEqual(t, "Hung", s.stats().Hung[0], consumer.Hung{Partition: s.at.Partition(), Key: "a", Age: time.Second})
+	wantEqual(t, "Hung", s.stats().Hung[0], consumer.HungCall{Partition: s.at.Partition(), Key: "a", Age: time.Second})
 	s.ends("handle a0", nil)
 	s.commits("0 [{2 3}]")
 	s.after(time.Second)

@@ -36,7 +36,7 @@ type SequencerConfig struct {
 
 	// Positions keeps each key's progress. The default keeps 100,000 keys in memory.
 	// Saves get a context that does not end, so a store needs a timeout of its own.
-	Positions Positions
+	Positions PositionStore
 	Topic     string // under which Positions keeps it
 }
 

@@ -197,24 +197,24 @@ func TestSequencerCloseAwaitsRunningCommands(t *testing.T) {
 
 // faultyPositions calls a hook after each load and save.
 type faultyPositions struct {
-	Positions
+	PositionStore
 	afterLoad, afterSave func() error
 	losesSaves           bool
 }
 
 func newFaultyPositions() *faultyPositions {
 	fine := func() error { return nil }
-	return &faultyPositions{Positions: NewMemoryPositions(100), afterLoad: fine, afterSave: fine}
+	return &faultyPositions{PositionStore: NewMemoryPositions(100), afterLoad: fine, afterSave: fine}
 }
 
 func (f *faultyPositions) Load(ctx context.Context, topic, key string) (Progress, error) {
-	p, err := f.Positions.Load(ctx, topic, key)
+	p, err := f.PositionStore.Load(ctx, topic, key)
 	return p, errors.Join(err, f.afterLoad())
 }
 
 func (f *faultyPositions) Save(ctx context.Context, topic, key string, p Progress) (err error) {
 	if !f.losesSaves {
-		err = f.Positions.Save(ctx, topic, key, p)
+		err = f.PositionStore.Save(ctx, topic, key, p)
 	}
 	return errors.Join(err, ctx.Err(), f.afterSave())
 }

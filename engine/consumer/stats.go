@@ -16,7 +16,7 @@ type Stats struct {
 	Parked      int
 	SlowKeys    int
 	// Hung has the calls that timed out or outlasted a revoke, and have not returned.
-	Hung []Hung
+	Hung []HungCall
 
 	Received     uint64
 	Handled      uint64
@@ -28,8 +28,8 @@ type Stats struct {
 	LastFailure  error
 }
 
-// Hung names a call that was given up.
-type Hung struct {
+// HungCall names a call that was given up.
+type HungCall struct {
 	Partition Partition
 	Offset    int64
 	Key       string
@@ -45,7 +45,7 @@ func (s *Scheduler[T]) Stats(now engine.Time) Stats {
 		}
 	}
 	for _, t := range s.givenUp {
-		stats.Hung = append(stats.Hung, Hung{t.Message.Partition, t.Message.Offset, t.Message.Key, now.Sub(t.started)})
+		stats.Hung = append(stats.Hung, HungCall{t.Message.Partition, t.Message.Offset, t.Message.Key, now.Sub(t.started)})
 	}
 	return stats
 }

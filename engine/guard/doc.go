@@ -5,7 +5,7 @@
 // A guard's Do wraps the work of a handler, and ends in one of three ways:
 //
 //   - nil: the work is done and recorded.
-//   - [ErrRepeat] or [ErrStale]: refused, so acknowledge the message. [IgnoreRefusal] makes these nil.
+//   - [ErrDuplicate] or [ErrStale]: refused, so acknowledge the message. [IgnoreRefusal] makes these nil.
 //   - any other error: not finished, so try again.
 //
 // Work is recorded only after it has succeeded. A crash between the two repeats

@@ -10,15 +10,15 @@ import (
 )
 
 var (
-	// ErrRepeat refuses a message whose work is done. Acknowledge it.
-	ErrRepeat = errors.New("guard: refused as a repeat")
+	// ErrDuplicate refuses a message whose work is done. Acknowledge it.
+	ErrDuplicate = errors.New("guard: refused as a duplicate")
 	// ErrStale refuses a message that another has overtaken. Acknowledge it.
 	ErrStale = errors.New("guard: refused as stale")
 	// ErrContended is a failure, not a refusal: another call is, or was, at the same work. Try again.
 	ErrContended = errors.New("guard: contended")
 )
 
-// IgnoreRefusal returns nil for [ErrRepeat] and [ErrStale], and any other error as it is.
+// IgnoreRefusal returns nil for [ErrDuplicate] and [ErrStale], and any other error as it is.
 // Errors that are joined must all be refusals. What it returns is what a handler should.
 func IgnoreRefusal(err error) error {
 	if isRefusal(err) {
@@ -32,7 +32,7 @@ func isRefusal(err error) bool {
 		parts := joined.Unwrap()
 		return len(parts) > 0 && !slices.ContainsFunc(parts, func(part error) bool { return !isRefusal(part) })
 	}
-	return errors.Is(err, ErrRepeat) || errors.Is(err, ErrStale)
+	return errors.Is(err, ErrDuplicate) || errors.Is(err, ErrStale)
 }
 
 type joinedError interface {

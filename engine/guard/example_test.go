@@ -6,12 +6,11 @@ import (
 	"log"
 	"time"
 
-	"github.com/reseq/reseq/engine"
 	"github.com/reseq/reseq/engine/guard"
 )
 
 func ExampleIDs() {
-	ids, err := guard.NewIDs(guard.NewMemoryIDs(100_000, engine.Now), 10*time.Second, time.Hour)
+	ids, err := guard.NewIDs(guard.NewMemoryIDs(100_000, nil), 10*time.Second, time.Hour)
 	if err != nil {
 		log.Fatal(err)
 	}
@@ -25,7 +24,7 @@ func ExampleIDs() {
 	// Output:
 	// charged
 	// <nil> - acknowledge: true
-	// guard: refused as a repeat: id "payment-7" - acknowledge: true
+	// guard: refused as a duplicate: id "payment-7" - acknowledge: true
 }
 
 func ExampleOnlyLatest() {

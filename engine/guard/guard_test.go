@@ -25,7 +25,7 @@ func TestIDsLoseNothingToAFailureAPanicOrACrash(t *testing.T) {
 	expect(t, ids.Do(ctx, "m", forbidden), guard.ErrContended)
 	c.pass(time.Second)
 	expect(t, ids.Do(ctx, "m", func(ctx context.Context) error { equal(t, guard.Token(ctx), 4); return nil }), nil)
-	expect(t, ids.Do(ctx, "m", forbidden), guard.ErrRepeat)
+	expect(t, ids.Do(ctx, "m", forbidden), guard.ErrDuplicate)
 }
 
 func TestWorkThatLostItsLeaseFails(t *testing.T) {
@@ -44,7 +44,7 @@ func TestOnlyNewer(t *testing.T) {
 	apply := func(_ context.Context, fields []string) error { applied = append(applied, fields); return nil }
 	expect(t, g.Do(ctx, "post", guard.Versions{"status": 3}, onFields(fail)), errWork)
 	expect(t, g.Do(ctx, "post", guard.Versions{"status": 3}, apply), nil)
-	expect(t, g.Do(ctx, "post", guard.Versions{"status": 3}, apply), guard.ErrRepeat)
+	expect(t, g.Do(ctx, "post", guard.Versions{"status": 3}, apply), guard.ErrDuplicate)
 	expect(t, g.Do(ctx, "post", guard.Versions{"title": 1, "status": 1, "body": 1}, apply), nil)
 	expect(t, g.Do(ctx, "post", guard.Versions{"status": 2}, apply), guard.ErrStale)
 	equal(t, applied, [][]string{{"status"}, {"body", "title"}})
@@ -66,7 +66,7 @@ func TestOnlyLatest(t *testing.T) {
 }
 
 func TestMachineJudgesEveryPair(t *testing.T) {
-	verdicts := map[byte]error{'+': nil, '=': guard.ErrRepeat, 's': guard.ErrStale, 'e': consumer.ErrEarly}
+	verdicts := map[byte]error{'+': nil, '=': guard.ErrDuplicate, 's': guard.ErrStale, 'e': consumer.ErrEarly}
 	for from, row := range map[string]string{"": "+eeee", "created": "=+ee+", "paid": "s=+e+", "shipped": "ss=+s", "done": "sss=s", "cancelled": "ssss="} {
 		for i, to := range []string{"created", "paid", "shipped", "done", "cancelled"} {
 			store := guard.NewMemoryStates(10)

@@ -42,7 +42,7 @@ func must[V any](value V, err error) V {
 // expect also checks that only a refusal would be acknowledged.
 func expect(t *testing.T, got, want error) {
 	t.Helper()
-	isFinished := want == nil || errors.Is(want, guard.ErrRepeat) || errors.Is(want, guard.ErrStale)
+	isFinished := want == nil || errors.Is(want, guard.ErrDuplicate) || errors.Is(want, guard.ErrStale)
 	if !errors.Is(got, want) || (guard.IgnoreRefusal(got) == nil) != isFinished {
 		t.Fatalf("got error %v, want %v", got, want)
 	}

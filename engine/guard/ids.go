@@ -40,7 +40,7 @@ func NewIDs(store IDStore, lease, retention time.Duration) (*IDs, error) {
 }
 
 // Do claims the id, does the work, and finishes the id; or releases it if the work fails or panics.
-// It refuses a finished id with [ErrRepeat], and fails with [ErrContended] while another's lease runs.
+// It refuses a finished id with [ErrDuplicate], and fails with [ErrContended] while another's lease runs.
 func (g *IDs) Do(ctx context.Context, id string, work func(context.Context) error) (err error) {
 	if id == "" {
 		return invalid("the message id is empty")
@@ -50,7 +50,7 @@ func (g *IDs) Do(ctx context.Context, id string, work func(context.Context) erro
 	case err != nil:
 		return fmt.Errorf("guard: claiming id %q: %w", id, err)
 	case claim.Finished:
-		return fmt.Errorf("%w: id %q", ErrRepeat, id)
+		return fmt.Errorf("%w: id %q", ErrDuplicate, id)
 	case claim.Token == 0:
 		return fmt.Errorf("%w: another call has the lease of id %q", ErrContended, id)
 	}

@@ -10,8 +10,11 @@ import (
 )
 
 // NewMemoryIDs returns a store that ends with the process. While it has maxIDs
-// within their lease or retention, a new claim fails. Its clock is [engine.Now], or a virtual one.
+// within their lease or retention, a new claim fails. A nil clock stands for [engine.Now].
 func NewMemoryIDs(maxIDs int, clock func() engine.Time) IDStore {
+	if clock == nil {
+		clock = engine.Now
+	}
 	return &memoryIDs{maxIDs: maxIDs, clock: clock, ids: map[string]*idRecord{}}
 }
 

@@ -66,7 +66,7 @@ func (m *Machine[S]) State(ctx context.Context, key string) (S, error) {
 
 // Do does the work and then moves the key, if the state is one step ahead. If it is
 // further, the error wraps [consumer.ErrEarly]. The key's own state is refused with
-// [ErrRepeat], and one that is behind it or on another branch with [ErrStale].
+// [ErrDuplicate], and one that is behind it or on another branch with [ErrStale].
 // If another call moved the key during the work, that move stands, and Do fails with [ErrContended].
 func (m *Machine[S]) Do(ctx context.Context, key string, to S, work func(context.Context) error) error {
 	if !m.ahead[""][to] {
@@ -79,7 +79,7 @@ func (m *Machine[S]) Do(ctx context.Context, key string, to S, work func(context
 	case m.ahead[from] == nil:
 		return fmt.Errorf("guard: key %q is stored in state %q, which the machine does not have", key, from)
 	case from == to:
-		return fmt.Errorf("%w: key %q is %q already", ErrRepeat, key, to)
+		return fmt.Errorf("%w: key %q is %q already", ErrDuplicate, key, to)
 	case !m.ahead[from][to]:
 		return fmt.Errorf("%w: key %q cannot go from %q to %q", ErrStale, key, from, to)
 	case !slices.Contains(m.next[from], to):

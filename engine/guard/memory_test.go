@@ -14,7 +14,7 @@ func TestMemoryStoresKeepTheContracts(t *testing.T) {
 	const room = 1000
 	var c clock
 	t.Run("ids", func(t *testing.T) { storetest.IDs(t, guard.NewMemoryIDs(room, c.read), c.pass) })
-	t.Run("versions", func(t *testing.T) { storetest.VersionStore(t, guard.NewMemoryVersions(room)) })
+	t.Run("versions", func(t *testing.T) { storetest.Versions(t, guard.NewMemoryVersions(room)) })
 	t.Run("service", func(t *testing.T) { storetest.VersionService(t, guard.NewMemoryVersionService(room)) })
 	t.Run("states", func(t *testing.T) { storetest.States(t, guard.NewMemoryStates(room)) })
 	t.Run("log", func(t *testing.T) { storetest.Log(t, guard.NewMemoryLog[string](room)) })
@@ -32,7 +32,7 @@ func TestFullIDsForgetNothingEarly(t *testing.T) {
 		expect(t, ids.Do(t.Context(), fmt.Sprint(i+60), succeed), nil)
 		c.pass(time.Minute - 1)
 		expect(t, ids.Do(t.Context(), "new", forbidden), consumer.ErrFull)
-		expect(t, ids.Do(t.Context(), fmt.Sprint(i+1), forbidden), guard.ErrRepeat)
+		expect(t, ids.Do(t.Context(), fmt.Sprint(i+1), forbidden), guard.ErrDuplicate)
 		c.pass(1)
 	}
 }

@@ -44,7 +44,7 @@ func TestAnOutageIsAFailure(t *testing.T) {
 	}{
 		{flaky{reading: errOutage}, forbidden},
 		{flaky{writing: errOutage}, succeed},
-		{flaky{writing: errOutage}, func(context.Context) error { return guard.ErrRepeat }},
+		{flaky{writing: errOutage}, func(context.Context) error { return guard.ErrDuplicate }},
 	} {
 		expect(t, must(guard.NewIDs(c.store, time.Second, time.Hour)).Do(ctx, "m", c.work), errOutage)
 		expect(t, guard.OnlyNewer(c.store).Do(ctx, "key", guard.Versions{"x": 1}, onFields(c.work)), errOutage)
@@ -71,13 +71,13 @@ func TestAnInnerRefusalMovesTheOuterGuardOn(t *testing.T) {
 	ctx, m := t.Context(), newOrders(guard.NewMemoryStates(1))
 	ids := must(guard.NewIDs(guard.NewMemoryIDs(1, new(clock).read), time.Second, time.Hour))
 	expect(t, ids.Do(ctx, "m", succeed), nil) // and a crash, before the state was set
-	expect(t, m.Do(ctx, "key", "created", func(ctx context.Context) error { return ids.Do(ctx, "m", forbidden) }), guard.ErrRepeat)
+	expect(t, m.Do(ctx, "key", "created", func(ctx context.Context) error { return ids.Do(ctx, "m", forbidden) }), guard.ErrDuplicate)
 	equal(t, must(m.State(ctx, "key")), "created")
 }
 
 func TestFailureBesideARefusalIsAFailure(t *testing.T) {
 	failure := errors.New("the database is down")
-	for _, err := range []error{errors.Join(guard.ErrRepeat, failure), fmt.Errorf("both: %w", errors.Join(failure, guard.ErrStale))} {
+	for _, err := range []error{errors.Join(guard.ErrDuplicate, failure), fmt.Errorf("both: %w", errors.Join(failure, guard.ErrStale))} {
 		if guard.IgnoreRefusal(err) == nil {
 			t.Errorf("%q is ignored", err)
 		}
@@ -88,7 +88,7 @@ func TestFailureBesideARefusalIsAFailure(t *testing.T) {
 			}
 		}
 	}
-	if err := guard.IgnoreRefusal(errors.Join(guard.ErrRepeat, fmt.Errorf("second: %w", guard.ErrStale))); err != nil {
+	if err := guard.IgnoreRefusal(errors.Join(guard.ErrDuplicate, fmt.Errorf("second: %w", guard.ErrStale))); err != nil {
 		t.Errorf("two refusals give %v", err)
 	}
 }

@@ -60,7 +60,7 @@ func OnlyLatest(service VersionService) *VersionGuard {
 }
 
 // Do calls apply with the names of the fresh fields, sorted. If there are none, it refuses
-// the message: with [ErrRepeat] if it has just the versions applied last, or else with [ErrStale].
+// the message: with [ErrDuplicate] if it has just the versions applied last, or else with [ErrStale].
 func (g *VersionGuard) Do(ctx context.Context, key string, versions Versions, apply func(ctx context.Context, fields []string) error) error {
 	if len(versions) == 0 {
 		return invalid("the message of key %q has no versions", key)
@@ -86,7 +86,7 @@ func (g *VersionGuard) Do(ctx context.Context, key string, versions Versions, ap
 		outcome := apply(ctx, slices.Sorted(maps.Keys(fresh)))
 		return recordFinished(ctx, outcome, func(ctx context.Context) error { return g.record(ctx, key, fresh) })
 	case maps.Equal(versions, known):
-		return fmt.Errorf("%w: key %q", ErrRepeat, key)
+		return fmt.Errorf("%w: key %q", ErrDuplicate, key)
 	}
 	return fmt.Errorf("%w: key %q", ErrStale, key)
 }

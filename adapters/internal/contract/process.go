@@ -108,7 +108,7 @@ func consume(t *testing.T, broker Broker, name, redisAddress string) {
 		}); {
 		case err == nil:
 			return note(lineFinished)
-		case errors.Is(err, guard.ErrRepeat):
+		case errors.Is(err, guard.ErrDuplicate):
 			return note(lineRefused)
 		default:
 			return err

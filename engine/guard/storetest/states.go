@@ -54,7 +54,7 @@ func Log(t *testing.T, store guard.LogStore[string]) {
 }
 
 // Positions tests a store of keys' progress.
-func Positions(t *testing.T, store consumer.Positions) {
+func Positions(t *testing.T, store consumer.PositionStore) {
 	ctx := t.Context()
 	t.Run("rises", func(t *testing.T) {
 		for _, next := range []uint64{9, 10, huge, huge + 1} {

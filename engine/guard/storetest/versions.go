@@ -8,8 +8,8 @@ import (
 	"github.com/reseq/reseq/engine/guard"
 )
 
-// VersionStore tests a store of applied versions.
-func VersionStore(t *testing.T, store guard.VersionStore) {
+// Versions tests a store of applied versions.
+func Versions(t *testing.T, store guard.VersionStore) {
 	ctx := t.Context()
 	t.Run("rises", func(t *testing.T) {
 		succeed(t, store.Raise(ctx, "post", guard.Versions{"title": 9, "status": 10, "clock": huge}))
