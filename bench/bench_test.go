@@ -98,7 +98,11 @@ type sized struct {
 
 func sizedFor[V Value]() sized {
 	return sized{func(b *testing.B, batched bool) {
-		runSuite(b, Buffers[V](), batched, chosenSources(b, scenarios.Names()...), pionContender[V]())
+		peers := []contender{pionContender[V]()}
+		if *dpdkDriver != "" {
+			peers = append(peers, dpdkContender(batched))
+		}
+		runSuite(b, Buffers[V](), batched, chosenSources(b, scenarios.Names()...), peers...)
 	}, NewContest[V]}
 }
 

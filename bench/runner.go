@@ -88,9 +88,13 @@ func (r *engineRunner[V]) feed(from, to int) {
 }
 
 func (r *engineRunner[V]) finish() bool {
-	r.engine.Advance(math.MaxInt64)
-	r.engine.Flush(math.MaxInt64)
+	drain(r.engine)
 	return r.sent == r.workload.sends
+}
+
+func drain[T any](e *engine.Engine[T]) {
+	e.Advance(math.MaxInt64)
+	e.Flush(math.MaxInt64)
 }
 
 type batchRunner[V Value] struct {

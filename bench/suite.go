@@ -34,14 +34,10 @@ func runSuite[V Value](b *testing.B, buffers []Buffer[V], batched bool, sources 
 			if batched && source.Keyed {
 				b.Skip("a keyed engine takes no batches")
 			}
-			// Lazily, so that a source whose benchmarks are not selected costs nothing.
-			lazily := func(batched bool) func() (*workload, error) {
-				return sync.OnceValues(func() (*workload, error) { return newWorkload(source, buffers, batched) })
-			}
-			forPeers := lazily(false)
+			forPeers := lazyWorkload(source, buffers, false)
 			forEngines := forPeers
 			if batched {
-				forEngines = lazily(true)
+				forEngines = lazyWorkload(source, buffers, true)
 			}
 			for _, c := range append([]contender{mapContender[V](), heapContender[V]()}, morePeers...) {
 				runContender(b, c, forPeers)
@@ -51,6 +47,11 @@ func runSuite[V Value](b *testing.B, buffers []Buffer[V], batched bool, sources 
 			}
 		})
 	}
+}
+
+// lazyWorkload lets a source whose benchmarks are not selected cost nothing.
+func lazyWorkload[V Value](source *scenarios.Source, buffers []Buffer[V], batched bool) func() (*workload, error) {
+	return sync.OnceValues(func() (*workload, error) { return newWorkload(source, buffers, batched) })
 }
 
 // Label returns a source's name as it stands in a benchmark's name.
@@ -74,6 +75,12 @@ func openAll(tb testing.TB, names []string, options scenarios.Options) (sources 
 	return sources
 }
 
+// outsideRunner is another program. It times its own passes, so that it does not pay for the pipe.
+type outsideRunner interface {
+	launch(*testing.B)
+	timeOfLast(passes int) time.Duration
+}
+
 func runContender(b *testing.B, c contender, load func() (*workload, error)) {
 	b.Run("buffer="+c.name, func(b *testing.B) {
 		w, err := load()
@@ -84,11 +91,17 @@ func runContender(b *testing.B, c contender, load func() (*workload, error)) {
 		if r == nil {
 			b.Skip("cannot reorder this source")
 		}
+		if outside, ok := r.(outsideRunner); ok {
+			outside.launch(b)
+		}
 		loopOver(b, len(w.input), func() error { return w.passes(1, c.name, r) })
 		for unit, wait := range map[string]time.Duration{"p50": w.result.Wait.P50, "p99": w.result.Wait.P99, "p99.9": w.result.Wait.P999} {
 			b.ReportMetric(float64(wait)/float64(time.Millisecond), unit+"-wait-ms")
 		}
 		b.ReportMetric(float64(w.result.Dropped), "drops")
+		if outside, ok := r.(outsideRunner); ok {
+			b.ReportMetric(float64(outside.timeOfLast(b.N))/float64(b.N*len(w.input)), "ns/msg")
+		}
 	})
 }
 

@@ -5,13 +5,14 @@
 #
 #   --old REV [--new REV]  compare two git revisions; --new defaults to the working tree
 #   --bench REGEXP         which benchmarks (default: Push and PushBatch, all but pion);
-#                          others are Scale, Concurrent, Latency and WorkerPool
+#                          others are Scale, Pointers, Keyed, Concurrent, Latency and WorkerPool
 #   --count N              runs of each (default: 10)
 #   --benchtime D          least time for each (default: 100ms)
 #   --out DIR              keep the raw results there
 #
 # It also takes --value-size, and the settings, overrides and columns of `reseq compare`.
-# With no SOURCE it runs the four headline scenarios.
+# With no SOURCE it runs the four headline scenarios. Where libdpdk-dev and pkg-config are
+# installed, DPDK's rte_reorder joins the table across buffers.
 set -euo pipefail
 source "$(dirname "$0")/common.sh"
 
@@ -21,7 +22,7 @@ parse_args "$@"
 [[ -z $new || -n $old ]] || fail "--new needs --old"
 [[ $count =~ ^[1-9][0-9]*$ ]] || fail "--count is $count; use a whole number from 1"
 if [[ -z $bench ]]; then
-	bench='^BenchmarkPush(Batch)?$//buffer=(map|heap|ring|btree|slice)$'
+	bench='^BenchmarkPush(Batch)?$//buffer=(map|heap|dpdk|ring|btree|slice)$'
 	((sources)) || bench_args+=(-source in-order -source depth-5 -source depth-64 -source depth-4096)
 fi
 
@@ -48,6 +49,12 @@ build new "$new"
 if [[ -n $old ]]; then
 	sides=(old new)
 	build old "$old"
+elif pkg-config --exists libdpdk 2>/dev/null; then
+	# The reorder library is linked statically, which spares each call a jump.
+	read -ra dpdk_flags < <(pkg-config --cflags libdpdk)
+	cc -O3 -Wall -DALLOW_EXPERIMENTAL_API "${dpdk_flags[@]}" -march=native -o "$work/dpdk" "$root/bench/dpdk/driver.c" \
+		-l:librte_reorder.a -lrte_mbuf -lrte_mempool -lrte_eal || fail "cannot build the driver for DPDK"
+	bench_args+=(-dpdk "$work/dpdk")
 fi
 
 for ((run = 1; run <= count; run++)); do

@@ -1,0 +1,84 @@
+package bench
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"flag"
+	"io"
+	"math/bits"
+	"os"
+	"os/exec"
+	"testing"
+	"time"
+)
+
+var dpdkDriver = flag.String("dpdk", "", "the program that scripts/bench.sh builds from dpdk/driver.c")
+
+// dpdkRunner has DPDK's rte_reorder make each pass, in a C program.
+type dpdkRunner struct {
+	workload *workload
+	job      struct{ Messages, First, Window, Burst uint64 }
+	result   struct{ Sum, SumOfSums, Nanoseconds uint64 }
+	times    []time.Duration
+
+	b       *testing.B
+	input   io.WriteCloser
+	results *os.File
+}
+
+func dpdkContender(batched bool) contender {
+	return contender{"dpdk", func(w *workload) runner {
+		const maxWindow = 1 << 21 // what fits the driver's memory
+		r, span := &dpdkRunner{workload: w}, widestSpan(w)
+		// It has no timeouts, overwrites duplicates, and holds packets by pointer.
+		if !w.isPlain() || w.result.Skipped > 0 || w.result.Dropped > 0 || span >= maxWindow-batchSize || *valueSize != 8 {
+			return nil
+		}
+		if r.job.Burst = 1; batched {
+			r.job.Burst = batchSize
+		}
+		r.job.Messages, r.job.First, r.job.Window = uint64(len(w.input)), w.source.Config.First, 1<<bits.Len64(span+r.job.Burst)
+		return r
+	}}
+}
+
+func (r *dpdkRunner) launch(b *testing.B) {
+	r.b = b
+	driver, log := exec.Command(*dpdkDriver, "--no-huge", "--no-pci", "--no-telemetry", "--no-shconf", "-m", "128"), new(bytes.Buffer)
+	input, inputErr := driver.StdinPipe()
+	results, resultsEnd, resultsErr := os.Pipe()
+	r.input, r.results, driver.Stdout, driver.Stderr, driver.ExtraFiles = input, results, log, log, []*os.File{resultsEnd}
+	r.check(inputErr, resultsErr, driver.Start(), resultsEnd.Close())
+	b.Cleanup(func() {
+		if err := errors.Join(input.Close(), driver.Wait(), results.Close()); err != nil {
+			b.Errorf("%v: %s", err, log)
+		}
+	})
+	r.check(binary.Write(input, binary.NativeEndian, r.job), binary.Write(input, binary.NativeEndian, r.workload.input))
+}
+
+func (r *dpdkRunner) check(errs ...error) {
+	if err := errors.Join(errs...); err != nil {
+		r.b.Fatal(err)
+	}
+}
+
+func (r *dpdkRunner) start() error { return nil }
+
+func (r *dpdkRunner) feed(int, int) {
+	_, err := io.WriteString(r.input, "p")
+	r.check(err, binary.Read(r.results, binary.NativeEndian, &r.result))
+	r.times = append(r.times, time.Duration(r.result.Nanoseconds))
+}
+
+func (r *dpdkRunner) finish() bool {
+	return checksum{r.result.Sum, r.result.SumOfSums} == r.workload.sends
+}
+
+func (r *dpdkRunner) timeOfLast(passes int) (total time.Duration) {
+	for _, took := range r.times[len(r.times)-passes:] {
+		total += took
+	}
+	return total
+}
