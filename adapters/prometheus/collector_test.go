@@ -19,7 +19,7 @@ import (
 )
 
 // scrape gives each stat a value of its own, so that no two can be swapped.
-func scrape(t *testing.T) string {
+func scrape() string {
 	keyed := reseqprom.NewKeyedCollector("k", func() engine.KeyedStats {
 		return engine.KeyedStats{Stats: engine.Stats{
 			Pushed: 1, SentPassthru: 2, SentBuffered: 3, DroppedLate: 4, DroppedDuplicate: 5, DroppedStray: 6, DroppedFull: 7, DroppedExpired: 8,
@@ -44,7 +44,7 @@ func scrape(t *testing.T) string {
 }
 
 func TestMetrics(t *testing.T) {
-	page := scrape(t)
+	page := scrape()
 	want, err := os.ReadFile("testdata/metrics.txt")
 	if err != nil {
 		t.Fatal(err)
@@ -72,7 +72,7 @@ func TestRegisteringReadsNoStatsAndRefusesABadName(t *testing.T) {
 
 func TestAlertsUseExportedMetrics(t *testing.T) {
 	rules, err := os.ReadFile("alerts.yml")
-	names, page := regexp.MustCompile(`reseq_\w+`).FindAllString(string(rules), -1), scrape(t)
+	names, page := regexp.MustCompile(`reseq_\w+`).FindAllString(string(rules), -1), scrape()
 	if len(names) == 0 {
 		t.Fatal("no metrics in the rules:", err)
 	}
@@ -87,7 +87,7 @@ func TestPromtool(t *testing.T) {
 	promtool := servers.Address(t, "prometheus")
 	for _, args := range []string{"check metrics", "check rules alerts.yml", "test rules testdata/alerts_test.yml"} {
 		command := exec.CommandContext(t.Context(), promtool, strings.Fields(args)...)
-		command.Stdin = strings.NewReader(scrape(t))
+		command.Stdin = strings.NewReader(scrape())
 		if output, err := command.CombinedOutput(); err != nil {
 			t.Errorf("promtool %s: %v\n%s", args, err, output)
 		}

@@ -1,0 +1,70 @@
+#!/usr/bin/env bash
+# Uses the working tree as strangers would: from a git URL, in modules of their own.
+#
+#   scripts/outside.sh
+#
+# It installs the command, embeds the README's program, checks and benchmarks a fourth buffer
+# as docs/buffers.md says, and runs a Kafka consumer from the adapters module. Needs Go and git.
+set -euo pipefail
+source "$(dirname "$0")/common.sh"
+[[ ${1-} != -h && ${1-} != --help ]] || usage
+
+module=$(go -C "$root" list -m)
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+
+# Git finds the module's URL in a copy of the tree. Its versions stay out of your module cache.
+git init --quiet --bare --initial-branch=main "$work/reseq.git"
+copy() { git -C "$root" --git-dir="$work/reseq.git" --work-tree=. -c user.name=reseq -c user.email=reseq@localhost "$@"; }
+copy add --all
+copy commit --quiet --no-gpg-sign --message "The working tree"
+export GIT_CONFIG_COUNT=1 GIT_CONFIG_KEY_0=url.file://$work/reseq.git.insteadOf GIT_CONFIG_VALUE_0=https://$module
+export GIT_ALLOW_PROTOCOL=file GOPRIVATE=$module GOBIN=$work/bin GOFLAGS="-modcacherw -trimpath"
+GOPROXY=file://$(go env GOMODCACHE)/cache/download,$(go env GOPROXY)
+export GOPROXY GOMODCACHE=$work/modules
+
+new_module() {
+	echo "== $1"
+	mkdir "$work/$1"
+	cd "$work/$1"
+	go mod init "example.com/$1" 2>/dev/null
+}
+# go_block FILE prints the first block of Go in a Markdown file.
+go_block() { awk '/^```go$/ { on = 1; next } on && /^```$/ { exit } on' "$root/$1"; }
+quietly() { "$@" 2>"$work/errors" || fail "$*: $(tail -n 10 "$work/errors")"; }
+
+new_module command
+quietly go install "$module/cmd/reseq@main"
+"$GOBIN/reseq" replay article --messages 1000 --json | grep '"pushed": 1000' || fail "the installed command did not replay"
+
+new_module embed
+quietly go get "$module/engine@main"
+cat >main.go <<GO
+package main
+import ("fmt"; "log"; "time"; "$module/engine")
+func main() {
+$(go_block README.md)
+}
+GO
+[[ $(go run .) == $'0 created\n1 paid\n3 done' ]] || fail "the README's program printed something else"
+linked=$(go list -deps -f '{{with .Module}}{{.Path}}{{end}}' . | sort -u | xargs)
+[[ $linked == "example.com/embed $module" ]] || fail "embedding the engine links $linked"
+echo "links $linked"
+
+new_module mapbuf
+cp "$root/scripts/testdata/mapbuf/mapbuf.go" .
+cat >mapbuf_test.go <<GO
+package mapbuf
+import ("testing"; "$module/bench"; "$module/engine"; "$module/engine/buffertest")
+$(go_block docs/buffers.md)
+GO
+quietly go get "$module@main"
+quietly go mod tidy
+go test -bench '/source=depth-64$/buffer=(ring|mine)' -benchtime 1x | tee results
+grep -q buffer=mine results || fail "the fourth buffer was not benchmarked"
+
+new_module billing
+cp "$root/adapters/kafka/example_test.go" .
+quietly go get "$module@main" "$module/adapters@main"
+quietly go mod tidy
+go test -v
