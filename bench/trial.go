@@ -6,8 +6,6 @@ import (
 	"slices"
 	"time"
 
-	hdrhistogram "github.com/HdrHistogram/hdrhistogram-go"
-
 	"github.com/reseq/reseq/scenarios"
 )
 
@@ -30,7 +28,7 @@ type Measurement struct {
 	BytesHeld        uint64 // live heap when the most messages are held
 	// The time of one push, with the [ClockCost] in it.
 	PushP99, PushP999, PushMax time.Duration
-	PushTimes                  *hdrhistogram.Histogram // in nanoseconds
+	PushTimes                  Histogram
 }
 
 // NewTrial generates the source and replays it on each buffer. If their events
