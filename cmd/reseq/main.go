@@ -42,16 +42,19 @@ func run(args []string) error {
 	if len(args) == 0 {
 		args = []string{"--help"}
 	}
-	parser := kong.Must(new(commands), kong.Name("reseq"),
-		kong.Description("Restore the order of messages that arrive early, late, twice or never."),
-		kong.WithHyphenPrefixedParameters(true),
-		kong.Vars{"pipelines": strings.Join(pipeline.Names(), ", ")},
-		kong.Vars{"source": "A built-in scenario, a scenario file (*.toml), a trace file, or - for a trace on standard input."})
-	ctx, err := parser.Parse(args)
+	ctx, err := newParser().Parse(args)
 	if err != nil {
 		return err
 	}
 	return ctx.Run()
+}
+
+func newParser() *kong.Kong {
+	return kong.Must(new(commands), kong.Name("reseq"),
+		kong.Description("Restore the order of messages that arrive early, late, twice or never."),
+		kong.WithHyphenPrefixedParameters(true),
+		kong.Vars{"pipelines": strings.Join(pipeline.Names(), ", ")},
+		kong.Vars{"source": "A built-in scenario, a scenario file (*.toml), a trace file, or - for a trace on standard input."})
 }
 
 func warn(text string) {

@@ -1,0 +1,96 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+)
+
+var (
+	// A command ends at a comment, a pipe, a redirection, or the end of its code span.
+	documentedCommand = regexp.MustCompile("(?m)(?:^|`|\\| )(?:go run \\./cmd/)?reseq ([a-z]+ [^`#|>\\\\\n]+)")
+	documentedLink    = regexp.MustCompile(`\]\(([^)#]*)#?([^)]*)\)`)
+	placeholders      = strings.NewReplacer("[SOURCE...]", "article", "SOURCE", "article", "[NAME...]", "", "[NAME]", "")
+)
+
+func eachPage(t *testing.T, check func(name, text string)) {
+	pages := []string{"../../README.md"}
+	for _, pattern := range []string{"../../docs/*.md", "../../docs/*/*.md"} {
+		found, _ := filepath.Glob(pattern) // the pattern is valid
+		pages = append(pages, found...)
+	}
+	for _, page := range pages {
+		text, err := os.ReadFile(page)
+		if err != nil {
+			t.Fatal(err)
+		}
+		check(page, string(text))
+	}
+}
+
+// Each runs as written, on a shorter source, in a folder that has the files that the docs name.
+func TestDocumentedCommandsRun(t *testing.T) {
+	var trace, kcat strings.Builder
+	for i := range 300 {
+		fmt.Fprintf(&trace, "%d,%d,a\n", i^1, 10*i)
+		fmt.Fprintf(&kcat, `{"topic":"orders","partition":0,"offset":%d,"ts":%d,"key":"a","payload":"{\"seq\":%d}"}`+"\n", i, 10*i, i^1)
+	}
+	scenario, err := exec.Command("reseq", "scenarios", "article").Output()
+	if err != nil {
+		t.Fatal(err)
+	}
+	files := map[string]string{
+		"trace.csv": "position,arrival_ms,note\n" + trace.String(), "lorawan.csv": "position,reported_at_ms,key\n" + trace.String(), "mine.toml": string(scenario),
+	}
+	found := 0
+	eachPage(t, func(_, text string) {
+		for _, match := range documentedCommand.FindAllStringSubmatch(text, -1) {
+			found++
+			t.Run(strings.TrimSpace(match[1]), func(t *testing.T) {
+				t.Parallel()
+				args := strings.Fields(placeholders.Replace(match[1]))
+				if args[0] != "pipeline" && args[0] != "scenarios" && !slices.Contains(args, "--messages") {
+					args = append(args, "--messages", "1000")
+				}
+				command := exec.Command("reseq", args...)
+				command.Dir, command.Stdin = t.TempDir(), strings.NewReader(kcat.String())
+				for name, content := range files {
+					if err := os.WriteFile(filepath.Join(command.Dir, name), []byte(content), 0o600); err != nil {
+						t.Fatal(err)
+					}
+				}
+				if output, err := command.CombinedOutput(); err != nil {
+					t.Errorf("%v\n%s", err, output)
+				}
+			})
+		}
+	})
+	if found < 20 {
+		t.Errorf("only %d commands were found", found)
+	}
+}
+
+func TestDocumentedLinksLeadSomewhere(t *testing.T) {
+	code, notInAnchors := regexp.MustCompile("(?s)```.*?```|`[^`\n]*`"), regexp.MustCompile(`[^\w #\n-]`)
+	eachPage(t, func(page, text string) {
+		for _, link := range documentedLink.FindAllStringSubmatch(code.ReplaceAllString(text, ""), -1) {
+			target, anchor := page, link[2]
+			if strings.Contains(link[1], "://") {
+				continue
+			} else if link[1] != "" {
+				target = filepath.Join(filepath.Dir(page), link[1])
+			}
+			_, err := os.Stat(target)
+			content, _ := os.ReadFile(target) // a folder has no headings
+			headings := strings.ReplaceAll(notInAnchors.ReplaceAllString(strings.ToLower(string(content)), ""), " ", "-")
+			if err != nil || anchor != "" && !strings.Contains(headings, "#-"+anchor+"\n") {
+				t.Errorf("%s: nothing is at %s", page, link[0])
+			}
+		}
+	})
+}
