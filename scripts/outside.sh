@@ -35,7 +35,7 @@ quietly() { "$@" 2>"$work/errors" || fail "$*: $(tail -n 10 "$work/errors")"; }
 
 new_module command
 quietly go install "$module/cmd/reseq@main"
-"$GOBIN/reseq" replay article --messages 1000 --json | grep '"pushed": 1000' || fail "the installed command did not replay"
+"$GOBIN/reseq" replay depth-5 --messages 1000 --json | grep '"sent": 1000' || fail "the installed command did not replay"
 
 new_module embed
 quietly go get "$module/engine@main"

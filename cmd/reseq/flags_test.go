@@ -20,6 +20,9 @@ func TestFlags(t *testing.T) {
 			}
 		}
 		for _, flag := range command.Flags {
+			if flag.Hidden {
+				continue
+			}
 			text := fmt.Sprintf("--%s: %s", flag.Name, strings.TrimPrefix(flag.Target.Type().String(), "*"))
 			if flag.HasDefault {
 				text += ", default " + flag.Default

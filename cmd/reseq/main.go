@@ -46,13 +46,16 @@ func run(args []string) error {
 	if err != nil {
 		return err
 	}
+	if err := refuseWithheld(ctx); err != nil {
+		return err
+	}
 	return ctx.Run()
 }
 
 func newParser() *kong.Kong {
 	return kong.Must(new(commands), kong.Name("reseq"),
 		kong.Description("Restore the order of messages that arrive early, late, twice or never."),
-		kong.WithHyphenPrefixedParameters(true),
+		kong.WithHyphenPrefixedParameters(true), kong.PostBuild(hideWithheld),
 		kong.Vars{"pipelines": strings.Join(pipeline.Names(), ", ")},
 		kong.Vars{"source": "A built-in scenario, a scenario file (*.toml), a trace file, or - for a trace on standard input."})
 }

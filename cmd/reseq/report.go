@@ -26,9 +26,6 @@ func (c *reportCommand) Run() error {
 	if err != nil {
 		return err
 	}
-	if f := c.Flags; f.Capacity != nil || f.MaxWait != nil || f.AdaptLate != nil {
-		return errors.New("report chooses --capacity, --max-wait and --adapt-late itself; limit them with --max-held and --max-delay")
-	}
 	options := report.Options{Objective: objective, Rounds: c.Rounds, Messages: orZero(c.Flags.Messages), Args: os.Args[1:]}
 	if err := c.checkOutputs(); err != nil {
 		return err

@@ -20,7 +20,7 @@ type sourceFlags struct {
 	Strict        *bool            `group:"Settings" help:"Never skip: drop what does not fit or has waited too long."`
 	MaxJump       *uint64          `group:"Settings" placeholder:"N" help:"Take three positions in a row that jump further than this as a restart or an outage."`
 	Wrap          *int             `group:"Settings" placeholder:"BITS" help:"Positions are a counter of 8 to 32 bits that wraps around."`
-	SnapshotEvery *time.Duration   `group:"Settings" placeholder:"10s" help:"In a replay, carry on from a snapshot in a new engine so often."`
+	SnapshotEvery *time.Duration   `group:"Settings" placeholder:"10s" help:"Carry on from a snapshot in a new engine so often."`
 
 	IdleTimeout *time.Duration `group:"Settings for keys" placeholder:"1h" help:"Remove a key that has been silent so long."`
 	EpochGrace  *time.Duration `group:"Settings for keys" placeholder:"5s" help:"Drop the previous epoch as stale for so long (default: --max-wait)."`

@@ -45,9 +45,6 @@ func (c *tuneCommand) Run() error {
 	if err != nil {
 		return err
 	}
-	if f := c.Flags; f.Capacity != nil || f.MaxWait != nil || f.AdaptLate != nil {
-		return errors.New("tune chooses --capacity, --max-wait and --adapt-late itself; limit them with --max-held and --max-delay")
-	}
 	source, err := c.Flags.open(c.Source)
 	if err != nil {
 		return err

@@ -1,0 +1,46 @@
+package main
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/alecthomas/kong"
+)
+
+// withheld lists the source flags that would have no effect on a command. They
+// stay out of its help, and whoever carries one over from another command is told why.
+var withheld = []struct{ commands, flags, why string }{
+	{"tune report", "capacity max-wait adapt-late", "chooses --capacity, --max-wait and --adapt-late itself; limit them with --max-held and --max-delay"},
+	{"tune report", "strict", "has nothing to tune in a strict engine, which never gives up on a gap"},
+	{"inspect", "capacity max-wait adapt-late max-bytes size join strict idle-timeout max-keys max-held", "runs no engine; reseq replay does"},
+	{"compare inspect tune report", "snapshot-every", "takes no snapshots; reseq replay does"},
+}
+
+func whyWithheld(command, flag string) string {
+	for _, w := range withheld {
+		if slices.Contains(strings.Fields(w.commands), command) && slices.Contains(strings.Fields(w.flags), flag) {
+			return w.why
+		}
+	}
+	return ""
+}
+
+func hideWithheld(parser *kong.Kong) error {
+	for _, command := range parser.Model.Children {
+		for _, flag := range command.Flags {
+			flag.Hidden = whyWithheld(command.Name, flag.Name) != ""
+		}
+	}
+	return nil
+}
+
+func refuseWithheld(ctx *kong.Context) error {
+	command := ctx.Selected().Name
+	for _, step := range ctx.Path {
+		if step.Flag != nil && step.Flag.Hidden {
+			return fmt.Errorf("--%s: %s %s", step.Flag.Name, command, whyWithheld(command, step.Flag.Name))
+		}
+	}
+	return nil
+}
