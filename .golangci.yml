@@ -13,7 +13,7 @@ linters:
         ringbuf:
           list-mode: strict
           files: ["**/ringbuf/*.go"]
-          allow: [$gostd]
+          allow: [$gostd, github.com/reseq/reseq/ringbuf]
         engine:
           list-mode: strict
           files: ["**/engine/*.go", "**/engine/internal/**", "**/engine/consumer/*.go", "**/engine/guard/*.go", "!$test"]

@@ -6,6 +6,9 @@
 // been sent. It holds those that are ahead, and gives up on a gap when more
 // than [Config].Capacity are held or one has waited [Config].MaxWait.
 //
+// An Engine belongs to one goroutine. [Concurrent] takes pushes from any, and
+// keeps the time itself. [Keyed] and [ConcurrentKeyed] keep an order for each key.
+//
 // # Time
 //
 // The engine reads no clock. Each call takes the time, from [Now] or from a
