@@ -79,6 +79,28 @@ func (t topic) committed() int64 {
 	return must(request.RequestWith(t.Context(), t.client))(t).Topics[0].Partitions[0].Offset
 }
 
+// commit sets the offset of partition 0 while the group is empty.
+func (t topic) commit(offset int64, metadata string) {
+	lookup := kmsg.NewPtrMetadataRequest()
+	lookup.Topics = []kmsg.MetadataRequestTopic{{Topic: &t.name}}
+	request := kmsg.NewPtrOffsetCommitRequest()
+	request.Group, request.Topics = t.name, []kmsg.OffsetCommitRequestTopic{{
+		Topic: t.name, TopicID: must(lookup.RequestWith(t.Context(), t.client))(t).Topics[0].TopicID,
+		Partitions: []kmsg.OffsetCommitRequestTopicPartition{{Offset: offset, LeaderEpoch: -1, Metadata: &metadata}},
+	}}
+	eventually(t, "a commit", func() bool { // a new topic may be unknown at first
+		return must(request.RequestWith(t.Context(), t.client))(t).Topics[0].Partitions[0].ErrorCode == 0
+	})
+}
+
+// expel removes the group's only member, as the end of its session would.
+func (t topic) expel() {
+	describe, leave := kmsg.NewPtrDescribeGroupsRequest(), kmsg.NewPtrLeaveGroupRequest()
+	describe.Groups, leave.Group = []string{t.name}, t.name
+	leave.Members = []kmsg.LeaveGroupRequestMember{{MemberID: must(describe.RequestWith(t.Context(), t.client))(t).Groups[0].Members[0].MemberID}}
+	must(leave.RequestWith(t.Context(), t.client))(t)
+}
+
 func (t topic) read(n int) (records []*kgo.Record) {
 	client := must(kgo.NewClient(t.brokers, kgo.ConsumeTopics(t.name)))(t)
 	defer client.Close()

@@ -16,6 +16,8 @@ import (
 
 const commitTimeout = 10 * time.Second
 
+var errExpelled = errors.New("the group has expelled this member, so another may have its partitions")
+
 func (c *Consumer) commitRegularly(ctx context.Context) {
 	for ticks := time.Tick(c.config.CommitInterval); ; {
 		select {
@@ -78,6 +80,9 @@ func (c *Consumer) commitOnce(ctx context.Context, commits map[consumer.Partitio
 		return nil
 	}
 	ctx = kgo.PreCommitFnContext(ctx, func(request *kmsg.OffsetCommitRequest) error {
+		if !c.isMember(request.MemberID) {
+			return errExpelled
+		}
 		for _, topic := range request.Topics {
 			for i, p := range topic.Partitions {
 				topic.Partitions[i].Metadata = new(metadata[consumer.Partition{Topic: topic.Topic, Number: p.Partition}])

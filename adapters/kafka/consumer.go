@@ -48,9 +48,10 @@ type Consumer struct {
 	client  *kgo.Client
 	stop    context.CancelCauseFunc
 
-	lock  sync.Mutex
-	owned map[consumer.Partition][]consumer.Range[int64] // with what its last owner finished beyond the commit
-	feeds map[consumer.Partition]*feed                   // of those that have had records
+	lock   sync.Mutex
+	member string                                 // the id under which the partitions were assigned
+	owned  map[consumer.Partition]consumer.Commit // with its last owner's commit, until it has a feed
+	feeds  map[consumer.Partition]*feed           // of those that have had records
 
 	// A commit holds committing from reading its offsets to its reply, so none outlasts a revoke.
 	committing   sync.Mutex
@@ -60,6 +61,7 @@ type Consumer struct {
 // NewConsumer takes your client options, which must name a group and topics. It sets
 // the OnPartitions hooks and OnOffsetsFetched, and turns off autocommit. Unless your
 // options say otherwise, it reads only what is committed, and a fetch waits 500 ms.
+// Do not give Run's context to kgo.WithContext: the client needs to outlast it, to commit.
 func NewConsumer(config Config, handle func(context.Context, Message) error, options ...kgo.Opt) (_ *Consumer, err error) {
 	if config.CommitInterval < 0 || config.DrainTimeout < 0 {
 		return nil, errors.New("kafka: Config.CommitInterval and DrainTimeout must not be negative")
@@ -68,7 +70,7 @@ func NewConsumer(config Config, handle func(context.Context, Message) error, opt
 	config.Logger = cmp.Or(config.Logger, slog.Default())
 	c := &Consumer{
 		config: config, reader: position.Reader[*kgo.Record]{Key: func(r *kgo.Record) string { return string(r.Key) }},
-		owned: map[consumer.Partition][]consumer.Range[int64]{}, feeds: map[consumer.Partition]*feed{}, metadataSize: maxMetadata,
+		owned: map[consumer.Partition]consumer.Commit{}, feeds: map[consumer.Partition]*feed{}, metadataSize: maxMetadata,
 	}
 	if c.reader.Position = config.Position; config.Reorder == nil {
 		c.reader.Position = nil
@@ -95,9 +97,9 @@ func (c *Consumer) Stats() consumer.Stats { return c.core.Stats() }
 
 var errStopping = errors.New("kafka: stopping")
 
-// Run joins the group and consumes. Call it once. When ctx ends, it lets running
-// handlers finish, commits, leaves the group, and returns nil. It does the same, and
-// returns an error, if the failure policy stops it or the broker refuses it access.
+// Run joins the group and consumes. Call it once. When ctx ends, it gives running
+// handlers DrainTimeout, commits, leaves the group, and returns nil unless that commit fails.
+// It does the same, and returns an error, if the failure policy stops it or the broker refuses it access.
 func (c *Consumer) Run(ctx context.Context) (err error) {
 	if c.started.Swap(true) {
 		return errors.New("kafka: Run was called twice")
@@ -136,10 +138,16 @@ func (c *Consumer) connect() (err error) {
 	if err != nil {
 		return err
 	}
-	if c.client.OptValue(kgo.ConsumerGroup) == "" || len(c.client.GetConsumeTopics()) == 0 && c.client.OptValue(kgo.ConsumeRegex) == false {
+	switch topics := c.client.GetConsumeTopics(); {
+	case c.client.OptValue(kgo.ConsumerGroup) == "" || len(topics) == 0 && c.client.OptValue(kgo.ConsumeRegex) == false:
 		err = errors.New("kafka: the options need kgo.ConsumerGroup and kgo.ConsumeTopics")
-	} else if c.config.DeadLetterTopic != "" && c.client.OptValue(kgo.RequiredAcks) != kgo.AllISRAcks() {
+	case c.config.DeadLetterTopic == "":
+	case c.client.OptValue(kgo.RequiredAcks) != kgo.AllISRAcks():
 		err = errors.New("kafka: a dead letter must be safely stored, so kgo.RequiredAcks must be AllISRAcks")
+	case c.client.OptValue(kgo.DefaultProduceTopicAlways) == true:
+		err = errors.New("kafka: kgo.DefaultProduceTopicAlways would divert the dead letters")
+	case slices.Contains(topics, c.config.DeadLetterTopic):
+		err = errors.New("kafka: Config.DeadLetterTopic is consumed too, so a dead letter would come back for ever")
 	}
 	if err != nil {
 		c.client.CloseAllowingRebalance()
@@ -152,8 +160,8 @@ func (c *Consumer) poll(ctx context.Context) {
 	defer c.client.AllowRebalance()
 	fetches := c.client.PollFetches(ctx)
 	fetches.EachError(func(topic string, partition int32, err error) {
-		refusals := []error{kerr.TopicAuthorizationFailed, kerr.GroupAuthorizationFailed, kerr.SaslAuthenticationFailed, kerr.FencedInstanceID}
-		if slices.ContainsFunc(refusals, func(refusal error) bool { return errors.Is(err, refusal) }) {
+		final := []error{kerr.TopicAuthorizationFailed, kerr.GroupAuthorizationFailed, kerr.SaslAuthenticationFailed, kerr.FencedInstanceID, kgo.ErrClientClosed}
+		if slices.ContainsFunc(final, func(target error) bool { return errors.Is(err, target) }) {
 			c.stop(err)
 		} else if ctx.Err() == nil {
 			c.config.Logger.Warn("kafka: fetch failed", "topic", topic, "partition", partition, "error", err)

@@ -154,6 +154,49 @@ func TestLostPartitionIsNotCommitted(t *testing.T) {
 	}
 }
 
+// The heartbeat is slow, so a commit is the first to learn of the expulsion, as after a long pause.
+func TestExpelledMemberLeavesTheNewOwnersCommitAlone(t *testing.T) {
+	t.Parallel()
+	topic := newTopic(t, 1)
+	topic.produce(records("a1 b1 c1")...)
+	wake, cancelled := make(chan struct{}), make(chan struct{})
+	config := kafka.Config{CommitInterval: 10 * time.Millisecond, DrainTimeout: 10 * time.Millisecond}
+	expelled := topic.join(config, func(ctx context.Context, m kafka.Message) error {
+		switch m.Key {
+		case "b":
+			<-wake
+		case "c":
+			<-ctx.Done()
+			close(cancelled)
+		}
+		return ctx.Err()
+	}, kgo.HeartbeatInterval(time.Minute), kgo.SessionTimeout(3*time.Minute))
+	eventually(t, "the first commit", func() bool { return len(expelled.values()) == 1 && topic.committed() == 1 })
+	time.Sleep(time.Second) // the client's first heartbeat comes early
+	topic.expel()
+	topic.join(config, succeed)
+	eventually(t, "the new owner's commit", func() bool { return topic.committed() == 3 })
+	close(wake)
+	<-cancelled
+	if err := expelled.stop(); err != nil || topic.committed() != 3 {
+		t.Errorf("got %v, offset %d", err, topic.committed())
+	}
+}
+
+func TestRangesBeyondATruncatedLogSkipNothing(t *testing.T) {
+	t.Parallel()
+	topic := newTopic(t, 1)
+	topic.commit(2, "reseq1:AgEC") // 3 and 4 were finished, in a log that is gone
+	topic.produce(records("a1")...)
+	m := topic.join(kafka.Config{CommitInterval: 10 * time.Millisecond}, succeed)
+	eventually(t, "the reset", func() bool { return len(m.values()) == 1 })
+	topic.produce(records("a2 a3 a4 a5 a6")...)
+	eventually(t, "the commit", func() bool { return topic.committed() == 6 })
+	if got := m.values(); len(got) != 6 {
+		t.Errorf("got %v", got)
+	}
+}
+
 type polledHook struct{ first atomic.Int64 }
 
 func (h *polledHook) OnFetchRecordUnbuffered(r *kgo.Record, polled bool) {
@@ -205,6 +248,7 @@ func TestReorderAndDeadLetters(t *testing.T) {
 	letters := createTopic(t, servers.NewName(), 1, topic.brokers)
 	list, service := records("a1 a2 a3 a4 a5"), guard.NewMemoryVersionService(10)
 	for _, r := range list {
+		r.Topic = topic.name
 		if err := kafka.StampNext(t.Context(), r, service); err != nil {
 			t.Fatal(err)
 		}
@@ -238,11 +282,19 @@ func TestMisuse(t *testing.T) {
 	if err := kafka.Stamp(kgo.StringRecord("v"), 1); !errors.Is(err, kafka.ErrNoKey) {
 		t.Errorf("no key: got %v", err)
 	}
+	if err := kafka.StampNext(t.Context(), kgo.KeyStringRecord("k", "v"), guard.NewMemoryVersionService(1)); err == nil {
+		t.Error("a record with no topic got a position")
+	}
 	brokers := kgo.SeedBrokers(newFake(t).ListenAddrs()...)
+	ended, cancel := context.WithCancel(t.Context())
+	cancel()
 	for want, options := range map[string][]kgo.Opt{
-		"group":        {brokers, kgo.ConsumeTopics("t")},
-		"ConsumeTopic": {brokers, kgo.ConsumerGroup("g")},
-		"AllISRAcks":   {brokers, kgo.ConsumeTopics("t"), kgo.ConsumerGroup("g"), kgo.DisableIdempotentWrite(), kgo.RequiredAcks(kgo.LeaderAck())},
+		"group":         {brokers, kgo.ConsumeTopics("t")},
+		"ConsumeTopic":  {brokers, kgo.ConsumerGroup("g")},
+		"AllISRAcks":    {brokers, kgo.ConsumeTopics("t"), kgo.ConsumerGroup("g"), kgo.DisableIdempotentWrite(), kgo.RequiredAcks(kgo.LeaderAck())},
+		"divert":        {brokers, kgo.ConsumeTopics("t"), kgo.ConsumerGroup("g"), kgo.DefaultProduceTopic("t"), kgo.DefaultProduceTopicAlways()},
+		"consumed too":  {brokers, kgo.ConsumeTopics("t", "d"), kgo.ConsumerGroup("g")},
+		"client closed": {brokers, kgo.ConsumeTopics("t"), kgo.ConsumerGroup("g"), kgo.WithContext(ended)},
 	} {
 		c, err := kafka.NewConsumer(kafka.Config{DeadLetterTopic: "d"}, succeed, options...)
 		if err == nil {

@@ -26,11 +26,11 @@ type feed struct {
 }
 
 func (c *Consumer) deliver(partition consumer.Partition, records []*kgo.Record) {
-	f, err := c.feedOf(partition)
+	f, err := c.feedOf(partition, records[0].Offset)
 	if err == nil && records[0].Offset < f.next { // the log was truncated, so these offsets are other records
 		c.config.Logger.Warn("kafka: the offsets went back", "topic", partition.Topic, "partition", partition.Number, "from", f.next, "to", records[0].Offset)
 		_ = c.release([]consumer.Partition{partition}, false) // only a commit can fail
-		f, err = c.feedOf(partition)
+		f, err = c.feedOf(partition, records[0].Offset)
 	}
 	if err != nil {
 		c.stop(err)
@@ -46,15 +46,19 @@ func (c *Consumer) deliver(partition consumer.Partition, records []*kgo.Record) 
 	}
 }
 
-func (c *Consumer) feedOf(partition consumer.Partition) (*feed, error) {
+func (c *Consumer) feedOf(partition consumer.Partition, first int64) (*feed, error) {
 	c.lock.Lock()
 	defer c.lock.Unlock()
 	if c.feeds[partition] == nil {
-		assignment, err := c.core.Assign(partition, c.owned[partition])
+		inherited := c.owned[partition]
+		if first < inherited.Offset { // a replay, or a truncated log whose offsets are other records now
+			inherited.Done = nil
+		}
+		assignment, err := c.core.Assign(partition, inherited.Done)
 		if err != nil {
 			return nil, err
 		}
-		c.feeds[partition], c.owned[partition] = &feed{assignment: assignment}, nil
+		c.feeds[partition], c.owned[partition] = &feed{assignment: assignment}, consumer.Commit{}
 	}
 	return c.feeds[partition], nil
 }

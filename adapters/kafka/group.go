@@ -23,8 +23,9 @@ func listOf(topics map[string][]int32) (partitions []consumer.Partition) {
 
 func (c *Consumer) assigned(ctx context.Context, client *kgo.Client, topics map[string][]int32) {
 	c.lock.Lock()
+	c.member, _ = client.GroupMetadata()
 	for _, partition := range listOf(topics) {
-		c.owned[partition] = nil
+		c.owned[partition] = consumer.Commit{}
 	}
 	counts := map[string]int{}
 	for partition := range c.owned {
@@ -61,15 +62,24 @@ func (c *Consumer) offsetsFetched(_ context.Context, _ *kgo.Client, response *km
 		for _, p := range topic.Partitions {
 			partition := consumer.Partition{Topic: topic.Topic, Number: p.Partition}
 			if _, owned := c.owned[partition]; owned && p.Metadata != nil {
-				c.owned[partition] = decodeDone(p.Offset, *p.Metadata)
+				c.owned[partition] = consumer.Commit{Offset: p.Offset, Done: decodeDone(p.Offset, *p.Metadata)}
 			}
 		}
 	}
 	return nil
 }
 
-func (c *Consumer) revoked(_ context.Context, _ *kgo.Client, topics map[string][]int32) {
-	if err := c.release(c.disown(topics), true); err != nil {
+// isMember is false from when the client rejoins under a new id until its next assignment. If a commit
+// or a join finds that the group has expelled it, the client does so, and reports what it lost as revoked.
+func (c *Consumer) isMember(id string) bool {
+	c.lock.Lock()
+	defer c.lock.Unlock()
+	return id == c.member
+}
+
+func (c *Consumer) revoked(_ context.Context, client *kgo.Client, topics map[string][]int32) {
+	id, _ := client.GroupMetadata()
+	if err := c.release(c.disown(topics), c.isMember(id)); err != nil {
 		c.config.Logger.Warn("kafka: the last commit failed, so the next owner repeats some messages", "error", err)
 	}
 }

@@ -30,9 +30,13 @@ func Stamp(record *kgo.Record, pos uint64) error {
 
 // StampNext stamps the next position of the record's key in its topic, counting from 1.
 // That position is then used up: until the record is produced, consumers see a gap.
+// The record must name its topic, even if the producer has a default.
 func StampNext(ctx context.Context, record *kgo.Record, service guard.VersionService) error {
 	if len(record.Key) == 0 {
 		return ErrNoKey
+	}
+	if record.Topic == "" { // it would draw on another counter, and a repeated position is dropped
+		return errors.New("kafka: StampNext counts by topic, so set the record's Topic")
 	}
 	field := PositionHeader + " " + record.Topic
 	versions, err := service.Increment(ctx, string(record.Key), field)

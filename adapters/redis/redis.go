@@ -3,6 +3,7 @@
 // Each store takes your own client, and a prefix for its keys. Each call is one
 // atomic step on one key, so a cluster works too. An outage is an error, never
 // "not seen". Redis must not evict these keys: set maxmemory-policy to noeviction.
+// Use no Ring, which moves a dead shard's keys, and no replica or cache for reads.
 package redis
 
 import goredis "github.com/redis/go-redis/v9"

@@ -17,8 +17,8 @@ func NewVersions(client goredis.Cmdable, prefix string) guard.VersionStore {
 }
 
 // NewVersionService returns a service that gives out versions. A client that
-// retries after a lost reply increments twice; where versions serve as
-// positions, set its MaxRetries to -1.
+// retries after a lost reply increments twice, and a call that fails may have
+// incremented. Where versions serve as positions, either leaves a gap.
 func NewVersionService(client goredis.Cmdable, prefix string) guard.VersionService {
 	return versions{store{client, prefix + "version:"}}
 }

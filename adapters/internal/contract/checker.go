@@ -30,11 +30,10 @@ type checker struct {
 	refused        int
 	byProcess      map[string]int
 	unfinished     map[[2]string]string // the process of an effect that the guard has not recorded
-	repeats        []repeat
+	killed         string               // empty until the kill, which alone excuses a repeat
+	repeats        int
 	wrong          []string
 }
-
-type repeat struct{ message, interrupted string }
 
 func newChecker(t *testing.T, path string, input []Message) *checker {
 	file, err := os.Create(path)
@@ -77,7 +76,9 @@ func (c *checker) note(what, process, key, body string) {
 		delete(c.unfinished, message)
 		return
 	case pos < c.next[key]:
-		c.repeats = append(c.repeats, repeat{key + " " + body, c.unfinished[message]})
+		if c.repeats++; c.killed == "" || process == c.killed || c.unfinished[message] != c.killed {
+			c.wrong = append(c.wrong, fmt.Sprintf("%s: %d had its effect twice, and was not running at the kill", key, pos))
+		}
 	case pos > c.next[key]:
 		c.wrong = append(c.wrong, fmt.Sprintf("%s: process %s had the effect of %d before that of %d", key, process, pos, c.next[key]))
 		fallthrough
@@ -115,21 +116,16 @@ func (c *checker) busiest() string {
 	return slices.MaxFunc(slices.Sorted(maps.Keys(c.byProcess)), func(a, b string) int { return c.byProcess[a] - c.byProcess[b] })
 }
 
-func (c *checker) faults(killed string) []string {
+func (c *checker) faults() []string {
 	faults := slices.Clone(c.wrong)
 	for key, count := range c.expected {
 		if c.next[key] != count {
 			faults = append(faults, fmt.Sprintf("%s: %d of %d messages had an effect", key, c.next[key], count))
 		}
 	}
-	for _, r := range c.repeats {
-		if r.interrupted != killed {
-			faults = append(faults, r.message+" had its effect twice, and was not running at the kill")
-		}
-	}
 	return faults
 }
 
 func (c *checker) summary() string {
-	return fmt.Sprintf("%d effects, %d of them repeated; the guard refused %d redeliveries; effects by process: %v", c.firsts, len(c.repeats), c.refused, c.byProcess)
+	return fmt.Sprintf("%d effects, %d of them repeated; the guard refused %d redeliveries; effects by process: %v", c.firsts, c.repeats, c.refused, c.byProcess)
 }

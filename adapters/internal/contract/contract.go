@@ -60,9 +60,9 @@ func Run(t *testing.T, broker Broker) {
 	await := func(effects int) { journal.await(t, effects, processes) }
 
 	await(messages / 4)
-	victim := journal.busiest()
-	processes[victim].kill(t)
-	delete(processes, victim)
+	journal.killed = journal.busiest()
+	processes[journal.killed].kill(t)
+	delete(processes, journal.killed)
 	processes["c"] = start("c")
 
 	await(messages * 3 / 5)
@@ -75,7 +75,7 @@ func Run(t *testing.T, broker Broker) {
 		p.stop(t)
 	}
 	journal.read(t)
-	for _, fault := range journal.faults(victim) {
+	for _, fault := range journal.faults() {
 		t.Error(fault)
 	}
 	t.Log(journal.summary())
