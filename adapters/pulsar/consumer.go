@@ -48,7 +48,6 @@ type Consumer struct {
 	core    *consumer.Consumer[gopulsar.Message]
 	started atomic.Bool
 	letters gopulsar.Producer
-	source  atomic.Pointer[gopulsar.Consumer] // the latest, which takes the acknowledgements
 }
 
 // NewConsumer takes your client, which it never closes, and your options. It refuses
@@ -136,8 +135,10 @@ func (c *Consumer) consume(ctx context.Context) error {
 	}
 }
 
+// ack goes to the client's consumer of that one topic. The one of several cannot acknowledge a chunked message.
 func (c *Consumer) ack(m Message) {
-	if err := (*c.source.Load()).Ack(m.Value); err != nil {
+	delivery := m.Value.(gopulsar.ConsumerMessage)
+	if err := delivery.Ack(delivery.Message); err != nil {
 		c.config.Logger.Warn("pulsar: an acknowledgement failed, so its message will come again", "topic", m.Value.Topic(), "id", m.Value.ID(), "error", err)
 	}
 }

@@ -242,3 +242,32 @@ func TestAClosedClientEndsRun(t *testing.T) {
 	topic.client.Close()
 	wantError(t, m.wait(), "consumer closed")
 }
+
+// The client's consumer of several topics cannot acknowledge a message that came in chunks.
+func TestChunkedMessageIsAcknowledged(t *testing.T) {
+	one, other := createTopic(t, servers.NewName(), 2), createTopic(t, servers.NewName(), 0)
+	options := pulsar.ConsumerOptions{Topics: []string{one.name, other.name}}
+	one.produceWith(pulsar.ProducerOptions{DisableBatching: true, EnableChunking: true, ChunkMaxMessageSize: 20},
+		&pulsar.ProducerMessage{Key: "k", Payload: make([]byte, 25)})
+	m := one.join(reseq.Config{}, options, succeed)
+	eventually(t, "the message", func() bool { return m.Stats().Handled == 1 })
+	m.stop()
+	if stats := one.admin(http.MethodGet, "/partitioned-stats?perPartition=false", ""); !strings.Contains(stats, `"msgBacklog":0,`) {
+		t.Errorf("it is still in the backlog: %s", stats)
+	}
+}
+
+// A partition whose notice of becoming active went unmatched would have all its messages dropped as stale.
+func TestFailoverFindsItsTopicsByAnyName(t *testing.T) {
+	plain, parted, seen := createTopic(t, servers.NewName(), 0), createTopic(t, servers.NewName(), 1), &effects{}
+	plain.produce(numbered(1, 0, 5)...)
+	parted.produce(numbered(1, 0, 5)...)
+	m := plain.join(reseq.Config{}, pulsar.ConsumerOptions{Type: pulsar.Failover, Topics: []string{plain.name, "public/default/" + parted.name + "-partition-0"}},
+		func(ctx context.Context, m reseq.Message) error {
+			m.Key += m.Partition.Topic
+			return seen.record(ctx, m)
+		})
+	seen.await(t, 10)
+	m.stop()
+	seen.want(t, 2, 5)
+}

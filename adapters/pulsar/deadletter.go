@@ -18,7 +18,8 @@ func (c *Consumer) openLetters() (letters gopulsar.Producer, err error) {
 		keeper.Close()
 	}
 	if err == nil || brokerSaid(err, "ConsumerBusy") { // then it has a reader, so it exists
-		letters, err = c.client.CreateProducer(gopulsar.ProducerOptions{Topic: c.config.DeadLetterTopic, DisableBatching: true})
+		// A letter can be over the broker's size limit, as its message may have come compressed or in chunks.
+		letters, err = c.client.CreateProducer(gopulsar.ProducerOptions{Topic: c.config.DeadLetterTopic, DisableBatching: true, EnableChunking: true})
 	}
 	if err != nil {
 		return nil, fmt.Errorf("pulsar: opening the dead-letter topic: %w", err)

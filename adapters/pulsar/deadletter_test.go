@@ -74,3 +74,19 @@ func TestARefusedDeadLetterIsNotAcknowledged(t *testing.T) {
 	next.stop()
 	seen.want(t, 1, 2)
 }
+
+// Compression lets in a message that is over the broker's limit of 5 MB.
+func TestLargeMessageIsDeadLettered(t *testing.T) {
+	const size = 6 << 20
+	topic, dead := createTopic(t, servers.NewName(), 0), createTopic(t, servers.NewName(), 0)
+	topic.produceWith(pulsar.ProducerOptions{DisableBatching: true, CompressionType: pulsar.LZ4}, &pulsar.ProducerMessage{Key: "k", Payload: make([]byte, size)})
+	m := topic.join(reseq.Config{DeadLetterTopic: dead.name}, exclusive, func(context.Context, reseq.Message) error { return consumer.ErrPermanent })
+	eventually(t, "the letter", func() bool { return m.Stats().DeadLettered == 1 })
+	reader := dead.join(reseq.Config{}, exclusive, func(_ context.Context, m reseq.Message) error {
+		if got := len(m.Value.Payload()); got != size {
+			t.Errorf("the letter has %d bytes", got)
+		}
+		return nil
+	})
+	eventually(t, "its reader", func() bool { return reader.Stats().Handled == 1 })
+}

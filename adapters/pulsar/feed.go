@@ -18,10 +18,10 @@ type feed struct {
 	assignment *consumer.Assignment[gopulsar.Message] // nil until a message is pushed
 	pushed     int64
 
-	standby bool             // of a Failover subscription
-	queued  int              // in the client
-	stale   int              // the first of those, which the broker will send again
-	latest  gopulsar.Message // to arrive
+	standby bool                     // of a Failover subscription
+	queued  int                      // in the client
+	stale   int                      // the first of those, which the broker will send again
+	latest  gopulsar.ConsumerMessage // to arrive
 }
 
 func (s *session) feedOf(topic string) *feed {
@@ -32,9 +32,10 @@ func (s *session) feedOf(topic string) *feed {
 }
 
 func (s *session) push(ctx context.Context, delivery gopulsar.Message) {
-	assignment, offset, err := s.place(delivery.Topic())
-	if assignment != nil {
-		_, err = s.core.Push(ctx, assignment, s.reader.Message(offset, delivery))
+	f, err := s.place(delivery.Topic())
+	if f.assignment != nil {
+		delivery = gopulsar.ConsumerMessage{Consumer: f.latest.Consumer, Message: delivery}
+		_, err = s.core.Push(ctx, f.assignment, s.reader.Message(f.pushed-1, delivery))
 	}
 	if errors.Is(err, consumer.ErrClosed) {
 		<-ctx.Done() // the policy has stopped the consumer, and Run reports that
@@ -43,20 +44,20 @@ func (s *session) push(ctx context.Context, delivery gopulsar.Message) {
 	}
 }
 
-// place gives a partition's next message its offset, or no assignment if it is stale.
-func (s *session) place(topic string) (_ *consumer.Assignment[gopulsar.Message], offset int64, err error) {
+// place counts a partition's next message, and returns a copy of its feed, or none if the message is stale.
+func (s *session) place(topic string) (_ feed, err error) {
 	s.lock.Lock()
 	defer s.lock.Unlock()
 	f := s.feedOf(topic)
 	if f.queued--; f.stale > 0 {
 		f.stale--
-		return nil, 0, nil
+		return feed{}, nil
 	}
 	if f.assignment == nil {
 		f.assignment, err = s.core.Assign(partitionOf(topic), nil)
 	}
 	f.pushed++
-	return f.assignment, f.pushed - 1, err
+	return *f, err
 }
 
 // BeforeConsume sees a whole batch before any of it can be received.
@@ -67,11 +68,11 @@ func (s *session) BeforeConsume(m gopulsar.ConsumerMessage) {
 	if f.queued++; f.standby {
 		f.stale = f.queued
 	}
-	if s.options.Type == gopulsar.KeyShared && f.latest != nil && shareBatch(f.latest, m) && keyOf(f.latest) != keyOf(m) {
+	if s.options.Type == gopulsar.KeyShared && f.latest.Message != nil && shareBatch(f.latest, m) && keyOf(f.latest) != keyOf(m) {
 		s.end(fmt.Errorf("pulsar: message %v of %s is in a batch of several keys, which KeyShared cannot keep in order; "+
 			"produce with KeyBasedBatchBuilder or DisableBatching, and consume what is stored with Failover", m.ID(), m.Topic()))
 	}
-	f.latest = m.Message
+	f.latest = m
 }
 
 func shareBatch(a, b gopulsar.Message) bool {

@@ -2,6 +2,7 @@ package pulsar
 
 import (
 	"errors"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -39,7 +40,7 @@ func check(config Config, o gopulsar.ConsumerOptions) error {
 		{o.MessageChannel != nil, "a MessageChannel would take messages past the handler"},
 		{o.EnableZeroQueueConsumer, "EnableZeroQueueConsumer is not supported; use a small ReceiverQueueSize"},
 		{o.MaxReconnectToBroker != nil, "MaxReconnectToBroker has no effect, as Run subscribes again until its context ends"},
-		{slices.Contains(topics, fullName(config.DeadLetterTopic)), "Config.DeadLetterTopic is a topic that is consumed"},
+		{config.DeadLetterTopic != "" && consumes(o, fullName(config.DeadLetterTopic)), "Config.DeadLetterTopic is a topic that is consumed"},
 	} {
 		if rule.broken {
 			return errors.New("pulsar: " + rule.text)
@@ -51,6 +52,16 @@ func check(config Config, o gopulsar.ConsumerOptions) error {
 // needsClaim is true if SoleConsumer is promised, and the broker does not see to it.
 func needsClaim(config Config, o gopulsar.ConsumerOptions) bool {
 	return config.Reorder != nil && config.Reorder.SoleConsumer && o.Type != gopulsar.Exclusive
+}
+
+// consumes reads a pattern as the client does: from the tenant on, and anywhere in a name.
+func consumes(o gopulsar.ConsumerOptions, topic string) bool {
+	if o.TopicsPattern == "" {
+		return slices.Contains(topicsOf(o), topic)
+	}
+	_, pattern, _ := strings.Cut(fullName(o.TopicsPattern), "://")
+	matches, _ := regexp.MatchString(pattern, topic) // the client refuses a bad one
+	return matches
 }
 
 func topicsOf(o gopulsar.ConsumerOptions) (topics []string) {

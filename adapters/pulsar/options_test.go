@@ -44,6 +44,7 @@ func TestMisuse(t *testing.T) {
 		"EnableZeroQueueConsumer": func(s *setup) { s.EnableZeroQueueConsumer = true },
 		"MaxReconnectToBroker":    func(s *setup) { s.MaxReconnectToBroker = new(uint(1)) },
 		"topic that is consumed":  func(s *setup) { s.DeadLetterTopic = "public/default/a" },
+		"a topic that is":         func(s *setup) { s.Topic, s.TopicsPattern, s.DeadLetterTopic = "", "a.*", "a-dead" },
 	} {
 		// NewConsumer makes no call to the client.
 		s := setup{ConsumerOptions: pulsar.ConsumerOptions{Topic: "a", SubscriptionName: "s"}, client: struct{ pulsar.Client }{}, handle: succeed}

@@ -46,7 +46,6 @@ func (c *Consumer) runSession(ctx context.Context) (subscribed bool, _ error) {
 		return false, err
 	}
 	defer source.Close() // sends the acknowledgements that the client has grouped
-	c.source.Store(&source)
 	for ctx.Err() == nil {
 		// The client may have dropped messages if the session has ended, so none after that counts.
 		if delivery, err := source.Receive(ctx); err != nil {

@@ -62,6 +62,8 @@ func NewConsumer(config Config, handle func(context.Context, Message) error, top
 		return nil, errors.New("rabbitmq: dial is nil")
 	case config.DrainTimeout < 0:
 		return nil, errors.New("rabbitmq: Config.DrainTimeout must not be negative")
+	case topic.Queues > 0 && config.DeadLetterExchange == topic.Name:
+		return nil, errors.New("rabbitmq: Config.DeadLetterExchange is the topic that is consumed")
 	}
 	if config.Share, err = topic.share(config.Share); err != nil {
 		return nil, err

@@ -126,6 +126,7 @@ func TestNewConsumerRefuses(t *testing.T) {
 		"SoleConsumer":         {Share: []int{1}, Config: consumer.Config{Reorder: &consumer.Reorder{SoleConsumer: true, Positions: positions}}},
 		"largest prefetch":     {Config: consumer.Config{MaxUncommitted: 64_000, Reorder: &consumer.Reorder{Positions: positions}}},
 		"MaxUncommitted is -1": {Config: consumer.Config{MaxUncommitted: -1}},
+		"that is consumed":     {DeadLetterExchange: "x"},
 		"DeadLetter is nil":    {Config: consumer.Config{OnFailure: consumer.DeadLetter}},
 	} {
 		_, err := rabbitmq.NewConsumer(config, succeed, two, dial)

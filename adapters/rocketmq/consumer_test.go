@@ -152,6 +152,20 @@ func TestTags(t *testing.T) {
 	top.join(config, succeed).expect(t, "paid sent")
 }
 
+// The client commits no offset of a message that it has filtered out, so a shutdown must not wait for one.
+func TestShutdownAfterFilteredMessages(t *testing.T) {
+	top := newTopic(t, 1)
+	for _, tag := range []string{"paid", "seen", "sent"} {
+		check(t, top.producer.Send(t.Context(), top.message(tag).WithTag(tag)))
+	}
+	config := oneAtATime
+	config.Tags, config.DrainTimeout = "paid || sent", time.Millisecond
+	first := top.join(config, holding("sent", nil))
+	eventually(t, "one to be left", func() bool { s := first.Stats(); return s.Received == 2 && s.Backlog == 1 })
+	first.leave(t)
+	top.join(config, succeed).expect(t, "sent")
+}
+
 func TestReorderAndDeadLetters(t *testing.T) {
 	top := newTopic(t, 1)
 	letters := createTopic(t, servers.NewName(), 1)

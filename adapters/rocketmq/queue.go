@@ -68,8 +68,7 @@ func (q *queue) enter(from source, offset int64) chan struct{} {
 	q.silence.Stop()
 	var replaced source
 	if q.feed != nil && q.feed.source != from {
-		replaced = q.feed.source
-		q.drain()
+		replaced = q.drain()
 	}
 
 	q.lock.Lock()
@@ -96,25 +95,37 @@ func (q *queue) enter(from source, offset int64) chan struct{} {
 
 func (q *queue) exit() { q.silence.Reset(longestSilence) }
 
-// retire ends the work for good, and returns the offset to resume at, or 0 if there was no work.
-func (q *queue) retire() int64 {
+// retire ends the work for good, and returns the offset that the client has yet to reach, or 0.
+// That can be short of the core's commit point, as the client does not commit what it has filtered out.
+func (q *queue) retire() (offset int64) {
 	q.turn.Lock()
 	defer q.turn.Unlock()
 	q.retired = true
-	return q.drain()
+	from := q.drain()
+	q.lock.Lock()
+	defer q.lock.Unlock()
+	for _, d := range q.waiting[from] {
+		if !d.isFinished() {
+			break
+		}
+		offset = d.offset + 1
+	}
+	return offset
 }
 
-func (q *queue) drain() int64 {
+// drain returns the source that was worked on, if any.
+func (q *queue) drain() source {
 	q.lock.Lock()
 	f := q.feed
 	q.feed = nil
 	q.lock.Unlock()
 	if f == nil {
-		return 0
+		return nil
 	}
 	draining, cancel := context.WithTimeout(context.Background(), q.consumer.config.DrainTimeout)
 	defer cancel()
-	return q.consumer.core.Revoke(draining, f.assignment)[q.partition].Offset
+	q.consumer.core.Revoke(draining, f.assignment)
+	return f.source
 }
 
 func (q *queue) offer(deliveries []*delivery) {
