@@ -70,13 +70,15 @@ func TestStopFinishesRunningHandlersAndRepeatsNothing(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			topic, seen, open := createTopic(t, servers.NewName(), 2), &effects{}, make(chan struct{})
 			topic.produce(numbered(8, 0, 10)...)
+			var running atomic.Int32
 			first := topic.join(reseq.Config{}, options, func(ctx context.Context, m reseq.Message) error {
 				if string(m.Value.Payload()) == "4" {
+					running.Add(1)
 					return gated(open, seen.record)(ctx, m)
 				}
 				return seen.record(ctx, m)
 			})
-			first.awaitBacklog(8 * 6)
+			eventually(t, "each key to be at the gate", func() bool { return running.Load() == 8 && first.Stats().Backlog == 8*6 })
 			first.cancel()
 			time.AfterFunc(200*time.Millisecond, func() { close(open) })
 			if first.stop(); seen.count < 8*5 {
