@@ -50,10 +50,10 @@ if [[ -n $old ]]; then
 	sides=(old new)
 	build old "$old"
 elif pkg-config --exists libdpdk 2>/dev/null; then
-	# The reorder library is linked statically, which spares each call a jump.
+	# Static linking spares each call a jump, and keeps DPDK from loading its drivers.
 	read -ra dpdk_flags < <(pkg-config --cflags libdpdk)
 	cc -O3 -Wall -DALLOW_EXPERIMENTAL_API "${dpdk_flags[@]}" -march=native -o "$work/dpdk" "$root/bench/dpdk/driver.c" \
-		-l:librte_reorder.a -lrte_mbuf -lrte_mempool -lrte_eal || fail "cannot build the driver for DPDK"
+		-l:librte_{reorder,mbuf,mempool,ring,eal,telemetry,kvargs}.a -lbsd -lnuma || fail "cannot build the driver for DPDK"
 	bench_args+=(-dpdk "$work/dpdk")
 fi
 
