@@ -81,7 +81,17 @@ func (c *Consumer) release(chosen func(primitive.MessageQueue) bool) (err error)
 	}
 	group.Wait()
 	// The client would unlock before it commits, and on dropping one queue it forgets the offsets of all others.
-	return errors.Join(err, c.offsets.persist())
+	return errors.Join(err, c.offsets.commit())
+}
+
+// commit sends the offsets twice. The broker confirms none, and a group's first ones can overwrite
+// each other, as its ConsumerOffsetManager makes their table with no lock.
+func (s offsetStore) commit() error {
+	if err := s.persist(); err != nil {
+		return err
+	}
+	time.Sleep(200 * time.Millisecond)
+	return s.persist()
 }
 
 // catchUp waits for the client to call back for all that is finished below the offset.

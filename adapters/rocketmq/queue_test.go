@@ -111,3 +111,21 @@ func TestKeyKeepsItsQueueWhileABrokerIsDown(t *testing.T) {
 		}
 	}
 }
+
+func TestHandoverOutlastsTheLossOfAGroupsFirstOffsets(t *testing.T) {
+	play(t, func(t *testing.T, p *player) {
+		var tableMade time.Time
+		stored := false
+		p.offsets.persist = func() error {
+			if tableMade.IsZero() {
+				tableMade = time.Now().Add(50 * time.Millisecond)
+			}
+			stored = time.Now().After(tableMade)
+			return nil
+		}
+		p.rebalance("g", "me", []source{newSource()}, []string{"another", "me"})
+		if !stored {
+			t.Error("the queue was given up with its offset lost")
+		}
+	})
+}
