@@ -142,6 +142,11 @@ func (e *effects) record(_ context.Context, m reseq.Message) error {
 	return err
 }
 
+func (e *effects) recordByTopic(ctx context.Context, m reseq.Message) error {
+	m.Key += m.Partition.Topic
+	return e.record(ctx, m)
+}
+
 func (e *effects) await(t *testing.T, count int) {
 	t.Helper()
 	eventually(t, fmt.Sprint(count, " effects"), func() bool {

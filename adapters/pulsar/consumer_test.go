@@ -165,11 +165,7 @@ func TestOrderingKeyComesFirstInSeveralTopics(t *testing.T) {
 	}
 	one.produceWith(pulsar.ProducerOptions{DisableBatching: true}, messages...)
 	other.produceWith(pulsar.ProducerOptions{DisableBatching: true}, messages...)
-	m := one.join(reseq.Config{}, pulsar.ConsumerOptions{Type: pulsar.KeyShared, Topics: []string{one.name, other.name}},
-		func(ctx context.Context, m reseq.Message) error {
-			m.Key += m.Partition.Topic
-			return seen.record(ctx, m)
-		})
+	m := one.join(reseq.Config{}, pulsar.ConsumerOptions{Type: pulsar.KeyShared, Topics: []string{one.name, other.name}}, seen.recordByTopic)
 	seen.await(t, 60)
 	m.stop()
 	seen.want(t, 6, 10)
@@ -264,11 +260,7 @@ func TestFailoverFindsItsTopicsByAnyName(t *testing.T) {
 	plain, parted, seen := createTopic(t, servers.NewName(), 0), createTopic(t, servers.NewName(), 1), &effects{}
 	plain.produce(numbered(1, 0, 5)...)
 	parted.produce(numbered(1, 0, 5)...)
-	m := plain.join(reseq.Config{}, pulsar.ConsumerOptions{Type: pulsar.Failover, Topics: []string{plain.name, "public/default/" + parted.name + "-partition-0"}},
-		func(ctx context.Context, m reseq.Message) error {
-			m.Key += m.Partition.Topic
-			return seen.record(ctx, m)
-		})
+	m := plain.join(reseq.Config{}, pulsar.ConsumerOptions{Type: pulsar.Failover, Topics: []string{plain.name, "public/default/" + parted.name + "-partition-0"}}, seen.recordByTopic)
 	seen.await(t, 10)
 	m.stop()
 	seen.want(t, 2, 5)
