@@ -5,6 +5,9 @@
 //		mine := bench.Buffer[bench.Word]{Name: "mine", New: func() engine.Buffer[bench.Word] { return mybuf.New[bench.Word]() }}
 //		bench.Push(b, append(bench.Buffers[bench.Word](), mine))
 //	}
+//
+// Outside go test, a [Trial] measures buffers and a [ConcurrentTrial] ways of
+// pushing from several goroutines, as reseq compare does.
 package bench
 
 import (

@@ -92,8 +92,8 @@ func chosenSources(b *testing.B, defaults ...string) []*scenarios.Source {
 
 // sized is the generic code for one size of value.
 type sized struct {
-	suite      func(b *testing.B, batched bool)
-	newContest func(*scenarios.Source, int) (*Contest, error)
+	suite              func(b *testing.B, batched bool)
+	newConcurrentTrial func(*scenarios.Source, int) (*ConcurrentTrial, error)
 }
 
 func sizedFor[V Value]() sized {
@@ -103,7 +103,7 @@ func sizedFor[V Value]() sized {
 			peers = append(peers, dpdkContender(batched))
 		}
 		runSuite(b, Buffers[V](), batched, chosenSources(b, scenarios.Names()...), peers...)
-	}, NewContest[V]}
+	}, NewConcurrentTrial[V]}
 }
 
 func atValueSize(b *testing.B) sized {

@@ -1,21 +1,12 @@
 package bench
 
 import (
-	"io"
 	"time"
 
 	hdrhistogram "github.com/HdrHistogram/hdrhistogram-go"
 
 	"github.com/reseq/reseq/engine"
 )
-
-// Histogram is an HDR histogram of nanoseconds.
-type Histogram interface {
-	TotalCount() int64
-	ValueAtPercentile(percent float64) int64
-	// PercentilesPrint writes HdrHistogram's percentile format, with the values divided by unit.
-	PercentilesPrint(w io.Writer, ticksPerHalfDistance int32, unit float64) (io.Writer, error)
-}
 
 // durations is an HDR histogram with an exact maximum.
 type durations struct {

@@ -10,16 +10,14 @@ import (
 )
 
 const (
-	// ContestYardstick names the channel in front of a map and a counter.
-	ContestYardstick = "channel-map"
-	contestBatch     = 256
+	pipeBatch = 256
 	// Channels hold as much as the concurrent engine's queue does on a small machine.
 	channelSize = 8192
 )
 
 // pipe is a way of getting messages from many goroutines to one handler, in order.
 type pipe struct {
-	// newProducer returns the function with which one goroutine pushes up to contestBatch messages.
+	// newProducer returns the function with which one goroutine pushes up to pipeBatch messages.
 	newProducer func() func([]message)
 	consume     func() // returns after close
 	close       func()
@@ -39,7 +37,7 @@ func pipeMakers[V Value]() []pipeMaker {
 	}
 	held := map[uint64]V{}
 	return []pipeMaker{
-		{ContestYardstick, func(r *receiver) pipe { return channelAndMap(r, held) }},
+		{"channel-map", func(r *receiver) pipe { return channelAndMap(r, held) }},
 		onRing("concurrent", func(r *receiver, b engine.Buffer[V]) pipe { return concurrent(r, b, false) }),
 		onRing("mutex", func(r *receiver, b engine.Buffer[V]) pipe { return mutex(r, b, false) }),
 		onRing("channel", channel[V]),
@@ -49,9 +47,9 @@ func pipeMakers[V Value]() []pipeMaker {
 	}
 }
 
-// contestConfig keeps deadlines on, but never lets them or Capacity bite: how
+// pipeConfig keeps deadlines on, but never lets them or Capacity bite: how
 // far producers drift apart is up to the scheduler.
-var contestConfig = engine.Config{Capacity: math.MaxInt, MaxWait: 1 << 50}
+var pipeConfig = engine.Config{Capacity: math.MaxInt, MaxWait: 1 << 50}
 
 func handlerFor[V Value](r *receiver) engine.Handler[V] {
 	return engine.Handler[V]{Send: func(s engine.Sent[V]) { r.receive(s.Pos, s.Value[0]) }}
@@ -74,10 +72,10 @@ func widen[V Value](into []engine.Message[V], input []message) []engine.Message[
 
 // A push that failed shows in the checksum, so errors need no handling here.
 func concurrent[V Value](r *receiver, buffer engine.Buffer[V], batched bool) pipe {
-	c, ctx := must(engine.NewConcurrentWithBuffer(contestConfig, handlerFor[V](r), buffer)), context.Background()
+	c, ctx := must(engine.NewConcurrentWithBuffer(pipeConfig, handlerFor[V](r), buffer)), context.Background()
 	return pipe{consume: func() { _ = c.Run(ctx) }, close: c.Close, newProducer: func() func([]message) {
 		if batched {
-			batch := make([]engine.Message[V], contestBatch)
+			batch := make([]engine.Message[V], pipeBatch)
 			return func(input []message) { _ = c.PushBatch(ctx, widen(batch, input)) }
 		}
 		return func(input []message) {
@@ -91,11 +89,11 @@ func concurrent[V Value](r *receiver, buffer engine.Buffer[V], batched bool) pip
 }
 
 func mutex[V Value](r *receiver, buffer engine.Buffer[V], batched bool) pipe {
-	e := must(engine.NewWithBuffer(contestConfig, handlerFor[V](r), buffer))
+	e := must(engine.NewWithBuffer(pipeConfig, handlerFor[V](r), buffer))
 	var lock sync.Mutex
 	return pipe{consume: func() {}, close: func() {}, newProducer: func() func([]message) {
 		if batched {
-			batch := make([]engine.Message[V], contestBatch)
+			batch := make([]engine.Message[V], pipeBatch)
 			return func(input []message) {
 				filled := widen(batch, input)
 				lock.Lock()
@@ -129,7 +127,7 @@ func channelPipe[V Value](consume func(<-chan engine.Message[V])) pipe {
 }
 
 func channel[V Value](r *receiver, buffer engine.Buffer[V]) pipe {
-	e := must(engine.NewWithBuffer(contestConfig, handlerFor[V](r), buffer))
+	e := must(engine.NewWithBuffer(pipeConfig, handlerFor[V](r), buffer))
 	return channelPipe(func(messages <-chan engine.Message[V]) {
 		for m := range messages {
 			e.Push(0, m.Pos, m.Value)
@@ -155,11 +153,11 @@ func channelAndMap[V Value](r *receiver, held map[uint64]V) pipe {
 
 // channelOfBatches hands over the batch itself, with no copy, and gets it back to reuse.
 func channelOfBatches[V Value](r *receiver, buffer engine.Buffer[V]) pipe {
-	const batches = channelSize / contestBatch
-	e := must(engine.NewWithBuffer(contestConfig, handlerFor[V](r), buffer))
+	const batches = channelSize / pipeBatch
+	e := must(engine.NewWithBuffer(pipeConfig, handlerFor[V](r), buffer))
 	full, free := make(chan []engine.Message[V], batches), make(chan []engine.Message[V], batches)
 	for range batches {
-		free <- make([]engine.Message[V], contestBatch)
+		free <- make([]engine.Message[V], pipeBatch)
 	}
 	return pipe{
 		newProducer: func() func([]message) { return func(input []message) { full <- widen(<-free, input) } },

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	hdrhistogram "github.com/HdrHistogram/hdrhistogram-go"
+
 	"github.com/reseq/reseq/scenarios"
 )
 
@@ -20,7 +22,7 @@ type Trial struct {
 	contenders []contender
 }
 
-// Measurement is how one buffer, or the [Yardstick], did in a [Trial].
+// Measurement is how one buffer, or the yardstick, did in a [Trial].
 type Measurement struct {
 	Name             string
 	NsPerMessage     []float64 // one for each round
@@ -28,7 +30,7 @@ type Measurement struct {
 	BytesHeld        uint64 // live heap when the most messages are held
 	// The time of one push, with the [ClockCost] in it.
 	PushP99, PushP999, PushMax time.Duration
-	PushTimes                  Histogram
+	PushTimes                  *hdrhistogram.Histogram // of nanoseconds
 }
 
 // NewTrial generates the source and replays it on each buffer. If their events
@@ -47,8 +49,8 @@ func NewTrial[V Value](source *scenarios.Source, buffers []Buffer[V], minMessage
 	}, nil
 }
 
-// Measure times the buffers and then the yardstick in interleaved rounds,
-// verifying every pass. It calls progress after each round.
+// Measure times the buffers in interleaved rounds, and verifies every pass. The
+// last in the result is the [Yardstick]. It calls progress after each round.
 func (t *Trial) Measure(rounds int, progress func()) ([]Measurement, error) {
 	var err error
 	results, runners := make([]Measurement, len(t.contenders)), make([]runner, len(t.contenders))

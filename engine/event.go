@@ -60,7 +60,7 @@ const (
 
 	Full    // skipped: a limit on what is held was passed; dropped: under Strict, it did not fit
 	Timeout // skipped: a held message reached its deadline
-	Flushed // skipped: Flush was called
+	Flush   // skipped: the engine was flushed
 	Manual  // skipped: SkipTo was called
 
 	reasonCount
@@ -70,7 +70,7 @@ var reasonNames = [reasonCount]string{
 	0:        "none",
 	Passthru: "passthru", Buffered: "buffered",
 	Late: "late", Duplicate: "duplicate", Stray: "stray", Expired: "expired", Aborted: "aborted", Evicted: "evicted", Stale: "stale",
-	Full: "full", Timeout: "timeout", Flushed: "flush", Manual: "manual",
+	Full: "full", Timeout: "timeout", Flush: "flush", Manual: "manual",
 }
 
 // String returns the name that the docs and the command use.

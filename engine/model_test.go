@@ -62,7 +62,7 @@ func (m *model) Advance(now engine.Time) {
 func (m *model) Flush(now engine.Time) {
 	m.begin(now)
 	for len(m.held) > 0 {
-		m.giveUpGap(engine.Flushed)
+		m.giveUpGap(engine.Flush)
 	}
 	m.clearSuspects()
 }
@@ -280,7 +280,7 @@ func (m *model) skipTo(pos uint64, reason engine.Reason) {
 	*map[engine.Reason]*uint64{
 		engine.Full:    &m.stats.SkippedFull,
 		engine.Timeout: &m.stats.SkippedTimeout,
-		engine.Flushed: &m.stats.SkippedFlush,
+		engine.Flush:   &m.stats.SkippedFlush,
 		engine.Manual:  &m.stats.SkippedManual,
 	}[reason] += skip.count
 }

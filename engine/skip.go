@@ -15,7 +15,7 @@ func (e *Engine[T]) flush() {
 
 func (e *Engine[T]) giveUpAllGaps() {
 	for e.held > 0 {
-		e.giveUpGap(Flushed, strayPos)
+		e.giveUpGap(Flush, strayPos)
 	}
 }
 

@@ -127,7 +127,7 @@ func (t *savedTotals) code(c *coder) {
 	for _, reason := range [...]Reason{Late, Duplicate, Stray, Full, Expired, Aborted, Evicted, Stale} {
 		c.number(&t.counters.dropped[reason])
 	}
-	for _, reason := range [...]Reason{Full, Timeout, Flushed, Manual} {
+	for _, reason := range [...]Reason{Full, Timeout, Flush, Manual} {
 		c.number(&t.counters.skipped[reason])
 	}
 	c.number(&t.counters.restarts)

@@ -106,7 +106,7 @@ func (c *counters) stats(sent, buffered uint64, held, peakHeld int, timeout time
 		Skipped:          sum(c.skipped),
 		SkippedFull:      c.skipped[Full],
 		SkippedTimeout:   c.skipped[Timeout],
-		SkippedFlush:     c.skipped[Flushed],
+		SkippedFlush:     c.skipped[Flush],
 		SkippedManual:    c.skipped[Manual],
 		Restarts:         c.restarts,
 		Held:             held,

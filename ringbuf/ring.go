@@ -53,6 +53,7 @@ func (r *Ring[T]) Insert(floor, pos uint64, entry Entry[T]) bool {
 
 // Claim is the usual case of Insert, small enough to be inlined. It returns the
 // slot for the caller to fill, or nil if only Insert can tell what to do.
+// It is for the engine's Push; other callers need only Insert.
 func (r *Ring[T]) Claim(pos uint64) *Entry[T] {
 	b := &r.blocks[pos/blockSlots&uint64(len(r.blocks)-1)]
 	if pos < r.reach && b.occupied&(1<<(pos%blockSlots)) == 0 {

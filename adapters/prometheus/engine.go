@@ -35,7 +35,7 @@ func writeEngine(s *scrape, stats engine.Stats) {
 		engine.Expired: stats.DroppedExpired, engine.Aborted: stats.DroppedAborted, engine.Evicted: stats.DroppedEvicted, engine.Stale: stats.DroppedStale,
 	})
 	s.counters("skipped_total", "Positions never received and given up.", byReason{
-		engine.Full: stats.SkippedFull, engine.Timeout: stats.SkippedTimeout, engine.Flushed: stats.SkippedFlush, engine.Manual: stats.SkippedManual,
+		engine.Full: stats.SkippedFull, engine.Timeout: stats.SkippedTimeout, engine.Flush: stats.SkippedFlush, engine.Manual: stats.SkippedManual,
 	})
 	s.counter("restarts_total", "Times that the numbering started again.", stats.Restarts)
 	s.gauge("held", "Messages that wait for an earlier position.", float64(stats.Held))

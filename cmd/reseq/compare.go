@@ -114,11 +114,11 @@ func (c *compareCommand) compareProducers(report *compare.Report, sources []*sce
 	bar := newProgress(len(sources) * len(c.Producers) * c.Rounds)
 	defer bar.hide()
 	options.Step = func(source *scenarios.Source) { bar.step(source.Name) }
-	err := c.forPeople(report.Method.PrintContest)
+	err := c.forPeople(report.Method.PrintConcurrent)
 	for i := 0; i < len(sources) && err == nil; i++ {
-		err = report.AddHeats(sources[i], c.Producers, options, func(heat *compare.Heat) error {
+		err = report.AddConcurrent(sources[i], c.Producers, options, func(result *compare.ConcurrentResult) error {
 			bar.hide()
-			return c.forPeople(heat.Print)
+			return c.forPeople(result.Print)
 		})
 	}
 	return err

@@ -7,5 +7,6 @@
 // was handled but not yet committed is handled again after a crash.
 //
 // All its decisions are made by a [Scheduler], which has no clock, goroutine or
-// I/O, so a simulation can run it too. A [Sequencer] orders commands with no broker.
+// I/O. Only a simulation needs it and its tasks. A [Sequencer] orders commands
+// with no broker.
 package consumer

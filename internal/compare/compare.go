@@ -26,9 +26,9 @@ type Options struct {
 
 // Report is a whole comparison.
 type Report struct {
-	Method  Method
-	Results []*Result // of buffers,
-	Heats   []*Heat   // or of concurrent contenders
+	Method     Method
+	Results    []*Result           // of buffers,
+	Concurrent []*ConcurrentResult // or of concurrent contenders
 }
 
 // Method is what a reader needs to repeat or trust the figures.
@@ -55,8 +55,8 @@ type Result struct {
 
 // sized is the generic code for one size of value.
 type sized struct {
-	newTrial   func(*scenarios.Source, int) (*bench.Trial, error)
-	newContest func(*scenarios.Source, int) (*bench.Contest, error)
+	newTrial           func(*scenarios.Source, int) (*bench.Trial, error)
+	newConcurrentTrial func(*scenarios.Source, int) (*bench.ConcurrentTrial, error)
 }
 
 var byValueSize = map[int]*sized{
@@ -67,7 +67,7 @@ var byValueSize = map[int]*sized{
 func sizedFor[V bench.Value]() *sized {
 	return &sized{func(source *scenarios.Source, minMessages int) (*bench.Trial, error) {
 		return bench.NewTrial(source, bench.Buffers[V](), minMessages)
-	}, bench.NewContest[V]}
+	}, bench.NewConcurrentTrial[V]}
 }
 
 // NewReport checks the options, and returns a report with no results yet.

@@ -19,9 +19,9 @@ type reportJSON struct {
 	Verdict Verdict      `json:"verdict"`
 }
 
-type contestJSON struct {
-	Method Method  `json:"method"`
-	Heats  []*Heat `json:"heats"`
+type concurrentJSON struct {
+	Method     Method              `json:"method"`
+	Concurrent []*ConcurrentResult `json:"concurrent"`
 }
 
 type resultJSON struct {
@@ -66,8 +66,8 @@ func (r *Result) Timings() (timings []Timing) {
 
 // WriteJSON writes the whole report.
 func (r *Report) WriteJSON(w io.Writer) error {
-	if len(r.Heats) > 0 {
-		return format.JSON(w, contestJSON{r.Method, r.Heats})
+	if len(r.Concurrent) > 0 {
+		return format.JSON(w, concurrentJSON{r.Method, r.Concurrent})
 	}
 	out := reportJSON{Method: r.Method, Verdict: r.Verdict()}
 	for _, result := range r.Results {
@@ -104,9 +104,9 @@ func (r *Report) WriteBenchfmt(w io.Writer) error {
 			write(fmt.Sprintf("Push/source=%s/buffer=%s", bench.Label(result.Source), m.Name), result.messagesARound(), m.NsPerMessage, m.AllocsPerMessage)
 		}
 	}
-	for _, heat := range r.Heats {
-		for _, c := range heat.Contenders {
-			write(fmt.Sprintf("Concurrent/source=%s/producers=%d/contender=%s", heat.label, heat.Producers, c.Name), heat.Messages, c.Rounds, c.AllocsPerMessage)
+	for _, result := range r.Concurrent {
+		for _, c := range result.Contenders {
+			write(fmt.Sprintf("Concurrent/source=%s/producers=%d/contender=%s", result.label, result.Producers, c.Name), result.Messages, c.Rounds, c.AllocsPerMessage)
 		}
 	}
 	return err

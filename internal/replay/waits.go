@@ -6,7 +6,6 @@ import (
 
 	hdrhistogram "github.com/HdrHistogram/hdrhistogram-go"
 
-	"github.com/reseq/reseq/bench"
 	"github.com/reseq/reseq/scenarios"
 )
 
@@ -33,7 +32,7 @@ func (w *Waits) Finish() error { return nil }
 func (w *Waits) WriteHgrm(out io.Writer) error { return WriteHgrm(out, w.Histogram, time.Millisecond) }
 
 // WriteHgrm writes a histogram of nanoseconds in HdrHistogram's percentile format, in the given unit.
-func WriteHgrm(out io.Writer, h bench.Histogram, unit time.Duration) error {
+func WriteHgrm(out io.Writer, h *hdrhistogram.Histogram, unit time.Duration) error {
 	const ticksPerHalfDistance = 5 // HdrHistogram's own default
 	_, err := h.PercentilesPrint(out, ticksPerHalfDistance, float64(unit))
 	return err

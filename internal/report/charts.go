@@ -7,6 +7,8 @@ import (
 	"slices"
 	"time"
 
+	hdrhistogram "github.com/HdrHistogram/hdrhistogram-go"
+
 	"github.com/reseq/reseq/bench"
 	"github.com/reseq/reseq/internal/compare"
 	"github.com/reseq/reseq/internal/format"
@@ -104,12 +106,12 @@ func (s *stream) tradeChart() *chart {
 }
 
 // ninesOf returns how many nines so many values can show.
-func ninesOf(h bench.Histogram) int {
+func ninesOf(h *hdrhistogram.Histogram) int {
 	return min(max(int(math.Ceil(math.Log10(float64(max(h.TotalCount(), 1))))), 2), 5)
 }
 
 // percentiles never exceeds longest, which is exact where the histogram rounds up.
-func percentiles(h bench.Histogram, nines int, longest time.Duration) (points []point) {
+func percentiles(h *hdrhistogram.Histogram, nines int, longest time.Duration) (points []point) {
 	const steps = 120
 	for i := range steps + 1 {
 		x := float64(nines*i) / steps

@@ -14,8 +14,8 @@ import (
 	"github.com/reseq/reseq/scenarios"
 )
 
-// Heat is a contest on one source, with one number of producers.
-type Heat struct {
+// ConcurrentResult is a concurrent trial on one source, with one number of producers.
+type ConcurrentResult struct {
 	Source     string      `json:"source"`
 	Producers  int         `json:"producers"`
 	Messages   int         `json:"messages"`
@@ -40,55 +40,57 @@ type Contender struct {
 	LatencyP999      time.Duration `json:"latency_p999_ns"`
 }
 
-// AddHeats runs a contest on the source for each number of producers. Step is called after each round.
-func (r *Report) AddHeats(source *scenarios.Source, producers []int, o Options, done func(*Heat) error) error {
-	contest, err := byValueSize[o.ValueSize].newContest(source, o.MinMessages)
+// AddConcurrent runs a concurrent trial on the source for each number of producers. Step is called after each round.
+func (r *Report) AddConcurrent(source *scenarios.Source, producers []int, o Options, done func(*ConcurrentResult) error) error {
+	trial, err := byValueSize[o.ValueSize].newConcurrentTrial(source, o.MinMessages)
 	if err != nil {
 		return err
 	}
 	for _, n := range producers {
-		standings, err := contest.Measure(n, o.Rounds, func() { o.Step(source) })
+		measured, err := trial.Measure(n, o.Rounds, func() { o.Step(source) })
 		if err != nil {
 			return err
 		}
-		heat := newHeat(standings)
-		heat.Source, heat.label, heat.Producers, heat.Messages = source.Name, bench.Label(source), n, contest.Messages()
-		r.Heats = append(r.Heats, heat)
-		if err := done(heat); err != nil {
+		result := newConcurrentResult(measured)
+		result.Source, result.label, result.Producers, result.Messages = source.Name, bench.Label(source), n, trial.Messages()
+		r.Concurrent = append(r.Concurrent, result)
+		if err := done(result); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func newHeat(standings []bench.Standing) *Heat {
-	times := func(s bench.Standing) bench.Measurement { return bench.Measurement{NsPerMessage: s.NsPerMessage} }
-	p99 := func(s bench.Standing) (m bench.Measurement) {
+func newConcurrentResult(measured []bench.ConcurrentMeasurement) *ConcurrentResult {
+	times := func(s bench.ConcurrentMeasurement) bench.Measurement {
+		return bench.Measurement{NsPerMessage: s.NsPerMessage}
+	}
+	p99 := func(s bench.ConcurrentMeasurement) (m bench.Measurement) {
 		for _, round := range s.LatencyP99 {
 			m.NsPerMessage = append(m.NsPerMessage, float64(round))
 		}
 		return m
 	}
-	heat := &Heat{Upsets: []Speedup{}, LatencyUpsets: []Speedup{}}
-	for _, s := range standings {
+	result := &ConcurrentResult{Upsets: []Speedup{}, LatencyUpsets: []Speedup{}}
+	for _, s := range measured {
 		t := summary(times(s))
-		heat.Contenders = append(heat.Contenders, Contender{
-			s.Name, t.Center, [2]float64{t.Lo, t.Hi}, s.NsPerMessage, speedup(times(s), times(standings[0])),
+		result.Contenders = append(result.Contenders, Contender{
+			s.Name, t.Center, [2]float64{t.Lo, t.Hi}, s.NsPerMessage, speedup(times(s), times(measured[0])),
 			s.AllocsPerMessage, median(s.LatencyP50), median(s.LatencyP99), median(s.LatencyP999),
 		})
-		for _, ours := range standings {
+		for _, ours := range measured {
 			if !strings.HasPrefix(ours.Name, "concurrent") || strings.HasSuffix(ours.Name, "-batch") != strings.HasSuffix(s.Name, "-batch") {
 				continue
 			}
 			if beats(times(s), times(ours)) {
-				heat.Upsets = append(heat.Upsets, Speedup{"", s.Name, ours.Name, speedup(times(s), times(ours))})
+				result.Upsets = append(result.Upsets, Speedup{"", s.Name, ours.Name, speedup(times(s), times(ours))})
 			}
 			if beats(p99(s), p99(ours)) {
-				heat.LatencyUpsets = append(heat.LatencyUpsets, Speedup{"", s.Name, ours.Name, speedup(p99(s), p99(ours))})
+				result.LatencyUpsets = append(result.LatencyUpsets, Speedup{"", s.Name, ours.Name, speedup(p99(s), p99(ours))})
 			}
 		}
 	}
-	return heat
+	return result
 }
 
 func median(rounds []time.Duration) time.Duration {
@@ -96,38 +98,38 @@ func median(rounds []time.Duration) time.Duration {
 	return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2
 }
 
-// PrintContest says how a contest's figures were taken.
-func (m Method) PrintContest(w io.Writer) error {
+// PrintConcurrent says how a concurrent trial's figures were taken.
+func (m Method) PrintConcurrent(w io.Writer) error {
 	_, err := fmt.Fprintf(w, `%s
 "concurrent" is engine.Concurrent. "mutex" and "channel" stand in front of a plain
 engine, and read no clock. A batch has 256 messages. The source gives only the
 order of arrival: repeats are left out, and gaps closed up. Latency is from when
-a message was due until the handler has it, at %s messages a second, in order.
+a message was due until the handler has it, at 100,000 messages a second, in order.
 
-`, m, format.Count(bench.OfferedRate))
+`, m)
 	return err
 }
 
-// Print writes the figures of one heat.
-func (h *Heat) Print(w io.Writer) error {
+// Print writes the figures of all contenders.
+func (r *ConcurrentResult) Print(w io.Writer) error {
 	var text bytes.Buffer
-	fmt.Fprintf(&text, "%s, %s messages, producers: %d\n", h.Source, format.Count(h.Messages), h.Producers)
+	fmt.Fprintf(&text, "%s, %s messages, producers: %d\n", r.Source, format.Count(r.Messages), r.Producers)
 	table := tabwriter.NewWriter(&text, 0, 0, 1, ' ', tabwriter.AlignRight)
 	fmt.Fprintln(table, "contender\tns/msg\t95% CI\tspeedup\tallocs\tp50\tp99\tp99.9\t")
-	for _, c := range h.Contenders {
+	for _, c := range r.Contenders {
 		fmt.Fprintf(table, "%s\t%.1f\t%.1f-%.1f\t%.2fx\t%.3f\t%s\t%s\t%s\t\n", c.Name, c.NsPerMessage, c.Interval[0], c.Interval[1],
 			c.Speedup, c.AllocsPerMessage, format.Duration(c.LatencyP50), format.Duration(c.LatencyP99), format.Duration(c.LatencyP999))
 	}
 	if err := table.Flush(); err != nil {
 		return err
 	}
-	for _, u := range h.Upsets {
+	for _, u := range r.Upsets {
 		fmt.Fprintf(&text, "  Simpler wins: %s is %.2fx as fast as %s.\n", u.Faster, u.Times, u.Slower)
 	}
-	for _, u := range h.LatencyUpsets {
+	for _, u := range r.LatencyUpsets {
 		fmt.Fprintf(&text, "  Simpler wins: %s has a p99 latency %.2fx lower than %s.\n", u.Faster, u.Times, u.Slower)
 	}
-	if len(h.Upsets)+len(h.LatencyUpsets) == 0 {
+	if len(r.Upsets)+len(r.LatencyUpsets) == 0 {
 		text.WriteString("  No simpler contender wins at the same batch size.\n")
 	}
 	text.WriteString("\n")

@@ -13,18 +13,17 @@ import (
 )
 
 const (
-	// OfferedRate is the messages a second at which a [Contest] measures latency.
-	OfferedRate = 100_000
+	offeredRate = 100_000 // messages a second, while latency is measured
 	// A round at that rate has this many messages, or as many as the source.
 	latencyMessages = 10_000
 )
 
-// Contest compares ways of pushing one source from several goroutines, in real time.
+// ConcurrentTrial compares ways of pushing one source from several goroutines, in real time.
 //
 // It keeps the source's order of arrival and nothing else. Repeats are left out
 // and gaps closed up, because what would be lost then depends on the scheduler,
 // and the output could not be verified.
-type Contest struct {
+type ConcurrentTrial struct {
 	name   string
 	input  []message
 	passes int
@@ -32,17 +31,18 @@ type Contest struct {
 	paced  []pipeMaker // the same again, as a trickle would shrink the warm buffers
 }
 
-// Standing is how one contender did in a [Contest]. Each slice has a figure for each round.
-type Standing struct {
+// ConcurrentMeasurement is how one contender did in a [ConcurrentTrial]. Each slice has a figure for each round.
+type ConcurrentMeasurement struct {
 	Name             string
 	NsPerMessage     []float64
 	AllocsPerMessage float64
-	// From the time at which a message was due to be pushed, until the handler had it.
+	// From the time at which a message was due to be pushed, until the handler
+	// had it, with 100,000 messages a second offered in order.
 	LatencyP50, LatencyP99, LatencyP999 []time.Duration
 }
 
-// NewContest generates the source. A round will push at least minMessages.
-func NewContest[V Value](source *scenarios.Source, minMessages int) (*Contest, error) {
+// NewConcurrentTrial generates the source. A round will push at least minMessages.
+func NewConcurrentTrial[V Value](source *scenarios.Source, minMessages int) (*ConcurrentTrial, error) {
 	if source.Keyed {
 		return nil, fmt.Errorf("%s: producers are compared on a single stream, without keys or epochs", source.Name)
 	}
@@ -51,7 +51,7 @@ func NewContest[V Value](source *scenarios.Source, minMessages int) (*Contest, e
 		return nil, fmt.Errorf("%s: %w", source.Name, err)
 	}
 	input := renumber(w.input)
-	return &Contest{source.Name, input, passesFor(minMessages, len(input)), pipeMakers[V](), pipeMakers[V]()}, nil
+	return &ConcurrentTrial{source.Name, input, passesFor(minMessages, len(input)), pipeMakers[V](), pipeMakers[V]()}, nil
 }
 
 // renumber keeps the first copy of each position, under its rank.
@@ -74,16 +74,17 @@ func renumber(input []message) (kept []message) {
 }
 
 // Messages returns how many a round pushes.
-func (c *Contest) Messages() int { return c.passes * len(c.input) }
+func (c *ConcurrentTrial) Messages() int { return c.passes * len(c.input) }
 
-// Measure runs all contenders in interleaved rounds, the [ContestYardstick]
-// first in the result, and verifies every pass. It calls progress after each round.
-func (c *Contest) Measure(producers, rounds int, progress func()) ([]Standing, error) {
-	standings, want := make([]Standing, len(c.pipes)), inOrderChecksum(c.input)
+// Measure runs all contenders in interleaved rounds, and verifies every
+// pass. The first in the result is the yardstick: a channel in front of a map
+// and a counter. It calls progress after each round.
+func (c *ConcurrentTrial) Measure(producers, rounds int, progress func()) ([]ConcurrentMeasurement, error) {
+	measured, want := make([]ConcurrentMeasurement, len(c.pipes)), inOrderChecksum(c.input)
 	for round := range rounds {
 		for turn := range c.pipes {
 			i := (round + turn) % len(c.pipes)
-			s, maker := &standings[i], c.pipes[i]
+			s, maker := &measured[i], c.pipes[i]
 			runtime.GC()
 			mallocs := memStats().Mallocs
 			var elapsed time.Duration
@@ -106,7 +107,7 @@ func (c *Contest) Measure(producers, rounds int, progress func()) ([]Standing, e
 		}
 		progress()
 	}
-	return standings, nil
+	return measured, nil
 }
 
 // receiver is the handler of every contender.
@@ -125,25 +126,25 @@ func (r *receiver) receive(pos, payload uint64) {
 }
 
 // flood pushes the input as fast as it is taken. Like workers, the producers each claim the next stretch.
-func (c *Contest) flood(maker pipeMaker, producers int, want checksum) (time.Duration, error) {
+func (c *ConcurrentTrial) flood(maker pipeMaker, producers int, want checksum) (time.Duration, error) {
 	var claimed atomic.Int64
 	return c.race(maker, new(receiver), producers, want, func(_ int, push func([]message)) {
-		for end := int(claimed.Add(contestBatch)); end-contestBatch < len(c.input); end = int(claimed.Add(contestBatch)) {
-			push(c.input[end-contestBatch : min(end, len(c.input))])
+		for end := int(claimed.Add(pipeBatch)); end-pipeBatch < len(c.input); end = int(claimed.Add(pipeBatch)) {
+			push(c.input[end-pipeBatch : min(end, len(c.input))])
 		}
 	})
 }
 
 // pace offers messages in order at a fixed rate, so that no wait for a gap hides
 // the hand-off. It times each from when it was due, so that a stall counts in full.
-func (c *Contest) pace(maker pipeMaker, producers int) (*durations, error) {
+func (c *ConcurrentTrial) pace(maker pipeMaker, producers int) (*durations, error) {
 	input := make([]message, min(latencyMessages, len(c.input)))
 	for i := range input {
 		input[i] = message{Pos: uint64(i), Value: c.input[i].Value}
 	}
 	r := &receiver{handled: make([]engine.Time, len(input))}
 	start := sync.OnceValue(func() engine.Time { return engine.Now().Add(time.Millisecond) })
-	due := func(i int) engine.Time { return start().Add(time.Duration(i) * time.Second / OfferedRate) }
+	due := func(i int) engine.Time { return start().Add(time.Duration(i) * time.Second / offeredRate) }
 	_, err := c.race(maker, r, producers, inOrderChecksum(input), func(producer int, push func([]message)) {
 		for i := producer; i < len(input); i += producers {
 			for at := due(i); engine.Now() < at; {
@@ -161,7 +162,7 @@ func (c *Contest) pace(maker pipeMaker, producers int) (*durations, error) {
 }
 
 // race returns the time from the start of the producers until the handler has everything.
-func (c *Contest) race(maker pipeMaker, r *receiver, producers int, want checksum, produce func(int, func([]message))) (time.Duration, error) {
+func (c *ConcurrentTrial) race(maker pipeMaker, r *receiver, producers int, want checksum, produce func(int, func([]message))) (time.Duration, error) {
 	p := maker.newPipe(r)
 	var producing, consuming sync.WaitGroup
 	consuming.Go(p.consume)

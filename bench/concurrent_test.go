@@ -14,41 +14,41 @@ import (
 	"github.com/reseq/reseq/scenarios"
 )
 
-func TestContestVerifiesEveryContender(t *testing.T) {
-	contest, err := NewContest[[2]uint64](shortSource(t, "two-feeds"), 0)
+func TestConcurrentTrialVerifiesEveryContender(t *testing.T) {
+	trial, err := NewConcurrentTrial[[2]uint64](shortSource(t, "two-feeds"), 0)
 	if err != nil {
 		t.Fatal(err)
 	}
-	standings, err := contest.Measure(3, 1, func() {})
-	if err != nil || len(standings) != 7 || standings[0].Name != ContestYardstick || contest.Messages() < 2990 || contest.Messages() > 3000 {
-		t.Fatalf("%d messages, %+v, %v", contest.Messages(), standings, err)
+	measured, err := trial.Measure(3, 1, func() {})
+	if err != nil || len(measured) != 7 || measured[0].Name != "channel-map" || trial.Messages() < 2990 || trial.Messages() > 3000 {
+		t.Fatalf("%d messages, %+v, %v", trial.Messages(), measured, err)
 	}
 
-	contest.pipes = []pipeMaker{{"unordered", func(r *receiver) pipe {
+	trial.pipes = []pipeMaker{{"unordered", func(r *receiver) pipe {
 		return channelPipe(func(messages <-chan message) {
 			for m := range messages {
 				r.receive(m.Pos, m.Value[0])
 			}
 		})
 	}}}
-	if _, err := contest.Measure(1, 1, func() {}); !errors.Is(err, scenarios.ErrCheckFailed) {
+	if _, err := trial.Measure(1, 1, func() {}); !errors.Is(err, scenarios.ErrCheckFailed) {
 		t.Errorf("got %v", err)
 	}
 }
 
 // eachContender runs a benchmark for each source, number of producers and contender.
-func eachContender(b *testing.B, run func(b *testing.B, contest *Contest, maker pipeMaker, producers int)) {
+func eachContender(b *testing.B, run func(b *testing.B, trial *ConcurrentTrial, maker pipeMaker, producers int)) {
 	for _, source := range chosenSources(b, "depth-64") {
-		newContest := atValueSize(b).newContest
-		load := sync.OnceValues(func() (*Contest, error) { return newContest(source, 0) })
+		newConcurrentTrial := atValueSize(b).newConcurrentTrial
+		load := sync.OnceValues(func() (*ConcurrentTrial, error) { return newConcurrentTrial(source, 0) })
 		for _, producers := range []int{1, 4, 16} {
 			for i, maker := range pipeMakers[Word]() {
 				b.Run(fmt.Sprintf("source=%s/producers=%d/contender=%s", Label(source), producers, maker.name), func(b *testing.B) {
-					contest, err := load()
+					trial, err := load()
 					if err != nil {
 						b.Fatal(err)
 					}
-					run(b, contest, contest.pipes[i], producers)
+					run(b, trial, trial.pipes[i], producers)
 				})
 			}
 		}
@@ -56,20 +56,20 @@ func eachContender(b *testing.B, run func(b *testing.B, contest *Contest, maker 
 }
 
 func BenchmarkConcurrent(b *testing.B) {
-	eachContender(b, func(b *testing.B, contest *Contest, maker pipeMaker, producers int) {
-		want := inOrderChecksum(contest.input)
-		loopOver(b, len(contest.input), func() error {
-			_, err := contest.flood(maker, producers, want)
+	eachContender(b, func(b *testing.B, trial *ConcurrentTrial, maker pipeMaker, producers int) {
+		want := inOrderChecksum(trial.input)
+		loopOver(b, len(trial.input), func() error {
+			_, err := trial.flood(maker, producers, want)
 			return err
 		})
 	})
 }
 
 func BenchmarkLatency(b *testing.B) {
-	eachContender(b, func(b *testing.B, contest *Contest, maker pipeMaker, producers int) {
+	eachContender(b, func(b *testing.B, trial *ConcurrentTrial, maker pipeMaker, producers int) {
 		all := newDurations()
 		for b.Loop() {
-			times, err := contest.pace(maker, producers)
+			times, err := trial.pace(maker, producers)
 			if err != nil {
 				b.Fatal(err)
 			}
