@@ -65,20 +65,20 @@ func (c *checksum) add(pos, payload uint64) {
 
 func pregenerate(source *scenarios.Source) (w workload, err error) {
 	w.source = source
-	for c := range source.Commands {
+	for m := range source.Messages {
 		if n := len(w.input); n == maxMessages {
-			return w, errors.New("more than 100 million commands do not fit a comparison; use --messages")
+			return w, errors.New("more than 100 million messages do not fit a comparison; use --messages")
 		} else if n == cap(w.input) { // append alone would copy far more often
 			more := min(3*n, maxMessages-n)
 			w.input, w.times = slices.Grow(w.input, more), slices.Grow(w.times, more)
 		}
-		w.input, w.times = append(w.input, message{Pos: c.Pos, Value: Word{c.Payload}}), append(w.times, c.Arrival)
+		w.input, w.times = append(w.input, message{Pos: m.Pos, Value: Word{m.Payload}}), append(w.times, m.Arrival)
 		if source.Keyed {
-			w.streams = append(w.streams, stream{c.Key, c.Epoch, c.First})
+			w.streams = append(w.streams, stream{m.Key, m.Epoch, m.First})
 		}
 	}
 	if len(w.input) == 0 {
-		return w, errors.New("no command arrives, so there is nothing to measure")
+		return w, errors.New("no message arrives, so there is nothing to measure")
 	}
 	return w, nil
 }
@@ -97,7 +97,7 @@ func newWorkload[V Value](source *scenarios.Source, buffers []Buffer[V], batched
 		return nil, fmt.Errorf("%s: %w", source.Name, err)
 	}
 	inMemory := *source
-	inMemory.Commands = generated.commands(batched)
+	inMemory.Messages = generated.messages(batched)
 
 	replays := make([]struct {
 		workload
@@ -169,12 +169,12 @@ func replayInto[V Value](w *workload, source *scenarios.Source, newBuffer func()
 	return events, err
 }
 
-func (w *workload) commands(batched bool) iter.Seq[scenarios.Command] {
+func (w *workload) messages(batched bool) iter.Seq[scenarios.Message] {
 	size := 1
 	if batched {
 		size = batchSize
 	}
-	return func(yield func(scenarios.Command) bool) {
+	return func(yield func(scenarios.Message) bool) {
 		var sorted []message
 		end := 0
 		for batch := range slices.Chunk(w.input, size) {
@@ -184,11 +184,11 @@ func (w *workload) commands(batched bool) iter.Seq[scenarios.Command] {
 				batch = sorted
 			}
 			for _, m := range batch {
-				c := scenarios.Command{Pos: m.Pos, Arrival: w.times[end-1], Payload: m.Value[0]}
+				msg := scenarios.Message{Pos: m.Pos, Arrival: w.times[end-1], Payload: m.Value[0]}
 				if w.source.Keyed { // and so not batched
-					c.Key, c.Epoch, c.First = w.streams[end-1].key, w.streams[end-1].epoch, w.streams[end-1].first
+					msg.Key, msg.Epoch, msg.First = w.streams[end-1].key, w.streams[end-1].epoch, w.streams[end-1].first
 				}
-				if !yield(c) {
+				if !yield(msg) {
 					return
 				}
 			}

@@ -98,16 +98,16 @@ func lateShare(r scenarios.Result) float64 { return float64(r.DroppedLate) / flo
 type trial struct {
 	*testing.T
 	first    uint64
-	commands []scenarios.Command
+	messages []scenarios.Message
 }
 
 func newTrial(t *testing.T, source *scenarios.Source) trial {
-	return trial{t, source.Config.First, slices.Collect(source.Commands)}
+	return trial{t, source.Config.First, slices.Collect(source.Messages)}
 }
 
 func (t trial) run(maxWait time.Duration, share float64) scenarios.Result {
-	config := engine.Config{First: t.first, Capacity: len(t.commands), MaxWait: maxWait, AdaptLate: share}
-	return replay(t.T, &scenarios.Source{Config: engine.KeyedConfig{Config: config}, Commands: slices.Values(t.commands)})
+	config := engine.Config{First: t.first, Capacity: len(t.messages), MaxWait: maxWait, AdaptLate: share}
+	return replay(t.T, &scenarios.Source{Config: engine.KeyedConfig{Config: config}, Messages: slices.Values(t.messages)})
 }
 
 func (t trial) adaptive() scenarios.Result { return t.run(ceiling, acceptedShare) }
@@ -115,14 +115,14 @@ func (t trial) adaptive() scenarios.Result { return t.run(ceiling, acceptedShare
 // bestFixed runs the shortest MaxWait that drops no more than so many. A
 // message is late if a higher position came more than MaxWait before it.
 func (t trial) bestFixed(drops int) scenarios.Result {
-	var highest []scenarios.Command
-	latenesses := make([]time.Duration, len(t.commands))
-	for n, c := range t.commands {
-		if len(highest) == 0 || c.Pos > highest[len(highest)-1].Pos {
-			highest = append(highest, c)
+	var highest []scenarios.Message
+	latenesses := make([]time.Duration, len(t.messages))
+	for n, m := range t.messages {
+		if len(highest) == 0 || m.Pos > highest[len(highest)-1].Pos {
+			highest = append(highest, m)
 		} else {
-			first := sort.Search(len(highest), func(i int) bool { return highest[i].Pos > c.Pos })
-			latenesses[n] = c.Arrival.Sub(highest[first].Arrival)
+			first := sort.Search(len(highest), func(i int) bool { return highest[i].Pos > m.Pos })
+			latenesses[n] = m.Arrival.Sub(highest[first].Arrival)
 		}
 	}
 	slices.Sort(latenesses)

@@ -18,7 +18,7 @@ type audit struct {
 	source  *Source
 	observe func(Event) error
 	now     engine.Time
-	command Command // being pushed
+	message Message // being pushed
 	keys    []keyAudit
 
 	pushed, answered int64
@@ -44,7 +44,7 @@ func (a *audit) held() int64 { return a.pushed - a.answered }
 
 func (a *audit) push() {
 	a.pushed++
-	a.emit(Event{Kind: Push, Key: a.command.Key, Pos: a.command.Pos, Count: 1, Payload: a.command.Payload})
+	a.emit(Event{Kind: Push, Key: a.message.Key, Pos: a.message.Pos, Count: 1, Payload: a.message.Payload})
 }
 
 func (a *audit) send(key uint32, pos, payload uint64, waited time.Duration, reason engine.Reason) {
@@ -85,7 +85,7 @@ func (a *audit) crowded(key uint32) { a.emit(Event{Kind: Crowded, Key: key}) }
 func (a *audit) first(key uint32, epoch uint64) (pos uint64, ok bool) {
 	state := grownTo(&a.keys, int(key))
 	if !state.removed || !state.started || state.epoch != epoch {
-		state.next, state.started = a.command.First, !a.source.Config.Join
+		state.next, state.started = a.message.First, !a.source.Config.Join
 	}
 	state.removed = false
 	return state.next, state.started

@@ -10,11 +10,11 @@ import (
 	"github.com/reseq/reseq/scenarios"
 )
 
-// A workload of your own is a Source with its Commands. [scenarios.Open] makes one from a name or a file.
+// A workload of your own is a Source with its Messages. [scenarios.Open] makes one from a name or a file.
 func ExampleReplay() {
-	source := &scenarios.Source{Name: "mine", Commands: func(yield func(scenarios.Command) bool) {
+	source := &scenarios.Source{Name: "mine", Messages: func(yield func(scenarios.Message) bool) {
 		for i, pos := range []uint64{1, 0, 3} {
-			if !yield(scenarios.Command{Pos: pos, Arrival: engine.Time(0).Add(time.Duration(i) * time.Second), Payload: uint64(i)}) {
+			if !yield(scenarios.Message{Pos: pos, Arrival: engine.Time(0).Add(time.Duration(i) * time.Second), Payload: uint64(i)}) {
 				return
 			}
 		}

@@ -61,13 +61,13 @@ func (s *scenario) checkLimits() error {
 	case messages*longestPeriod+fixedDelay+longestTail*noise >= math.MaxInt64:
 		return &keyError{key: "period", cause: "the scenario could last more than 292 years; lower `messages`, `period` or `noise`"}
 	case feeds*min(messages, (noise+fixedDelay)/shortestPeriod) > maxInFlight:
-		return &keyError{key: "noise", cause: "more than 20 million commands would be under way at once; lower `noise`, `reverse` or `feed_lag`, or raise `period`"}
+		return &keyError{key: "noise", cause: "more than 20 million messages would be under way at once; lower `noise`, `reverse` or `feed_lag`, or raise `period`"}
 	}
 	return nil
 }
 
-// commands holds only the commands that are under way, however many there are in all.
-func (s *scenario) commands(yield func(Command) bool) {
+// arrivals holds only the messages that are under way, however many there are in all.
+func (s *scenario) arrivals(yield func(Message) bool) {
 	var (
 		random   = rand.New(rand.NewPCG(s.seed, 0))
 		underWay arrivalQueue
@@ -95,13 +95,13 @@ func (s *scenario) commands(yield func(Command) bool) {
 		p := &s.phases[current]
 		// Each waits twice as long as the rest of its block takes to be sent, which reverses the block.
 		departure := origin.Add(2 * time.Duration(s.reverse-1-i%s.reverse) * p.period.Duration)
-		c := s.number(i, counters, random)
+		m := s.number(i, counters, random)
 		for feed := range inBurst {
 			for range p.copies(random, &inBurst[feed]) {
 				serial++
-				c.Origin, c.Arrival = origin, departure.Add(time.Duration(feed)*s.feedLag+p.delay(random))
-				c.Payload = payload(serial, s.sizeOf(random.Uint64()))
-				underWay.push(c)
+				m.Origin, m.Arrival = origin, departure.Add(time.Duration(feed)*s.feedLag+p.delay(random))
+				m.Payload = payload(serial, s.sizeOf(random.Uint64()))
+				underWay.push(m)
 			}
 		}
 		origin = origin.Add(p.period.Duration)

@@ -11,14 +11,14 @@ import (
 	"github.com/reseq/reseq/scenarios"
 )
 
-func generate(t *testing.T, file string) []scenarios.Command {
+func generate(t *testing.T, file string) []scenarios.Message {
 	t.Helper()
-	return slices.Collect(open(t, write(t, "s.toml", file), scenarios.Options{}).Commands)
+	return slices.Collect(open(t, write(t, "s.toml", file), scenarios.Options{}).Messages)
 }
 
-func positions(commands []scenarios.Command) (positions []uint64) {
-	for _, c := range commands {
-		positions = append(positions, c.Pos)
+func positions(messages []scenarios.Message) (positions []uint64) {
+	for _, m := range messages {
+		positions = append(positions, m.Pos)
 	}
 	return positions
 }
@@ -33,14 +33,14 @@ func expectNear(t *testing.T, what string, got, want, tolerance float64) {
 func TestBuiltinsAreSeededAndInOrderOfArrival(t *testing.T) {
 	for _, name := range scenarios.Names() {
 		source := open(t, name, scenarios.Options{Messages: new(int64(5000))})
-		commands := slices.Collect(source.Commands)
-		if source.Description == "" || len(commands) < 4500 || !slices.Equal(commands, slices.Collect(source.Commands)) {
+		messages := slices.Collect(source.Messages)
+		if source.Description == "" || len(messages) < 4500 || !slices.Equal(messages, slices.Collect(source.Messages)) {
 			t.Errorf("%s: has no description, gives too little, or does not repeat", name)
 		}
-		if !slices.IsSortedFunc(commands, func(a, b scenarios.Command) int { return int(a.Arrival - b.Arrival) }) {
+		if !slices.IsSortedFunc(messages, func(a, b scenarios.Message) int { return int(a.Arrival - b.Arrival) }) {
 			t.Errorf("%s: is not in order of arrival", name)
 		}
-		if other := open(t, name, scenarios.Options{Messages: new(int64(5000)), Seed: new(uint64(9))}); slices.Equal(commands, slices.Collect(other.Commands)) {
+		if other := open(t, name, scenarios.Options{Messages: new(int64(5000)), Seed: new(uint64(9))}); slices.Equal(messages, slices.Collect(other.Messages)) {
 			t.Errorf("%s: ignores the seed", name)
 		}
 	}
@@ -50,8 +50,8 @@ func TestNoiseShapes(t *testing.T) {
 	for shape, wantP99 := range map[string]float64{"uniform": 99, "normal": 88.8, "heavy-tailed": 450} {
 		var delays []float64
 		var sum float64
-		for _, c := range generate(t, "messages = 100_000\nnoise = '100ms'\nnoise_shape = '"+shape+"'") {
-			delays = append(delays, inMillis(c.Arrival.Sub(c.Origin)))
+		for _, m := range generate(t, "messages = 100_000\nnoise = '100ms'\nnoise_shape = '"+shape+"'") {
+			delays = append(delays, inMillis(m.Arrival.Sub(m.Origin)))
 			sum += delays[len(delays)-1]
 		}
 		slices.Sort(delays)
@@ -100,7 +100,7 @@ func TestOptionsOverrideEveryPhase(t *testing.T) {
 	file := write(t, "s.toml", "messages = 9\n[[phase]]\nmessages = 1\nloss = '100%'\nnoise = '1h'\nperiod = '1h'\n[settings]\ncapacity = 3\nmax_wait = '1s'")
 	var none time.Duration
 	source := open(t, file, scenarios.Options{Messages: new(int64(2)), Loss: new(scenarios.Share), Noise: &none, Period: new(time.Second), MaxWait: &none})
-	if got := slices.Collect(source.Commands); len(got) != 2 || got[0].Arrival != 0 || got[1].Arrival != 1e9 {
+	if got := slices.Collect(source.Messages); len(got) != 2 || got[0].Arrival != 0 || got[1].Arrival != 1e9 {
 		t.Errorf("got %v", got)
 	}
 	if source.Config.Capacity != 3 || source.Config.MaxWait != 0 {

@@ -27,34 +27,34 @@ type stream struct {
 	unwrapper *engine.Unwrapper
 }
 
-// streams yields the commands, unwrapped, each with its stream. Like the
+// streams yields the messages, unwrapped, each with its stream. Like the
 // engine, it counts a straggler of the previous epoch with that epoch's stream.
-func (n numbering) streams(commands iter.Seq[Command], config engine.KeyedConfig) iter.Seq2[Command, *stream] {
+func (n numbering) streams(messages iter.Seq[Message], config engine.KeyedConfig) iter.Seq2[Message, *stream] {
 	type keyState struct {
 		current, previous *stream
 		changedAt         engine.Time
 	}
 	grace := cmp.Or(config.EpochGrace, config.MaxWait)
-	return func(yield func(Command, *stream) bool) {
+	return func(yield func(Message, *stream) bool) {
 		var keys []keyState
 		count, now := 0, engine.Time(math.MinInt64)
-		for c := range commands {
-			now = max(now, c.Arrival)
-			key := grownTo(&keys, int(c.Key))
+		for m := range messages {
+			now = max(now, m.Arrival)
+			key := grownTo(&keys, int(m.Key))
 			s := key.current
 			switch {
-			case s != nil && s.epoch == c.Epoch:
-			case key.previous != nil && key.previous.epoch == c.Epoch && grace > 0 && now.Sub(key.changedAt) <= grace:
+			case s != nil && s.epoch == m.Epoch:
+			case key.previous != nil && key.previous.epoch == m.Epoch && grace > 0 && now.Sub(key.changedAt) <= grace:
 				s = key.previous
 			default:
-				s = n.newStream(count, c.Epoch)
+				s = n.newStream(count, m.Epoch)
 				*key = keyState{s, key.current, now}
 				count++
 			}
 			if n.wrap != 0 {
-				c.Pos = s.unwrapper.Position(uint32(c.Pos))
+				m.Pos = s.unwrapper.Position(uint32(m.Pos))
 			}
-			if !yield(c, s) {
+			if !yield(m, s) {
 				return
 			}
 		}
@@ -77,20 +77,20 @@ func (n numbering) newStream(number int, epoch uint32) *stream {
 func (n numbering) applyToScenario(simulated *scenario, source *Source) error {
 	isPlain, config := n.first == nil && n.wrap == 0, source.Config
 	n.first = cmp.Or(n.first, new(uint64))
-	source.Reseed = func(step uint64) iter.Seq[Command] {
+	source.Reseed = func(step uint64) iter.Seq[Message] {
 		reseeded := *simulated
 		if reseeded.seed += step; isPlain {
-			return reseeded.commands
+			return reseeded.arrivals
 		}
-		return func(yield func(Command) bool) {
-			for c, s := range n.streams(reseeded.commands, config) {
-				if c.First = s.start; !yield(c) {
+		return func(yield func(Message) bool) {
+			for m, s := range n.streams(reseeded.arrivals, config) {
+				if m.First = s.start; !yield(m) {
 					return
 				}
 			}
 		}
 	}
-	source.Commands = source.Reseed(0)
+	source.Messages = source.Reseed(0)
 	source.startAt(n.newStream(0, 0).start)
 	return n.checkWidth("--first", *n.first)
 }
@@ -98,44 +98,44 @@ func (n numbering) applyToScenario(simulated *scenario, source *Source) error {
 func (n numbering) applyToTrace(source *Source) error {
 	if n.wrap != 0 {
 		highest := *cmp.Or(n.first, new(uint64))
-		for c := range source.Commands {
-			highest = max(highest, c.Pos)
+		for m := range source.Messages {
+			highest = max(highest, m.Pos)
 		}
 		if err := n.checkWidth("position", highest); err != nil {
 			return err
 		}
 	}
-	streams := n.streams(source.Commands, source.Config)
+	streams := n.streams(source.Messages, source.Config)
 	var lowest []uint64
 	var wrapped int
-	for c, s := range streams {
+	for m, s := range streams {
 		if s.number == len(lowest) {
 			lowest = append(lowest, math.MaxUint64-1)
 		}
-		if c.Pos < s.highest && wrapped == 0 {
-			wrapped = wrapBetween(s.highest, c.Pos)
+		if m.Pos < s.highest && wrapped == 0 {
+			wrapped = wrapBetween(s.highest, m.Pos)
 		}
-		lowest[s.number], s.highest = min(lowest[s.number], c.Pos), max(s.highest, c.Pos)
+		lowest[s.number], s.highest = min(lowest[s.number], m.Pos), max(s.highest, m.Pos)
 	}
 	if n.wrap == 0 && wrapped != 0 {
 		source.Notes = append(source.Notes, fmt.Sprintf("the positions fall from near 2^%d to near 0; if the counter wraps, add --wrap %[1]d", wrapped))
 	}
-	source.Commands = func(yield func(Command) bool) {
-		for c, s := range streams {
-			if c.First = s.start; n.first == nil {
-				c.First = lowest[s.number]
+	source.Messages = func(yield func(Message) bool) {
+		for m, s := range streams {
+			if m.First = s.start; n.first == nil {
+				m.First = lowest[s.number]
 			}
 			if n.wrap != 0 { // the first round keeps the counter's own numbers
-				rounds := min(c.First, lowest[s.number]) >> n.wrap << n.wrap
-				c.Pos, c.First = c.Pos-rounds, c.First-rounds
+				rounds := min(m.First, lowest[s.number]) >> n.wrap << n.wrap
+				m.Pos, m.First = m.Pos-rounds, m.First-rounds
 			}
-			if !yield(c) {
+			if !yield(m) {
 				return
 			}
 		}
 	}
-	for c := range source.Commands {
-		source.startAt(c.First)
+	for m := range source.Messages {
+		source.startAt(m.First)
 		break
 	}
 	return nil

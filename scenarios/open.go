@@ -86,15 +86,15 @@ func openTrace(r io.Reader, o Options) (*Source, error) {
 	}
 	rows := int64(math.MaxInt64)
 	override(&rows, o.Messages)
-	source.Commands = func(yield func(Command) bool) {
+	source.Messages = func(yield func(Message) bool) {
 		var n int64
 		for row := range recorded.Rows() {
 			n++
-			c := Command{
+			m := Message{
 				Pos: row.Pos, Origin: row.Origin, Arrival: row.Arrival, Payload: payload(n, row.Size),
 				Key: row.Key, Epoch: row.Epoch, Partition: row.Partition, Worker: row.Worker,
 			}
-			if !yield(c) || n == rows {
+			if !yield(m) || n == rows {
 				return
 			}
 		}

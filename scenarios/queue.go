@@ -1,24 +1,24 @@
 package scenarios
 
-// arrivalQueue is a binary heap of commands, the earliest arrival first.
-// It is written out because container/heap would allocate for each command.
-type arrivalQueue []Command
+// arrivalQueue is a binary heap of messages, the earliest arrival first.
+// It is written out because container/heap would allocate for each message.
+type arrivalQueue []Message
 
-func arrivesBefore(a, b *Command) bool {
+func arrivesBefore(a, b *Message) bool {
 	return a.Arrival < b.Arrival || a.Arrival == b.Arrival && a.Payload < b.Payload
 }
 
-func (q *arrivalQueue) push(c Command) {
-	*q = append(*q, c)
+func (q *arrivalQueue) push(m Message) {
+	*q = append(*q, m)
 	heap := *q
 	i := len(heap) - 1
-	for ; i > 0 && arrivesBefore(&c, &heap[(i-1)/2]); i = (i - 1) / 2 {
+	for ; i > 0 && arrivesBefore(&m, &heap[(i-1)/2]); i = (i - 1) / 2 {
 		heap[i] = heap[(i-1)/2]
 	}
-	heap[i] = c
+	heap[i] = m
 }
 
-func (q *arrivalQueue) pop() Command {
+func (q *arrivalQueue) pop() Message {
 	heap := *q
 	n := len(heap) - 1
 	first, last := heap[0], heap[n]

@@ -70,13 +70,13 @@ func Replay[V Value](source *Source, newBuffer func() engine.Buffer[V], observe 
 		return Result{}, r.err
 	}
 	var value V
-	for c := range source.Commands {
+	for m := range source.Messages {
 		if r.pushed == 0 {
-			r.startedAt, r.snapshotAt = c.Arrival, c.Arrival
+			r.startedAt, r.snapshotAt = m.Arrival, m.Arrival
 		}
-		r.advanceTo(c.Arrival)
-		r.command, value[0] = c, c.Payload
-		r.engine.push(r.now, c.Key, c.Epoch, c.Pos, value)
+		r.advanceTo(m.Arrival)
+		r.message, value[0] = m, m.Payload
+		r.engine.push(r.now, m.Key, m.Epoch, m.Pos, value)
 		if r.push(); r.err != nil {
 			return Result{}, r.err
 		}

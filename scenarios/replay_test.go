@@ -35,19 +35,19 @@ func TestArticleFigures(t *testing.T) {
 	}
 }
 
-// With the lost commands known in advance, nobody need wait for them.
+// With the lost messages known in advance, nobody need wait for them.
 func TestArticleLimit(t *testing.T) {
 	source := open(t, "testdata/article-noise500.csv", scenarios.Options{})
-	commands := slices.Collect(source.Commands)
+	messages := slices.Collect(source.Messages)
 	var received []uint64
-	for _, c := range commands {
-		received = append(received, c.Pos)
+	for _, m := range messages {
+		received = append(received, m.Pos)
 	}
 	slices.Sort(received)
-	for i, c := range commands {
-		commands[i].Pos = uint64(slices.Index(received, c.Pos))
+	for i, m := range messages {
+		messages[i].Pos = uint64(slices.Index(received, m.Pos))
 	}
-	source.Commands = slices.Values(commands)
+	source.Messages = slices.Values(messages)
 	r := replay(t, source)
 	if got := fmt.Sprintf("%d %v %.1f", r.Dropped, inMillis(r.Wait.Max), inMillis(r.Wait.Mean)); got != "0 368 53.8" {
 		t.Errorf("got %s", got)
@@ -75,11 +75,11 @@ func TestMergedUMTSFigures(t *testing.T) {
 }
 
 func TestWaitPercentiles(t *testing.T) {
-	var commands []scenarios.Command
+	var messages []scenarios.Message
 	for i := range 1000 { // the last to arrive is first in order, so the waits are 0 to 999 ms
-		commands = append(commands, scenarios.Command{Pos: uint64(999 - i), Arrival: engine.Time(i) * 1e6})
+		messages = append(messages, scenarios.Message{Pos: uint64(999 - i), Arrival: engine.Time(i) * 1e6})
 	}
-	got := replay(t, &scenarios.Source{Commands: slices.Values(commands)}).Wait
+	got := replay(t, &scenarios.Source{Messages: slices.Values(messages)}).Wait
 	for i, pair := range [][2]time.Duration{{got.Mean, 499_500}, {got.P50, 499_000}, {got.P99, 989_000}, {got.P999, 998_000}, {got.Max, 999_000}} {
 		if want := pair[1] * time.Microsecond; pair[0] < want || pair[0] > want+want/1000 {
 			t.Errorf("figure %d: got %v, want %v", i, pair[0], want)
@@ -96,7 +96,7 @@ func (b inventing) TakeRun(pos uint64) ([]engine.Entry[word], bool) {
 }
 
 func TestReplayNoticesWrongOutput(t *testing.T) {
-	source := &scenarios.Source{Commands: slices.Values([]scenarios.Command{{Pos: 1}, {Pos: 0}})}
+	source := &scenarios.Source{Messages: slices.Values([]scenarios.Message{{Pos: 1}, {Pos: 0}})}
 	if _, err := scenarios.Replay(source, func() engine.Buffer[word] { return inventing{newRing()} }, nil); !errors.Is(err, scenarios.ErrCheckFailed) {
 		t.Errorf("got %v", err)
 	}

@@ -24,22 +24,22 @@ type counter struct {
 }
 
 // number returns message i, with no times yet.
-func (s *sender) number(i int64, counters []counter, random *rand.Rand) (c Command) {
+func (s *sender) number(i int64, counters []counter, random *rand.Rand) (m Message) {
 	if s.keys > 1 {
-		c.Key = uint32(random.Int64N(s.keys))
+		m.Key = uint32(random.Int64N(s.keys))
 	}
-	key := &counters[c.Key]
+	key := &counters[m.Key]
 	if s.restartEvery > 0 && key.restarts != i/s.restartEvery {
 		*key = counter{restarts: i / s.restartEvery}
 	}
 	if s.tellsEpochs {
-		c.Epoch = uint32(key.restarts)
+		m.Epoch = uint32(key.restarts)
 	}
-	if c.Pos = key.next; s.wrap != 0 {
-		c.Pos %= 1 << s.wrap
+	if m.Pos = key.next; s.wrap != 0 {
+		m.Pos %= 1 << s.wrap
 	}
 	key.next += uint64(s.stride)
-	return c
+	return m
 }
 
 // sizeOf turns random bits into a size from 1 to just below twice the mean.

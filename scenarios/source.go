@@ -9,11 +9,11 @@ import (
 	"github.com/reseq/reseq/engine"
 )
 
-// Command is one message as the receiver sees it.
-type Command struct {
+// Message is one arrival, as the receiver sees it.
+type Message struct {
 	Pos             uint64
 	Origin, Arrival engine.Time
-	// Payload differs for each command. Its low 28 bits are the command's [Size].
+	// Payload differs for each message. Its low 28 bits are the message's [Size].
 	Payload uint64
 
 	Key   uint32 // an index into [Source].Keys
@@ -30,36 +30,36 @@ const (
 
 func payload(serial int64, size uint32) uint64 { return uint64(serial)<<sizeBits | uint64(size) }
 
-// Size returns the bytes that a command stands for.
+// Size returns the bytes that a message stands for.
 func Size[V Value](value V) int { return int(value[0] & maxSize) }
 
-// Value is what carries a command's payload through an engine, in its first
+// Value is what carries a message's payload through an engine, in its first
 // word: 8 bytes to 1 KiB.
 type Value interface {
 	[1]uint64 | [2]uint64 | [4]uint64 | [8]uint64 | [16]uint64 | [32]uint64 | [64]uint64 | [128]uint64
 }
 
-// Source is a stream of commands, with the settings to run it under.
+// Source is a stream of messages, with the settings to run it under.
 // [Open] makes one, and so can a program with a workload of its own.
 type Source struct {
 	Name        string
 	Description string
-	// Commands yields the same commands each time, in order of arrival.
-	Commands iter.Seq[Command]
+	// Messages yields the same messages each time, in order of arrival.
+	Messages iter.Seq[Message]
 	Keys     []string // may be empty if there is only one
 	// Partitions and Workers are those that a trace names, if any.
 	Partitions, Workers []string
 	// Notes say how a trace was read.
 	Notes []string
 
-	// Keyed runs it on an [engine.Keyed], where each key starts at its commands'
+	// Keyed runs it on an [engine.Keyed], where each key starts at its messages'
 	// First unless Config.Join is set. Otherwise only Config.Config counts.
 	Keyed  bool
 	Config engine.KeyedConfig
 	// Changes are in order of time.
 	Changes []Change
-	// Reseed returns a scenario's commands under the seed so many after its own. It is nil for a trace.
-	Reseed func(step uint64) iter.Seq[Command]
+	// Reseed returns a scenario's messages under the seed so many after its own. It is nil for a trace.
+	Reseed func(step uint64) iter.Seq[Message]
 	// SnapshotEvery, unless zero, makes a replay carry on in a restored engine so often.
 	SnapshotEvery time.Duration
 }
@@ -67,7 +67,7 @@ type Source struct {
 // Change sets another MaxWait, some time After the first arrival.
 type Change struct{ After, MaxWait time.Duration }
 
-// KeyName returns the name of a command's key, or "".
+// KeyName returns the name of a message's key, or "".
 func (s *Source) KeyName(key uint32) string {
 	if int(key) < len(s.Keys) {
 		return s.Keys[key]

@@ -27,10 +27,10 @@ type sourceFlags struct {
 	MaxKeys     *int           `group:"Settings for keys" placeholder:"N" help:"Most keys kept; the one silent longest makes room."`
 	MaxHeld     *int           `group:"Settings for keys" placeholder:"N" help:"Most messages held over all keys. For tune and report it is part of the objective."`
 
-	Messages *int64           `group:"Scenario overrides" placeholder:"N" help:"Commands to simulate, or rows of a trace to use."`
-	Period   *time.Duration   `group:"Scenario overrides" placeholder:"1ms" help:"Time between two commands, or two rows of a trace with no times."`
+	Messages *int64           `group:"Scenario overrides" placeholder:"N" help:"Messages to simulate, or rows of a trace to use."`
+	Period   *time.Duration   `group:"Scenario overrides" placeholder:"1ms" help:"Time between two messages, or two rows of a trace with no times."`
 	Noise    *time.Duration   `group:"Scenario overrides" placeholder:"50ms" help:"Spread of the network's delay."`
-	Loss     *scenarios.Share `group:"Scenario overrides" placeholder:"1%" help:"Share of commands that are lost."`
+	Loss     *scenarios.Share `group:"Scenario overrides" placeholder:"1%" help:"Share of messages that are lost."`
 	Seed     *uint64          `group:"Scenario overrides" placeholder:"N" help:"Seed of the generator."`
 
 	Position    string   `group:"Trace columns" placeholder:"COL" help:"Column of positions (default: position, seq, sequence, …)."`

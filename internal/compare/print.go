@@ -57,7 +57,7 @@ func (r *Result) Print(w io.Writer) error {
 func (r *Result) Warning() string {
 	const wideTie = 1.15
 	if r.IsTooShort() {
-		return fmt.Sprintf("%s: with only %d commands, the figures are mostly the cost of starting an engine", r.Source.Name, r.Replay.Pushed)
+		return fmt.Sprintf("%s: with only %d messages, the figures are mostly the cost of starting an engine", r.Source.Name, r.Replay.Pushed)
 	}
 	tied := fastest(r.Buffers)
 	for _, a := range tied {

@@ -132,7 +132,7 @@ func (d *diagnosis) finish() []Cause {
 // findReplays looks for runs of different repeats on one partition and worker.
 func (d *diagnosis) findReplays() {
 	type run struct {
-		first, last scenarios.Command
+		first, last scenarios.Message
 		start, len  int
 		varied      bool
 	}
@@ -145,13 +145,13 @@ func (d *diagnosis) findReplays() {
 		}
 	}
 	open, index := map[[2]uint32]*run{}, 0
-	for c := range d.source.Commands {
-		route := [2]uint32{c.Partition, c.Worker}
+	for m := range d.source.Messages {
+		route := [2]uint32{m.Partition, m.Worker}
 		switch r := open[route]; {
 		case d.isRepeat[index] && r == nil:
-			open[route] = &run{first: c, last: c, start: index, len: 1}
+			open[route] = &run{first: m, last: m, start: index, len: 1}
 		case d.isRepeat[index]:
-			r.last, r.len, r.varied = c, r.len+1, r.varied || c.Key != r.first.Key || c.Pos != r.first.Pos
+			r.last, r.len, r.varied = m, r.len+1, r.varied || m.Key != r.first.Key || m.Pos != r.first.Pos
 		case r != nil:
 			end(r)
 			delete(open, route)

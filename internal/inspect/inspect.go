@@ -35,7 +35,7 @@ type KeyMetrics struct {
 	Metrics
 }
 
-// arrival is a command, less what no metric needs.
+// arrival is a message, less what no metric needs.
 type arrival struct {
 	pos               uint64
 	at                engine.Time
@@ -95,12 +95,12 @@ func byPosition(a, b arrival) int { return cmp.Compare(a.pos, b.pos) }
 func (r *Report) groupByKey(source *scenarios.Source) (_ [][]arrival, starts []uint64, _ error) {
 	counts := make([]int, max(len(source.Keys), 1))
 	starts = make([]uint64, len(counts))
-	for c := range source.Commands {
+	for m := range source.Messages {
 		if r.Messages++; r.Messages > maxMessages {
 			return nil, nil, errors.New("more than 100 million messages do not fit an inspection; use --messages")
 		}
-		if counts[c.Key]++; counts[c.Key] == 1 {
-			starts[c.Key] = c.First
+		if counts[m.Key]++; counts[m.Key] == 1 {
+			starts[m.Key] = m.First
 		}
 	}
 	keys, free := make([][]arrival, len(counts)), make([]arrival, r.Messages)
@@ -109,15 +109,15 @@ func (r *Report) groupByKey(source *scenarios.Source) (_ [][]arrival, starts []u
 	}
 	var index uint32
 	var previous, now engine.Time
-	for c := range source.Commands {
+	for m := range source.Messages {
 		if index == 0 {
-			previous, now = c.Arrival, c.Arrival
+			previous, now = m.Arrival, m.Arrival
 		}
-		if c.Arrival < previous {
+		if m.Arrival < previous {
 			r.BackwardClocks++
 		}
-		previous, now = c.Arrival, max(now, c.Arrival)
-		keys[c.Key] = append(keys[c.Key], arrival{c.Pos, now, c.Epoch, c.Partition, c.Worker, index})
+		previous, now = m.Arrival, max(now, m.Arrival)
+		keys[m.Key] = append(keys[m.Key], arrival{m.Pos, now, m.Epoch, m.Partition, m.Worker, index})
 		index++
 	}
 	return keys, starts, nil

@@ -62,18 +62,18 @@ func study(source *scenarios.Source, tuned int64, o Options) (s *stream, err err
 func (s *stream) isCut() bool { return s.chosen.Result.Pushed < s.result.Pushed }
 
 func head(source scenarios.Source, n int64) *scenarios.Source {
-	cut := func(commands iter.Seq[scenarios.Command]) iter.Seq[scenarios.Command] {
-		return func(yield func(scenarios.Command) bool) {
+	cut := func(messages iter.Seq[scenarios.Message]) iter.Seq[scenarios.Message] {
+		return func(yield func(scenarios.Message) bool) {
 			var taken int64
-			commands(func(c scenarios.Command) bool {
+			messages(func(m scenarios.Message) bool {
 				taken++
-				return yield(c) && taken < n
+				return yield(m) && taken < n
 			})
 		}
 	}
-	source.Commands = cut(source.Commands)
+	source.Messages = cut(source.Messages)
 	if reseed := source.Reseed; reseed != nil {
-		source.Reseed = func(step uint64) iter.Seq[scenarios.Command] { return cut(reseed(step)) }
+		source.Reseed = func(step uint64) iter.Seq[scenarios.Message] { return cut(reseed(step)) }
 	}
 	return &source
 }
@@ -90,12 +90,12 @@ func paceOf(source *scenarios.Source) (p pace) {
 		last engine.Time
 	}, max(len(source.Keys), 1))
 	started, gaps := false, 0
-	for c := range source.Commands {
+	for m := range source.Messages {
 		if !started {
-			started, p.first, p.last = true, c.Arrival, c.Arrival
+			started, p.first, p.last = true, m.Arrival, m.Arrival
 		}
-		p.last = max(p.last, c.Arrival)
-		key := &keys[c.Key]
+		p.last = max(p.last, m.Arrival)
+		key := &keys[m.Key]
 		if key.seen {
 			gaps++
 			p.period += float64(p.last.Sub(key.last))

@@ -20,7 +20,7 @@ const (
 
 type word = [1]uint64
 
-// data is some commands on which settings are tried. Any goroutine may try some.
+// data is some messages on which settings are tried. Any goroutine may try some.
 type data struct {
 	source    scenarios.Source
 	run       *progress
@@ -30,34 +30,34 @@ type data struct {
 	tried     sync.Map // Settings to func() *Point
 }
 
-// load keeps the commands in memory, because making them costs more than replaying them.
+// load keeps the messages in memory, because making them costs more than replaying them.
 // A long trace is there already, in less room.
 func load(source *scenarios.Source, run *progress) (*data, error) {
-	commands, limit := source.Commands, maxSimulated
+	messages, limit := source.Messages, maxSimulated
 	if source.Reseed == nil {
 		limit = maxCopied
 	}
-	if kept := slices.Collect(first(uint64(limit)+1, commands)); len(kept) <= limit {
-		commands = slices.Values(kept)
+	if kept := slices.Collect(first(uint64(limit)+1, messages)); len(kept) <= limit {
+		messages = slices.Values(kept)
 	} else if source.Reseed != nil {
-		return nil, errors.New("a scenario is tuned on 20 million commands at most; use --messages")
+		return nil, errors.New("a scenario is tuned on 20 million messages at most; use --messages")
 	}
-	d := newData(*source, commands, run)
+	d := newData(*source, messages, run)
 	if d.pushed == 0 && run.err == nil {
-		return nil, errors.New("no command arrives, so there is nothing to tune")
+		return nil, errors.New("no message arrives, so there is nothing to tune")
 	}
 	return d, run.err
 }
 
-func newData(source scenarios.Source, commands iter.Seq[scenarios.Command], run *progress) *data {
-	source.Commands, source.Changes, source.SnapshotEvery = commands, nil, 0
+func newData(source scenarios.Source, messages iter.Seq[scenarios.Message], run *progress) *data {
+	source.Messages, source.Changes, source.SnapshotEvery = messages, nil, 0
 	d := &data{source: source, run: run}
 	ranks := d.rankWithNoLimits()
 	source.Config = engine.KeyedConfig{Config: engine.Config{Capacity: unlimited}}
-	source.Commands = func(yield func(scenarios.Command) bool) {
+	source.Messages = func(yield func(scenarios.Message) bool) {
 		i := 0
-		for c := range commands {
-			if i++; ranks[i-1] > 0 && !yield(scenarios.Command{Pos: uint64(ranks[i-1] - 1), Arrival: c.Arrival, Key: c.Key}) {
+		for m := range messages {
+			if i++; ranks[i-1] > 0 && !yield(scenarios.Message{Pos: uint64(ranks[i-1] - 1), Arrival: m.Arrival, Key: m.Key}) {
 				return
 			}
 		}
@@ -69,14 +69,14 @@ func newData(source scenarios.Source, commands iter.Seq[scenarios.Command], run 
 	return d
 }
 
-// rankWithNoLimits returns each command's place among those that its key can send, from 1; or 0.
+// rankWithNoLimits returns each message's place among those that its key can send, from 1; or 0.
 func (d *data) rankWithNoLimits() (ranks []uint32) {
 	source, sentOfKey := d.source, make([]uint32, max(len(d.source.Keys), 1))
 	source.Config = engine.KeyedConfig{Config: Settings{Capacity: unlimited}.over(source.Config).Config, EpochGrace: source.Config.EpochGrace}
 	source.Config.MaxBytes = 0
-	source.Commands = func(yield func(scenarios.Command) bool) {
-		for c := range d.source.Commands {
-			if c.Payload, ranks = uint64(len(ranks)), append(ranks, 0); !yield(c) {
+	source.Messages = func(yield func(scenarios.Message) bool) {
+		for m := range d.source.Messages {
+			if m.Payload, ranks = uint64(len(ranks)), append(ranks, 0); !yield(m) {
 				return
 			}
 		}
@@ -114,11 +114,11 @@ func (d *data) watch(s Settings, observe func(scenarios.Event) error) *Point {
 	return p
 }
 
-func first(n uint64, commands iter.Seq[scenarios.Command]) iter.Seq[scenarios.Command] {
-	return func(yield func(scenarios.Command) bool) {
+func first(n uint64, messages iter.Seq[scenarios.Message]) iter.Seq[scenarios.Message] {
+	return func(yield func(scenarios.Message) bool) {
 		left := n
-		for c := range commands {
-			if left == 0 || !yield(c) {
+		for m := range messages {
+			if left == 0 || !yield(m) {
 				return
 			}
 			left--

@@ -36,7 +36,7 @@ type Check struct {
 }
 
 func (d *data) earlierPart() *data {
-	return newData(d.source, first(d.cut(), d.source.Commands), d.run)
+	return newData(d.source, first(d.cut(), d.source.Messages), d.run)
 }
 
 func (d *data) cut() uint64 { return uint64(math.Ceil(tunedPart * float64(d.pushed))) }
@@ -64,7 +64,7 @@ func (d *data) recommendForScenario(o Objective, best *Point) (recommended *Poin
 		recommended, check.Margin = d.withMargin(o, best.Settings, margin)
 		for i := range seedsInCheck {
 			other := &data{source: d.source, run: d.run}
-			other.source.Commands = d.source.Reseed(uint64(1 + round*seedsInCheck + i))
+			other.source.Messages = d.source.Reseed(uint64(1 + round*seedsInCheck + i))
 			other.rankWithNoLimits()
 			other.check(recommended.Settings, o, 0, &check)
 		}
@@ -91,7 +91,7 @@ func (d *data) withMargin(o Objective, tight Settings, margin float64) (*Point, 
 	return d.try(tight), 0
 }
 
-// check adds what the settings do after so many commands.
+// check adds what the settings do after so many messages.
 func (d *data) check(s Settings, o Objective, after uint64, into *Check) {
 	var pushed, sent, late uint64
 	p := d.watch(s, func(e scenarios.Event) error {

@@ -123,12 +123,12 @@ func TestImpossibleObjectiveGetsPossibleOnes(t *testing.T) {
 
 func TestCheckFailsWhenTheLaterPartIsWorse(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 1))
-	var commands []scenarios.Command
+	var messages []scenarios.Message
 	for i := range 10_000 {
-		commands = append(commands, scenarios.Command{Pos: uint64(i), Arrival: engine.Time(1000*i + random.IntN(5000+i/9000*50_000))})
+		messages = append(messages, scenarios.Message{Pos: uint64(i), Arrival: engine.Time(1000*i + random.IntN(5000+i/9000*50_000))})
 	}
-	slices.SortFunc(commands, func(a, b scenarios.Command) int { return int(a.Arrival - b.Arrival) })
-	source, o := &scenarios.Source{Commands: slices.Values(commands)}, tune.Objective{MaxDrop: 0.001}
+	slices.SortFunc(messages, func(a, b scenarios.Message) int { return int(a.Arrival - b.Arrival) })
+	source, o := &scenarios.Source{Messages: slices.Values(messages)}, tune.Objective{MaxDrop: 0.001}
 	if got := run(t, source, o); got.Check.Passed || !got.Check.Thin || !meets(t, *source, got.Recommended.Source.Config, o) {
 		t.Errorf("got %+v", got.Check)
 	}
