@@ -29,9 +29,9 @@ func ExampleNewTrial() {
 		fmt.Println(m.Name, len(m.NsPerMessage), "rounds")
 	}
 	// Output:
+	// map 6 rounds
 	// ring 6 rounds
 	// btree 6 rounds
 	// slice 6 rounds
 	// mine 6 rounds
-	// map 6 rounds
 }

@@ -8,7 +8,8 @@ import (
 // Yardstick names the map and counter that buffers are measured against.
 const Yardstick = "map"
 
-// peer is a plain reorderer with no limits, deadlines or counters.
+// peer is a plain reorderer with no limits, deadlines or counters. Each has
+// its own loop over the input, so that none pays for a call a message.
 type peer interface {
 	reset(first uint64)
 	push(input []message)

@@ -45,12 +45,12 @@ func NewTrial[V Value](source *scenarios.Source, buffers []Buffer[V], minMessage
 		Replay:     w.result,
 		Passes:     passesFor(minMessages, len(w.input)),
 		workload:   w,
-		contenders: append(engineContenders(buffers, false), mapContender[V]()),
+		contenders: append([]contender{mapContender[V]()}, engineContenders(buffers, false)...),
 	}, nil
 }
 
 // Measure times the buffers in interleaved rounds, and verifies every pass. The
-// last in the result is the [Yardstick]. It calls progress after each round.
+// first in the result is the [Yardstick]. It calls progress after each round.
 func (t *Trial) Measure(rounds int, progress func()) ([]Measurement, error) {
 	var err error
 	results, runners := make([]Measurement, len(t.contenders)), make([]runner, len(t.contenders))

@@ -107,7 +107,7 @@ func TestMeasureRepeatsAShortSourceAndWeighsThePeak(t *testing.T) {
 			t.Errorf("got %+v", m)
 		}
 	}
-	if !slices.Equal(names, []string{"ring", "btree", "slice", Yardstick}) {
+	if !slices.Equal(names, []string{Yardstick, "ring", "btree", "slice"}) {
 		t.Errorf("got %v", names)
 	}
 }

@@ -23,7 +23,8 @@
 // # Handlers
 //
 // A handler runs inside the call that caused its event. It may call
-// [Engine.Stats] and [Engine.Deadline]; any other method panics. A handler's
-// panic passes to the caller and stops the engine for good: later calls panic
-// too, so a program that recovers never sees a stream with a silent hole in it.
+// [Engine.Stats], [Engine.Next] and [Engine.Deadline]; any other method panics.
+// A handler's panic passes to the caller and stops the engine for good: later
+// calls panic too, so a program that recovers never sees a stream with a silent
+// hole in it.
 package engine

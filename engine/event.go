@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"fmt"
+	"slices"
 	"strconv"
 	"time"
 )
@@ -79,4 +81,17 @@ func (r Reason) String() string {
 		return "Reason(" + strconv.Itoa(int(r)) + ")"
 	}
 	return reasonNames[r]
+}
+
+// MarshalText gives JSON and logs the name.
+func (r Reason) MarshalText() ([]byte, error) { return []byte(r.String()), nil }
+
+// UnmarshalText reads a name.
+func (r *Reason) UnmarshalText(name []byte) error {
+	i := slices.Index(reasonNames[:], string(name))
+	if i < 0 {
+		return fmt.Errorf("engine: %q is no Reason", name)
+	}
+	*r = Reason(i)
+	return nil
 }

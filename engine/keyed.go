@@ -14,7 +14,7 @@ import (
 // Keyed puts an independent stream in order for each key, so a gap in one key
 // never delays another. One goroutine may use it at a time.
 //
-// Its methods act as those of [Engine] do. A handler may call only Stats.
+// Its methods act as those of [Engine] do. A handler may call only Stats and Next.
 type Keyed[K comparable, T any] struct {
 	now     Time
 	wake    Time // nothing is due before it

@@ -81,7 +81,7 @@ func (f scenarioFile) source(o Options) (*Source, error) {
 		Keys:        s.keyNames(),
 		Keyed:       s.keys > 1 || s.tellsEpochs,
 	}
-	if o.Position+o.Arrival+o.Origin+o.Key+o.Epoch+o.Size+o.Partition+o.Worker != "" || o.Order != nil {
+	if o.Position+o.Arrival+o.Origin+o.Key+o.Epoch+o.Size+o.Partition+o.Worker+o.TimeUnit+o.DecimalMark != "" || o.Order != nil {
 		source.Notes = append(source.Notes, "a scenario has no columns to name")
 	}
 	return source, cmp.Or(f.Settings.applyTo(source), o.configure(source), numbering{s.wrap, o.First}.applyToScenario(s, source))

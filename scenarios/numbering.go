@@ -134,11 +134,21 @@ func (n numbering) applyToTrace(source *Source) error {
 			}
 		}
 	}
-	for m := range source.Messages {
-		source.startAt(m.First)
-		break
-	}
+	source.startAt(commonFirst(source))
 	return nil
+}
+
+// commonFirst returns the position at which all streams start, or zero if they differ.
+func commonFirst(source *Source) (first uint64) {
+	for m := range source.Messages {
+		if m.First == 0 || first != 0 && m.First != first {
+			return 0
+		}
+		if first = m.First; !source.Keyed {
+			break
+		}
+	}
+	return first
 }
 
 // wrapBetween returns the usual width of counter at which low follows closely on high, or zero.
@@ -159,7 +169,7 @@ func (n numbering) checkWidth(what string, counter uint64) error {
 }
 
 func (s *Source) startAt(first uint64) {
-	if !s.Config.Join && !s.Keyed {
+	if !s.Config.Join {
 		s.Config.First = first
 	}
 }

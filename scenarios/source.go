@@ -12,7 +12,7 @@ import (
 // Message is one arrival, as the receiver sees it.
 type Message struct {
 	Pos             uint64
-	Origin, Arrival engine.Time
+	Origin, Arrival engine.Time // when it was sent, or Arrival if that is unknown; and when it came
 	// Payload differs for each message. Its low 28 bits are the message's [Size].
 	Payload uint64
 

@@ -13,29 +13,6 @@ import (
 // text, so that the TOML decoder can say on which line a bad value stands. They
 // are structs because the decoder stores a bare number in a numeric type unchecked.
 
-// Share is a fraction from 0 to 1.
-type Share float64
-
-// UnmarshalText reads a percentage such as "1.5%", or a fraction below 1.
-func (s *Share) UnmarshalText(text []byte) error {
-	number, isPercent := strings.CutSuffix(strings.TrimSpace(string(text)), "%")
-	value, err := strconv.ParseFloat(strings.Replace(strings.TrimSpace(number), ",", ".", 1), 64)
-	if isPercent {
-		value /= 100
-	}
-	switch *s = Share(value); {
-	case err != nil:
-		return unstable.NewParserError(text, `%q is not a share such as "1%%"`, text)
-	case !s.valid() && (isPercent || value < 0 || value > 100 || math.IsNaN(value)):
-		return unstable.NewParserError(text, "%q is not from 0%% to 100%%", text)
-	case !isPercent && value >= 1:
-		return unstable.NewParserError(text, `%s as a fraction is 100%% or more; for a percentage write "%s%%"`, number, number)
-	}
-	return nil
-}
-
-func (s Share) valid() bool { return s >= 0 && s <= 1 }
-
 type share struct{ Share }
 
 // span is a duration that is not negative.

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Uses the working tree as strangers would: from a git URL, in modules of their own.
+# Uses the working tree as strangers would: from a clone or a git URL, in modules of their own.
 #
 #   scripts/outside.sh
 #
@@ -38,7 +38,8 @@ quietly go install "$module/cmd/reseq@main"
 "$GOBIN/reseq" replay depth-5 --messages 1000 --json | grep '"sent": 1000' || fail "the installed command did not replay"
 
 new_module embed
-quietly go get "$module/engine@main"
+ln -s "$root" ../reseq
+eval "$(grep '^go mod edit' "$root/README.md")"
 cat >main.go <<GO
 package main
 import ("fmt"; "log"; "time"; "$module/engine")

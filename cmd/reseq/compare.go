@@ -1,10 +1,12 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"os"
 	"slices"
+	"sync"
 
 	"github.com/reseq/reseq/internal/compare"
 	"github.com/reseq/reseq/internal/replay"
@@ -20,7 +22,7 @@ type compareCommand struct {
 	Sources    []string    `arg:"" optional:"" name:"source" help:"${source} Default: all built-in scenarios."`
 	Flags      sourceFlags `embed:""`
 	ValueSize  int         `default:"8" placeholder:"BYTES" help:"Size of each value: 8 (default), 16, 32, … 1024."`
-	Rounds     int         `default:"6" placeholder:"N" help:"Interleaved rounds to time (default: 6). More narrow the intervals."`
+	Rounds     int         `default:"6" placeholder:"N" help:"Interleaved rounds to time, 6 or more (default: 6). More narrow the intervals."`
 	Producers  []int       `xor:"mode" placeholder:"1,4,16" help:"Compare ways of pushing from so many goroutines, in place of buffers. Default source: depth-64."`
 	JSON       bool        `xor:"output" help:"Print the figures and the verdict as JSON."`
 	Benchfmt   bool        `xor:"output" help:"Print each round in Go's benchmark format, for benchstat."`
@@ -114,12 +116,14 @@ func (c *compareCommand) compareProducers(report *compare.Report, sources []*sce
 	bar := newProgress(len(sources) * len(c.Producers) * c.Rounds)
 	defer bar.hide()
 	options.Step = func(source *scenarios.Source) { bar.step(source.Name) }
-	err := c.forPeople(report.Method.PrintConcurrent)
-	for i := 0; i < len(sources) && err == nil; i++ {
-		err = report.AddConcurrent(sources[i], c.Producers, options, func(result *compare.ConcurrentResult) error {
+	printMethod := sync.OnceValue(func() error { return c.forPeople(report.Method.PrintConcurrent) }) // not above a refusal
+	for _, source := range sources {
+		if err := report.AddConcurrent(source, c.Producers, options, func(result *compare.ConcurrentResult) error {
 			bar.hide()
-			return c.forPeople(result.Print)
-		})
+			return cmp.Or(printMethod(), c.forPeople(result.Print))
+		}); err != nil {
+			return err
+		}
 	}
-	return err
+	return nil
 }

@@ -5,13 +5,16 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/alecthomas/kong"
+
 	"github.com/reseq/reseq/internal/record"
 )
 
 func TestFlags(t *testing.T) {
 	var lines []string
-	for _, command := range newParser().Model.Children {
-		add := func(text string) { lines = append(lines, "reseq "+command.Name+" "+text) }
+	root := newParser().Model.Node
+	for _, command := range append([]*kong.Node{root}, root.Children...) {
+		add := func(text string) { lines = append(lines, command.FullPath()+" "+text) }
 		var required []string
 		for i, arg := range command.Positional {
 			add(fmt.Sprintf("argument %d: %s", i+1, arg.Target.Type()))
@@ -20,7 +23,7 @@ func TestFlags(t *testing.T) {
 			}
 		}
 		for _, flag := range command.Flags {
-			if flag.Hidden {
+			if flag.Hidden || flag.Name == "help" {
 				continue
 			}
 			text := fmt.Sprintf("--%s: %s", flag.Name, strings.TrimPrefix(flag.Target.Type().String(), "*"))

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"runtime/debug"
 	"strings"
 
 	"github.com/alecthomas/kong"
@@ -14,6 +15,8 @@ import (
 )
 
 type commands struct {
+	Version kong.VersionFlag `help:"Print the version."`
+
 	Compare   compareCommand   `cmd:"" help:"Which buffer should I embed?"`
 	Replay    replayCommand    `cmd:"" help:"What do these settings do to this stream?"`
 	Inspect   inspectCommand   `cmd:"" help:"How disordered is this stream, and why?"`
@@ -39,8 +42,8 @@ func main() {
 }
 
 func run(args []string) error {
-	if len(args) == 0 {
-		args = []string{"--help"}
+	if len(args) == 0 || args[0] == "help" {
+		args = append(args[min(len(args), 1):], "--help")
 	}
 	ctx, err := newParser().Parse(args)
 	if err != nil {
@@ -56,8 +59,15 @@ func newParser() *kong.Kong {
 	return kong.Must(new(commands), kong.Name("reseq"),
 		kong.Description("Restore the order of messages that arrive early, late, twice or never."),
 		kong.WithHyphenPrefixedParameters(true), kong.PostBuild(hideWithheld),
-		kong.Vars{"pipelines": strings.Join(pipeline.Names(), ", ")},
+		kong.Vars{"version": version(), "pipelines": strings.Join(pipeline.Names(), ", ")},
 		kong.Vars{"source": "A built-in scenario, a scenario file (*.toml), a trace file, or - for a trace on standard input."})
+}
+
+func version() string {
+	if info, ok := debug.ReadBuildInfo(); ok {
+		return "reseq " + info.Main.Version
+	}
+	return "reseq"
 }
 
 func warn(text string) {

@@ -15,7 +15,7 @@ type reportCommand struct {
 	Output    string         `short:"o" default:"report.html" placeholder:"FILE" help:"The page to write (default: report.html)."`
 	Objective objectiveFlags `embed:"" group:"Objective"`
 	Flags     sourceFlags    `embed:""`
-	Rounds    int            `default:"10" placeholder:"N" help:"Interleaved rounds to time (default: 10). More narrow the intervals."`
+	Rounds    int            `default:"10" placeholder:"N" help:"Interleaved rounds to time, 6 or more (default: 10). More narrow the intervals."`
 	Hgrm      string         `placeholder:"DIR" help:"Also write waits (ms) and push times (ns) there, as HdrHistogram percentile files."`
 	SVG       string         `placeholder:"DIR" help:"Also write the charts there, as SVG files."`
 	JSON      bool           `help:"Print the page's figures as JSON, in place of its verdict."`

@@ -18,12 +18,12 @@ type sourceFlags struct {
 	First         *uint64          `group:"Settings" placeholder:"N" help:"First position (default: each stream's lowest)."`
 	Join          *bool            `group:"Settings" help:"The first position is unknown: hold everything until a gap would be given up."`
 	Strict        *bool            `group:"Settings" help:"Never skip: drop what does not fit or has waited too long."`
-	MaxJump       *uint64          `group:"Settings" placeholder:"N" help:"Take three positions in a row that jump further than this as a restart or an outage."`
+	MaxJump       *uint64          `group:"Settings" placeholder:"N" help:"Take three positions in a row that jump further than this as a restart or an outage. For inspect, the default is 10."`
 	Wrap          *int             `group:"Settings" placeholder:"BITS" help:"Positions are a counter of 8 to 32 bits that wraps around."`
 	SnapshotEvery *time.Duration   `group:"Settings" placeholder:"10s" help:"Carry on from a snapshot in a new engine so often."`
 
 	IdleTimeout *time.Duration `group:"Settings for keys" placeholder:"1h" help:"Remove a key that has been silent so long."`
-	EpochGrace  *time.Duration `group:"Settings for keys" placeholder:"5s" help:"Drop the previous epoch as stale for so long (default: --max-wait)."`
+	EpochGrace  *time.Duration `group:"Settings for keys" placeholder:"5s" help:"Drop the previous epoch as stale for so long (default: the max wait, if there is one)."`
 	MaxKeys     *int           `group:"Settings for keys" placeholder:"N" help:"Most keys kept; the one silent longest makes room."`
 	MaxHeld     *int           `group:"Settings for keys" placeholder:"N" help:"Most messages held over all keys. For tune and report it is part of the objective."`
 
@@ -35,7 +35,7 @@ type sourceFlags struct {
 
 	Position    string   `group:"Trace columns" placeholder:"COL" help:"Column of positions (default: position, seq, sequence, …)."`
 	Arrival     string   `group:"Trace columns" placeholder:"COL" help:"Column of arrival times (default: arrival_ms, timestamp, …)."`
-	Origin      string   `group:"Trace columns" placeholder:"COL" help:"Column of sending times (default: origin_ms, if present)."`
+	Origin      string   `group:"Trace columns" placeholder:"COL" help:"Column of sending times, for inspect (default: origin_ms, if present)."`
 	Key         string   `group:"Trace columns" placeholder:"COL" help:"Column of keys; each has an order of its own (default: key; none for no keys)."`
 	Epoch       string   `group:"Trace columns" placeholder:"COL" help:"Column that changes when a key's numbering starts again."`
 	Size        string   `group:"Trace columns" placeholder:"COL" help:"Column of sizes in bytes, for --max-bytes."`

@@ -94,8 +94,7 @@ func (r *Report) Add(source *scenarios.Source, o Options, done func(*Result) err
 	if err != nil {
 		return err
 	}
-	last := len(measured) - 1
-	result := &Result{Source: source, Replay: trial.Replay, Passes: trial.Passes, Buffers: measured[:last], Yardstick: measured[last]}
+	result := &Result{Source: source, Replay: trial.Replay, Passes: trial.Passes, Buffers: measured[1:], Yardstick: measured[0]}
 	if o.KeepTrials {
 		result.trial = trial
 	}

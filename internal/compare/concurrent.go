@@ -31,7 +31,7 @@ type ConcurrentResult struct {
 type Contender struct {
 	Name             string        `json:"name"`
 	NsPerMessage     float64       `json:"ns_per_message"`
-	Interval         [2]float64    `json:"interval"`
+	Interval         [2]float64    `json:"confidence_interval"`
 	Rounds           []float64     `json:"rounds"`
 	Speedup          float64       `json:"speedup"` // over the yardstick
 	AllocsPerMessage float64       `json:"allocs_per_message"`

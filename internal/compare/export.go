@@ -35,7 +35,7 @@ type resultJSON struct {
 type measurementJSON struct {
 	Name             string        `json:"name"`
 	NsPerMessage     float64       `json:"ns_per_message"`
-	Interval         [2]float64    `json:"interval"`
+	Interval         [2]float64    `json:"confidence_interval"`
 	Rounds           []float64     `json:"rounds"`
 	AllocsPerMessage float64       `json:"allocs_per_message"`
 	BytesHeld        uint64        `json:"bytes_held"`

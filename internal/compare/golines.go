@@ -20,13 +20,10 @@ func GoLines(buffer string, source *scenarios.Source) string {
 
 // goLines returns the code that embeds a buffer, with the measured settings if all sources shared them.
 func goLines(buffer string, results []*Result) string {
-	config, keyed, note := results[0].Source.Config, results[0].Source.Keyed, ""
+	config, keyed, note := results[0].Source.Config, results[0].Source.Keyed, format.FirstComment(results[0].Source)
 	if slices.ContainsFunc(results, func(r *Result) bool { return r.Source.Config != config || r.Source.Keyed != keyed }) {
 		config = engine.KeyedConfig{Config: engine.Config{Capacity: engine.DefaultCapacity, MaxWait: 400 * time.Millisecond}}
 		keyed, note = false, " // set these for your stream"
-	}
-	if config.First > 0 {
-		note = " // First is where this source starts; give your stream's own"
 	}
 	constructor, newBuffer := "New", buffer+"buf.New[T]()"
 	handler := "Handler[T]{Send: func(s engine.Sent[T]) { /* s.Value, in order */ }"

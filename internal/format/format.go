@@ -26,7 +26,7 @@ func Count[N int | uint64](n N) string {
 // Duration rounds d to four significant digits.
 func Duration(d time.Duration) string {
 	step := time.Duration(1)
-	for d/step >= 10_000 {
+	for d.Abs()/step >= 10_000 {
 		step *= 10
 	}
 	return d.Round(step).String()

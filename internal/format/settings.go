@@ -88,6 +88,24 @@ func GoConfig(c engine.KeyedConfig, keyed bool) string {
 	return literal("KeyedConfig", append([]setting{{field: "Config", fieldValue: literal("Config", ofStream)}}, ofKeys...))
 }
 
+// FirstComment returns a Go comment on where a source starts, or "" if the zero config says it all.
+func FirstComment(source *scenarios.Source) string {
+	if source.Config.Join {
+		return ""
+	}
+	if source.Config.First > 0 {
+		return " // First is where this source starts; give your stream's own"
+	}
+	if source.Keyed && source.Reseed == nil {
+		for m := range source.Messages {
+			if m.First > 0 {
+				return " // each key has its own first position: give it with KeyedHandler.First, or set Join"
+			}
+		}
+	}
+	return ""
+}
+
 func goDuration(d time.Duration) string {
 	unit := time.Second
 	for _, name := range []string{"Second", "Millisecond", "Microsecond"} {

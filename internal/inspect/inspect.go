@@ -24,6 +24,7 @@ type Report struct {
 	// Keyless messages belong to no stream, and count only in Messages.
 	Keyless        int          `json:"keyless"`
 	BackwardClocks int          `json:"backward_clocks"`
+	Delay          *Delay       `json:"delay,omitempty"`
 	WorstKeys      []KeyMetrics `json:"worst_keys"`
 	Causes         []Cause      `json:"causes"`
 	Advice         []string     `json:"advice"`
@@ -115,6 +116,9 @@ func (r *Report) groupByKey(source *scenarios.Source) (_ [][]arrival, starts []u
 		}
 		if m.Arrival < previous {
 			r.BackwardClocks++
+		}
+		if m.Origin != m.Arrival {
+			r.Delay = r.Delay.with(m.Arrival.Sub(m.Origin))
 		}
 		previous, now = m.Arrival, max(now, m.Arrival)
 		keys[m.Key] = append(keys[m.Key], arrival{m.Pos, now, m.Epoch, m.Partition, m.Worker, index})

@@ -34,13 +34,16 @@ func (r *Report) Lines() (lines []Line) {
 	add(r.Reordered > 0, "extent", fmt.Sprintf("mean %.1f, greatest %s", r.MeanExtent, format.Count(r.MaxExtent)))
 	add(r.Reordered > 0, "late by", fmt.Sprintf("mean %s, longest %s", millis(r.MeanLateMs), millis(r.MaxLateMs)))
 	add(r.Reordered > 0, "buffer occupancy", occupancy(r.Occupancy))
+	if r.Delay != nil {
+		add(true, "delay", r.Delay.String())
+	}
 	return lines
 }
 
 func withShare(n uint64, of float64) string { return format.WithShare(n, float64(n)/of) }
 
 func millis(ms float64) string {
-	return format.Duration(time.Duration(min(ms*float64(time.Millisecond), 1<<62)))
+	return format.Duration(time.Duration(max(min(ms*float64(time.Millisecond), 1<<62), -1<<62)))
 }
 
 // occupancy gives 0, 1 and 2 held each a share, and doubles the ranges from there.

@@ -16,7 +16,7 @@ type Interval struct {
 	Skip        uint64        `json:"skip"`
 	PeakHeld    int           `json:"peak_held"`
 	MeanWait    time.Duration `json:"mean_wait_ns"`
-	LongestWait time.Duration `json:"max_wait_ns"`
+	LongestWait time.Duration `json:"longest_wait_ns"`
 }
 
 // Intervals sums up events by stretches of time.

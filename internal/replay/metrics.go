@@ -23,7 +23,7 @@ type Metrics struct {
 // NewMetrics begins with the header.
 func NewMetrics(w io.Writer) *Metrics {
 	out := bufio.NewWriter(w)
-	fmt.Fprintln(out, "second,push,send,drop,skip,peak_held,mean_wait_ms,max_wait_ms")
+	fmt.Fprintln(out, "second,push,send,drop,skip,peak_held,mean_wait_ms,longest_wait_ms")
 	return &Metrics{out, Intervals{Done: func(r Interval) error {
 		_, err := fmt.Fprintf(out, "%d,%d,%d,%d,%d,%d,%s,%s\n",
 			r.Index, r.Push, r.Send, r.Drop, r.Skip, r.PeakHeld, format.Millis(r.MeanWait), format.Millis(r.LongestWait))

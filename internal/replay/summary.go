@@ -14,12 +14,17 @@ type Summary struct {
 	Source    string  `json:"source"`
 	Capacity  int     `json:"capacity"`
 	MaxWaitMs float64 `json:"max_wait_ms"`
-	First     uint64  `json:"first"`
+	First     *uint64 `json:"first,omitempty"` // unless it is unknown, or each key has its own
 	Strict    bool    `json:"strict"`
 	Join      bool    `json:"join,omitempty"`
 	MaxJump   uint64  `json:"max_jump,omitempty"`
 	MaxBytes  int     `json:"max_bytes,omitempty"`
 	AdaptLate float64 `json:"adapt_late,omitempty"`
+
+	IdleTimeoutMs float64 `json:"idle_timeout_ms,omitempty"`
+	EpochGraceMs  float64 `json:"epoch_grace_ms,omitempty"`
+	MaxKeys       int     `json:"max_keys,omitempty"`
+	MaxHeld       int     `json:"max_held,omitempty"`
 
 	Pushed    uint64  `json:"pushed"`
 	Sent      uint64  `json:"sent"`
@@ -61,8 +66,9 @@ type waits struct {
 func Summarize(source *scenarios.Source, r scenarios.Result) Summary {
 	c, ms := source.Config, format.InMillis
 	s := Summary{
-		Source: source.Name, Capacity: c.Capacity, MaxWaitMs: ms(c.MaxWait), First: c.First,
+		Source: source.Name, Capacity: c.Capacity, MaxWaitMs: ms(c.MaxWait),
 		Strict: c.Strict, Join: c.Join, MaxJump: c.MaxJump, MaxBytes: c.MaxBytes, AdaptLate: c.AdaptLate,
+		IdleTimeoutMs: ms(c.IdleTimeout), EpochGraceMs: ms(c.EpochGrace), MaxKeys: c.MaxKeys, MaxHeld: c.MaxHeld,
 		Pushed: r.Pushed, Sent: r.Sent, Dropped: r.Dropped, Skipped: r.Skipped, Restarts: r.Restarts, PeakHeld: r.PeakHeld,
 		Late: r.DroppedLate, Duplicate: r.DroppedDuplicate, Stray: r.DroppedStray, Full: r.DroppedFull, Expired: r.DroppedExpired,
 		Evicted: r.DroppedEvicted, Stale: r.DroppedStale,
@@ -71,6 +77,8 @@ func Summarize(source *scenarios.Source, r scenarios.Result) Summary {
 	}
 	if source.Keyed {
 		s.Keys = &keys{r.Keys, r.KeysExpired, r.KeysEvicted, r.Crowded, len(r.Stuck)}
+	} else if !c.Join {
+		s.First = &c.First
 	}
 	return s
 }
@@ -124,6 +132,13 @@ func Warning(source *scenarios.Source, r scenarios.Result) string {
 	if source.Config.MaxWait > 0 || source.Config.Strict || r.Skipped == 0 {
 		return ""
 	}
-	return fmt.Sprintf("%s: loss with no --max-wait: each gap holds up the stream until more than %s are held (skipped %s, longest wait %s)",
-		source.Name, format.Count(source.Config.Capacity), format.Count(r.Skipped), format.Duration(r.Wait.Max))
+	limits := "more than " + format.Count(source.Config.Capacity) + " are held"
+	if most := source.Config.MaxHeld; most > 0 {
+		limits += ", or " + format.Count(most) + " over all keys"
+	}
+	if most := source.Config.MaxBytes; most > 0 {
+		limits += ", or " + format.Count(most) + " bytes"
+	}
+	return fmt.Sprintf("%s: loss with no --max-wait: each gap holds up the stream until %s (skipped %s, longest wait %s)",
+		source.Name, limits, format.Count(r.Skipped), format.Duration(r.Wait.Max))
 }

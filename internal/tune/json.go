@@ -26,9 +26,9 @@ type objectiveJSON struct {
 }
 
 type hindsightJSON struct {
-	MeanWaitMs float64 `json:"mean_wait_ms"`
-	MaxWaitMs  float64 `json:"max_wait_ms"`
-	PeakHeld   int     `json:"peak_held"`
+	MeanWaitMs    float64 `json:"mean_wait_ms"`
+	LongestWaitMs float64 `json:"longest_wait_ms"`
+	PeakHeld      int     `json:"peak_held"`
 }
 
 type pointJSON struct {

@@ -30,11 +30,7 @@ func (o Objective) String() string {
 func (p *Point) Flags() string { return format.Flags(p.Source.Config) }
 
 // Go spells the settings as a config.
-func (p *Point) Go() string {
-	config := p.Source.Config
-	config.First = 0 // that of the recording, not of the user's stream
-	return format.GoConfig(config, p.Source.Keyed)
-}
+func (p *Point) Go() string { return format.GoConfig(p.Source.Config, p.Source.Keyed) }
 
 // Label spells only the setting that a curve varies.
 func (p *Point) Label() string {
@@ -107,7 +103,7 @@ func (t *Tuning) Print(w io.Writer) error {
 		}
 	} else {
 		fmt.Fprintf(&text, "Best on this data: %s\n  %s\n\nRecommended: %s\n  %s\n  %s\n\n  %s\n", t.Best.Flags(), t.Best.Outcome(),
-			t.Recommended.Flags(), t.Recommended.Outcome(), strings.Join(t.Evidence(), "\n  "), t.Recommended.Go())
+			t.Recommended.Flags(), t.Recommended.Outcome(), strings.Join(t.Evidence(), "\n  "), t.Recommended.Go()+format.FirstComment(t.Recommended.Source))
 	}
 	_, err := text.WriteTo(w)
 	return err
