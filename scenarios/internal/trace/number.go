@@ -56,6 +56,9 @@ func newNumbers(decimalMark string, separator rune) (numbers, error) {
 
 // parse returns text times ten to the power of shift.
 func (p *numbers) parse(text string, shift int) (n number, err error) {
+	if value, ok := wholeNumber(text, shift); ok {
+		return number{value: value}, nil
+	}
 	digits := text
 	if !onlyDigitsAndOneMark(text) {
 		parts := numberPattern.FindStringSubmatch(text)
@@ -72,10 +75,16 @@ func (p *numbers) parse(text string, shift int) (n number, err error) {
 		}
 	}
 	whole, fraction, ambiguous := p.split(text, digits)
+	n.ambiguous = ambiguous
+	if high, ok := wholeNumber(whole, shift); ok && len(fraction) <= shift {
+		if low, ok := wholeNumber(fraction, shift-len(fraction)); ok {
+			n.value = high + low
+			return n, nil
+		}
+	}
 	if !allDigits(fraction) || !allDigits(whole) && !groupedPattern.MatchString(whole) {
 		return n, errNotNumber
 	}
-	n.ambiguous = ambiguous
 	n.value, n.rounded, err = scale(whole, fraction, shift)
 	return n, err
 }
@@ -153,7 +162,22 @@ func scale(whole, fraction string, shift int) (value uint64, rounded bool, err e
 	return value, rounded, nil
 }
 
-// onlyDigitsAndOneMark recognises the usual number, for which the pattern is too slow.
+// wholeNumber is scale in one pass, for the usual case: plain digits, too few to overflow.
+func wholeNumber(text string, shift int) (value uint64, ok bool) {
+	const safeDigits = 19
+	for i := range len(text) {
+		if !isDigit(text[i]) {
+			return 0, false
+		}
+		value = value*10 + uint64(text[i]-'0')
+	}
+	for range shift {
+		value *= 10
+	}
+	return value, text != "" && len(text)+shift <= safeDigits
+}
+
+// onlyDigitsAndOneMark recognises the usual fraction, for which the pattern is too slow.
 func onlyDigitsAndOneMark(text string) bool {
 	marks := 0
 	for i := range len(text) {
