@@ -31,7 +31,7 @@ func TestNumbersAreExactAtEveryLength(t *testing.T) {
 }
 
 func BenchmarkReadCSV(b *testing.B) {
-	const rows = 100_000
+	const rows = 1_000_000
 	var file strings.Builder
 	file.WriteString("position,origin_ms,arrival_ms\n")
 	for i := range int64(rows) {
