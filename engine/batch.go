@@ -23,6 +23,7 @@ func (e *Engine[T]) passThrough(batch []Message[T]) []Message[T] {
 	if e.held > 0 || e.careful {
 		return batch
 	}
+	sent := Sent[T]{Reason: Passthru}
 	for i := range batch {
 		m := &batch[i]
 		if m.Pos != e.next || m.Pos == strayPos {
@@ -32,7 +33,8 @@ func (e *Engine[T]) passThrough(batch []Message[T]) []Message[T] {
 			panic(errHalted)
 		}
 		e.next++
-		e.handler.Send(Sent[T]{Pos: m.Pos, Value: m.Value, Reason: Passthru})
+		sent.Pos, sent.Value = m.Pos, m.Value
+		e.handler.Send(sent)
 		if e.next%idleResetInterval == 0 {
 			e.releaseMemory()
 		}

@@ -120,6 +120,7 @@ func (e *Engine[T]) enter(now Time) {
 
 // sendRun sends the held messages that follow on from next.
 func (e *Engine[T]) sendRun() {
+	sent := Sent[T]{Reason: Buffered} // a literal for each message would zero a large value first
 	for more := true; more; {
 		var run []Entry[T]
 		if e.ring != nil {
@@ -133,13 +134,13 @@ func (e *Engine[T]) sendRun() {
 				panic(errHalted)
 			}
 			entry, waits := &run[i], &e.counters.waits
-			waited := time.Duration(e.now - entry.Arrived)
-			if !waits.tryAdd(waited) {
-				waited = waits.add(entry.Arrived, e.now)
+			if sent.Waited = time.Duration(e.now - entry.Arrived); !waits.tryAdd(sent.Waited) {
+				sent.Waited = waits.add(entry.Arrived, e.now)
 			}
+			sent.Pos, sent.Value = e.next, entry.Value
 			e.held--
 			e.next++
-			e.handler.Send(Sent[T]{Pos: e.next - 1, Value: entry.Value, Waited: waited, Reason: Buffered})
+			e.handler.Send(sent)
 			var zero T
 			entry.Value = zero
 		}

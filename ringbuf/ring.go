@@ -86,7 +86,7 @@ func (r *Ring[T]) InsertBatch(floor uint64, arrived Time, batch []Message[T], re
 	r.reach = floor + min(r.size(), r.far.lowest-floor)
 	for i := 0; ; i++ {
 		var n int
-		n, highest = fill(r.blocks, floor, r.reach, arrived, batch[i:], highest)
+		n, highest = r.fill(arrived, batch[i:], highest)
 		r.count += n
 		if i += n; i == len(batch) {
 			return refused, highest
@@ -103,22 +103,21 @@ func (r *Ring[T]) InsertBatch(floor uint64, arrived Time, batch []Message[T], re
 // slot free, and counts them. It calls nothing, so its loop stays in registers.
 //
 //go:noinline
-func fill[T any](blocks []block[T], floor, reach uint64, arrived Time, batch []Message[T], highest uint64) (int, uint64) {
+func (r *Ring[T]) fill(arrived Time, batch []Message[T], highest uint64) (int, uint64) {
+	blocks := r.blocks
 	if len(blocks) == 0 { // never, but it spares the loop its bounds check
 		return 0, highest
 	}
 	for n := range batch {
-		m := &batch[n]
-		if m.Pos < floor || m.Pos >= reach {
+		pos := batch[n].Pos
+		b := &blocks[int(pos/blockSlots)&(len(blocks)-1)]
+		if pos < r.floor || pos >= r.reach || b.occupied&(1<<(pos%blockSlots)) != 0 {
 			return n, highest
 		}
-		b, i := &blocks[int(m.Pos/blockSlots)&(len(blocks)-1)], m.Pos%blockSlots
-		if b.occupied&(1<<i) != 0 {
-			return n, highest
-		}
-		highest = max(highest, m.Pos)
-		b.occupied |= 1 << i
-		b.slots[i] = Entry[T]{m.Value, arrived}
+		highest = max(highest, pos)
+		b.occupied |= 1 << (pos % blockSlots)
+		slot := &b.slots[pos%blockSlots]
+		slot.Value, slot.Arrived = batch[n].Value, arrived // a literal would copy a large value twice
 	}
 	return len(batch), highest
 }

@@ -76,7 +76,8 @@ func (s *Slice[T]) merge(floor uint64, arrived engine.Time, batch []engine.Messa
 	for before, item := range slices.Backward(added) {
 		s.move(item.at+before+1, item.at, end)
 		s.positions[item.at+before] = item.pos
-		s.entries[item.at+before] = engine.Entry[T]{Value: batch[item.index].Value, Arrived: arrived}
+		entry := &s.entries[item.at+before]
+		entry.Value, entry.Arrived = batch[item.index].Value, arrived
 		end = item.at
 	}
 	s.tail += len(added)
