@@ -90,7 +90,7 @@ func (n numbering) applyToScenario(simulated *scenario, source *Source) error {
 			}
 		}
 	}
-	source.Messages = source.Reseed(0)
+	source.Messages, source.Wrap = source.Reseed(0), n.wrap
 	source.startAt(n.newStream(0, 0).start)
 	return n.checkWidth("--first", *n.first)
 }
@@ -134,6 +134,7 @@ func (n numbering) applyToTrace(source *Source) error {
 			}
 		}
 	}
+	source.Wrap = n.wrap
 	source.startAt(commonFirst(source))
 	return nil
 }

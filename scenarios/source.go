@@ -51,6 +51,8 @@ type Source struct {
 	Partitions, Workers []string
 	// Notes say how a trace was read.
 	Notes []string
+	// Wrap, unless zero, is the bits of a counter from which the positions have been unwrapped.
+	Wrap int
 
 	// Keyed runs it on an [engine.Keyed], where each key starts at its messages'
 	// First unless Config.Join is set. Otherwise only Config.Config counts.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"runtime/debug"
+	"slices"
 	"strings"
 
 	"github.com/alecthomas/kong"
@@ -43,7 +44,7 @@ func main() {
 
 func run(args []string) error {
 	if len(args) == 0 || args[0] == "help" {
-		args = append(args[min(len(args), 1):], "--help")
+		args = append(slices.DeleteFunc(args, func(arg string) bool { return arg == "help" }), "--help")
 	}
 	ctx, err := newParser().Parse(args)
 	if err != nil {

@@ -50,7 +50,8 @@ func Settings(source *scenarios.Source) string {
 	text := fmt.Sprintf("capacity %s, max wait %s", Count(c.Capacity), maxWait)
 	if source.Keyed {
 		text = "for each key " + text
-	} else if !c.Join {
+	}
+	if HasOneFirst(source) {
 		text += fmt.Sprint(", first position ", c.First)
 	}
 	c.Capacity, c.MaxWait, c.First = 0, 0, 0
@@ -59,6 +60,11 @@ func Settings(source *scenarios.Source) string {
 		text += ", " + strings.TrimSpace(strings.ReplaceAll(s.flag, "-", " ")+" "+s.flagValue)
 	}
 	return text
+}
+
+// HasOneFirst reports whether Config.First is known to be where all of a source's streams start.
+func HasOneFirst(source *scenarios.Source) bool {
+	return !source.Config.Join && (!source.Keyed || source.Config.First > 0)
 }
 
 // Flags spells a config as flags. It leaves out First, which a source knows by itself.
@@ -90,6 +96,9 @@ func GoConfig(c engine.KeyedConfig, keyed bool) string {
 
 // FirstComment returns a Go comment on where a source starts, or "" if the zero config says it all.
 func FirstComment(source *scenarios.Source) string {
+	if source.Wrap != 0 {
+		return " // the counter wraps: pass it through an engine.Unwrapper, and First too, unless you set Join"
+	}
 	if source.Config.Join {
 		return ""
 	}

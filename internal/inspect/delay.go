@@ -28,5 +28,5 @@ func (d *Delay) with(delay time.Duration) *Delay {
 }
 
 func (d *Delay) String() string {
-	return fmt.Sprintf("shortest %s, mean %s, longest %s, of %s messages", millis(d.MinMs), millis(d.MeanMs), millis(d.MaxMs), format.Count(d.Messages))
+	return fmt.Sprintf("shortest %s, mean %s, longest %s, in %s of the messages", millis(d.MinMs), millis(d.MeanMs), millis(d.MaxMs), format.Count(d.Messages))
 }

@@ -14,7 +14,7 @@ type Summary struct {
 	Source    string  `json:"source"`
 	Capacity  int     `json:"capacity"`
 	MaxWaitMs float64 `json:"max_wait_ms"`
-	First     *uint64 `json:"first,omitempty"` // unless it is unknown, or each key has its own
+	First     *uint64 `json:"first,omitempty"`
 	Strict    bool    `json:"strict"`
 	Join      bool    `json:"join,omitempty"`
 	MaxJump   uint64  `json:"max_jump,omitempty"`
@@ -77,7 +77,8 @@ func Summarize(source *scenarios.Source, r scenarios.Result) Summary {
 	}
 	if source.Keyed {
 		s.Keys = &keys{r.Keys, r.KeysExpired, r.KeysEvicted, r.Crowded, len(r.Stuck)}
-	} else if !c.Join {
+	}
+	if format.HasOneFirst(source) {
 		s.First = &c.First
 	}
 	return s

@@ -73,11 +73,9 @@ func (r *Report) page() page {
 		Method: r.byDepth.Method, Simulated: int(r.options.simulated()), CPU: cpuModel(), Command: r.command(),
 	}
 	for _, s := range r.streams {
-		embedded := s.source
-		embedded.Config.First = 0 // that of the recording, not of the user's stream
 		p.Sections = append(p.Sections, section{
 			Source: &s.source, Diagnosis: s.diagnosis(), Found: s.inspection, Tuning: s.tuning, Chosen: s.chosen,
-			Go: compare.GoLines(p.Embed, &embedded), Caveats: s.caveats(), Evidence: s.evidence(), Speed: s.speed,
+			Go: compare.GoLines(p.Embed, &s.source), Caveats: s.caveats(), Evidence: s.evidence(), Speed: s.speed,
 			Trade: s.tradeChart(), Waits: s.waitChart(), Pushes: s.pushChart(p.Embed, p.Method.ClockCost),
 			Timeline: s.timelineCharts(), TimelineReading: s.timelineReading(),
 			Grid: s.grid, GridReading: s.grid.reading(s.tuning.Objective.MaxDrop),

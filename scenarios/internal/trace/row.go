@@ -65,8 +65,10 @@ func (p *rowParser) findTimes(h header, o Options) (err error) {
 	case p.arrival != nil && p.period > 0:
 		return fmt.Errorf("--period is for a trace with no times, and this one has %s; to pass over it, add --arrival none", quote(h.names[p.arrival.index]))
 	}
-	p.origin, err = findTimeColumn(originRole(o), h, o.TimeUnit)
-	if p.origin != nil && p.arrival != nil {
+	if p.arrival == nil { // an origin says nothing beside arrivals that are made up
+		return nil
+	}
+	if p.origin, err = findTimeColumn(originRole(o), h, o.TimeUnit); p.origin != nil {
 		p.origin.unit = cmp.Or(p.origin.unit, p.arrival.unit)
 	}
 	return err
