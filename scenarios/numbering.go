@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"iter"
 	"math"
+	"slices"
 
 	"github.com/reseq/reseq/engine"
 )
@@ -120,36 +121,36 @@ func (n numbering) applyToTrace(source *Source) error {
 	if n.wrap == 0 && wrapped != 0 {
 		source.Notes = append(source.Notes, fmt.Sprintf("the positions fall from near 2^%d to near 0; if the counter wraps, add --wrap %[1]d", wrapped))
 	}
+	given := n.newStream(0, 0).start
 	source.Messages = func(yield func(Message) bool) {
 		for m, s := range streams {
-			if m.First = s.start; n.first == nil {
-				m.First = lowest[s.number]
-			}
-			if n.wrap != 0 { // the first round keeps the counter's own numbers
-				rounds := min(m.First, lowest[s.number]) >> n.wrap << n.wrap
-				m.Pos, m.First = m.Pos-rounds, m.First-rounds
-			}
-			if !yield(m) {
+			first, rounds := n.startOf(given, lowest[s.number])
+			if m.Pos, m.First = m.Pos-rounds, first; !yield(m) {
 				return
 			}
 		}
 	}
 	source.Wrap = n.wrap
-	source.startAt(commonFirst(source))
+	common, _ := n.startOf(given, lowest[0])
+	if !slices.ContainsFunc(lowest, func(low uint64) bool {
+		first, _ := n.startOf(given, low)
+		return first != common
+	}) {
+		source.startAt(common)
+	}
 	return nil
 }
 
-// commonFirst returns the position at which all streams start, or zero if they differ.
-func commonFirst(source *Source) (first uint64) {
-	for m := range source.Messages {
-		if m.First == 0 || first != 0 && m.First != first {
-			return 0
-		}
-		if first = m.First; !source.Keyed {
-			break
-		}
+// startOf returns where a recorded stream starts, and what is taken off its
+// positions so that the first round keeps the counter's own numbers.
+func (n numbering) startOf(given, lowest uint64) (first, rounds uint64) {
+	if first = given; n.first == nil {
+		first = lowest
 	}
-	return first
+	if n.wrap != 0 {
+		rounds = min(first, lowest) >> n.wrap << n.wrap
+	}
+	return first - rounds, rounds
 }
 
 // wrapBetween returns the usual width of counter at which low follows closely on high, or zero.

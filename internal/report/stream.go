@@ -62,18 +62,9 @@ func study(source *scenarios.Source, tuned int64, o Options) (s *stream, err err
 func (s *stream) isCut() bool { return s.chosen.Result.Pushed < s.result.Pushed }
 
 func head(source scenarios.Source, n int64) *scenarios.Source {
-	cut := func(messages iter.Seq[scenarios.Message]) iter.Seq[scenarios.Message] {
-		return func(yield func(scenarios.Message) bool) {
-			var taken int64
-			messages(func(m scenarios.Message) bool {
-				taken++
-				return yield(m) && taken < n
-			})
-		}
-	}
-	source.Messages = cut(source.Messages)
+	source.Messages = tune.Head(uint64(n), source.Messages)
 	if reseed := source.Reseed; reseed != nil {
-		source.Reseed = func(step uint64) iter.Seq[scenarios.Message] { return cut(reseed(step)) }
+		source.Reseed = func(step uint64) iter.Seq[scenarios.Message] { return tune.Head(uint64(n), reseed(step)) }
 	}
 	return &source
 }

@@ -37,7 +37,7 @@ func load(source *scenarios.Source, run *progress) (*data, error) {
 	if source.Reseed == nil {
 		limit = maxCopied
 	}
-	if kept := slices.Collect(first(uint64(limit)+1, messages)); len(kept) <= limit {
+	if kept := slices.Collect(Head(uint64(limit)+1, messages)); len(kept) <= limit {
 		messages = slices.Values(kept)
 	} else if source.Reseed != nil {
 		return nil, errors.New("a scenario is tuned on 20 million messages at most; use --messages")
@@ -114,7 +114,8 @@ func (d *data) watch(s Settings, observe func(scenarios.Event) error) *Point {
 	return p
 }
 
-func first(n uint64, messages iter.Seq[scenarios.Message]) iter.Seq[scenarios.Message] {
+// Head yields the first n messages.
+func Head(n uint64, messages iter.Seq[scenarios.Message]) iter.Seq[scenarios.Message] {
 	return func(yield func(scenarios.Message) bool) {
 		left := n
 		for m := range messages {

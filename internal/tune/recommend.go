@@ -36,7 +36,7 @@ type Check struct {
 }
 
 func (d *data) earlierPart() *data {
-	return newData(d.source, first(d.cut(), d.source.Messages), d.run)
+	return newData(d.source, Head(d.cut(), d.source.Messages), d.run)
 }
 
 func (d *data) cut() uint64 { return uint64(math.Ceil(tunedPart * float64(d.pushed))) }
