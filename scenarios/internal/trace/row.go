@@ -22,9 +22,12 @@ type rowParser struct {
 
 	key, epoch, partition, worker labelColumn
 
-	originIsNamed, keyIsNamed bool
-	period                    time.Duration
-	numbers                   numbers
+	keyIsNamed bool
+	// Until a cell shows a time, a column that is merely called origin may hold places.
+	originInDoubt bool
+	originNote    string
+	period        time.Duration
+	numbers       numbers
 }
 
 // labelColumn holds names.
@@ -34,7 +37,7 @@ type labelColumn struct {
 }
 
 func newRowParser(h header, separator rune, o Options) (p *rowParser, err error) {
-	p = &rowParser{header: h.names, statuses: o.Order, period: o.Period, originIsNamed: o.Origin != "", keyIsNamed: o.Key != ""}
+	p = &rowParser{header: h.names, statuses: o.Order, period: o.Period, keyIsNamed: o.Key != ""}
 	if p.numbers, err = newNumbers(o.DecimalMark, separator); err != nil {
 		return nil, err
 	}
@@ -69,6 +72,8 @@ func (p *rowParser) findTimes(h header, o Options) (err error) {
 		return nil
 	}
 	if p.origin, err = findTimeColumn(originRole(o), h, o.TimeUnit); p.origin != nil {
+		_, namedUnit := splitUnit(h.names[p.origin.index])
+		p.originInDoubt = o.Origin == "" && namedUnit == ""
 		p.origin.unit = cmp.Or(p.origin.unit, p.arrival.unit)
 	}
 	return err
@@ -142,12 +147,18 @@ func (p *rowParser) parseTimes(cells []string, n int, row *Row) (column int, err
 		return p.arrival.index, err
 	}
 	row.Origin = row.Arrival
-	if p.origin != nil && !isUnknown(cell(cells, p.origin.index)) {
-		if row.Origin, err = p.origin.parse(cell(cells, p.origin.index), &p.numbers); err != nil && n == 0 && !p.originIsNamed {
-			p.origin, row.Origin = nil, row.Arrival // a place, say, and no time
-		} else if err != nil {
-			return p.origin.index, err
-		}
+	if p.origin == nil || isUnknown(cell(cells, p.origin.index)) {
+		return 0, nil
+	}
+	text := cell(cells, p.origin.index)
+	switch origin, err := p.origin.parse(text, &p.numbers); {
+	case err == nil:
+		row.Origin, p.originInDoubt = origin, false
+	case p.originInDoubt:
+		p.originNote = fmt.Sprintf("column %s is passed over, as %s in it %v", quote(p.header[p.origin.index]), quote(text), err)
+		p.origin = nil
+	default:
+		return p.origin.index, err
 	}
 	return 0, nil
 }
@@ -224,6 +235,9 @@ func (p *rowParser) finish(t *Trace) error {
 		t.Keys, t.key, p.key.index = nil, series[uint32]{}, -1
 	}
 	t.Notes = append(t.Notes, p.describe())
+	if p.originNote != "" {
+		t.Notes = append(t.Notes, p.originNote)
+	}
 	if keyColumn != p.key.index {
 		t.notef("the positions count across keys, so they are taken as one stream; for an order by key, add --key %s", quote(p.header[keyColumn]))
 	}

@@ -6,12 +6,16 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode"
 )
 
 var separators = []rune{',', ';', '\t', '|', ' '}
+
+// ruling is what a database shell or Markdown draws around a table: lines, and psql's count of rows.
+var ruling = regexp.MustCompile(`^[-+: ]*---[-+: ]*$|^\(\d+ rows?\)$`)
 
 // table is a header row: where it stands, and how its cells are separated.
 type table struct {
@@ -147,7 +151,7 @@ func (t table) holdsRows(text string, parser *rowParser) bool {
 	return false
 }
 
-// isNoRow recognises empty rows, comments, and the header, which joined files repeat.
+// isNoRow recognises empty rows, comments, rulings, and the header, which joined files repeat.
 func (t table) isNoRow(cells []string, parser *rowParser) bool {
 	if parser.isPosition(cell(cells, parser.position)) {
 		return false
@@ -155,7 +159,7 @@ func (t table) isNoRow(cells []string, parser *rowParser) bool {
 	cells[0] = strings.TrimPrefix(cells[0], "\ufeff")
 	isHeader := slices.EqualFunc(cells, t.header, func(a, b string) bool { return strings.Trim(a, `"`) == b })
 	isSheetError := len(cells[0]) > 1 && cells[0] == strings.ToUpper(cells[0]) && unicode.IsLetter(rune(cells[0][1])) && len(cells) == len(t.header) // #N/A
-	return isEmpty(cells) || isHeader || strings.HasPrefix(cells[0], "#") && !isSheetError
+	return isEmpty(cells) || isHeader || ruling.MatchString(strings.Join(cells, " ")) || strings.HasPrefix(cells[0], "#") && !isSheetError
 }
 
 func isEmpty(cells []string) bool {

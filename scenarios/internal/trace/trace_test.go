@@ -48,6 +48,11 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		"unknown origins":   {file: "position,origin_ms,arrival_ms\n1,NA,0\n3,,2.5\n2,1,1500"},
 		"joined files":      {file: "\ufeffposition,arrival_ms\n1,0\n# restarted, here\n\ufeff\"position\",\"arrival_ms\"\n3,2.5\n2,1500"},
 		"origin is a place": {file: "position,origin,arrival_ms\n1,eu-west,0\n3,us,2.5\n2,us,1500"},
+		"late place":        {file: "position,origin,arrival_ms\n1,,0\n3,us,2.5\n2,us,1500", options: Options{TimeUnit: "ms"}},
+		"psql":              {file: " position | arrival_ms \n----------+------------\n        1 |          0\n        3 |        2.5\n        2 |       1500\n(3 rows)\n\n"},
+		"mysql":             {file: "+----------+------------+\n| position | arrival_ms |\n+----------+------------+\n|        1 |          0 |\n|        3 |        2.5 |\n|        2 |       1500 |\n+----------+------------+\n"},
+		"sqlite":            {file: "position  arrival_ms\n--------  ----------\n1         0         \n3         2.5       \n2         1500      \n"},
+		"markdown":          {file: "| position | arrival_ms |\n|---:|:---|\n| 1 | 0 |\n| 3 | 2.5 |\n| 2 | 1500 |\n"},
 		"by position":       {file: "position,arrival_ms\n1,0\n2,1500\n3,2.5\n"},
 		"newest first":      {file: "position,arrival_ms\n2,1500\n3,2.5\n1,0\n"},
 	} {
@@ -64,6 +69,22 @@ func TestNotesSayWhatWasTaken(t *testing.T) {
 	want := []string{`position from "Seq", arrival from "ts_us" in us`, "the arrival time steps backwards 1 times; taking the rows as they stand, with the clock standing still there"}
 	if err != nil || !slices.Equal(got.Notes, want) {
 		t.Errorf("got %+v, %v", got, err)
+	}
+}
+
+func TestOriginIsNeverPassedOverSilently(t *testing.T) {
+	got, err := Read(strings.NewReader("seq,origin,ts_ms\n1,eu-west,5"), Options{})
+	if err != nil || len(got.Notes) != 2 || !strings.HasPrefix(got.Notes[1], `column "origin" is passed over, as "eu-west" in it`) {
+		t.Errorf("got %+v, %v", got, err)
+	}
+	for file, options := range map[string]Options{
+		"seq,origin_ms,ts_ms\n1,1O,5":     {},
+		"seq,origin,ts_ms\n1,1,5\n2,1O,6": {},
+		"seq,sent,ts_ms\n1,1O,5":          {Origin: "sent"},
+	} {
+		if _, err := Read(strings.NewReader(file), options); err == nil || !strings.Contains(err.Error(), `"1O" in column`) {
+			t.Errorf("%q: got %v", file, err)
+		}
 	}
 }
 
