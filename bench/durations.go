@@ -27,6 +27,16 @@ func (d *durations) percentile(percent float64) time.Duration {
 	return min(time.Duration(d.histogram.ValueAtPercentile(percent)), d.longest)
 }
 
+func (d *durations) counts() map[time.Duration]int64 {
+	counts := map[time.Duration]int64{}
+	for _, bar := range d.histogram.Distribution() {
+		if bar.Count > 0 {
+			counts[time.Duration(bar.From)] = bar.Count
+		}
+	}
+	return counts
+}
+
 // timePushes reads the clock once a push, and fills the histogram between stretches of pushes.
 func (d *durations) timePushes(n int, feed func(from, to int)) {
 	var stamps [257]engine.Time

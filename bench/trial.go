@@ -6,8 +6,6 @@ import (
 	"slices"
 	"time"
 
-	hdrhistogram "github.com/HdrHistogram/hdrhistogram-go"
-
 	"github.com/reseq/reseq/scenarios"
 )
 
@@ -30,7 +28,7 @@ type Measurement struct {
 	BytesHeld        uint64 // live heap when the most messages are held
 	// The time of one push, with the [ClockCost] in it.
 	PushP99, PushP999, PushMax time.Duration
-	PushTimes                  *hdrhistogram.Histogram // of nanoseconds
+	PushTimes                  map[time.Duration]int64 // how many pushes took each time, to three digits
 }
 
 // NewTrial generates the source and replays it on each buffer. If their events
@@ -124,7 +122,7 @@ func (t *Trial) timePushes(into *Measurement, r runner) error {
 		}
 	}
 	into.PushP99, into.PushP999, into.PushMax = times.percentile(99), times.percentile(99.9), times.longest
-	into.PushTimes = times.histogram
+	into.PushTimes = times.counts()
 	return nil
 }
 

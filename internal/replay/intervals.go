@@ -9,14 +9,14 @@ import (
 
 // Interval is what happened in one stretch of virtual time.
 type Interval struct {
-	Index       int64         `json:"index"`
-	Push        uint64        `json:"push"`
-	Send        uint64        `json:"send"`
-	Drop        uint64        `json:"drop"`
-	Skip        uint64        `json:"skip"`
-	PeakHeld    int           `json:"peak_held"`
-	MeanWait    time.Duration `json:"mean_wait_ns"`
-	LongestWait time.Duration `json:"longest_wait_ns"`
+	Index       int64
+	Push        uint64
+	Send        uint64
+	Drop        uint64
+	Skip        uint64
+	PeakHeld    int
+	MeanWait    time.Duration
+	LongestWait time.Duration
 }
 
 // Intervals sums up events by stretches of time.

@@ -14,8 +14,17 @@ const longestWait = 1 << 62 // more than a century
 // Waits is a histogram of how long the sent messages waited, in nanoseconds.
 type Waits struct{ *hdrhistogram.Histogram }
 
-// NewWaits keeps three significant digits.
-func NewWaits() *Waits { return &Waits{hdrhistogram.New(1, longestWait, 3)} }
+// NewWaits starts empty.
+func NewWaits() *Waits { return &Waits{Histogram(nil)} }
+
+// Histogram keeps counts of durations as nanoseconds, to three significant digits.
+func Histogram(counts map[time.Duration]int64) *hdrhistogram.Histogram {
+	h := hdrhistogram.New(1, longestWait, 3)
+	for d, count := range counts {
+		_ = h.RecordValues(min(max(int64(d), 0), longestWait), count) // in range, so it cannot fail
+	}
+	return h
+}
 
 // Observe counts a send.
 func (w *Waits) Observe(e scenarios.Event) error {

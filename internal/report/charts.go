@@ -140,11 +140,11 @@ func (s *stream) waitChart() *chart {
 
 func (s *stream) pushChart(embed string, clockCost time.Duration) *chart {
 	timings := s.speed.Timings()
-	nines := ninesOf(timings[0].PushTimes)
+	nines := ninesOf(replay.Histogram(timings[0].PushTimes))
 	c := &chart{Name: "push", Title: "Push time by percentile", Height: tall, X: percentileAxis(nines)}
 	curves, lowest, highest := make([][]point, len(timings)), math.Inf(1), 1.0
 	for i, t := range timings {
-		curves[i] = percentiles(t.PushTimes, nines, t.PushMax)
+		curves[i] = percentiles(replay.Histogram(t.PushTimes), nines, t.PushMax)
 		lowest, highest = min(lowest, curves[i][0].y), max(highest, curves[i][len(curves[i])-1].y)
 	}
 	c.Y = logAxis("time of one push (log scale)", max(lowest, 1), highest, 6, brief)

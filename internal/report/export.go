@@ -2,16 +2,12 @@ package report
 
 import (
 	"bytes"
-	"cmp"
-	"encoding/json"
 	"fmt"
 	"io"
 	"path/filepath"
 	"time"
 
-	"github.com/reseq/reseq/internal/compare"
 	"github.com/reseq/reseq/internal/format"
-	"github.com/reseq/reseq/internal/inspect"
 	"github.com/reseq/reseq/internal/replay"
 )
 
@@ -35,7 +31,7 @@ func (r *Report) Histograms() (files []File) {
 		files = append(files, File{r.prefix(i) + "waits.hgrm", s.waits.WriteHgrm})
 		for _, t := range s.speed.Timings() {
 			files = append(files, File{r.prefix(i) + "push-" + t.Name + ".hgrm", func(w io.Writer) error {
-				return replay.WriteHgrm(w, t.PushTimes, time.Nanosecond)
+				return replay.WriteHgrm(w, replay.Histogram(t.PushTimes), time.Nanosecond)
 			}})
 		}
 	}
@@ -70,44 +66,4 @@ func (r *Report) Print(w io.Writer) error {
 	}
 	_, err := text.WriteTo(w)
 	return err
-}
-
-type reportJSON struct {
-	Command string          `json:"command"`
-	CPU     string          `json:"cpu"`
-	Method  compare.Method  `json:"method"`
-	Verdict compare.Verdict `json:"verdict"`
-	Depths  json.RawMessage `json:"depths"`
-	Sources []streamJSON    `json:"sources"`
-}
-
-type streamJSON struct {
-	Source   string          `json:"source"`
-	Caveats  []string        `json:"caveats,omitempty"`
-	Inspect  *inspect.Report `json:"inspect"`
-	Tune     json.RawMessage `json:"tune"`
-	Replay   replay.Summary  `json:"replay"`
-	Compare  json.RawMessage `json:"compare"`
-	Timeline timeline        `json:"timeline"`
-	Grid     *grid           `json:"grid"`
-}
-
-// WriteJSON writes each part as the command of its name does.
-func (r *Report) WriteJSON(w io.Writer) (err error) {
-	raw := func(write func(io.Writer) error) json.RawMessage {
-		var text bytes.Buffer
-		err = cmp.Or(err, write(&text))
-		return text.Bytes()
-	}
-	out := reportJSON{Command: r.command(), CPU: cpuModel(), Method: r.byDepth.Method, Verdict: r.judged.Verdict(), Depths: raw(r.byDepth.WriteJSON)}
-	for _, s := range r.streams {
-		timed := compare.Report{Method: out.Method, Results: []*compare.Result{s.speed}}
-		out.Sources = append(out.Sources, streamJSON{
-			s.source.Name, s.caveats(), s.inspection, raw(s.tuning.WriteJSON), replay.Summarize(&s.source, s.result), raw(timed.WriteJSON), s.timeline, s.grid,
-		})
-	}
-	if err != nil {
-		return err
-	}
-	return format.JSON(w, out)
 }

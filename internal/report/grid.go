@@ -19,25 +19,25 @@ const (
 	maxGridLoss     = 0.5
 )
 
-// grid is what a capacity alone does to a simulated stream with a source's period and loss.
+// grid is what a capacity alone does to a simulated stream with a source's period and loss. Times are in nanoseconds.
 type grid struct {
-	Messages int64     `json:"messages"`
-	Period   float64   `json:"period_ns"`
-	Loss     float64   `json:"loss"`
-	Noises   []float64 `json:"noises_ns"`
-	Rows     []gridRow `json:"rows"`
+	Messages int64
+	Period   float64
+	Loss     float64
+	Noises   []float64
+	Rows     []gridRow
 
 	isPeriodAssumed bool
 }
 
 type gridRow struct {
-	Capacity int        `json:"capacity"`
-	Cells    []gridCell `json:"cells"`
+	Capacity int
+	Cells    []gridCell
 }
 
 type gridCell struct {
-	DropShare float64 `json:"drop_share"`
-	MeanWait  float64 `json:"mean_wait_ns"`
+	DropShare float64
+	MeanWait  float64
 }
 
 // newGrid doubles the noise and the capacity in steps around what the chosen settings hold.

@@ -148,6 +148,9 @@ func TestGridAgreesWithAReplayAtTheSourcesPeriod(t *testing.T) {
 	if cell := row.Cells[2]; drops == 0 || math.Abs(cell.DropShare/drops-1) > 0.01 || math.Abs(cell.MeanWait/wait-1) > 0.01 {
 		t.Errorf("the cell is %+v; the replay drops %g at a mean wait of %g", cell, drops, wait)
 	}
+	if out := g.toJSON(); out.PeriodMs != 100 || out.NoisesMs[2] != noise/1e6 || math.Abs(out.Rows[2].Cells[2].MeanWaitMs*1e6/wait-1) > 0.01 {
+		t.Errorf("in milliseconds, the grid is %+v", out)
+	}
 }
 
 func TestCommandHasNoControlCharacters(t *testing.T) {

@@ -31,8 +31,8 @@ type stream struct {
 }
 
 type timeline struct {
-	Width     time.Duration     `json:"interval_ns"`
-	Intervals []replay.Interval `json:"intervals"`
+	Width     time.Duration
+	Intervals []replay.Interval
 }
 
 // study tunes on at most so many messages, but inspects and replays them all.
