@@ -39,7 +39,9 @@ func arrivalRole(o Options) role {
 	}}
 }
 
-func originRole(o Options) role { return role{"origin", o.Origin, [][]string{{"origin"}}} }
+func originRole(o Options) role {
+	return role{"origin", o.Origin, [][]string{{"origintime"}, {"origin"}}}
+}
 
 func labelRole(name, given string) role { return role{name, given, [][]string{{name}}} }
 

@@ -4,30 +4,22 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"math"
 	"slices"
 	"strings"
-	"time"
-
-	"github.com/reseq/reseq/engine"
 )
 
 // rowParser turns the cells of a row into a Row.
 type rowParser struct {
-	header          []string
-	position        int
-	statuses        []string    // in order, if they stand for the positions
-	arrival, origin *timeColumn // nil if absent
-	size            int         // -1 if absent
+	header   []string
+	position int
+	statuses []string // in order, if they stand for the positions
+	rowTimes
+	size int // -1 if absent
 
 	key, epoch, partition, worker labelColumn
 
 	keyIsNamed bool
-	// Until a cell shows a time, a column that is merely called origin may hold places.
-	originInDoubt bool
-	originNote    string
-	period        time.Duration
-	numbers       numbers
+	numbers    numbers
 }
 
 // labelColumn holds names.
@@ -37,7 +29,7 @@ type labelColumn struct {
 }
 
 func newRowParser(h header, separator rune, o Options) (p *rowParser, err error) {
-	p = &rowParser{header: h.names, statuses: o.Order, period: o.Period, keyIsNamed: o.Key != ""}
+	p = &rowParser{header: h.names, statuses: o.Order, keyIsNamed: o.Key != ""}
 	if p.numbers, err = newNumbers(o.DecimalMark, separator); err != nil {
 		return nil, err
 	}
@@ -56,27 +48,6 @@ func newRowParser(h header, separator rune, o Options) (p *rowParser, err error)
 		return nil, errors.New("an offset counts all messages of a partition, so it is never a key's position; name the sender's own number with --position")
 	}
 	return p, p.findTimes(h, o)
-}
-
-func (p *rowParser) findTimes(h header, o Options) (err error) {
-	if p.arrival, err = findTimeColumn(arrivalRole(o), h, o.TimeUnit); err != nil {
-		return err
-	}
-	switch {
-	case p.arrival == nil && p.period <= 0:
-		return fmt.Errorf("no arrival column among %s; name it with --arrival, or space the rows with --period", list(h.names))
-	case p.arrival != nil && p.period > 0:
-		return fmt.Errorf("--period is for a trace with no times, and this one has %s; to pass over it, add --arrival none", quote(h.names[p.arrival.index]))
-	}
-	if p.arrival == nil { // an origin says nothing beside arrivals that are made up
-		return nil
-	}
-	if p.origin, err = findTimeColumn(originRole(o), h, o.TimeUnit); p.origin != nil {
-		_, namedUnit := splitUnit(h.names[p.origin.index])
-		p.originInDoubt = o.Origin == "" && namedUnit == ""
-		p.origin.unit = cmp.Or(p.origin.unit, p.arrival.unit)
-	}
-	return err
 }
 
 // columns returns those that are read.
@@ -134,33 +105,7 @@ func (p *rowParser) parse(cells []string, n int, row *Row) (column int, err erro
 			}
 		}
 	}
-	return p.parseTimes(cells, n, row)
-}
-
-func (p *rowParser) parseTimes(cells []string, n int, row *Row) (column int, err error) {
-	if p.arrival == nil {
-		if int64(n) > math.MaxInt64/int64(p.period) {
-			return -1, errors.New("at this --period the trace would last more than 292 years")
-		}
-		row.Arrival = engine.Time(n) * engine.Time(p.period)
-	} else if row.Arrival, err = p.arrival.parse(cell(cells, p.arrival.index), &p.numbers); err != nil {
-		return p.arrival.index, err
-	}
-	row.Origin = row.Arrival
-	if p.origin == nil || isUnknown(cell(cells, p.origin.index)) {
-		return 0, nil
-	}
-	text := cell(cells, p.origin.index)
-	switch origin, err := p.origin.parse(text, &p.numbers); {
-	case err == nil:
-		row.Origin, p.originInDoubt = origin, false
-	case p.originInDoubt:
-		p.originNote = fmt.Sprintf("column %s is passed over, as %s in it %v", quote(p.header[p.origin.index]), quote(text), err)
-		p.origin = nil
-	default:
-		return p.origin.index, err
-	}
-	return 0, nil
+	return p.parseTimes(cells, n, &p.numbers, row)
 }
 
 // isPosition reports whether a cell looks like a position, without reading it.
@@ -216,17 +161,6 @@ func label(cell string) string {
 	return cell
 }
 
-func isUnknown(cell string) bool {
-	if cell != "" && isDigit(cell[0]) {
-		return false
-	}
-	switch strings.ToLower(cell) {
-	case "", "-", "na", "n/a", "#n/a", "nan", "null", "none", `\n`:
-		return true
-	}
-	return false
-}
-
 // finish gives the trace what the rows have in common.
 func (p *rowParser) finish(t *Trace) error {
 	t.Keys, t.Partitions, t.Workers, t.Epochs, t.HasSizes = p.key.names, p.partition.names, p.worker.names, len(p.epoch.names), p.size >= 0
@@ -234,10 +168,7 @@ func (p *rowParser) finish(t *Trace) error {
 	if !p.keyIsNamed && p.statuses == nil && t.countsAcrossKeys() {
 		t.Keys, t.key, p.key.index = nil, series[uint32]{}, -1
 	}
-	t.Notes = append(t.Notes, p.describe())
-	if p.originNote != "" {
-		t.Notes = append(t.Notes, p.originNote)
-	}
+	t.Notes = append(append(t.Notes, p.describe()), p.notes...)
 	if keyColumn != p.key.index {
 		t.notef("the positions count across keys, so they are taken as one stream; for an order by key, add --key %s", quote(p.header[keyColumn]))
 	}

@@ -12,10 +12,10 @@ import (
 	"unicode"
 )
 
-var separators = []rune{',', ';', '\t', '|', ' '}
+var separators = []rune{',', ';', '\t', '|', '│', ' '}
 
-// ruling is what a database shell or Markdown draws around a table: lines, and psql's count of rows.
-var ruling = regexp.MustCompile(`^[-+: ]*---[-+: ]*$|^\(\d+ rows?\)$`)
+// ruling is what a database shell or Markdown puts around a table: lines, fences and footers.
+var ruling = regexp.MustCompile(`^([-+:=─-╿ ]+|\x60{3}\w*|\(\d+ rows?\)|\d+ rows? in set.*|Time: [\d.]+ ms.*)$`)
 
 // table is a header row: where it stands, and how its cells are separated.
 type table struct {
@@ -134,6 +134,9 @@ func (t table) addRow(cells []string, line int, parser *rowParser, into *Trace) 
 	if len(cells) > len(t.header) && !isEmpty(cells[len(t.header):]) {
 		return fmt.Errorf("the row has %d cells and the header has %d; quote a cell that holds %q", len(cells), len(t.header), t.separator)
 	}
+	if t.separator == ' ' && width(cells) < width(t.header) {
+		return fmt.Errorf("the row has %d cells and the header has %d, and spaces do not show which is empty; save the table as CSV", width(cells), width(t.header))
+	}
 	if slices.ContainsFunc(cells, func(cell string) bool { return t.holdsRows(cell, parser) }) {
 		return errors.New("a quote is not closed where its cell ends, and swallows the rows below it")
 	}
@@ -160,6 +163,15 @@ func (t table) isNoRow(cells []string, parser *rowParser) bool {
 	isHeader := slices.EqualFunc(cells, t.header, func(a, b string) bool { return strings.Trim(a, `"`) == b })
 	isSheetError := len(cells[0]) > 1 && cells[0] == strings.ToUpper(cells[0]) && unicode.IsLetter(rune(cells[0][1])) && len(cells) == len(t.header) // #N/A
 	return isEmpty(cells) || isHeader || ruling.MatchString(strings.Join(cells, " ")) || strings.HasPrefix(cells[0], "#") && !isSheetError
+}
+
+// width counts the cells up to the last that is not empty.
+func width(cells []string) int {
+	n := len(cells)
+	for n > 0 && cells[n-1] == "" {
+		n--
+	}
+	return n
 }
 
 func isEmpty(cells []string) bool {

@@ -34,10 +34,11 @@ var errDate = errors.New("is neither a number nor a date and time like 2025-03-3
 
 // timeColumn reads times that are all numbers or all dates.
 type timeColumn struct {
-	index    int
-	unit     string // "" if unknown
-	fallback string // the unit if nothing else shows one
-	inferred bool   // from the size of the first number
+	index     int
+	unit      string // "" if unknown
+	namesUnit bool
+	fallback  string // the unit if nothing else shows one
+	inferred  bool   // from the size of the first number
 
 	// What the rows so far were: numbers scaled by digits, or dates, lately in layout.
 	isNumeric bool
@@ -54,7 +55,7 @@ func findTimeColumn(r role, h header, givenUnit string) (*timeColumn, error) {
 		return nil, err
 	}
 	_, namedUnit := splitUnit(h.names[index])
-	return &timeColumn{index: index, unit: cmp.Or(givenUnit, namedUnit)}, nil
+	return &timeColumn{index: index, unit: cmp.Or(namedUnit, givenUnit), namesUnit: namedUnit != ""}, nil
 }
 
 func (c *timeColumn) parse(text string, numbers *numbers) (engine.Time, error) {
@@ -71,7 +72,7 @@ func (c *timeColumn) parse(text string, numbers *numbers) (engine.Time, error) {
 	n, err := numbers.parse(text, c.digits)
 	switch {
 	case errors.Is(err, errTooLarge) || n.value > math.MaxInt64:
-		return 0, fmt.Errorf("is more than 292 years in %s; check --time-unit", cmp.Or(c.unit, "ns"))
+		return 0, fmt.Errorf("is more than 292 years in %s; check its unit", cmp.Or(c.unit, "ns"))
 	case err != nil:
 		return 0, err
 	case c.unit == "":

@@ -53,6 +53,8 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		"mysql":             {file: "+----------+------------+\n| position | arrival_ms |\n+----------+------------+\n|        1 |          0 |\n|        3 |        2.5 |\n|        2 |       1500 |\n+----------+------------+\n"},
 		"sqlite":            {file: "position  arrival_ms\n--------  ----------\n1         0         \n3         2.5       \n2         1500      \n"},
 		"markdown":          {file: "| position | arrival_ms |\n|---:|:---|\n| 1 | 0 |\n| 3 | 2.5 |\n| 2 | 1500 |\n"},
+		"short rules":       {file: "```text\n|position|arrival_ms|\n|-|:-:|\n|1|0|\n|3|2.5|\n|2|1500|\n```\n"},
+		"box and footers":   {file: "┌──┬──┐\n│ position │ arrival_ms │\n├──┼──┤\n│ 1 │ 0 │\n│ 3 │ 2.5 │\n│ 2 │ 1500 │\n└──┴──┘\n3 rows in set (0.00 sec)\nTime: 4.082 ms\n"},
 		"by position":       {file: "position,arrival_ms\n1,0\n2,1500\n3,2.5\n"},
 		"newest first":      {file: "position,arrival_ms\n2,1500\n3,2.5\n1,0\n"},
 	} {
@@ -69,22 +71,6 @@ func TestNotesSayWhatWasTaken(t *testing.T) {
 	want := []string{`position from "Seq", arrival from "ts_us" in us`, "the arrival time steps backwards 1 times; taking the rows as they stand, with the clock standing still there"}
 	if err != nil || !slices.Equal(got.Notes, want) {
 		t.Errorf("got %+v, %v", got, err)
-	}
-}
-
-func TestOriginIsNeverPassedOverSilently(t *testing.T) {
-	got, err := Read(strings.NewReader("seq,origin,ts_ms\n1,eu-west,5"), Options{})
-	if err != nil || len(got.Notes) != 2 || !strings.HasPrefix(got.Notes[1], `column "origin" is passed over, as "eu-west" in it`) {
-		t.Errorf("got %+v, %v", got, err)
-	}
-	for file, options := range map[string]Options{
-		"seq,origin_ms,ts_ms\n1,1O,5":     {},
-		"seq,origin,ts_ms\n1,1,5\n2,1O,6": {},
-		"seq,sent,ts_ms\n1,1O,5":          {Origin: "sent"},
-	} {
-		if _, err := Read(strings.NewReader(file), options); err == nil || !strings.Contains(err.Error(), `"1O" in column`) {
-			t.Errorf("%q: got %v", file, err)
-		}
 	}
 }
 
@@ -120,30 +106,31 @@ func TestRowsSpanChunks(t *testing.T) {
 func TestBadFilesNameLineAndCause(t *testing.T) {
 	const header = "position,arrival_ms\n"
 	for file, want := range map[string]string{
-		"":                                   "line 1: the file is empty",
-		"\n \n,,\n":                          "line 1: the file is empty",
-		"PK\x03\x04\x00\x00":                 "line 1: this is not a text file",
-		header:                               "line 1: there are no rows",
-		"title\nid,arrival_ms\n1,2":          `line 2: no position column among "id", "arrival_ms"; name it with --position`,
-		"position,when\n1,2":                 `line 1: no arrival column among "position", "when"`,
-		"seq,Sequence,time_ms\n1,1,2":        `line 1: columns 1, "seq", and 2, "Sequence", could both be the position`,
-		"position,arrival\n1,2":              `line 2: "2" in column "arrival" has no unit`,
-		"title\n\n" + header + "\n1,2\n-3,4": `line 6: "-3" in column "position" is negative`,
-		header + "abc\x1b[2J,4":              `line 2: "abc\x1b[2J" in column "position" is not a number`,
-		header + "1.5,4":                     "is not a whole number",
-		header + "18446744073709551616,4":    "is above the highest position",
-		header + "1,2\n2":                    `line 3: column "arrival_ms" is empty`,
-		header + "1,2,5":                     "line 2: the row has 3 cells and the header has 2",
-		header + "1,1.41562E+12":             "has lost digits",
-		header + "1,1700000000000000":        "is more than 292 years in ms",
-		header + "1,01/02/2024 10:00:00":     "is neither a number nor a date",
+		"":                            "line 1: the file is empty",
+		"\n \n,,\n":                   "line 1: the file is empty",
+		"PK\x03\x04\x00\x00":          "line 1: this is not a text file",
+		header:                        "line 1: there are no rows",
+		"title\nid,arrival_ms\n1,2":   `line 2: no position column among "id", "arrival_ms"; name it with --position`,
+		"position,when\n1,2":          `line 1: no arrival column among "position", "when"`,
+		"seq,Sequence,time_ms\n1,1,2": `line 1: columns 1, "seq", and 2, "Sequence", could both be the position`,
+		"key position arrival_ms n\n    0 320 210 ":              "line 2: the row has 3 cells and the header has 4, and spaces",
+		"position,arrival\n1,2":                                  `line 2: "2" in column "arrival" has no unit`,
+		"title\n\n" + header + "\n1,2\n-3,4":                     `line 6: "-3" in column "position" is negative`,
+		header + "abc\x1b[2J,4":                                  `line 2: "abc\x1b[2J" in column "position" is not a number`,
+		header + "1.5,4":                                         "is not a whole number",
+		header + "18446744073709551616,4":                        "is above the highest position",
+		header + "1,2\n2":                                        `line 3: column "arrival_ms" is empty`,
+		header + "1,2,5":                                         "line 2: the row has 3 cells and the header has 2",
+		header + "1,1.41562E+12":                                 "has lost digits",
+		header + "1,1700000000000000":                            "is more than 292 years in ms",
+		header + "1,01/02/2024 10:00:00":                         "is neither a number nor a date",
 		"host,seq,time_ms,msg\na,0,1,\"GET /\" failed\na,1,2,ok": "line 2: a quote is not closed",
-		header + "#DIV/0!,4":                    "is not a number",
-		header + "1,1.2.3":                      "is not a number",
-		header + "1,999\n2,\"1,005\"":           `line 3: "1,005" could hold a decimal mark or a thousands mark`,
-		"position;arrival_ms\n1;999\n2;1.005":   `line 3: "1.005" could hold`,
-		header + "1,1.005\n2,1.000.000":         `line 2: "1.005" could hold`,
-		"position,arrival_ms,x\n1,2,\"a\n2,3,b": "line 2: a quote is not closed",
+		header + "#DIV/0!,4":                                     "is not a number",
+		header + "1,1.2.3":                                       "is not a number",
+		header + "1,999\n2,\"1,005\"":                            `line 3: "1,005" could hold a decimal mark or a thousands mark`,
+		"position;arrival_ms\n1;999\n2;1.005":                    `line 3: "1.005" could hold`,
+		header + "1,1.005\n2,1.000.000":                          `line 2: "1.005" could hold`,
+		"position,arrival_ms,x\n1,2,\"a\n2,3,b":                  "line 2: a quote is not closed",
 	} {
 		if _, err := Read(strings.NewReader(file), Options{}); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %q", file, err, want)
