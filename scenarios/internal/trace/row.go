@@ -180,10 +180,10 @@ func (p *rowParser) describe() string {
 	if p.arrival == nil {
 		text += fmt.Sprintf(", a row every %v", p.period)
 	} else {
-		text += ", arrival from " + p.arrival.describe(p.header)
+		text += ", arrival from " + p.arrival.describe()
 	}
 	if p.origin != nil {
-		text += ", origin from " + p.origin.describe(p.header)
+		text += ", origin from " + p.origin.describe()
 	}
 	names := [...]string{"key", "epoch", "size", "partition", "worker"}
 	for i, index := range [...]int{p.key.index, p.epoch.index, p.size, p.partition.index, p.worker.index} {

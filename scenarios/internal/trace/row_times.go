@@ -22,7 +22,6 @@ type rowTimes struct {
 	arrival, origin *timeColumn // nil if absent
 	period          time.Duration
 
-	originName string
 	// A column that is merely called origin may hold places.
 	originInDoubt, originSeen bool
 	notes                     []string
@@ -37,7 +36,7 @@ func (t *rowTimes) findTimes(h header, o Options) (err error) {
 	case t.arrival == nil && t.period <= 0:
 		return fmt.Errorf("no arrival column among %s; name it with --arrival, or space the rows with --period", list(h.names))
 	case t.arrival != nil && t.period > 0:
-		return fmt.Errorf("--period is for a trace with no times, and this one has %s; to pass over it, add --arrival none", quote(h.names[t.arrival.index]))
+		return fmt.Errorf("--period is for a trace with no times, and this one has %s; to pass over it, add --arrival none", t.arrival.name)
 	case t.arrival == nil && o.Origin != "" && o.Origin != "none":
 		return errors.New("--origin says nothing beside the arrivals that --period makes up; to take those times as arrivals, use --arrival")
 	case t.arrival == nil:
@@ -46,11 +45,9 @@ func (t *rowTimes) findTimes(h header, o Options) (err error) {
 	if t.origin, err = findTimeColumn(originRole(o), h, o.TimeUnit); err != nil {
 		return err
 	}
-	if t.origin != nil {
-		t.originName, t.originInDoubt = quote(h.names[t.origin.index]), o.Origin == "" && !t.origin.namesUnit
-	}
+	t.originInDoubt = t.origin != nil && o.Origin == "" && !t.origin.namesUnit
 	if o.TimeUnit != "" && unitDigits[o.TimeUnit] != unitDigits[t.arrival.unit] && (t.origin == nil || t.origin.namesUnit) {
-		return fmt.Errorf("--time-unit is %s, but the name %s says %s; leave the flag out, or rename the column", o.TimeUnit, quote(h.names[t.arrival.index]), t.arrival.unit)
+		return fmt.Errorf("--time-unit is %s, but the name %s says %s; leave the flag out, or rename the column", o.TimeUnit, t.arrival.name, t.arrival.unit)
 	}
 	return nil
 }
@@ -92,10 +89,11 @@ func (t *rowTimes) parseFirstOrigin(text string, numbers *numbers, arrival engin
 	origin, err := t.origin.parse(text, numbers)
 	switch {
 	case err != nil && t.originInDoubt:
-		t.origin, t.notes = nil, append(t.notes, fmt.Sprintf("column %s is passed over, as %s in it %v", t.originName, quote(text), err))
+		t.notes = append(t.notes, fmt.Sprintf("column %s is passed over, as %s in it %v", t.origin.name, quote(text), err))
+		t.origin = nil
 		return arrival, nil
 	case err == nil && arrival.Sub(origin).Abs() > plausibleDelay:
-		t.notes = append(t.notes, fmt.Sprintf("%s in column %s is more than a day from its arrival; check its unit and its clock, or, %s", quote(text), t.originName, passOverOrigin))
+		t.notes = append(t.notes, fmt.Sprintf("%s in column %s is more than a day from its arrival; check its unit and its clock, or, %s", quote(text), t.origin.name, passOverOrigin))
 	}
 	return origin, err
 }

@@ -35,6 +35,7 @@ var errDate = errors.New("is neither a number nor a date and time like 2025-03-3
 // timeColumn reads times that are all numbers or all dates.
 type timeColumn struct {
 	index     int
+	name      string // quoted
 	unit      string // "" if unknown
 	namesUnit bool
 	fallback  string // the unit if nothing else shows one
@@ -55,7 +56,7 @@ func findTimeColumn(r role, h header, givenUnit string) (*timeColumn, error) {
 		return nil, err
 	}
 	_, namedUnit := splitUnit(h.names[index])
-	return &timeColumn{index: index, unit: cmp.Or(namedUnit, givenUnit), namesUnit: namedUnit != ""}, nil
+	return &timeColumn{index: index, name: quote(h.names[index]), unit: cmp.Or(namedUnit, givenUnit), namesUnit: namedUnit != ""}, nil
 }
 
 func (c *timeColumn) parse(text string, numbers *numbers) (engine.Time, error) {
@@ -108,15 +109,15 @@ func (c *timeColumn) parseDate(text string) (engine.Time, error) {
 	return engine.Time(date.UnixNano()), nil
 }
 
-func (c *timeColumn) describe(header []string) string {
-	switch name := quote(header[c.index]); {
+func (c *timeColumn) describe() string {
+	switch {
 	case c.layout != "":
-		return name + " as dates"
+		return c.name + " as dates"
 	case c.inferred:
-		return name + " in " + c.unit + " since 1970, by its size"
+		return c.name + " in " + c.unit + " since 1970, by its size"
 	case c.isNumeric:
-		return name + " in " + c.unit
+		return c.name + " in " + c.unit
 	default:
-		return name
+		return c.name
 	}
 }
