@@ -42,7 +42,7 @@ type sourceFlags struct {
 	Partition   string   `group:"Trace columns" placeholder:"COL" help:"Column of partitions, for inspect (default: partition, if present)."`
 	Worker      string   `group:"Trace columns" placeholder:"COL" help:"Column of the consumers or threads that handled each message, for inspect (default: worker, if present)."`
 	Order       []string `group:"Trace columns" placeholder:"created,paid" help:"The statuses that stand for the positions, in their order."`
-	TimeUnit    string   `group:"Trace columns" placeholder:"ms" help:"Unit of the times whose column's name ends in none: s, ms, us or ns."`
+	TimeUnit    string   `group:"Trace columns" placeholder:"ms" help:"Unit of the times, where a column's name gives no unit: s, ms, us or ns."`
 	DecimalMark string   `group:"Trace columns" placeholder:"MARK" help:"\".\" or \",\", where a number such as 1,234 leaves it in doubt."`
 }
 
