@@ -9,11 +9,16 @@ linters:
       exclude-functions: [fmt.Fprintf, fmt.Fprintln]
     depguard:
       # Imports point one way: cmd, internal, bench, scenarios, engine, ringbuf; and adapters, engine.
+      # Below them all are internal/ring and internal/heap, which Go lets them share only from there.
       rules:
+        leaves:
+          list-mode: strict
+          files: ["**/internal/ring/*.go", "**/internal/heap/*.go"]
+          allow: [$gostd]
         ringbuf:
           list-mode: strict
           files: ["**/ringbuf/*.go"]
-          allow: [$gostd, github.com/reseq/reseq/ringbuf]
+          allow: [$gostd, github.com/reseq/reseq/ringbuf, github.com/reseq/reseq/internal/ring]
         engine:
           list-mode: strict
           files: ["**/engine/*.go", "**/engine/internal/**", "**/engine/consumer/*.go", "**/engine/guard/*.go", "!$test"]
@@ -23,6 +28,8 @@ linters:
             - github.com/reseq/reseq/engine$
             - github.com/reseq/reseq/engine/consumer
             - github.com/reseq/reseq/engine/internal
+            - github.com/reseq/reseq/internal/heap
+            - github.com/reseq/reseq/internal/ring
         below-scenarios:
           files: ["**/engine/**", "**/adapters/**"]
           deny:
@@ -33,6 +40,8 @@ linters:
             - { pkg: github.com/reseq/reseq/bench, desc: imports point one way }
         below-internal:
           files: ["**/engine/**", "**/adapters/**", "**/scenarios/**", "**/bench/**"]
+          list-mode: lax
+          allow: [github.com/reseq/reseq/internal/heap, github.com/reseq/reseq/internal/ring]
           deny:
             - { pkg: github.com/reseq/reseq/internal, desc: imports point one way }
   exclusions:

@@ -38,3 +38,9 @@ func Buffers[V any]() []Buffer[V] {
 		{"slice", func() engine.Buffer[V] { return slicebuf.New[V]() }},
 	}
 }
+
+// ringByInterface hides the ring's type from the engine.
+func ringByInterface[V any]() Buffer[V] {
+	type hidden struct{ *ringbuf.Ring[V] }
+	return Buffer[V]{"ring-by-interface", func() engine.Buffer[V] { return hidden{ringbuf.New[V]()} }}
+}

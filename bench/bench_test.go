@@ -20,6 +20,8 @@ var (
 	valueSize   = flag.Int("value-size", 8, "bytes in a value: 8, 16, 32, … 1024")
 )
 
+var headlineSources = []string{"in-order", "depth-5", "depth-64", "depth-4096"}
+
 func init() {
 	flag.Func("source", "a built-in scenario, or a file, from the repository's root; may be repeated", func(name string) error {
 		sourceNames = append(sourceNames, name)
@@ -100,7 +102,7 @@ func sizedFor[V Value]() sized {
 	return sized{func(b *testing.B, batched bool) {
 		peers := []contender{pionContender[V]()}
 		if *dpdkDriver != "" {
-			peers = append(peers, dpdkContender(batched))
+			peers = append(peers, dpdkContender(batched, false))
 		}
 		runSuite(b, Buffers[V](), batched, chosenSources(b, scenarios.Names()...), peers...)
 	}, NewConcurrentTrial[V]}

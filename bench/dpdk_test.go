@@ -18,7 +18,7 @@ var dpdkDriver = flag.String("dpdk", "", "the program that scripts/bench.sh buil
 // dpdkRunner has DPDK's rte_reorder make each pass, in a C program.
 type dpdkRunner struct {
 	workload *workload
-	job      struct{ Messages, First, Window, Burst uint64 }
+	job      struct{ Messages, First, Window, Burst, Inlined uint64 }
 	result   struct{ Sum, SumOfSums, Nanoseconds uint64 }
 	times    []time.Duration
 
@@ -27,7 +27,8 @@ type dpdkRunner struct {
 	results *os.File
 }
 
-func dpdkContender(batched bool) contender {
+// dpdkContender calls its consumer through a pointer, as the others do, unless that is inlined.
+func dpdkContender(batched, inlined bool) contender {
 	return contender{"dpdk", func(w *workload) runner {
 		const maxWindow = 1 << 21 // what fits the driver's memory
 		r, span := &dpdkRunner{workload: w}, widestSpan(w)
@@ -37,6 +38,9 @@ func dpdkContender(batched bool) contender {
 		}
 		if r.job.Burst = 1; batched {
 			r.job.Burst = batchSize
+		}
+		if inlined {
+			r.job.Inlined = 1
 		}
 		r.job.Messages, r.job.First, r.job.Window = uint64(len(w.input)), w.source.Config.First, 1<<bits.Len64(span+r.job.Burst)
 		return r

@@ -12,9 +12,10 @@ import (
 	"github.com/reseq/reseq/engine"
 )
 
+// Each key gets a multiple of so many messages in a pass. So a position modulo this is the same in every pass.
 const (
-	manyKeys       = 10_000
-	messagesPerKey = 512
+	keyedPeriod   = 512
+	keyedMessages = 10_000 * keyedPeriod
 )
 
 // keyedArrival names its key by an index, so that one input serves every type of key.
@@ -22,37 +23,37 @@ type keyedArrival struct{ key, pos uint32 }
 
 // keyedInput interleaves the keys at random, each with its own disorder of the
 // given depth. A message's value is its index, and want is the output's checksum.
-func keyedInput(depth int) (input []keyedArrival, want checksum) {
-	random := rand.New(rand.NewPCG(1, uint64(depth)))
-	orders := make([][]uint32, manyKeys)
-	for key := range uint32(manyKeys) {
-		var arrives [messagesPerKey]float64
-		for pos := range uint32(messagesPerKey) {
+func keyedInput(keys, depth int) (input []keyedArrival, want checksum) {
+	random, perKey := rand.New(rand.NewPCG(1, uint64(depth))), keyedMessages/keys
+	orders, indexPlusOne, arrives := make([][]uint32, keys), make([][]uint32, keys), make([]float64, perKey)
+	for key := range uint32(keys) {
+		for pos := range uint32(perKey) {
 			arrives[pos] = float64(pos) + random.Float64()*float64(depth)
 			orders[key], input = append(orders[key], pos), append(input, keyedArrival{key: key})
 		}
 		slices.SortFunc(orders[key], func(a, b uint32) int { return cmp.Compare(arrives[a], arrives[b]) })
+		indexPlusOne[key] = make([]uint32, perKey+1)
 	}
 	random.Shuffle(len(input), func(i, j int) { input[i], input[j] = input[j], input[i] })
 
-	next, indexPlusOne := make([]uint32, manyKeys), make([][messagesPerKey + 1]uint32, manyKeys)
+	next := make([]uint32, keys)
 	for i := range input {
 		key := input[i].key
 		input[i].pos, orders[key] = orders[key][0], orders[key][1:]
 		for indexPlusOne[key][input[i].pos] = uint32(i + 1); indexPlusOne[key][next[key]] != 0; next[key]++ {
-			want.add(uint64(next[key]), uint64(indexPlusOne[key][next[key]]-1))
+			want.add(uint64(next[key]%keyedPeriod), uint64(indexPlusOne[key][next[key]]-1))
 		}
 	}
 	return input, want
 }
 
-// BenchmarkKeyed repeats its input at ever higher positions, so both contenders are warm.
+// BenchmarkKeyed repeats its input at ever higher positions, so all contenders are warm.
 func BenchmarkKeyed(b *testing.B) {
-	for _, depth := range []int{0, 5, 64, 256} {
-		b.Run(fmt.Sprint("depth=", depth), func(b *testing.B) {
-			input, want := keyedInput(depth)
-			compareKeyed(b, input, want, func(i int) int { return i * 7919 })
-			compareKeyed(b, input, want, func(i int) string { return fmt.Sprintf("device-%09d", i*7919) })
+	for _, c := range []struct{ keys, depth int }{{10_000, 0}, {100, 5}, {10_000, 5}, {10_000, 64}, {2000, 256}} {
+		b.Run(fmt.Sprintf("keys=%d/depth=%d", c.keys, c.depth), func(b *testing.B) {
+			input, want := keyedInput(c.keys, c.depth)
+			compareKeyed(b, c.keys, input, want, func(i int) int { return i * 7919 })
+			compareKeyed(b, c.keys, input, want, func(i int) string { return fmt.Sprintf("device-%09d", i*7919) })
 		})
 	}
 }
@@ -60,8 +61,8 @@ func BenchmarkKeyed(b *testing.B) {
 // keyedPass pushes the input once, with base added to each position.
 type keyedPass func(input []keyedArrival, base uint64)
 
-func compareKeyed[K comparable](b *testing.B, input []keyedArrival, want checksum, keyOf func(int) K) {
-	keys := make([]K, manyKeys)
+func compareKeyed[K comparable](b *testing.B, count int, input []keyedArrival, want checksum, keyOf func(int) K) {
+	keys := make([]K, count)
 	for i := range keys {
 		keys[i] = keyOf(i)
 	}
@@ -74,7 +75,7 @@ func compareKeyed[K comparable](b *testing.B, input []keyedArrival, want checksu
 				if pass(input, base); *sent != want {
 					b.Fatal("the output is wrong")
 				}
-				base += messagesPerKey
+				base += uint64(len(input) / count)
 			}
 			for verified(); b.Loop(); {
 				verified()
@@ -83,7 +84,8 @@ func compareKeyed[K comparable](b *testing.B, input []keyedArrival, want checksu
 		})
 	}
 	run(Yardstick, mapOfMaps[K])
-	run("keyed", keyedWithDeadlines[K])
+	run("keyed", keyedPushes[K])
+	run("keyed-batch", keyedBatches[K])
 }
 
 func mustKeyed[K comparable](b *testing.B, config engine.KeyedConfig, send func(K, engine.Sent[uint64])) *engine.Keyed[K, uint64] {
@@ -95,11 +97,15 @@ func mustKeyed[K comparable](b *testing.B, config engine.KeyedConfig, send func(
 }
 
 // keyedWithDeadlines gets a message each microsecond. No gap lasts for MaxWait, but the timers are at work.
-func keyedWithDeadlines[K comparable](b *testing.B, keys []K, sent *checksum) keyedPass {
-	config := engine.KeyedConfig{Config: engine.Config{MaxWait: 5 * time.Second}}
-	k := mustKeyed(b, config, func(_ K, s engine.Sent[uint64]) { sent.add(s.Pos%messagesPerKey, s.Value) })
+func keyedWithDeadlines[K comparable](b *testing.B, keys int, sent *checksum) *engine.Keyed[K, uint64] {
+	config := engine.KeyedConfig{Config: engine.Config{MaxWait: time.Duration(keys) * 500 * time.Microsecond}}
+	return mustKeyed(b, config, func(_ K, s engine.Sent[uint64]) { sent.add(s.Pos%keyedPeriod, s.Value) })
+}
+
+func keyedPushes[K comparable](b *testing.B, keys []K, sent *checksum) keyedPass {
+	k := keyedWithDeadlines[K](b, len(keys), sent)
 	return func(input []keyedArrival, base uint64) {
-		now := engine.Time(base*manyKeys) * engine.Time(time.Microsecond)
+		now := engine.Time(base) * engine.Time(len(keys)) * engine.Time(time.Microsecond)
 		for i, m := range input {
 			now += engine.Time(time.Microsecond)
 			k.Push(now, keys[m.key], base+uint64(m.pos), uint64(i))
@@ -107,10 +113,30 @@ func keyedWithDeadlines[K comparable](b *testing.B, keys []K, sent *checksum) ke
 	}
 }
 
+func keyedBatches[K comparable](b *testing.B, keys []K, sent *checksum) keyedPass {
+	k, ok := any(keyedWithDeadlines[K](b, len(keys), sent)).(interface {
+		PushBatch(engine.Time, []engine.KeyedMessage[K, uint64])
+	})
+	if !ok {
+		b.Skip("the revision that this is built against takes no batches of keys")
+	}
+	batch := make([]engine.KeyedMessage[K, uint64], batchSize)
+	return func(input []keyedArrival, base uint64) {
+		now := engine.Time(base) * engine.Time(len(keys)) * engine.Time(time.Microsecond)
+		for from := 0; from < len(input); from += batchSize {
+			for i, m := range input[from : from+batchSize] {
+				batch[i].Key, batch[i].Pos, batch[i].Value = keys[m.key], base+uint64(m.pos), uint64(from+i)
+			}
+			now += batchSize * engine.Time(time.Microsecond)
+			k.PushBatch(now, batch)
+		}
+	}
+}
+
 // mapOfMaps has no limits, deadlines or counters. It looks a key up once, makes
 // a key's map only when that is needed, and never gives it back.
 func mapOfMaps[K comparable](_ *testing.B, keys []K, sent *checksum) keyedPass {
-	p := &keyedMapPeer[K]{streams: map[K]*mapStream{}, send: func(_ K, pos, value uint64) { sent.add(pos%messagesPerKey, value) }}
+	p := &keyedMapPeer[K]{streams: map[K]*mapStream{}, send: func(_ K, pos, value uint64) { sent.add(pos%keyedPeriod, value) }}
 	return func(input []keyedArrival, base uint64) {
 		for i, m := range input {
 			p.push(keys[m.key], base+uint64(m.pos), uint64(i))

@@ -8,7 +8,7 @@ import (
 
 // BenchmarkPointers pushes values that hold a pointer, as most programs' do.
 func BenchmarkPointers(b *testing.B) {
-	for _, source := range chosenSources(b, "in-order", "depth-5", "depth-64", "depth-4096") {
+	for _, source := range chosenSources(b, headlineSources...) {
 		b.Run("source="+Label(source), func(b *testing.B) {
 			load := lazyWorkload(source, Buffers[Word]()[:1], false)
 			runContender(b, contender{Yardstick, func(w *workload) runner {

@@ -2,6 +2,7 @@ package bench
 
 import (
 	"runtime"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -13,6 +14,7 @@ import (
 
 // Push benchmarks [engine.Engine.Push] on each buffer, and beside them a map
 // and counter and container/heap. With no source it takes the built-in ones.
+// The engine calls the ring directly, so ring-by-interface shows it called as any other buffer is.
 //
 // Each result is named source=NAME/buffer=NAME. It has its output verified,
 // and reports time and allocations a message, wait percentiles and drops.
@@ -21,6 +23,7 @@ func Push[V Value](b *testing.B, buffers []Buffer[V], sources ...*scenarios.Sour
 }
 
 // PushBatch is like [Push], in batches of 32. The peers have no such call.
+// MaxWait is longer by the time that a batch takes to fill, so that it causes no drop of its own.
 func PushBatch[V Value](b *testing.B, buffers []Buffer[V], sources ...*scenarios.Source) {
 	runSuite(b, buffers, true, sources)
 }
@@ -32,8 +35,9 @@ func runSuite[V Value](b *testing.B, buffers []Buffer[V], batched bool, sources 
 	for _, source := range sources {
 		b.Run("source="+Label(source), func(b *testing.B) {
 			if batched && source.Keyed {
-				b.Skip("a keyed engine takes no batches")
+				b.Skip("BenchmarkKeyed has the batches of keys")
 			}
+			buffers := append(slices.Clip(buffers), ringByInterface[V]())
 			forPeers := lazyWorkload(source, buffers, false)
 			forEngines := forPeers
 			if batched {

@@ -8,6 +8,7 @@ import (
 	"iter"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/reseq/reseq/engine"
 	"github.com/reseq/reseq/scenarios"
@@ -96,7 +97,11 @@ func newWorkload[V Value](source *scenarios.Source, buffers []Buffer[V], batched
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", source.Name, err)
 	}
-	inMemory := *source
+	if batched && source.Config.MaxWait > 0 {
+		generated.source = new(*source)
+		generated.source.Config.MaxWait = time.Duration(engine.Time(source.Config.MaxWait).Add(generated.longestBatch()))
+	}
+	inMemory := *generated.source
 	inMemory.Messages = generated.messages(batched)
 
 	replays := make([]struct {
@@ -128,6 +133,15 @@ func newWorkload[V Value](source *scenarios.Source, buffers []Buffer[V], batched
 		}
 	}
 	return &replays[0].workload, nil
+}
+
+// longestBatch is the most time from one batch to the next.
+func (w *workload) longestBatch() (longest time.Duration) {
+	last := w.times[0]
+	for times := range slices.Chunk(w.times, batchSize) {
+		longest, last = max(longest, times[len(times)-1].Sub(last)), times[len(times)-1]
+	}
+	return longest
 }
 
 // replayInto returns a hash of all events, and may record the expected output.

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"errors"
 	"iter"
 
 	"github.com/reseq/reseq/ringbuf"
@@ -54,4 +55,20 @@ type BatchBuffer[T any] interface {
 	// the index of each message that is below floor, at 2^64-1, or held
 	// already. It also returns the highest position stored, or zero.
 	InsertBatch(floor uint64, arrived Time, batch []Message[T], refused []int) (_ []int, highest uint64)
+}
+
+func checkBuffer[T any](buffer Buffer[T]) error {
+	if buffer == nil {
+		return errors.New("engine: the buffer is nil")
+	}
+	if _, holds := buffer.Lowest(); holds {
+		return errors.New("engine: the buffer is not empty")
+	}
+	return nil
+}
+
+// isRing is false for a type that only embeds the ring, as that may have methods of its own.
+func isRing[T any](buffer Buffer[T]) bool {
+	_, ok := buffer.(*ringbuf.Ring[T])
+	return ok
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/reseq/reseq/engine/internal/handoff"
+	"github.com/reseq/reseq/engine/internal/runloop"
 	"github.com/reseq/reseq/ringbuf"
 )
 
@@ -48,12 +49,12 @@ func (e *BatchError[M]) Unwrap() error { return e.Err }
 // deadline leave out the time before that. The handler may call the methods that
 // take no context; the others could wait for the handler itself.
 type Concurrent[T any] struct {
-	shell[Message[T]]
-	window    *handoff.Window // nil unless Strict
+	shell     runloop.Shell[Message[T]]
+	window    *handoff.Window[T] // nil unless Strict
 	skipTo    atomic.Uint64
 	skipAsked atomic.Bool // even SkipTo(0) ends a Join
 
-	stats published[Stats]
+	stats runloop.Published[Stats]
 
 	intake intake[T]
 }
@@ -76,13 +77,14 @@ func NewConcurrentWithBuffer[T any](config Config, handler Handler[T], buffer Bu
 		return nil, err
 	}
 	c := new(Concurrent[T])
-	c.init()
+	c.shell.Init()
+	e.allowHalt()
 	c.intake = intake[T]{Engine: e, owner: c}
 	if config.Strict {
 		const signals = 256
-		c.window = handoff.NewWindow(e.highestThatFits(), signals)
+		c.window = handoff.NewWindow[T](c.intake.highestThatFits(), signals)
 	}
-	c.intake.publish()
+	c.intake.Publish()
 	return c, nil
 }
 
@@ -92,7 +94,9 @@ func NewConcurrentWithBuffer[T any](config Config, handler Handler[T], buffer Bu
 // delivered and flushed. If ctx ends or the handler panics, it closes the
 // engine and drops what is left as [Aborted]; then it returns the context's
 // error, or the panic goes on.
-func (c *Concurrent[T]) Run(ctx context.Context) error { return c.run(ctx, &c.intake, c.Close) }
+func (c *Concurrent[T]) Run(ctx context.Context) error {
+	return c.shell.Run(ctx, &c.intake, Now, c.Close)
+}
 
 // Push queues one message. It blocks while the queue is full, or, under Strict,
 // while pos is more than Capacity ahead of the next position.
@@ -102,18 +106,18 @@ func (c *Concurrent[T]) Push(ctx context.Context, pos uint64, value T) error {
 			return err
 		}
 	}
-	if c.queue.TryPut(Message[T]{Pos: pos, Value: value}) == nil {
+	if c.shell.Queue.TryPut(Message[T]{Pos: pos, Value: value}) == nil {
 		return nil
 	}
-	return c.queue.Put(ctx, []Message[T]{{Pos: pos, Value: value}})
+	return c.shell.Queue.Put(ctx, []Message[T]{{Pos: pos, Value: value}})
 }
 
 // TryPush is like Push, but returns [ErrFull] or [ErrAhead] where Push would block.
 func (c *Concurrent[T]) TryPush(pos uint64, value T) error {
-	if c.isAhead(pos) && !c.queue.Closed() {
+	if c.isAhead(pos) && !c.shell.Queue.Closed() {
 		return ErrAhead
 	}
-	return c.queue.TryPut(Message[T]{Pos: pos, Value: value})
+	return c.shell.Queue.TryPut(Message[T]{Pos: pos, Value: value})
 }
 
 // PushBatch queues a copy of the messages, and blocks as Push does. Its error
@@ -123,17 +127,17 @@ func (c *Concurrent[T]) TryPush(pos uint64, value T) error {
 // reaches too far ahead, is admitted in parts, in rising order.
 func (c *Concurrent[T]) PushBatch(ctx context.Context, batch []Message[T]) error {
 	isAhead := func(m Message[T]) bool { return c.isAhead(m.Pos) }
-	inParts := len(batch) > c.queue.LaneSize() || c.window != nil && slices.ContainsFunc(batch, isAhead)
+	inParts := len(batch) > c.shell.Queue.LaneSize() || c.window != nil && slices.ContainsFunc(batch, isAhead)
 	if inParts {
 		batch = rising(batch)
 	}
-	return putInParts(batch, c.queue.LaneSize(), func(part []Message[T]) (_ int, err error) {
+	return putInParts(batch, c.shell.Queue.LaneSize(), func(part []Message[T]) (_ int, err error) {
 		if inParts && c.window != nil {
 			if part, err = c.admit(ctx, part); err != nil {
 				return 0, err
 			}
 		}
-		return len(part), c.queue.Put(ctx, part)
+		return len(part), c.shell.Queue.Put(ctx, part)
 	})
 }
 
@@ -144,13 +148,13 @@ func (c *Concurrent[T]) SkipTo(pos uint64) {
 		old = c.skipTo.Load()
 	}
 	c.skipAsked.Store(true)
-	c.queue.Wake()
+	c.shell.Queue.Wake()
 }
 
 // Close ends the input: pushes from now on, and those that are blocked, return
 // [ErrClosed]. It never blocks, and may be called again.
 func (c *Concurrent[T]) Close() {
-	c.queue.Close()
+	c.shell.Queue.Close()
 	if c.window != nil {
 		c.window.Close()
 	}
@@ -159,7 +163,7 @@ func (c *Concurrent[T]) Close() {
 // Stats returns a consistent snapshot, which Run renews each time it has handled
 // what it took from the queue. Messages still queued are not in it.
 func (c *Concurrent[T]) Stats() Stats {
-	return c.stats.load()
+	return c.stats.Load()
 }
 
 // Reset has Run call [Engine.Reset], after all whose push has returned, and
@@ -168,18 +172,27 @@ func (c *Concurrent[T]) Stats() Stats {
 // Under Strict, a push that runs beside Reset may be let in by the old window.
 // If it is more than Capacity ahead of the new stream, it is dropped as [Stale].
 func (c *Concurrent[T]) Reset(ctx context.Context, first uint64) error {
-	return c.call(ctx, func(now Time) { c.intake.reset(now, first) })
+	return c.shell.Call(ctx, func(Time) { c.intake.reset(first) })
 }
 
 // SetMaxWait has Run call [Engine.SetMaxWait], and waits as Reset does.
 func (c *Concurrent[T]) SetMaxWait(ctx context.Context, maxWait time.Duration) error {
-	refused, err := ask(ctx, &c.shell, func(now Time) error { return c.intake.SetMaxWait(now, maxWait) })
+	return setMaxWait(ctx, &c.shell, &c.intake.shared, c.intake.changeMaxWait, maxWait)
+}
+
+func setMaxWait[M, T any](ctx context.Context, shell *runloop.Shell[M], sh *shared[T], change func(time.Duration), maxWait time.Duration) error {
+	refused, err := runloop.Ask(ctx, shell, func(Time) (err error) {
+		if err = sh.checkMaxWait(maxWait); err == nil {
+			change(maxWait)
+		}
+		return err
+	})
 	return cmp.Or(err, refused)
 }
 
 // Gaps has Run call [Engine.Gaps], and waits as Reset does.
 func (c *Concurrent[T]) Gaps(ctx context.Context) ([]Gap, error) {
-	return ask(ctx, &c.shell, func(now Time) []Gap { return slices.Collect(c.intake.Gaps(now)) })
+	return runloop.Ask(ctx, &c.shell, func(now Time) []Gap { return slices.Collect(c.intake.Gaps(now)) })
 }
 
 // isAhead lets the stray position pass, to be dropped.
@@ -198,6 +211,19 @@ func (c *Concurrent[T]) admit(ctx context.Context, messages []Message[T]) ([]Mes
 		return messages[:ahead], nil
 	}
 	return messages, nil
+}
+
+// putInParts offers a batch in parts of at most size. Put says how much of each it queued.
+func putInParts[M any](batch []M, size int, put func(part []M) (int, error)) error {
+	for {
+		n, err := put(batch[:min(len(batch), size)])
+		if err != nil {
+			return &BatchError[M]{batch, err}
+		}
+		if batch = batch[n:]; len(batch) == 0 {
+			return nil
+		}
+	}
 }
 
 // rising returns batch in rising order, copying it only if it is not.

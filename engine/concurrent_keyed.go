@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -9,17 +8,19 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/reseq/reseq/engine/internal/runloop"
 	"github.com/reseq/reseq/ringbuf"
 )
 
 // ConcurrentKeyed runs a [Keyed] in real time, with the promises of [Concurrent].
 // Strict and MaxJump are not available.
 type ConcurrentKeyed[K comparable, T any] struct {
-	shell[ticketed[K, T]]
-	tickets atomic.Uint64
-	parts   sync.Pool // of *[]ticketed[K, T]
-	_       [64]byte  // keeps what Run writes off the cache line that pushes read
-	stats   published[KeyedStats]
+	shell   runloop.Shell[ticketed[K, T]]
+	_       [0]atomic.Uint64 // aligns tickets on 32-bit machines
+	tickets uint64           // for the functions of sync/atomic, which unlike its methods are inlined in a user's package
+	parts   sync.Pool        // of *[]ticketed[K, T]
+	_       [64]byte         // keeps what Run writes off the cache line that pushes read
+	stats   runloop.Published[KeyedStats]
 	intake  keyedIntake[K, T]
 }
 
@@ -41,23 +42,20 @@ func NewConcurrentKeyedWithBuffer[K comparable, T any](config KeyedConfig, handl
 		return nil, err
 	}
 	c := new(ConcurrentKeyed[K, T])
-	c.init()
-	c.intake.Keyed, c.intake.stats, c.intake.tickets = k, &c.stats, &c.tickets
-	c.intake.lastSeen = earliest
+	c.shell.Init()
+	k.allowHalt()
+	c.intake = keyedIntake[K, T]{Keyed: k, published: &c.stats, tickets: &c.tickets, given: map[K]amount{}}
 	c.parts.New = func() any { return new([]ticketed[K, T]) }
 	if config.MaxKeys > 0 { // a new key must not evict one whose earlier messages are still queued
-		c.tickets.Store(1)
-	}
-	k.handler.Send = func(key K, s Sent[T]) {
-		if handler.Send(key, s); c.intake.halt.Load() {
-			panic(errHalted)
-		}
+		c.tickets = 1
 	}
 	return c, nil
 }
 
 // Run calls the handler, as [Concurrent.Run] does.
-func (c *ConcurrentKeyed[K, T]) Run(ctx context.Context) error { return c.run(ctx, &c.intake, c.Close) }
+func (c *ConcurrentKeyed[K, T]) Run(ctx context.Context) error {
+	return c.shell.Run(ctx, &c.intake, Now, c.Close)
+}
 
 // Push is PushEpoch for a stream whose epoch is always 0.
 func (c *ConcurrentKeyed[K, T]) Push(ctx context.Context, key K, pos uint64, value T) error {
@@ -66,15 +64,15 @@ func (c *ConcurrentKeyed[K, T]) Push(ctx context.Context, key K, pos uint64, val
 
 // PushEpoch queues one message, and blocks while the queue is full.
 func (c *ConcurrentKeyed[K, T]) PushEpoch(ctx context.Context, key K, epoch, pos uint64, value T) error {
-	return c.queue.Put(ctx, []ticketed[K, T]{{KeyedMessage[K, T]{key, epoch, pos, value}, c.drawTickets(1, epoch != 0)}})
+	return c.shell.Queue.Put(ctx, []ticketed[K, T]{{KeyedMessage[K, T]{key, epoch, pos, value}, c.drawTickets(1, epoch != 0)}})
 }
 
 // drawTickets returns the first of n. It spares producers the shared counter until the first epoch is seen.
 func (c *ConcurrentKeyed[K, T]) drawTickets(n int, hasEpoch bool) uint64 {
-	if !hasEpoch && c.tickets.Load() == 0 {
+	if !hasEpoch && atomic.LoadUint64(&c.tickets) == 0 {
 		return 0
 	}
-	return c.tickets.Add(uint64(n)) - uint64(n) + 1
+	return atomic.AddUint64(&c.tickets, uint64(n)) - uint64(n) + 1
 }
 
 // TryPush is like Push, but returns [ErrFull] where Push would block.
@@ -84,14 +82,14 @@ func (c *ConcurrentKeyed[K, T]) TryPush(key K, pos uint64, value T) error {
 
 // TryPushEpoch is like PushEpoch, but returns [ErrFull] where PushEpoch would block.
 func (c *ConcurrentKeyed[K, T]) TryPushEpoch(key K, epoch, pos uint64, value T) error {
-	return c.queue.TryPut(ticketed[K, T]{KeyedMessage[K, T]{key, epoch, pos, value}, c.drawTickets(1, epoch != 0)})
+	return c.shell.Queue.TryPut(ticketed[K, T]{KeyedMessage[K, T]{key, epoch, pos, value}, c.drawTickets(1, epoch != 0)})
 }
 
 // PushBatch queues a copy of the messages. A batch of up to 1,024 is queued
 // whole, and a larger one in parts, in the slice's order. Its error is a
 // *[BatchError] of KeyedMessage[K, T].
 func (c *ConcurrentKeyed[K, T]) PushBatch(ctx context.Context, batch []KeyedMessage[K, T]) error {
-	return putInParts(batch, c.queue.LaneSize(), func(part []KeyedMessage[K, T]) (int, error) { return len(part), c.putPart(ctx, part) })
+	return putInParts(batch, c.shell.Queue.LaneSize(), func(part []KeyedMessage[K, T]) (int, error) { return len(part), c.putPart(ctx, part) })
 }
 
 func (c *ConcurrentKeyed[K, T]) putPart(ctx context.Context, messages []KeyedMessage[K, T]) error {
@@ -103,40 +101,39 @@ func (c *ConcurrentKeyed[K, T]) putPart(ctx context.Context, messages []KeyedMes
 			ticket++
 		}
 	}
-	err := c.queue.Put(ctx, *part)
+	err := c.shell.Queue.Put(ctx, *part)
 	*part = slices.Delete(*part, 0, len(*part))
 	c.parts.Put(part)
 	return err
 }
 
 // Close ends the input, as [Concurrent.Close] does.
-func (c *ConcurrentKeyed[K, T]) Close() { c.queue.Close() }
+func (c *ConcurrentKeyed[K, T]) Close() { c.shell.Queue.Close() }
 
 // Stats returns a consistent snapshot, as [Concurrent.Stats] does.
-func (c *ConcurrentKeyed[K, T]) Stats() KeyedStats { return c.stats.load() }
+func (c *ConcurrentKeyed[K, T]) Stats() KeyedStats { return c.stats.Load() }
 
 // SkipTo has Run call [Keyed.SkipTo], and waits as [Concurrent.Reset] does.
 func (c *ConcurrentKeyed[K, T]) SkipTo(ctx context.Context, key K, pos uint64) error {
-	return c.call(ctx, func(now Time) { c.intake.SkipTo(now, key, pos) })
+	return c.shell.Call(ctx, func(Time) { c.intake.skipTo(key, pos) })
 }
 
 // Reset has Run call [Keyed.Reset], and waits as [Concurrent.Reset] does.
 func (c *ConcurrentKeyed[K, T]) Reset(ctx context.Context, key K, first uint64) error {
-	return c.call(ctx, func(now Time) { c.intake.Reset(now, key, first) })
+	return c.shell.Call(ctx, func(Time) { c.intake.reset(key, first) })
 }
 
 // SetMaxWait has Run call [Keyed.SetMaxWait], and waits as [Concurrent.Reset] does.
 func (c *ConcurrentKeyed[K, T]) SetMaxWait(ctx context.Context, maxWait time.Duration) error {
-	refused, err := ask(ctx, &c.shell, func(now Time) error { return c.intake.SetMaxWait(now, maxWait) })
-	return cmp.Or(err, refused)
+	return setMaxWait(ctx, &c.shell, &c.intake.shared, c.intake.changeMaxWait, maxWait)
 }
 
 // Gaps has Run call [Keyed.Gaps], and waits as [Concurrent.Reset] does.
 func (c *ConcurrentKeyed[K, T]) Gaps(ctx context.Context, key K) ([]Gap, error) {
-	return ask(ctx, &c.shell, func(now Time) []Gap { return slices.Collect(c.intake.Gaps(now, key)) })
+	return runloop.Ask(ctx, &c.shell, func(now Time) []Gap { return slices.Collect(c.intake.Gaps(now, key)) })
 }
 
 // Stuck has Run call [Keyed.Stuck], and waits as [Concurrent.Reset] does.
 func (c *ConcurrentKeyed[K, T]) Stuck(ctx context.Context, atLeast time.Duration) ([]StuckKey[K], error) {
-	return ask(ctx, &c.shell, func(now Time) []StuckKey[K] { return c.intake.Stuck(now, atLeast) })
+	return runloop.Ask(ctx, &c.shell, func(now Time) []StuckKey[K] { return c.intake.Stuck(now, atLeast) })
 }

@@ -9,8 +9,8 @@ import (
 )
 
 func TestEveryPushEndsOnceIfSizePanics(t *testing.T) {
-	const sizeCalls = 6 // as three messages are held, and as they are sent or evicted
-	for _, keyed := range []bool{false, true} {
+	// Size is called as each of three messages is held, and as it is sent. With keys, two are evicted instead.
+	for keyed, sizeCalls := range map[bool]int{false: 6, true: 4} {
 		for fatal := range sizeCalls {
 			var ended []int
 			calls := 0

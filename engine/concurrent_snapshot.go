@@ -5,17 +5,20 @@ import (
 	"cmp"
 	"context"
 	"io"
+
+	"github.com/reseq/reseq/engine/internal/runloop"
+	"github.com/reseq/reseq/engine/internal/snapshot"
 )
 
 // Snapshot has Run call [Engine.Snapshot], and waits as Reset does. Run encodes
 // the values, and goes on while the caller's goroutine writes to w.
 func (c *Concurrent[T]) Snapshot(ctx context.Context, w io.Writer, values Codec[T]) error {
-	return c.snapshot(ctx, w, func(w io.Writer, now Time) error { return c.intake.Snapshot(w, now, values) })
+	return snapshotInRun(ctx, &c.shell, w, func(w io.Writer, now Time) error { return c.intake.Snapshot(w, now, values) })
 }
 
 // Restore acts as [Engine.Restore] does. It must return before Run or any other method is called.
 func (c *Concurrent[T]) Restore(r io.Reader, values Codec[T]) error {
-	return c.restore(&c.intake, func() error {
+	return restoreBeforeRun(&c.shell, &c.intake, func() error {
 		err := c.intake.Restore(r, Now(), values)
 		c.intake.taken = c.intake.Stats().Pushed
 		return err
@@ -24,28 +27,28 @@ func (c *Concurrent[T]) Restore(r io.Reader, values Codec[T]) error {
 
 // Snapshot writes the state of all keys, as [Concurrent.Snapshot] does.
 func (c *ConcurrentKeyed[K, T]) Snapshot(ctx context.Context, w io.Writer, keys Codec[K], values Codec[T]) error {
-	return c.snapshot(ctx, w, func(w io.Writer, now Time) error { return c.intake.Snapshot(w, now, keys, values) })
+	return snapshotInRun(ctx, &c.shell, w, func(w io.Writer, now Time) error { return c.intake.Snapshot(w, now, keys, values) })
 }
 
 // Restore acts as [Keyed.Restore] does. It must return before Run or any other method is called.
 func (c *ConcurrentKeyed[K, T]) Restore(r io.Reader, keys Codec[K], values Codec[T]) error {
-	return c.restore(&c.intake, func() error { return c.intake.Restore(r, Now(), keys, values) })
+	return restoreBeforeRun(&c.shell, &c.intake, func() error { return c.intake.Restore(r, Now(), keys, values) })
 }
 
-// snapshot keeps w from Run, which may still answer after ctx has ended.
-func (s *shell[M]) snapshot(ctx context.Context, w io.Writer, write func(io.Writer, Time) error) error {
+// snapshotInRun keeps w from Run, which may still answer after ctx has ended.
+func snapshotInRun[M any](ctx context.Context, s *runloop.Shell[M], w io.Writer, write func(io.Writer, Time) error) error {
 	var file bytes.Buffer
-	refused, err := ask(ctx, s, func(now Time) error { return write(&file, now) })
+	refused, err := runloop.Ask(ctx, s, func(now Time) error { return write(&file, now) })
 	if err := cmp.Or(err, refused); err != nil {
 		return err
 	}
-	return writeSnapshot(w, file.Bytes())
+	return snapshot.WriteFile(w, file.Bytes())
 }
 
-func (s *shell[M]) restore(core core[M], read func() error) error {
-	if s.started.Load() {
+func restoreBeforeRun[M any](s *runloop.Shell[M], core runloop.Core[M], read func() error) error {
+	if s.Started() {
 		return errNotFresh
 	}
-	defer core.publish()
+	defer core.Publish()
 	return read()
 }

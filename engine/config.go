@@ -10,13 +10,15 @@ import (
 // DefaultCapacity is what a [Config].Capacity of zero stands for.
 const DefaultCapacity = 4096
 
+const minAdaptLate, maxAdaptLate = 0.00001, 0.5
+
 // strayPos has no successor, so no stream may use it.
 const strayPos = math.MaxUint64
 
 // Config sets an engine's limits. The zero value is valid.
 type Config struct {
 	// Capacity is the most messages held at once, however far apart they are.
-	// It reserves no memory. Zero means [DefaultCapacity].
+	// It reserves no memory. Zero means [DefaultCapacity], and more than 2^30 means 2^30.
 	Capacity int
 
 	// MaxWait is the longest that a message is held. Zero means no limit: a

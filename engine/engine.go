@@ -1,82 +1,63 @@
 package engine
 
 import (
-	"sync/atomic"
+	"cmp"
+	"iter"
+	"slices"
 	"time"
 
+	"github.com/reseq/reseq/internal/ring"
 	"github.com/reseq/reseq/ringbuf"
 )
 
-// While messages pass straight through, the buffer is reset once in this many.
-const idleResetInterval = 1 << 16
-
-const reentered = "engine: called from its own handler, or after that handler panicked"
+// The stream reviews its memory once in so many sends.
+const reviewInterval = 1 << 16
 
 // Engine puts one stream in order. One goroutine may use it at a time.
 type Engine[T any] struct {
-	// What a usual push needs comes first, to share few cache lines.
+	// Push may take its shortcuts for positions below these, and while fewer than holdLimit are held.
+	holdBelow, passBelow uint64
+	holdLimit            int
+	stream               stream[T]
+	shared[T]
+	reviewedAt uint64 // in messages sent
+}
 
-	next uint64 // between calls, all that is held is above it
-	held int    // in the buffer
-	now  Time
-	// No deadline, of a message held now or later, is before wake. So the
-	// usual push compares two numbers and keeps no timer.
-	wake Time
-	// Below this many held, one more breaks no limit and sets no record.
-	roomBelow int
-	ring      *ringbuf.Ring[T] // buffer again, if it is the ring: a direct call can be inlined
-	busy      bool             // a call is under way, or a handler's panic ended it
-	careful   bool             // joining, or config.watchesEachMessage: no shortcuts
-	joining   bool             // next is 0 meanwhile, and may be held
-	// Run sets halt when its context ends, so that a slow handler is not made to
-	// work through all that was taken in. The next send then unwinds the call.
-	halt     atomic.Bool
-	arrivals arrivals
-	timeout  time.Duration // config.MaxWait, or what learner says
-	// If a handler panics, run, runEnd and order say what is left.
-	run      []Entry[T] // taken from the buffer, and being sent
-	runEnd   uint64     // the position after it
-	handler  Handler[T]
-	counters counters
+// New returns an engine on the ring buffer.
+func New[T any](config Config, handler Handler[T]) (*Engine[T], error) {
+	return NewWithBuffer(config, handler, ringbuf.New[T]())
+}
 
-	buffer      Buffer[T]
-	batchBuffer BatchBuffer[T] // buffer again, if it has the fast path
-	order       []int          // indexes of the batch's messages that are handled one by one
-	config      Config
-	listsAlways bool   // arrivals are needed even without MaxWait
-	origin      uint64 // next, less all that was ever sent or skipped
-	peakHeld    int
-	bytes       int    // of what is in the buffer
-	bytesStored uint64 // ever
-	history     history
-	jumps       jumps[T]
-	learner     *learner // nil without AdaptLate
+// NewWithBuffer returns an engine that owns the given empty buffer.
+func NewWithBuffer[T any](config Config, handler Handler[T], buffer Buffer[T]) (*Engine[T], error) {
+	if err := cmp.Or(config.Validate(), handler.check(config), checkBuffer(buffer)); err != nil {
+		return nil, err
+	}
+	e := new(Engine[T])
+	e.init(config, handler, isRing(buffer))
+	e.stream.own(&e.shared, buffer)
+	e.stream.startAt(&e.shared, config.First, config.Join)
+	return e, nil
 }
 
 // Push takes in one message, after firing the deadlines before now.
 // It returns why the message was dropped, or zero if it was sent or is held.
 func (e *Engine[T]) Push(now Time, pos uint64, value T) Reason {
-	// These are the two usual cases of push, less all that they do not need.
-	if !e.busy && !e.careful && e.now <= now && now <= e.wake {
+	if !e.busy && e.now <= now && now <= e.wake {
 		e.now = now
-		if pos > e.next {
-			if e.held < e.roomBelow && e.ring != nil {
-				if slot := e.ring.Claim(pos); slot != nil {
-					slot.Value, slot.Arrived = value, now
-					e.held++
-					e.counters.stored++
-					if (e.held < manyHeld || pos > e.arrivals.highest) && e.arrivals.add(pos, now) {
-						e.arrivals.compact(e.next)
-					}
-					return 0
-				}
+		if e.stream.isAhead(pos) {
+			if pos < e.holdBelow && e.stream.stored() < e.holdLimit && e.stream.fitsSlot(pos) {
+				slot := e.stream.hold(pos)
+				slot.Value, slot.Stamp = value, ring.Stamp(now)
+				e.stored++
+				return 0
 			}
-		} else if pos == e.next && (pos+1)%idleResetInterval != 0 {
+		} else if e.stream.isNext(pos) && pos < e.passBelow {
 			e.busy = true
-			e.next++
-			e.handler.Send(Sent[T]{Pos: pos, Value: value, Reason: Passthru})
-			if e.held > 0 {
-				e.sendRun()
+			e.handler.Send(e.stream.pass(&e.shared, value))
+			if e.stream.stored() > 0 {
+				e.stream.sendHeld(&e.shared)
+				e.sleepIfEmpty()
 			}
 			e.busy = false
 			return 0
@@ -85,68 +66,137 @@ func (e *Engine[T]) Push(now Time, pos uint64, value T) Reason {
 	return e.push(now, pos, value)
 }
 
-// Next returns the position that the engine expects, or false while it is joining.
-func (e *Engine[T]) Next() (pos uint64, ok bool) { return e.next, !e.joining }
-
 // push handles every case.
 func (e *Engine[T]) push(now Time, pos uint64, value T) Reason {
+	if !e.busy && e.held() == 0 && now > max(e.now, e.wake) && now+e.sleep > now { // no deadline to look at
+		e.wake = now + e.sleep
+		return e.Push(now, pos, value)
+	}
 	e.begin(now)
-	dropped := e.arrive(pos, value)
-	e.enforceLimits()
-	e.busy = false
+	dropped := e.stream.arrive(&e.shared, pos, value, true)
+	if e.stream.stored() > 0 {
+		e.stream.makeRoom(&e.shared)
+	}
+	e.end()
 	return dropped
 }
 
-// releaseMemory is called now and then while nothing is held.
-func (e *Engine[T]) releaseMemory() {
-	e.buffer.Reset()
-	e.arrivals.compact(e.next)
+// PushBatch takes in messages that arrive at one instant. It acts as pushes in
+// rising order, equal positions in the slice's order, except that a message of
+// the batch may be sent as [Buffered] with no wait, and drops may come earlier.
+// With [Config].MaxJump it keeps the slice's order. The slice is left unchanged.
+func (e *Engine[T]) PushBatch(now Time, batch []Message[T]) {
+	e.begin(now)
+	if e.stream.stored() == 0 {
+		batch = e.stream.sendLeading(&e.shared, batch)
+	}
+	if len(batch) > 0 {
+		e.stream.arriveAll(&e.shared, batch, true)
+	}
+	e.end()
 }
+
+// Advance fires the deadlines at or before now.
+func (e *Engine[T]) Advance(now Time) {
+	e.enter(now)
+	if e.now >= e.wake {
+		e.wake = e.stream.expire(&e.shared, e.now)
+		e.end()
+	}
+	e.busy = false
+}
+
+// Deadline returns the earliest time at which Advance has work to do.
+// There is none while nothing is held, or without [Config].MaxWait.
+func (e *Engine[T]) Deadline() (at Time, ok bool) {
+	if e.stored == e.buffered {
+		return 0, false
+	}
+	return e.stream.deadline(&e.shared)
+}
+
+// Flush gives up on every gap, after firing the deadlines before now.
+// The engine stays usable.
+func (e *Engine[T]) Flush(now Time) {
+	e.begin(now)
+	e.stream.flush(&e.shared)
+	e.end()
+}
+
+// SkipTo gives up on all that is missing below pos, after firing the deadlines
+// before now. It sends what is held there, and the run that follows.
+func (e *Engine[T]) SkipTo(now Time, pos uint64) {
+	e.begin(now)
+	e.stream.skipTo(&e.shared, pos)
+	e.end()
+}
+
+// Reset flushes, reports a restart, forgets what was sent and skipped, and expects first.
+func (e *Engine[T]) Reset(now Time, first uint64) {
+	e.begin(now)
+	e.stream.reset(&e.shared, first)
+	e.end()
+}
+
+// SetMaxWait changes [Config].MaxWait, also for what is held, after firing the deadlines before now.
+func (e *Engine[T]) SetMaxWait(now Time, maxWait time.Duration) error {
+	if err := e.checkMaxWait(maxWait); err != nil {
+		return err
+	}
+	e.begin(now)
+	e.changeMaxWait(maxWait)
+	e.end()
+	return nil
+}
+
+func (e *Engine[T]) changeMaxWait(maxWait time.Duration) {
+	e.stream.forgetOld(&e.shared)
+	if e.setMaxWait(maxWait) {
+		e.stream.listAgain(&e.shared)
+	}
+}
+
+// Next returns the position that the engine expects, or false while it is joining.
+func (e *Engine[T]) Next() (pos uint64, ok bool) { return e.stream.expects() }
+
+// Gaps yields the gaps as they are at the call, in rising order, for instance
+// to ask for them again. It changes nothing, and costs by what is held.
+func (e *Engine[T]) Gaps(now Time) iter.Seq[Gap] {
+	e.mustBeIdle()
+	return slices.Values(e.stream.gaps(max(now, e.now)))
+}
+
+// Stats returns the totals so far. In a handler they include the current event.
+func (e *Engine[T]) Stats() Stats { return e.stats(e.timeout) }
 
 // begin starts a call, and fires the deadlines before now.
 func (e *Engine[T]) begin(now Time) {
-	if e.enter(now); e.now > e.wake {
-		e.expire(e.now - 1)
+	e.enter(now)
+	if e.now > e.wake {
+		e.wake = e.stream.expire(&e.shared, e.now-1)
 	}
 }
 
-func (e *Engine[T]) enter(now Time) {
-	if e.busy {
-		panic(reentered)
+// sleepIfEmpty spares a stream with little disorder most looks at its deadlines.
+func (e *Engine[T]) sleepIfEmpty() {
+	wake, later := e.wake, e.now+e.sleep // if the sum overflows, the next push looks
+	if e.stream.stored() == 0 {
+		wake = later
 	}
-	e.busy = true
-	e.now = max(e.now, now)
+	e.wake = wake
 }
 
-// sendRun sends the held messages that follow on from next.
-func (e *Engine[T]) sendRun() {
-	sent := Sent[T]{Reason: Buffered} // a literal for each message would zero a large value first
-	for more := true; more; {
-		var run []Entry[T]
-		if e.ring != nil {
-			run, more = e.ring.TakeRun(e.next)
-		} else {
-			run, more = e.buffer.TakeRun(e.next)
-		}
-		e.run, e.runEnd = run, e.next+uint64(len(run))
-		for i := range run {
-			if e.halt.Load() {
-				panic(errHalted)
-			}
-			entry, waits := &run[i], &e.counters.waits
-			if sent.Waited = time.Duration(e.now - entry.Arrived); !waits.tryAdd(sent.Waited) {
-				sent.Waited = waits.add(entry.Arrived, e.now)
-			}
-			sent.Pos, sent.Value = e.next, entry.Value
-			e.held--
-			e.next++
-			e.handler.Send(sent)
-			var zero T
-			entry.Value = zero
-		}
+// end ends a call, and opens the shortcuts of Push as far as they break no limit and set no record.
+func (e *Engine[T]) end() {
+	e.notePeak()
+	if e.sent()-e.reviewedAt >= reviewInterval && e.stream.review(&e.shared) {
+		e.reviewedAt = e.sent()
 	}
-	if e.held == 0 {
-		e.run = nil
-		e.wake = max(e.wake, e.now+Time(e.timeout)) // if the sum overflows, wake stays
+	e.holdBelow, e.passBelow, e.busy = 0, 0, false
+	if e.plain && e.now != earliest { // which has the stamp of a free slot
+		e.holdBelow, e.holdLimit = e.stream.firstFar(), min(e.stream.peak(), e.peakHeld, e.config.Capacity)
+	}
+	if next, started := e.stream.expects(); started && e.plain && e.handler.Send != nil {
+		e.passBelow = next + min(reviewInterval, strayPos-next)
 	}
 }

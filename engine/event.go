@@ -1,13 +1,14 @@
 package engine
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
 	"time"
 )
 
-// Handler receives an engine's events. Only Send is required.
+// Handler receives an engine's events. It needs Send or SendRun, and nothing else.
 type Handler[T any] struct {
 	Send    func(Sent[T])
 	Drop    func(Dropped[T])
@@ -17,6 +18,23 @@ type Handler[T any] struct {
 	// Size is required with [Config].MaxBytes. It must give the same answer for
 	// as long as the value is held.
 	Size func(T) int
+
+	// SendRun, in place of Send, gets the messages at first, first+1, … in one call,
+	// for instance to write them to a socket. The slice is valid during the call.
+	// A run of more than 64 messages and 64 KiB may come in several calls.
+	SendRun func(first uint64, run []Entry[T])
+}
+
+func (h Handler[T]) check(config Config) error {
+	switch {
+	case h.Send == nil && h.SendRun == nil:
+		return errors.New("engine: Handler.Send is nil")
+	case h.Send != nil && h.SendRun != nil:
+		return errors.New("engine: Handler.SendRun takes the place of Handler.Send, so set only one of them")
+	case config.MaxBytes > 0 && h.Size == nil:
+		return errors.New("engine: Config.MaxBytes needs Handler.Size")
+	}
+	return nil
 }
 
 // Sent is a message delivered in strictly rising order.
@@ -39,6 +57,13 @@ type Skipped struct {
 	First  uint64
 	Count  uint64
 	Reason Reason
+}
+
+// Gap is Count missing positions from First on, with a later message held behind them.
+type Gap struct {
+	First uint64
+	Count uint64
+	Age   time.Duration // since such a message first arrived
 }
 
 // Restarted means that the numbering starts again, at First.

@@ -2,7 +2,7 @@ package engine
 
 import "slices"
 
-// intake is the core of a [Concurrent]. Only Run's goroutine uses it.
+// intake is the [runloop.Core] of a [Concurrent]. Only Run's goroutine uses it.
 type intake[T any] struct {
 	*Engine[T]
 	owner   *Concurrent[T]
@@ -15,29 +15,29 @@ type intake[T any] struct {
 	fresh       int // messages taken since
 	bytesBefore uint64
 
-	taken uint64       // messages ever given to take
-	batch []Message[T] // of which these are the last
+	taken     uint64       // messages ever given to Take
+	lastTaken []Message[T] // of which these are the last
 }
 
-func (in *intake[T]) mark(now Time) {
+func (in *intake[T]) Mark(now Time) {
 	in.skipAsked = in.owner.skipAsked.Load() // before skipTo, which is set first
 	in.markedAt, in.skipTo, in.fresh, in.bytesBefore = now, in.owner.skipTo.Load(), 0, in.bytesStored
 }
 
-func (in *intake[T]) beforeLook() {}
+func (in *intake[T]) BeforeLook() {}
 
-func (in *intake[T]) take(now Time, messages []Message[T]) {
+func (in *intake[T]) Take(now Time, messages []Message[T]) {
 	in.now = max(in.now, now)
 	in.fresh += len(messages)
 	in.taken += uint64(len(messages))
-	in.batch = messages
+	in.lastTaken = messages
 	if in.rewound {
 		messages = in.dropStale(messages)
 	}
-	if in.batch = in.passThrough(messages); len(in.batch) > 0 {
-		in.takeBatch(in.batch, false)
+	if in.lastTaken = in.stream.sendLeading(&in.shared, messages); len(in.lastTaken) > 0 {
+		in.stream.arriveAll(&in.shared, in.lastTaken, false)
 	}
-	in.notePeak()
+	in.end()
 	in.moveWindow()
 }
 
@@ -59,28 +59,27 @@ func (in *intake[T]) dropStale(messages []Message[T]) []Message[T] {
 	return messages[len(stale):]
 }
 
-func (in *intake[T]) reset(now Time, first uint64) {
+func (in *intake[T]) reset(first uint64) {
 	in.owner.skipTo.Store(0)
-	in.Reset(now, first)
+	in.stream.reset(&in.shared, first)
 	if window := in.owner.window; window != nil && in.highestThatFits() < window.Limit() {
 		in.rewound = true
 	}
 }
 
-func (in *intake[T]) overdue() bool {
-	return in.isDue() || in.isOverfull() || in.next < in.skipTo || in.joining && in.skipAsked
+func (in *intake[T]) Overdue() bool {
+	next, started := in.Next()
+	return in.isDue() || in.isOverfull() || next < in.skipTo || !started && in.skipAsked
 }
 
-func (in *intake[T]) beforeCall() { in.wake = never }
-
-func (in *intake[T]) giveUp() {
+func (in *intake[T]) GiveUp() {
 	switch {
 	case in.isDue():
-		in.fireDeadline()
+		in.stream.giveUpOldest(&in.shared, Timeout)
 	case in.isOverfull():
-		in.giveUpGap(Full, strayPos)
+		in.stream.giveUpGap(&in.shared, Full, strayPos)
 	default:
-		in.giveUpGap(Manual, in.skipTo)
+		in.stream.giveUpGap(&in.shared, Manual, in.skipTo)
 	}
 }
 
@@ -90,14 +89,20 @@ func (in *intake[T]) isDue() bool {
 }
 
 func (in *intake[T]) isOverfull() bool {
-	return !in.config.Strict && in.held > 0 && in.exceeds(in.held-in.fresh, in.bytes-int(in.bytesStored-in.bytesBefore))
+	return !in.config.Strict && in.held() > 0 && in.stream.isOverfull(&in.shared, in.fresh, int(in.bytesStored-in.bytesBefore))
 }
 
-func (in *intake[T]) sent() uint64 { return in.next + sum(in.counters.dropped) }
+func (in *intake[T]) Events() uint64 { return in.events() }
 
-func (in *intake[T]) publish() {
+func (in *intake[T]) Finish(now Time) bool {
+	in.now = max(in.now, now)
+	in.stream.flush(&in.shared)
+	return in.held() == 0
+}
+
+func (in *intake[T]) Publish() {
 	in.moveWindow()
-	in.owner.stats.store(in.Stats())
+	in.owner.stats.Store(in.Stats())
 }
 
 func (in *intake[T]) moveWindow() {
@@ -107,42 +112,17 @@ func (in *intake[T]) moveWindow() {
 }
 
 // highestThatFits bounds the positions that Strict can never drop as full.
-func (e *Engine[T]) highestThatFits() uint64 {
-	return e.next + min(uint64(e.config.Capacity), strayPos-e.next)
+func (in *intake[T]) highestThatFits() uint64 {
+	next, _ := in.Next()
+	return next + min(uint64(in.config.Capacity), strayPos-next)
 }
 
-func (in *intake[T]) requestHalt() { in.halt.Store(true) }
+func (in *intake[T]) Halt()        { in.requestHalt() }
+func (in *intake[T]) Halted() bool { return in.isHalted() }
 
-func (in *intake[T]) abandon() []Message[T] {
-	rest := in.restOfBatch(in.batch, int(in.taken-in.Stats().Pushed))
-	return append(in.takeAllHeld(), rest...)
+func (in *intake[T]) Abandon() []Message[T] {
+	rest := in.restOfBatch(in.lastTaken, int(in.taken-in.Stats().Pushed))
+	return append(in.stream.abandon(&in.shared), rest...)
 }
 
-func (in *intake[T]) reject(m Message[T]) { in.drop(m.Pos, m.Value, Aborted) }
-
-// takeAllHeld empties the engine: the rest of a run that a panic cut short, and the buffer.
-func (e *Engine[T]) takeAllHeld() (held []Message[T]) {
-	for pos := e.next; pos < e.runEnd; pos++ {
-		held = append(held, Message[T]{Pos: pos, Value: e.run[len(e.run)-int(e.runEnd-pos)].Value})
-	}
-	for pos, entry := range e.buffer.All() {
-		held = append(held, Message[T]{Pos: pos, Value: entry.Value})
-	}
-	e.buffer.Reset()
-	clear(e.run) // only now: after a run has ended, this may be storage that is in use again
-	e.counters.stored -= uint64(e.held)
-	e.held = 0
-	return held
-}
-
-// restOfBatch returns the last n messages of a batch that a panic cut short,
-// in the order in which they would have been handled.
-func (e *Engine[T]) restOfBatch(batch []Message[T], n int) (rest []Message[T]) {
-	if len(e.order) == 0 {
-		return batch[len(batch)-n:]
-	}
-	for _, i := range e.order[len(e.order)-n:] {
-		rest = append(rest, batch[i])
-	}
-	return rest
-}
+func (in *intake[T]) Reject(m Message[T]) { in.drop(m.Pos, m.Value, Aborted) }

@@ -6,8 +6,9 @@ import (
 	"iter"
 	"math"
 	"slices"
-	"time"
 
+	"github.com/reseq/reseq/engine/internal/keytable"
+	"github.com/reseq/reseq/internal/ring"
 	"github.com/reseq/reseq/ringbuf"
 )
 
@@ -16,26 +17,25 @@ import (
 //
 // Its methods act as those of [Engine] do. A handler may call only Stats and Next.
 type Keyed[K comparable, T any] struct {
-	now     Time
-	wake    Time // nothing is due before it
-	busy    bool
-	current K // the key that events belong to
-	keys    keyTable[K, T]
-	handler KeyedHandler[K, T]
-	config  KeyedConfig
+	keys       keytable.Table[K, keyState[T]]
+	current    K // the key that the streams' events belong to
+	keyHandler KeyedHandler[K, T]
+	limits     KeyedConfig // but for its Config, which is in shared
+	shared[T]
+	timers
 
-	holders      holderHeap[K, T]
-	spareHolders spares[holder[K, T]]
-	spareEngines spares[Engine[T]]
-	attached     uint64 // holders ever
-	hasWindows   bool   // the buffer is the ring, and no setting must see each message
-	newBuffer    func() Buffer[T]
-	relay        Handler[T] // of every holder
-	recency      recencyHeap[K, T]
-	leftovers[K]
-
-	totals keyedTotals
+	keysExpired, keysEvicted, crowded uint64
 }
+
+// keyState is all that an idle key costs beside its place in the table, so every field must earn its bytes.
+type keyState[T any] struct {
+	epoch    uint64
+	lastSeen Time
+	timer    *timer // while the key holds messages, or has something to forget
+	stream   stream[T]
+}
+
+type record[K comparable, T any] = keytable.Entry[K, keyState[T]]
 
 // NewKeyed returns a keyed engine on ring buffers.
 func NewKeyed[K comparable, T any](config KeyedConfig, handler KeyedHandler[K, T]) (*Keyed[K, T], error) {
@@ -47,14 +47,14 @@ func NewKeyedWithBuffer[K comparable, T any](config KeyedConfig, handler KeyedHa
 	if newBuffer == nil {
 		return nil, errors.New("engine: newBuffer is nil")
 	}
-	buffer := newBuffer()
-	if err := cmp.Or(config.Validate(), checkHandler(config.Config, handler.Send != nil, handler.Size != nil), checkBuffer(buffer)); err != nil {
+	k := &Keyed[K, T]{keys: keytable.New[K, keyState[T]](), keyHandler: handler, limits: config}
+	buffer, forStreams := newBuffer(), handler.withKey(&k.current)
+	if err := cmp.Or(config.Validate(), forStreams.check(config.Config), checkBuffer(buffer)); err != nil {
 		return nil, err
 	}
-	config.Capacity, config.MaxHeld = cmp.Or(config.Capacity, DefaultCapacity), cmp.Or(config.MaxHeld, math.MaxInt)
-	k := &Keyed[K, T]{now: earliest, wake: earliest, keys: newKeyTable[K, T](), handler: handler, config: config, newBuffer: newBuffer, leftovers: newLeftovers[K]()}
-	_, onRing := buffer.(*ringbuf.Ring[T])
-	k.recency.keys, k.relay, k.hasWindows = &k.keys, k.newRelay(), onRing && !config.Strict && !config.watchesEachMessage()
+	k.limits.MaxHeld = cmp.Or(config.MaxHeld, math.MaxInt)
+	k.isKeyed, k.rings, k.newBuffer = true, new(ring.Pool[T]), newBuffer
+	k.init(config.Config, forStreams, isRing(buffer))
 	return k, nil
 }
 
@@ -67,170 +67,181 @@ func (k *Keyed[K, T]) Push(now Time, key K, pos uint64, value T) Reason {
 // when its numbering starts again; a change resets the key.
 func (k *Keyed[K, T]) PushEpoch(now Time, key K, epoch, pos uint64, value T) (dropped Reason) {
 	k.begin(now)
-	r, _ := k.keys.find(key)
-	if r == nil || r.epoch != epoch {
-		if r, dropped = k.prepare(r, key, epoch, pos); dropped != 0 {
-			k.reject(key, pos, value, dropped)
-			k.busy = false
-			return dropped
-		}
-	}
-	if r.lastSeen = k.now; r.passes(pos) {
-		k.passThrough(r, value)
-		k.busy = false
-		return 0
-	}
-	if !k.takeInWindow(r, pos, value) {
-		dropped = k.pushToEngine(r, pos, value)
-	}
-	if k.totals.held > min(k.totals.peakHeld, k.config.MaxHeld) {
-		k.enforceMaxHeld()
+	if r, number := k.keys.Find(key); r != nil && r.Value.epoch == epoch {
+		dropped = k.arrive(r, number, pos, value, true)
+	} else {
+		dropped = k.pushFirst(r, number, &KeyedMessage[K, T]{key, epoch, pos, value})
 	}
 	k.busy = false
 	return dropped
 }
 
-func (k *Keyed[K, T]) pushToEngine(r *record[K, T], pos uint64, value T) (dropped Reason) {
-	h := k.admit(r)
-	if k.config.Strict && k.totals.held > k.config.MaxHeld {
-		dropped = k.pushWithNoRoom(h, pos, value)
-	} else {
-		dropped = h.Push(k.now, pos, value)
+// pushFirst is for the first message of a key, whose r is nil, or of an epoch.
+func (k *Keyed[K, T]) pushFirst(r *record[K, T], number uint32, m *KeyedMessage[K, T]) Reason {
+	r, number, dropped := k.prepare(r, number, m)
+	if dropped != 0 {
+		return k.reject(m, dropped)
 	}
-	if h.isEmpty() {
-		k.detach(r)
+	return k.arriveSlowly(r, number, m.Pos, m.Value, true)
+}
+
+// see notes that a key has had a message.
+func (k *Keyed[K, T]) see(r *record[K, T], number uint32) {
+	r.Value.lastSeen = k.now
+	if k.limits.tracksUse() {
+		k.keys.Use(r, number)
 	}
-	return dropped
 }
 
-// passes reports whether the message can be sent with no engine.
-func (r *record[K, T]) passes(pos uint64) bool {
-	return r.holder == nil && pos == r.next && pos != strayPos && !r.joining && !r.hasRemnant
-}
-
-func (k *Keyed[K, T]) passThrough(r *record[K, T], value T) {
-	r.next++
-	k.totals.sent++
-	k.handler.Send(r.key, Sent[T]{Pos: r.next - 1, Value: value, Reason: Passthru})
-}
-
-// admit returns the key's engine, and counts the message that it is about to get.
-func (k *Keyed[K, T]) admit(r *record[K, T]) *holder[K, T] {
-	h := k.holderOf(r)
-	k.totals.held++
-	return h
-}
-
-func (k *Keyed[K, T]) pushWithNoRoom(h *holder[K, T], pos uint64, value T) Reason {
-	capacity := h.config.Capacity
-	h.config.Capacity = h.held
-	dropped := h.push(k.now, pos, value)
-	if h.config.Capacity = capacity; dropped == Full {
-		k.reportCrowded(h.key)
+// arrive gives a message to its key's stream. Unless it may, it gives up on no gap.
+func (k *Keyed[K, T]) arrive(r *record[K, T], number uint32, pos uint64, value T, mayGiveUp bool) (dropped Reason) {
+	k.see(r, number)
+	s := &r.Value.stream
+	switch {
+	case !k.plain:
+	case s.isAhead(pos):
+		if k.held() >= min(k.peakHeld, k.limits.MaxHeld) || k.now == earliest { // which has the stamp of a free slot
+			break
+		}
+		if s.isIdle() && k.onRing {
+			s.open(&k.shared)
+			k.beginWait(k.timerOf(r, number), k.now)
+		}
+		if pos < s.firstFar() && s.stored() < k.config.Capacity && s.fitsSlot(pos) {
+			slot := s.hold(pos)
+			slot.Value, slot.Stamp = value, ring.Stamp(k.now)
+			k.stored++
+			return 0
+		}
+	case s.isNext(pos) && pos != 0 && pos != strayPos && k.keyHandler.Send != nil:
+		k.keyHandler.Send(r.Key, s.pass(&k.shared, value))
+		if s.stored() > 0 {
+			k.current = r.Key
+			s.sendHeld(&k.shared)
+			k.settle(r, number)
+		}
+		return 0
 	}
-	return dropped
+	return k.arriveSlowly(r, number, pos, value, mayGiveUp)
 }
 
-func (k *Keyed[K, T]) enforceMaxHeld() {
-	for k.totals.held > k.config.MaxHeld && !k.config.Strict {
+func (k *Keyed[K, T]) arriveSlowly(r *record[K, T], number uint32, pos uint64, value T, mayGiveUp bool) (dropped Reason) {
+	s, hasRoom := k.streamOf(r), k.held() < k.limits.MaxHeld
+	dropped = s.arrive(&k.shared, pos, value, hasRoom)
+	if mayGiveUp {
+		s.makeRoom(&k.shared)
+	}
+	k.settle(r, number)
+	if dropped == Full && !hasRoom {
+		k.reportCrowded(r.Key)
+	}
+	for mayGiveUp && k.held() > k.limits.MaxHeld && !k.config.Strict {
 		k.relieveCrowding()
 	}
-	k.totals.peakHeld = max(k.totals.peakHeld, k.totals.held)
+	k.notePeak()
+	return dropped
+}
+
+// streamOf makes the key the one that events belong to. Once the stream has been changed, settle must follow.
+func (k *Keyed[K, T]) streamOf(r *record[K, T]) *stream[T] {
+	k.current = r.Key
+	return &r.Value.stream
+}
+
+func (k *Keyed[K, T]) reject(m *KeyedMessage[K, T], reason Reason) Reason {
+	k.current = m.Key
+	return k.drop(m.Pos, m.Value, reason)
 }
 
 func (k *Keyed[K, T]) relieveCrowding() {
-	h := k.holders.oldest()
-	k.reportCrowded(h.key)
-	k.withHolder(h.key, func() { h.giveUpOldest(Full) })
+	number, _, _ := k.oldest()
+	k.reportCrowded(k.keys.At(number).Key)
+	k.giveUpOldest(number, Full)
+}
+
+func (k *Keyed[K, T]) reportCrowded(key K) {
+	k.crowded++
+	if k.keyHandler.Crowded != nil {
+		k.keyHandler.Crowded(key)
+	}
 }
 
 // Flush gives up on every gap of every key.
 func (k *Keyed[K, T]) Flush(now Time) {
 	k.begin(now)
-	for h := k.holders.oldest(); h != nil; h = k.holders.oldest() {
-		k.withHolder(h.key, func() { h.flush() })
-	}
-	for key, kept := range k.remnants { // suspects that have expired still count
-		r, _ := k.keys.find(key)
-		kept.count = 0
-		k.keepRemnant(r, kept)
-	}
+	k.flush()
 	k.busy = false
+}
+
+func (k *Keyed[K, T]) flush() {
+	flush := func(s *stream[T]) { s.flush(&k.shared) }
+	for number, _, ok := k.oldest(); ok && !k.isHalted(); number, _, ok = k.oldest() {
+		k.change(number, flush)
+	}
+	for _, number := range numbersIn(k.forgetting) { // suspects that have expired still count
+		k.change(number, flush)
+	}
 }
 
 // SkipTo gives up on all that the key is missing below pos. It does nothing for an unknown key.
 func (k *Keyed[K, T]) SkipTo(now Time, key K, pos uint64) {
-	k.onKnownKey(now, key, func(h *holder[K, T]) { h.SkipTo(k.now, pos) })
+	k.begin(now)
+	k.skipTo(key, pos)
+	k.busy = false
+}
+
+func (k *Keyed[K, T]) skipTo(key K, pos uint64) {
+	if r, number := k.keys.Find(key); r != nil {
+		k.change(number, func(s *stream[T]) { s.skipTo(&k.shared, pos) })
+	}
 }
 
 // Reset makes the key start again at first. It does nothing for an unknown key.
 func (k *Keyed[K, T]) Reset(now Time, key K, first uint64) {
-	k.onKnownKey(now, key, func(h *holder[K, T]) { h.Reset(k.now, first) })
+	k.begin(now)
+	k.reset(key, first)
+	k.busy = false
 }
 
-func (k *Keyed[K, T]) onKnownKey(now Time, key K, call func(*holder[K, T])) {
-	k.begin(now)
-	if r, _ := k.keys.find(key); r != nil {
-		k.withHolder(key, func() { call(r.holder) })
+func (k *Keyed[K, T]) reset(key K, first uint64) {
+	if r, number := k.keys.Find(key); r != nil {
+		k.change(number, func(s *stream[T]) { s.reset(&k.shared, first) })
 	}
-	k.busy = false
+}
+
+func (k *Keyed[K, T]) change(number uint32, change func(*stream[T])) {
+	r := k.keys.At(number)
+	change(k.streamOf(r))
+	k.settle(r, number)
 }
 
 // Next returns the position that the key expects, or false if it is unknown or joining.
 func (k *Keyed[K, T]) Next(key K) (pos uint64, ok bool) {
-	switch r, _ := k.keys.find(key); {
-	case r == nil:
-		return 0, false
-	case r.holder != nil && r.holder.Engine != nil:
-		return r.holder.Next()
-	default:
-		return r.next, !r.joining
+	if r, _ := k.keys.Find(key); r != nil {
+		return r.Value.stream.expects()
 	}
+	return 0, false
 }
 
 // Gaps yields the key's gaps, as [Engine.Gaps] does.
 func (k *Keyed[K, T]) Gaps(now Time, key K) iter.Seq[Gap] {
 	k.mustBeIdle()
-	gaps := slices.Values([]Gap(nil))
-	if r, _ := k.keys.find(key); r != nil && r.holder != nil {
-		k.read(r, func(e *Engine[T]) { gaps = e.Gaps(max(now, k.now)) })
+	var gaps []Gap
+	if r, _ := k.keys.Find(key); r != nil {
+		gaps = r.Value.stream.gaps(max(now, k.now))
 	}
-	return gaps
+	return slices.Values(gaps)
 }
 
-// StuckKey is a key that holds messages behind a gap.
-type StuckKey[K comparable] struct {
-	Key    K
-	Next   uint64 // the position that it waits for, unless it is joining
-	Held   int
-	Waited time.Duration // by its oldest message
+// Stats returns the totals so far. In a handler they include the current event.
+func (k *Keyed[K, T]) Stats() KeyedStats {
+	return KeyedStats{k.stats(k.timeout), k.keys.Len(), k.keysExpired, k.keysEvicted, k.crowded}
 }
 
-// Stuck lists the keys that have held a message for atLeast, those that waited longest first.
-func (k *Keyed[K, T]) Stuck(now Time, atLeast time.Duration) (stuck []StuckKey[K]) {
-	k.mustBeIdle()
-	for _, h := range k.holders.inOrder() {
-		if waited := max(now, k.now).Sub(h.heldSince()); waited >= atLeast {
-			next, _ := k.Next(h.key)
-			stuck = append(stuck, StuckKey[K]{h.key, next, h.count(), waited})
-		}
-	}
-	return stuck
-}
-
-func (k *Keyed[K, T]) mustBeIdle() {
-	if k.busy {
-		panic(reentered)
-	}
-}
-
-func (k *Keyed[K, T]) enter(now Time) {
-	k.mustBeIdle()
-	k.busy, k.now = true, max(k.now, now)
-}
-
+// begin starts a call, and fires the deadlines before now.
 func (k *Keyed[K, T]) begin(now Time) {
-	if k.enter(now); k.now > k.wake {
+	k.enter(now)
+	if k.now > k.wake {
 		k.expire(k.now - 1)
 	}
 }

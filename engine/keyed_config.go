@@ -1,15 +1,15 @@
 package engine
 
 import (
-	"errors"
 	"fmt"
-	"math"
 	"time"
+
+	"github.com/reseq/reseq/engine/internal/keytable"
 )
 
 // KeyedConfig sets a keyed engine's limits. The zero value is valid.
 type KeyedConfig struct {
-	// Config holds for each key alone. AdaptLate is not available.
+	// Config holds for each key alone, but AdaptLate learns one wait from all keys.
 	Config
 
 	// IdleTimeout, unless zero, removes a key that has had no message for so long.
@@ -34,20 +34,18 @@ func (c KeyedConfig) Validate() error {
 		return fmt.Errorf("engine: KeyedConfig.IdleTimeout is %v; it must not be negative", c.IdleTimeout)
 	case c.EpochGrace < 0:
 		return fmt.Errorf("engine: KeyedConfig.EpochGrace is %v; it must not be negative", c.EpochGrace)
-	case c.MaxKeys < 0 || c.MaxKeys > mostKeys:
-		return fmt.Errorf("engine: KeyedConfig.MaxKeys is %d; it must be from 0 to %d", c.MaxKeys, mostKeys)
+	case c.MaxKeys < 0 || c.MaxKeys > keytable.MostKeys:
+		return fmt.Errorf("engine: KeyedConfig.MaxKeys is %d; it must be from 0 to %d", c.MaxKeys, keytable.MostKeys)
 	case c.MaxHeld < 0:
 		return fmt.Errorf("engine: KeyedConfig.MaxHeld is %d; it must not be negative", c.MaxHeld)
-	case c.AdaptLate != 0:
-		return errors.New("engine: Config.AdaptLate is for a single stream, not for keys")
 	}
 	return c.Config.Validate()
 }
 
-// A key's number must fit 32 bits.
-const mostKeys = math.MaxInt32
+// tracksUse reports whether a limit needs to know which key has been silent longest.
+func (c *KeyedConfig) tracksUse() bool { return c.IdleTimeout > 0 || c.MaxKeys > 0 }
 
-// KeyedHandler is [Handler] with the key first. Only Send is required.
+// KeyedHandler is [Handler] with the key first. It needs Send or SendRun, and nothing else.
 type KeyedHandler[K comparable, T any] struct {
 	Send    func(K, Sent[T])
 	Drop    func(K, Dropped[T])
@@ -60,8 +58,28 @@ type KeyedHandler[K comparable, T any] struct {
 	First func(key K, epoch uint64) (pos uint64, ok bool)
 	// Remove reports a key that is forgotten. What it held was dropped as [Evicted].
 	Remove func(K, Removed)
-	// Crowded reports that MaxHeld bites, and the key that pays for it.
+	// Crowded reports that MaxHeld is reached, and the key that pays for it.
 	Crowded func(K)
+
+	SendRun func(key K, first uint64, run []Entry[T])
+}
+
+// withKey returns a handler that adds whichever key is current.
+func (h KeyedHandler[K, T]) withKey(current *K) Handler[T] {
+	plain := Handler[T]{
+		Send: bind(h.Send, current), Drop: bind(h.Drop, current), Skip: bind(h.Skip, current), Restart: bind(h.Restart, current), Size: h.Size,
+	}
+	if h.SendRun != nil {
+		plain.SendRun = func(first uint64, run []Entry[T]) { h.SendRun(*current, first, run) }
+	}
+	return plain
+}
+
+func bind[K, Event any](handle func(K, Event), key *K) func(Event) {
+	if handle == nil {
+		return nil
+	}
+	return func(event Event) { handle(*key, event) }
 }
 
 // Removed is what to store about a key, for [KeyedHandler].First to give back.
@@ -86,5 +104,5 @@ type KeyedStats struct {
 	Keys        int
 	KeysExpired uint64 // by IdleTimeout
 	KeysEvicted uint64 // by MaxKeys
-	Crowded     uint64 // times that MaxHeld bit
+	Crowded     uint64 // times that MaxHeld was reached
 }

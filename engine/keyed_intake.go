@@ -5,29 +5,30 @@ import (
 	"math"
 	"slices"
 	"sync/atomic"
+
+	"github.com/reseq/reseq/engine/internal/runloop"
 )
 
-// keyedIntake is the core of a [ConcurrentKeyed]. Only Run's goroutine uses it.
+// keyedIntake is the [runloop.Core] of a [ConcurrentKeyed]. Only Run's goroutine uses it.
 type keyedIntake[K comparable, T any] struct {
 	*Keyed[K, T]
-	stats *published[KeyedStats]
-	halt  atomic.Bool
+	published *runloop.Published[KeyedStats]
 
-	turn     uint64
 	markedAt Time
 	fresh    int // messages taken since the mark
-	overfull []K // keys that may be over their own limits
-	unjudged int // the first so many have not been cleared since the mark
+	// Keys that were over their own limits, and what each has been given since the mark.
+	overfull []K
+	given    map[K]amount
+	unjudged int // the first so many of overfull have not been cleared since the mark
 
 	// Lanes have no order, but epochs and evictions depend on it. So a message with
 	// a ticket waits until all that was pushed before it has been taken.
-	tickets    *atomic.Uint64
+	tickets    *uint64
 	lastTicket uint64 // drawn before the last look at the queue
-	waiting    []ticketed[K, T]
+	unripe     []ticketed[K, T]
 	anyRipe    bool // one of them has a ticket up to that
-	lastSeen   Time // of any key, under MaxKeys
 
-	rest []ticketed[K, T] // of the last take, what is not yet counted
+	rest []ticketed[K, T] // of the last Take, what is not yet counted
 }
 
 // ticketed is a message with the rank of its push, or zero if no push has needed one yet.
@@ -36,137 +37,116 @@ type ticketed[K comparable, T any] struct {
 	ticket uint64
 }
 
-// holderTurn is what one key was given since the mark of some turn.
-type holderTurn struct {
-	turn        uint64
-	fresh       int
-	bytesStored uint64 // before that
-	listed      bool   // in overfull
+type amount struct{ messages, bytes int }
+
+func (in *keyedIntake[K, T]) Mark(now Time) {
+	in.markedAt, in.fresh, in.unjudged, in.anyRipe = now, 0, len(in.overfull), len(in.unripe) > 0
+	for _, key := range in.overfull {
+		in.given[key] = amount{}
+	}
 }
 
-func (in *keyedIntake[K, T]) mark(now Time) {
-	in.turn++
-	in.markedAt, in.fresh, in.unjudged = now, 0, len(in.overfull)
-	in.anyRipe = len(in.waiting) > 0
+func (in *keyedIntake[K, T]) BeforeLook() {
+	in.lastTicket, in.anyRipe = atomic.LoadUint64(in.tickets), len(in.unripe) > 0
 }
 
-func (in *keyedIntake[K, T]) beforeLook() {
-	in.lastTicket, in.anyRipe = in.tickets.Load(), len(in.waiting) > 0
-}
-
-func (in *keyedIntake[K, T]) take(now Time, messages []ticketed[K, T]) {
+func (in *keyedIntake[K, T]) Take(now Time, messages []ticketed[K, T]) {
 	in.now = max(in.now, now)
-	in.sweepIfDue()
-	for in.rest = messages; len(in.rest) > 0; {
+	in.forgetWhatHasEnded()
+	for in.rest = messages; len(in.rest) > 0 && !in.isHalted(); {
 		if m := &in.rest[0]; m.ticket == 0 {
-			in.arrive(&in.rest)
-			in.totals.peakHeld = max(in.totals.peakHeld, in.totals.held)
+			in.takeFirst(&in.rest)
 		} else {
 			in.anyRipe = in.anyRipe || m.ticket <= in.lastTicket
-			in.waiting, in.rest = append(in.waiting, *m), in.rest[1:]
+			in.unripe, in.rest = append(in.unripe, *m), in.rest[1:]
 		}
 	}
 }
 
-// arrive takes the first of some messages. That leaves the list at the moment
+// takeFirst takes the first of some messages. That leaves the list at the moment
 // at which it is counted, so that a handler's panic finds it in exactly one place.
-func (in *keyedIntake[K, T]) arrive(from *[]ticketed[K, T]) {
-	m, dropped := &(*from)[0], Reason(0)
-	r, _ := in.keys.find(m.Key)
-	if r == nil || r.epoch != m.Epoch {
-		r, dropped = in.prepare(r, m.Key, m.Epoch, m.Pos)
+func (in *keyedIntake[K, T]) takeFirst(from *[]ticketed[K, T]) {
+	m, dropped := &(*from)[0].KeyedMessage, Reason(0)
+	r, number := in.keys.Find(m.Key)
+	isFirst := r == nil || r.Value.epoch != m.Epoch
+	if isFirst {
+		r, number, dropped = in.prepare(r, number, m)
 	}
-	if *from = (*from)[1:]; dropped != 0 {
-		in.Keyed.reject(m.Key, m.Pos, m.Value, dropped)
+	*from = (*from)[1:]
+	bytesBefore := in.bytesStored
+	switch {
+	case dropped != 0:
+		in.reject(m, dropped)
 		return
+	case isFirst:
+		in.arriveSlowly(r, number, m.Pos, m.Value, false)
+	default:
+		in.arrive(r, number, m.Pos, m.Value, false)
 	}
-	if r.lastSeen = in.now; in.config.MaxKeys > 0 { // no ties, or a busy key could count as the quietest
-		in.lastSeen = max(in.now, in.lastSeen+1)
-		r.lastSeen = in.lastSeen
-	}
-	if r.passes(m.Pos) {
-		in.passThrough(r, m.Value)
-		return
-	}
-	if in.takeInWindow(r, m.Pos, m.Value) {
-		in.countFresh(r.holder)
-		return
-	}
-	h := in.admit(r)
-	in.countFresh(h)
-	h.now = in.now
-	switch h.arrive(m.Pos, m.Value); {
-	case h.held == 0:
-		in.detach(r)
-	case h.exceeds(h.held, h.bytes) && !h.turn.listed:
-		h.turn.listed, in.overfull = true, append(in.overfull, m.Key)
-	}
-}
-
-func (in *keyedIntake[K, T]) countFresh(h *holder[K, T]) {
 	in.fresh++
-	if h == nil {
-		return
+	if len(in.overfull) > 0 || r.Value.stream.isOverfull(&in.shared, 0, 0) {
+		in.noteGiven(r, int(in.bytesStored-bytesBefore))
 	}
-	if h.turn.turn != in.turn {
-		if h.turn = (holderTurn{turn: in.turn, listed: h.turn.listed}); h.Engine != nil {
-			h.turn.bytesStored = h.bytesStored
-		}
-	}
-	h.turn.fresh++
 }
 
-func (in *keyedIntake[K, T]) overdue() bool {
-	_, due := in.due()
-	return in.anyRipe || due || in.overfullHolder() != nil || in.totals.held-in.fresh > in.config.MaxHeld
+// noteGiven needs no count for a key until it is over its limits, as it is not judged before the next mark.
+func (in *keyedIntake[K, T]) noteGiven(r *record[K, T], bytes int) {
+	if given, listed := in.given[r.Key]; listed {
+		in.given[r.Key] = amount{given.messages + 1, given.bytes + bytes}
+	} else if r.Value.stream.isOverfull(&in.shared, 0, 0) {
+		in.overfull, in.given[r.Key] = append(in.overfull, r.Key), amount{}
+	}
 }
 
-func (in *keyedIntake[K, T]) giveUp() {
+func (in *keyedIntake[K, T]) Overdue() bool {
+	_, isDue := in.due()
+	_, isOverfull := in.overfullKey()
+	return in.anyRipe || isDue || isOverfull || in.held()-in.fresh > in.limits.MaxHeld
+}
+
+func (in *keyedIntake[K, T]) GiveUp() {
 	if in.anyRipe {
 		in.takeRipe()
-	} else if h, due := in.due(); due {
-		in.fire(h)
-	} else if h := in.overfullHolder(); h != nil {
-		in.withHolder(h.key, func() { h.giveUpGap(Full, strayPos) })
+	} else if next, isDue := in.due(); isDue {
+		in.fire(next)
+	} else if number, isOverfull := in.overfullKey(); isOverfull {
+		in.change(number, func(s *stream[T]) { s.giveUpGap(&in.shared, Full, strayPos) })
 	} else {
 		in.relieveCrowding()
 	}
 }
 
-func (in *keyedIntake[K, T]) due() (*holder[K, T], bool) {
-	at, h, ok := in.nextDue()
-	return h, ok && at <= in.markedAt
+func (in *keyedIntake[K, T]) due() (due, bool) {
+	next, ok := in.nextDue()
+	return next, ok && next.at <= in.markedAt
 }
 
-// overfullHolder returns a key that is over its limits even without what it got
+// overfullKey returns a key that is over its limits even without what it got
 // since the mark. One that is not cannot become so before the next mark.
-func (in *keyedIntake[K, T]) overfullHolder() *holder[K, T] {
+func (in *keyedIntake[K, T]) overfullKey() (number uint32, ok bool) {
 	for ; in.unjudged > 0; in.unjudged-- {
 		i, last := in.unjudged-1, len(in.overfull)-1
-		if r, _ := in.keys.find(in.overfull[i]); r != nil && r.holder != nil && r.holder.Engine != nil {
-			h := r.holder
-			if h.turn.listed = h.exceeds(h.held, h.bytes); h.turn.listed {
-				if h.turn.turn != in.turn || h.exceeds(h.held-h.turn.fresh, h.bytes-int(h.bytesStored-h.turn.bytesStored)) {
-					return h
-				}
-				continue
-			}
+		key := in.overfull[i]
+		switch r, number := in.keys.Find(key); {
+		case r == nil || !r.Value.stream.isOverfull(&in.shared, 0, 0):
+			delete(in.given, key)
+			in.overfull[i] = in.overfull[last]
+			in.overfull = slices.Delete(in.overfull, last, last+1)
+		case r.Value.stream.isOverfull(&in.shared, in.given[key].messages, in.given[key].bytes):
+			return number, true
 		}
-		in.overfull[i] = in.overfull[last]
-		in.overfull = slices.Delete(in.overfull, last, last+1)
 	}
-	return nil
+	return 0, false
 }
 
 // takeRipe takes the waiting messages that were pushed before the last look, in the order of their pushes.
 func (in *keyedIntake[K, T]) takeRipe() {
-	all := in.waiting
+	all := in.unripe
 	sortByTicket(all)
-	for len(in.waiting) > 0 && in.waiting[0].ticket <= in.lastTicket {
-		in.arrive(&in.waiting)
-		in.totals.peakHeld = max(in.totals.peakHeld, in.totals.held)
+	for len(in.unripe) > 0 && in.unripe[0].ticket <= in.lastTicket && !in.isHalted() {
+		in.takeFirst(&in.unripe)
 	}
-	in.waiting, in.anyRipe = slices.Delete(all, 0, len(all)-len(in.waiting)), false
+	in.unripe, in.anyRipe = slices.Delete(all, 0, len(all)-len(in.unripe)), false
 }
 
 // sortByTicket needs tickets that differ. They are mostly consecutive, so
@@ -188,31 +168,29 @@ func sortByTicket[K comparable, T any](all []ticketed[K, T]) {
 	slices.SortFunc(all[inPlace:], func(a, b ticketed[K, T]) int { return cmp.Compare(a.ticket, b.ticket) })
 }
 
-func (in *keyedIntake[K, T]) sent() uint64 {
-	t := &in.totals
-	return t.sent + sum(t.dropped) + sum(t.skipped) + t.restarts + t.keysExpired + t.keysEvicted
+func (in *keyedIntake[K, T]) Events() uint64 { return in.events() + in.keysExpired + in.keysEvicted }
+
+func (in *keyedIntake[K, T]) Finish(now Time) bool {
+	in.now = max(in.now, now)
+	in.flush()
+	return in.held() == 0
 }
 
-func (in *keyedIntake[K, T]) beforeCall() { in.wake = never }
+func (in *keyedIntake[K, T]) Publish()     { in.published.Store(in.Stats()) }
+func (in *keyedIntake[K, T]) Halt()        { in.requestHalt() }
+func (in *keyedIntake[K, T]) Halted() bool { return in.isHalted() }
 
-func (in *keyedIntake[K, T]) publish() {
-	in.totals.peakHeld = max(in.totals.peakHeld, in.totals.held)
-	in.stats.store(in.Stats())
-}
-
-func (in *keyedIntake[K, T]) requestHalt() { in.halt.Store(true) }
-
-func (in *keyedIntake[K, T]) abandon() (left []ticketed[K, T]) {
-	for _, h := range in.holders {
-		r, _ := in.keys.find(h.key)
-		for _, m := range in.holderOf(r).takeAllHeld() {
-			left = append(left, ticketed[K, T]{KeyedMessage: KeyedMessage[K, T]{Key: h.key, Pos: m.Pos, Value: m.Value}})
+// Abandon looks at every key, as a panic may have come before a key's timer was set.
+func (in *keyedIntake[K, T]) Abandon() (left []ticketed[K, T]) {
+	for r := range in.keys.ByUse() {
+		if r.Value.stream.held() == 0 {
+			continue
+		}
+		for _, m := range r.Value.stream.abandon(&in.shared) {
+			left = append(left, ticketed[K, T]{KeyedMessage: KeyedMessage[K, T]{Key: r.Key, Pos: m.Pos, Value: m.Value}})
 		}
 	}
-	in.totals.held = 0
-	return slices.Concat(left, in.waiting, in.rest)
+	return slices.Concat(left, in.unripe, in.rest)
 }
 
-func (in *keyedIntake[K, T]) reject(m ticketed[K, T]) {
-	in.Keyed.reject(m.Key, m.Pos, m.Value, Aborted)
-}
+func (in *keyedIntake[K, T]) Reject(m ticketed[K, T]) { in.reject(&m.KeyedMessage, Aborted) }

@@ -9,7 +9,7 @@ import (
 )
 
 func TestKeysGiveBackTheMemoryOfARestart(t *testing.T) {
-	const keys = 100_000
+	const keys = 500_000
 	for _, maxJump := range []uint64{0, 10} {
 		before := liveHeap()
 		config := engine.KeyedConfig{Config: engine.Config{MaxWait: time.Second, MaxJump: maxJump}, IdleTimeout: time.Hour}

@@ -1,110 +1,113 @@
 package engine
 
-import "container/heap"
+import (
+	"cmp"
+	"time"
 
-// prepare adds the key or changes its epoch, unless the message must be dropped.
-func (k *Keyed[K, T]) prepare(r *record[K, T], key K, epoch, pos uint64) (_ *record[K, T], dropped Reason) {
+	"github.com/reseq/reseq/engine/internal/keytable"
+	"github.com/reseq/reseq/engine/internal/snapshot"
+)
+
+// grace is a key's latest change of epoch, while messages of the previous one are stale.
+type grace = snapshot.Grace
+
+// prepare adds the key if r is nil, or else changes its epoch, unless the message must be dropped.
+// Otherwise arriveSlowly must follow, which settles the key.
+func (k *Keyed[K, T]) prepare(r *record[K, T], number uint32, m *KeyedMessage[K, T]) (_ *record[K, T], _ uint32, dropped Reason) {
+	key, epoch := m.Key, m.Epoch
 	switch sameKey := key; {
 	case key != sameKey: // NaN could never be found again
-		return nil, Stray
+		return nil, 0, Stray
 	case r == nil:
-		return k.addKey(key, epoch), 0
+		r, number = k.addKey(key, epoch)
+		k.see(r, number)
+		return r, number, 0
 	}
-	if g := k.graceOf(key, k.now); g.hadEpoch && g.previousEpoch == epoch {
-		return nil, Stale
+	if g := k.graceOf(r, k.now); g.Lasts && g.PreviousEpoch == epoch {
+		return nil, 0, Stale
 	}
-	h := k.holderOf(r)
-	h.now = k.now
-	h.flush()
+	s := k.streamOf(r)
+	if s.flush(&k.shared); k.isHalted() {
+		return nil, 0, Aborted
+	}
 	first, join := k.firstOf(key, epoch)
 	if join {
-		first = pos // the best guess for the event; the stream starts at the lowest that comes
+		first = m.Pos // the best guess for the event; the stream starts at the lowest that comes
 	}
-	k.keepGrace(key, grace{hadEpoch: true, previousEpoch: r.epoch, epochChangedAt: k.now})
-	r.epoch = epoch
-	h.restart(first, join)
-	return r, 0
+	k.keepGrace(r, number, grace{Lasts: true, PreviousEpoch: r.Value.epoch, Since: k.now})
+	r.Value.epoch = epoch
+	s.restart(&k.shared, first, join)
+	k.see(r, number)
+	return r, number, 0
+}
+
+func (k *Keyed[K, T]) graceTime() time.Duration {
+	return cmp.Or(k.limits.EpochGrace, k.config.MaxWait)
+}
+
+// graceOf is zero if the key has none, or it is over.
+func (k *Keyed[K, T]) graceOf(r *record[K, T], now Time) grace {
+	if t := r.Value.timer; t != nil && t.grace.Lasts && isWithin(k.graceTime(), t.grace.Since, now) {
+		return t.grace
+	}
+	return grace{}
+}
+
+func (k *Keyed[K, T]) keepGrace(r *record[K, T], number uint32, g grace) {
+	if g.Lasts && isWithin(k.graceTime(), g.Since, k.now) {
+		k.forgetLater(r, number).grace = g
+	}
 }
 
 func (k *Keyed[K, T]) firstOf(key K, epoch uint64) (first uint64, join bool) {
-	if k.handler.First != nil {
-		if first, ok := k.handler.First(key, epoch); ok {
+	if k.keyHandler.First != nil {
+		if first, ok := k.keyHandler.First(key, epoch); ok {
 			return first, false
 		}
 	}
 	return k.config.First, k.config.Join
 }
 
-func (k *Keyed[K, T]) addKey(key K, epoch uint64) *record[K, T] {
-	for k.config.MaxKeys > 0 && k.keys.len >= k.config.MaxKeys {
-		k.removeQuietest(Evicted)
+func (k *Keyed[K, T]) addKey(key K, epoch uint64) (*record[K, T], uint32) {
+	for k.limits.MaxKeys > 0 && k.keys.Len() >= k.limits.MaxKeys {
+		k.keysEvicted++
+		k.remove(k.keys.Oldest(), Evicted)
 	}
-	first, join := k.firstOf(key, epoch)
-	r := k.newRecord(key, k.now)
-	r.epoch, r.next, r.joining, k.keys.annexAt(uint32(k.keys.len-1)).horizon = epoch, first, join, first
-	return r
-}
-
-func (k *Keyed[K, T]) newRecord(key K, lastSeen Time) *record[K, T] {
-	if k.keys.len == mostKeys {
+	if k.keys.Len() == keytable.MostKeys {
 		panic("engine: more than 2^31-1 keys; set KeyedConfig.MaxKeys or IdleTimeout")
 	}
-	r := k.keys.add(key)
-	if r.lastSeen = lastSeen; k.tracksRecency() {
-		k.recency.add(uint32(k.keys.len - 1))
-	}
-	return r
+	first, join := k.firstOf(key, epoch)
+	r, number := k.keys.Add(key)
+	r.Value.epoch = epoch
+	r.Value.stream.startAt(&k.shared, first, join)
+	return r, number
 }
 
 // Remove forgets a key, if it is known, and drops what it holds as [Evicted].
 // It takes no time, and fires no deadline.
 func (k *Keyed[K, T]) Remove(key K) {
 	k.enter(k.now)
-	if r, _ := k.keys.find(key); r != nil {
-		k.remove(k.keys.numberOf(key), Manual)
+	if r, number := k.keys.Find(key); r != nil {
+		k.remove(number, Manual)
 	}
 	k.busy = false
 }
 
-func (k *Keyed[K, T]) removeQuietest(reason Reason) { k.remove(k.recency.quietest(), reason) }
-
-func (k *Keyed[K, T]) tracksRecency() bool { return k.config.IdleTimeout > 0 || k.config.MaxKeys > 0 }
-
 func (k *Keyed[K, T]) remove(number uint32, reason Reason) {
-	r := k.keys.at(number)
-	key := r.key
-	if h := r.holder; h != nil {
-		k.withHolder(key, func() { h.dropAll(Evicted) })
+	r := k.keys.At(number)
+	key, s := r.Key, k.streamOf(r)
+	s.dropAll(&k.shared, Evicted)
+	removed := Removed{Epoch: r.Value.epoch, Reason: reason}
+	removed.Next, removed.Started = s.expects()
+	s.rest(&k.shared)
+	s.release(&k.shared)
+	k.stopTimer(r)
+	if moved := k.keys.Remove(number); moved != nil && moved.Value.timer != nil {
+		moved.Value.timer.number = number
 	}
-	removed := Removed{Next: r.next, Started: !r.joining, Epoch: r.epoch, Reason: reason}
-	k.dropLeftovers(r)
-	if k.tracksRecency() {
-		heap.Remove(&k.recency, int(r.recencyIndex))
-	}
-	if k.keys.remove(number); k.tracksRecency() && int(number) < k.keys.len {
-		k.recency.renumber(number)
-	}
-	switch reason {
-	case Evicted:
-		k.totals.keysEvicted++
-	case Expired:
-		k.totals.keysExpired++
-	}
-	if k.handler.Remove != nil {
-		k.handler.Remove(key, removed)
-	}
-}
-
-func (e *Engine[T]) dropAll(reason Reason) {
-	for e.held > 0 {
-		pos, _ := e.buffer.Lowest()
-		entry, ok := e.buffer.Remove(pos)
-		if !ok {
-			panic(brokenBuffer)
-		}
-		e.dropHeld(pos, entry.Value, reason)
-	}
-	for len(e.jumps.aside) > 0 {
-		e.dropOldestSuspect(reason)
+	var noKey K
+	k.current = noKey
+	if k.keyHandler.Remove != nil {
+		k.keyHandler.Remove(key, removed)
 	}
 }

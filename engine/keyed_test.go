@@ -125,7 +125,7 @@ func TestKeyedRefusesBadInput(t *testing.T) {
 	handler := engine.KeyedHandler[float64, int]{Send: func(float64, engine.Sent[int]) {}}
 	for field, config := range map[string]engine.KeyedConfig{
 		"IdleTimeout": {IdleTimeout: -1}, "EpochGrace": {EpochGrace: -1}, "MaxKeys": {MaxKeys: -1}, "MaxHeld": {MaxHeld: -1},
-		"AdaptLate": {Config: engine.Config{AdaptLate: 0.1, MaxWait: 1}}, "Size": {Config: engine.Config{MaxBytes: 1}},
+		"AdaptLate": {Config: engine.Config{AdaptLate: 0.1}}, "Size": {Config: engine.Config{MaxBytes: 1}},
 		"Strict": {Config: engine.Config{Strict: true}}, "MaxJump": {Config: engine.Config{MaxJump: 1}},
 	} {
 		if _, err := engine.NewConcurrentKeyed(config, handler); err == nil || !strings.Contains(err.Error(), field) {

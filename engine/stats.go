@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"math"
 	"time"
 )
 
@@ -43,57 +44,68 @@ type Stats struct {
 	Timeout time.Duration
 }
 
-// counters hold only what cannot be derived, so that a message in order counts nothing.
+// counters hold only what cannot be derived, so that a message adds to as few as possible.
 type counters struct {
+	passed   uint64
+	stored   uint64 // held now, or sent as buffered
+	buffered uint64
 	waits    waits
-	stored   uint64 // held now, or sent from the buffer
-	restarts uint64
-	dropped  [reasonCount]uint64
-	skipped  [reasonCount]uint64
+
+	peakHeld    int
+	bytesStored uint64 // ever
+	restarts    uint64
+	dropped     [reasonCount]uint64
+	skipped     [reasonCount]uint64
 }
+
+func (c *counters) sent() uint64 { return c.passed + c.buffered }
+func (c *counters) held() int    { return int(c.stored - c.buffered) }
+func (c *counters) notePeak()    { c.peakHeld = max(c.peakHeld, c.held()) }
+
+// events changes with every call of a handler.
+func (c *counters) events() uint64 { return c.sent() + sum(&c.dropped) + sum(&c.skipped) + c.restarts }
 
 type waits struct {
 	total   time.Duration
 	spilled float64 // seconds that would have overflowed total
 	longest time.Duration
+	// A wait below usualBelow sets no record. That is the only test in the loop that sends held messages,
+	// so an engine that has more to do for each of them sets noneIsUsual, which keeps usualBelow at zero.
+	usualBelow  uint64
+	noneIsUsual bool
 }
 
-// tryAdd counts a wait that sets no record and overflows nothing.
-func (w *waits) tryAdd(wait time.Duration) bool {
-	if uint64(wait) <= uint64(w.longest) && w.total+wait >= 0 {
-		w.total += wait
-		return true
+func (w *waits) learnUsual() {
+	if !w.noneIsUsual {
+		w.usualBelow = uint64(w.longest) + 1
 	}
-	return false
 }
 
-// add counts the wait from arrived to now, and returns it. It is for
-// what tryAdd refuses, and should stay out of the engine's loop.
-//
-//go:noinline
-func (w *waits) add(arrived, now Time) time.Duration {
-	wait := now.Sub(arrived)
-	w.longest = max(w.longest, wait)
-	if w.total+wait < 0 {
-		w.total, w.spilled = 0, w.spilled+w.total.Seconds()
+// add counts any wait, and returns it. One that has overflowed counts as the longest there is.
+func (w *waits) add(wait time.Duration) time.Duration {
+	if uint64(wait) > uint64(w.longest) {
+		w.longest = time.Duration(min(uint64(wait), math.MaxInt64))
+		wait = w.longest
 	}
-	w.total += wait
+	w.addUp(wait)
 	return wait
 }
 
-// Stats returns the totals so far. In a handler they include the current event.
-func (e *Engine[T]) Stats() Stats {
-	sent := e.next - e.origin - sum(e.counters.skipped)
-	return e.counters.stats(sent, e.counters.stored-uint64(e.held), e.allHeld(), e.peakHeld, e.timeout)
+func (w *waits) addUp(wait time.Duration) {
+	if w.total+wait < 0 {
+		w.total, w.spilled = 0, w.spilled+float64(w.total)/1e9
+	}
+	w.total += wait
 }
 
-func (c *counters) stats(sent, buffered uint64, held, peakHeld int, timeout time.Duration) Stats {
-	dropped := sum(c.dropped)
+func (c *counters) stats(timeout time.Duration) Stats {
+	sent, held := c.sent(), c.held()
+	dropped := sum(&c.dropped)
 	return Stats{
 		Pushed:           sent + dropped + uint64(held),
 		Sent:             sent,
-		SentPassthru:     sent - buffered,
-		SentBuffered:     buffered,
+		SentPassthru:     c.passed,
+		SentBuffered:     c.buffered,
 		Dropped:          dropped,
 		DroppedLate:      c.dropped[Late],
 		DroppedDuplicate: c.dropped[Duplicate],
@@ -103,21 +115,21 @@ func (c *counters) stats(sent, buffered uint64, held, peakHeld int, timeout time
 		DroppedAborted:   c.dropped[Aborted],
 		DroppedEvicted:   c.dropped[Evicted],
 		DroppedStale:     c.dropped[Stale],
-		Skipped:          sum(c.skipped),
+		Skipped:          sum(&c.skipped),
 		SkippedFull:      c.skipped[Full],
 		SkippedTimeout:   c.skipped[Timeout],
 		SkippedFlush:     c.skipped[Flush],
 		SkippedManual:    c.skipped[Manual],
 		Restarts:         c.restarts,
 		Held:             held,
-		PeakHeld:         peakHeld,
+		PeakHeld:         c.peakHeld,
 		TotalWaitSeconds: c.waits.spilled + c.waits.total.Seconds(),
 		LongestWait:      c.waits.longest,
 		Timeout:          timeout,
 	}
 }
 
-func sum(byReason [reasonCount]uint64) (total uint64) {
+func sum(byReason *[reasonCount]uint64) (total uint64) {
 	for _, n := range byReason {
 		total += n
 	}

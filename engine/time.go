@@ -16,6 +16,14 @@ const (
 	never    Time = math.MaxInt64
 )
 
+// after is Time.Add for a duration that is not negative. Unlike that, it is inlined in a user's package.
+func after(t Time, d time.Duration) Time {
+	if t+Time(d) < t {
+		return never
+	}
+	return t + Time(d)
+}
+
 var processStart = time.Now()
 
 // Now reads the real monotonic clock, which starts with the process.

@@ -1,12 +1,13 @@
 package ringbuf
 
 import (
+	"maps"
 	"math"
 	"testing"
 	"time"
 )
 
-// The contract is checked in engine/buffertest. These tests are about memory and shape.
+// The contract is checked in engine/buffertest, and the ring's shape in internal/ring.
 
 func drain(r *Ring[int], from uint64) (next uint64) {
 	for more := true; more; {
@@ -15,38 +16,6 @@ func drain(r *Ring[int], from uint64) (next uint64) {
 		from += uint64(len(run))
 	}
 	return from
-}
-
-func stalledRing(held uint64) *Ring[int] {
-	r := New[int]()
-	for pos := range held {
-		r.Insert(0, pos+1, Entry[int]{})
-	}
-	return r
-}
-
-func TestDenseLoadGrowsTheRing(t *testing.T) {
-	if r := stalledRing(100_000); r.size() != 1<<17 || r.far.len != 0 {
-		t.Errorf("%d slots, %d beyond them", r.size(), r.far.len)
-	}
-}
-
-func TestSparseLoadLeavesTheRingSmallAndTheTreeShallow(t *testing.T) {
-	r := New[int]()
-	for i := range uint64(100_000) {
-		r.Insert(0, 1000*(i+1), Entry[int]{})
-	}
-	var height func(*node[int]) int
-	height = func(n *node[int]) int {
-		if n == nil {
-			return 0
-		}
-		return 1 + max(height(n.left), height(n.right))
-	}
-	// The expected height is about 42, and the odds of twice that are negligible.
-	if r.size() != blockSlots || height(r.far.root) > 90 {
-		t.Errorf("%d slots, a tree of height %d", r.size(), height(r.far.root))
-	}
 }
 
 func TestMemoryIsGivenBackAfterABurst(t *testing.T) {
@@ -66,67 +35,36 @@ func TestMemoryIsGivenBackAfterABurst(t *testing.T) {
 			}
 		},
 	} {
-		r := stalledRing(100_000)
+		r := New[int]()
+		for pos := range uint64(100_000) {
+			r.Insert(0, pos+1, Entry[int]{})
+		}
 		calm(r, drain(r, 1))
-		if r.size() > keptSlots {
-			t.Errorf("%s: %d slots are left", name, r.size())
+		if slots := len(r.parts.Ring.Slots()); slots > 1024 {
+			t.Errorf("%s: %d slots are left", name, slots)
 		}
 	}
 }
 
-func TestSpareNodesAreGivenBack(t *testing.T) {
+func TestClaimedEntriesAreHeldWhateverTheirTime(t *testing.T) {
 	r := New[int]()
-	for i := range uint64(10_000) {
-		r.Insert(0, (i+1)<<20, Entry[int]{})
+	if r.Claim(3) != nil {
+		t.Error("a claim was granted before any floor was named")
 	}
-	for lowest, ok := r.Lowest(); ok; lowest, ok = r.Lowest() {
-		drain(r, lowest)
+	want := map[uint64]Entry[int]{11: {1, math.MinInt64}, 12: {2, 0}, 13: {3, math.MinInt64}, 500: {4, math.MaxInt64}}
+	r.Insert(10, 11, want[11])
+	claims := map[uint64]*Entry[int]{12: r.Claim(12), 13: r.Claim(13), 500: r.Claim(500)}
+	if r.Claim(11) != nil || r.Claim(12) != nil || r.Claim(9) != nil {
+		t.Error("a position was claimed that is held, or below the floor")
 	}
-	r.Reset()
-	r.Reset()
-	if r.far.spare != nil {
-		t.Errorf("%d spare nodes are left", r.far.spares)
+	for pos, entry := range claims {
+		*entry = want[pos]
 	}
-}
-
-func TestShrinkingKeepsWhatNoLongerFits(t *testing.T) {
-	r := stalledRing(100_000)
-	next := drain(r, 1)
-	r.Insert(next, next+5, Entry[int]{Value: 1})
-	r.Insert(next, next+90_000, Entry[int]{Value: 2})
-	r.review()
-	r.review()
-	if r.size() > keptSlots || r.Insert(next, next+90_000, Entry[int]{}) {
-		t.Fatalf("%d slots, or a duplicate was taken", r.size())
+	if got := maps.Collect(r.All()); !maps.Equal(got, want) {
+		t.Errorf("got %v, want %v", got, want)
 	}
-	for want, pos := range []uint64{next + 5, next + 90_000} {
-		if lowest, _ := r.Lowest(); lowest != pos {
-			t.Fatalf("lowest is %d, want %d", lowest, pos)
-		}
-		if run, _ := r.TakeRun(pos); len(run) != 1 || run[0].Value != want+1 {
-			t.Errorf("at %d: %v", pos, run)
-		}
-	}
-}
-
-func TestLowestScansOnlyTheGap(t *testing.T) {
-	const n = 1 << 14
-	r := New[int]()
-	for i := range uint64(n / 4) { // sparse, so these go into the tree
-		r.Insert(0, 32*(i+1), Entry[int]{})
-	}
-	for i := range uint64(2 * n) { // dense, so the ring grows past them
-		r.Insert(0, 9*n+i, Entry[int]{})
-	}
-	scanned := 0
-	for more := r.count > 0; more; more = r.count > 0 {
-		before := r.usage.untilReview
-		lowest, _ := r.Lowest()
-		scanned += before - r.usage.untilReview
-		drain(r, lowest)
-	}
-	if scanned == 0 || scanned > n {
-		t.Errorf("scanned %d blocks", scanned)
+	if next := drain(r, 11); next != 14 {
+		t.Errorf("the run ends before %d", next)
 	}
 }
 

@@ -102,8 +102,6 @@ func (o Options) configure(s *Source) error {
 	switch {
 	case c.AdaptLate != 0 && c.MaxWait == 0:
 		return errors.New("--adapt-late needs --max-wait as its ceiling")
-	case c.AdaptLate != 0 && s.Keyed:
-		return errors.New("--adapt-late is for a single stream, without keys or epochs")
 	case c.Join && o.First != nil:
 		return errors.New("--join is for an unknown first position, so it excludes --first")
 	case c.Strict && (c.Join || c.MaxJump != 0 || c.AdaptLate != 0):

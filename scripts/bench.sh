@@ -5,7 +5,7 @@
 #
 #   --old REV [--new REV]  compare two git revisions; --new defaults to the working tree
 #   --bench REGEXP         which benchmarks (default: Push and PushBatch, all but pion);
-#                          others are Scale, Pointers, Keyed, Concurrent, Latency and WorkerPool
+#                          others are SendRun, Deadline, Scale, Pointers, Keyed, Concurrent, Latency and WorkerPool
 #   --count N              runs of each (default: 10)
 #   --benchtime D          least time for each (default: 100ms)
 #   --out DIR              keep the raw results there
@@ -13,6 +13,9 @@
 # It also takes --value-size, and the settings, overrides and columns of `reseq compare`.
 # With no SOURCE it runs the four headline scenarios. Where libdpdk-dev and pkg-config are
 # installed, DPDK's rte_reorder joins the table across buffers.
+#
+# The working tree's benchmarks are built in a module of their own, as a user's program is,
+# against each revision. Those that a revision cannot build are left out for it.
 set -euo pipefail
 source "$(dirname "$0")/common.sh"
 
@@ -22,7 +25,7 @@ parse_args "$@"
 [[ -z $new || -n $old ]] || fail "--new needs --old"
 [[ $count =~ ^[1-9][0-9]*$ ]] || fail "--count is $count; use a whole number from 1"
 if [[ -z $bench ]]; then
-	bench='^BenchmarkPush(Batch)?$//buffer=(map|heap|dpdk|ring|btree|slice)$'
+	bench='^BenchmarkPush(Batch)?$//buffer=(map|heap|dpdk|ring|ring-by-interface|btree|slice)$'
 	((sources)) || bench_args+=(-source in-order -source depth-5 -source depth-64 -source depth-4096)
 fi
 
@@ -30,17 +33,24 @@ work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 mkdir -p "${out:=$work}"
 
-# build SIDE REV builds the benchmarks of a revision, or of the working tree.
+# build SIDE REV builds the benchmarks against a revision, or against the working tree.
 build() {
-	local tree=$root
+	local tree=$root dir=$work/$1 module errors broken
 	if [[ -n $2 ]]; then
 		git -C "$root" rev-parse --quiet --verify --end-of-options "$2^{commit}" >/dev/null || fail "no revision $2"
 		tree=$work/$1-tree
 		mkdir "$tree"
 		git -C "$root" archive "$2" | tar -x -C "$tree"
-		[[ -d $tree/bench ]] || fail "revision $2 has no benchmarks"
 	fi
-	go -C "$tree" test -c -o "$work/$1.test" ./bench
+	mkdir "$dir"
+	cp "$root"/bench/*.go "$root"/go.{mod,sum} "$dir"
+	module=$(go -C "$root" list -m)
+	go -C "$dir" mod edit -module example.com/bench -require "$module@v0.0.0" -replace "$module=$tree"
+	until errors=$(go -C "$dir" test -c -mod=mod -trimpath -vet=off -o "$work/$1.test" . 2>&1); do
+		broken=$(grep -oE '^\./[a-z_]+_test\.go' <<<"$errors" | sort -u) && [[ -n $2 ]] || fail "cannot build the benchmarks: $errors"
+		echo "left out for $2:" $broken >&2
+		(cd "$dir" && rm $broken)
+	done
 	: >"$out/$1.txt"
 }
 

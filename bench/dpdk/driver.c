@@ -11,16 +11,18 @@
 #include <rte_lcore.h>
 #include <rte_reorder.h>
 
-struct job { uint64_t messages, first, window, burst; };
+struct job { uint64_t messages, first, window, burst, inlined; };
 struct message { uint64_t pos, payload; };
 struct result { uint64_t sum, sum_of_sums, nanoseconds; };
 
 static struct result result;
 
-static void add_to_checksum(uint64_t pos, uint64_t payload) {
-	result.sum += pos ^ payload;
-	result.sum_of_sums += result.sum;
+static inline void add_to(struct result *sums, uint64_t pos, uint64_t payload) {
+	sums->sum += pos ^ payload;
+	sums->sum_of_sums += sums->sum;
 }
+
+static void add_to_checksum(uint64_t pos, uint64_t payload) { add_to(&result, pos, payload); }
 
 // Like every other contender, it hands messages on through a pointer to a function.
 void (*handler)(uint64_t pos, uint64_t payload) = add_to_checksum;
@@ -41,7 +43,8 @@ static uint64_t *payload_of(struct rte_mbuf *m) { return (uint64_t *)&m->next; }
 
 // The free packets are a stack, so the one in use is warm, and a drain returns them by itself.
 static inline __attribute__((always_inline)) void pass(
-	struct rte_reorder_buffer *buffer, struct rte_mbuf **stack, struct job job, const struct message *input, uint64_t burst) {
+	struct rte_reorder_buffer *buffer, struct rte_mbuf **stack, struct job job, const struct message *input,
+	uint64_t burst, int inlined) {
 	struct rte_mbuf **top = stack + job.window;
 	uint64_t next = job.first;
 	for (uint64_t i = 0; i < job.messages;) {
@@ -51,7 +54,14 @@ static inline __attribute__((always_inline)) void pass(
 			*payload_of(m) = input[i].payload;
 			require(rte_reorder_insert(buffer, m) == 0, "insert");
 		}
-		for (unsigned n = rte_reorder_drain(buffer, top, job.window); n > 0; n--)
+		unsigned n = rte_reorder_drain(buffer, top, job.window);
+		if (inlined) { // as a handler of SendRun would: one loop over the run, with its sums in registers
+			struct result sums = result;
+			for (; n > 0; n--)
+				add_to(&sums, next++, *payload_of(*top++));
+			result = sums;
+		}
+		for (; n > 0; n--)
 			handler(next++, *payload_of(*top++));
 	}
 }
@@ -81,9 +91,11 @@ int main(int argc, char **argv) {
 		restart(buffer, packets, job.first);
 		result = (struct result){.nanoseconds = -now()};
 		if (job.burst == 1) // so that the compiler drops the inner loop
-			pass(buffer, stack, job, input, 1);
+			pass(buffer, stack, job, input, 1, 0);
+		else if (job.inlined)
+			pass(buffer, stack, job, input, job.burst, 1);
 		else
-			pass(buffer, stack, job, input, job.burst);
+			pass(buffer, stack, job, input, job.burst, 0);
 		result.nanoseconds += now();
 		require(fwrite(&result, sizeof result, 1, results) == 1 && fflush(results) == 0, "write the result");
 	}

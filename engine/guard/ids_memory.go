@@ -1,12 +1,12 @@
 package guard
 
 import (
-	"container/heap"
 	"context"
 	"sync"
 	"time"
 
 	"github.com/reseq/reseq/engine"
+	"github.com/reseq/reseq/internal/heap"
 )
 
 // NewMemoryIDs returns a store that ends with the process. While it has maxIDs
@@ -23,7 +23,7 @@ type memoryIDs struct {
 	maxIDs    int
 	clock     func() engine.Time
 	ids       map[string]*idRecord
-	expiries  expiryHeap // the same records
+	expiries  heap.Heap[*idRecord] // the same records
 	lastToken uint64
 }
 
@@ -77,40 +77,18 @@ func (m *memoryIDs) Release(_ context.Context, id string, token uint64) error {
 // expire forgets what is due, and returns the time.
 func (m *memoryIDs) expire() engine.Time {
 	now := m.clock()
-	for len(m.expiries) > 0 && m.expiries[0].expires <= now {
-		m.remove(m.expiries[0])
+	for len(m.expiries) > 0 && m.expiries[0].Value.expires <= now {
+		m.remove(m.expiries[0].Value)
 	}
 	return now
 }
 
 func (m *memoryIDs) add(r *idRecord) {
 	m.ids[r.id] = r
-	heap.Push(&m.expiries, r)
+	m.expiries.Push(heap.Item[*idRecord]{Rank: int64(r.expires), Value: r, Index: &r.index})
 }
 
 func (m *memoryIDs) remove(r *idRecord) {
 	delete(m.ids, r.id)
-	heap.Remove(&m.expiries, r.index)
-}
-
-type expiryHeap []*idRecord
-
-func (h expiryHeap) Len() int           { return len(h) }
-func (h expiryHeap) Less(i, j int) bool { return h[i].expires < h[j].expires }
-
-func (h expiryHeap) Swap(i, j int) {
-	h[i], h[j] = h[j], h[i]
-	h[i].index, h[j].index = i, j
-}
-
-func (h *expiryHeap) Push(record any) {
-	r := record.(*idRecord)
-	r.index, *h = len(*h), append(*h, r)
-}
-
-func (h *expiryHeap) Pop() any {
-	last := len(*h) - 1
-	r := (*h)[last]
-	(*h)[last], *h = nil, (*h)[:last]
-	return r
+	m.expiries.Remove(r.index)
 }

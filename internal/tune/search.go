@@ -86,7 +86,7 @@ func (d *data) adaptive(s Settings, o Objective, fits func(Settings) bool) (Sett
 
 // canAdapt wants enough messages for the learner to have seen some tens of late ones.
 func (d *data) canAdapt(share float64) bool {
-	return !d.source.Keyed && share >= minAdaptLate && share*float64(d.sendable) >= 20
+	return share >= minAdaptLate && share*float64(d.sendable) >= 20
 }
 
 func waitsUpTo(longest time.Duration) []time.Duration {

@@ -57,7 +57,9 @@ func (q *Queue[T]) Next() []T {
 	for range q.lanes {
 		l, c := &q.lanes[q.consumer.current], &q.consumer.cursors[q.consumer.current]
 		if c.head != c.tail {
-			step()
+			if explored {
+				step()
+			}
 			items := l.slots[c.head&uint64(len(l.slots)-1):]
 			return items[:min(uint64(len(items)), c.tail-c.head)]
 		}
@@ -75,7 +77,9 @@ func (q *Queue[T]) Release(items []T) {
 	}
 	l, c := &q.lanes[q.consumer.current], &q.consumer.cursors[q.consumer.current]
 	c.head += uint64(len(items))
-	step()
+	if explored {
+		step()
+	}
 	clear(items)
 	l.head.Store(c.head)
 	q.admit(q.Size() / 2) // so that their producers refill the lanes meanwhile

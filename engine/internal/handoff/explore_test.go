@@ -30,7 +30,7 @@ type put struct {
 type world struct {
 	script
 	queue   *Queue[int]
-	window  *Window // if windowAhead is set, item n waits until n-windowAhead-1 is delivered
+	window  *Window[int] // if windowAhead is set, item n waits until n-windowAhead-1 is delivered
 	threads []*explore.Thread
 
 	// Sets of items.
@@ -42,7 +42,7 @@ type world struct {
 func (s script) program() explore.Program {
 	w := &world{script: s, queue: New[int](s.lanes, s.slots, s.spins)}
 	if s.windowAhead > 0 {
-		w.window = NewWindow(s.windowAhead, 2)
+		w.window = NewWindow[int](s.windowAhead, 2)
 	}
 	for i := range s.producers {
 		w.threads = append(w.threads, &explore.Thread{Name: fmt.Sprint("producer", i), Hint: i / 2, Run: func() { w.produce(s.producers[i]) }})
@@ -187,7 +187,7 @@ func (w *world) check() error {
 
 func (w *world) shared() uint64 {
 	q := w.queue
-	hash := explore.Mix(w.accepted, w.refused, w.delivered, uint64(w.finished), q.closed.real.Load(), q.parked.real.Load(),
+	hash := explore.Mix(w.accepted, w.refused, w.delivered, uint64(w.finished), q.closed.value, q.parked.value,
 		uint64(len(q.wake)), uint64(q.consumer.current), uint64(q.consumer.collected))
 	if isReady(q.done) {
 		hash = explore.Mix(hash, 1)
@@ -200,7 +200,7 @@ func (w *world) shared() uint64 {
 	}
 	for i := range q.lanes {
 		l, c := &q.lanes[i], q.consumer.cursors[i]
-		hash = explore.Mix(hash, l.state.real.Load(), l.head.real.Load(), c.head, c.tail)
+		hash = explore.Mix(hash, l.state.value, l.head.value, c.head, c.tail)
 		if c.sealed {
 			hash = explore.Mix(hash, 1)
 		}
@@ -209,7 +209,7 @@ func (w *world) shared() uint64 {
 		}
 	}
 	if w.window != nil {
-		hash = explore.Mix(hash, w.window.limit.real.Load(), w.window.closed.real.Load())
+		hash = explore.Mix(hash, w.window.limit.value, w.window.closed.value)
 		for i := range w.window.reached {
 			hash = explore.Mix(hash, w.window.reached[i].armed.name.Load())
 		}

@@ -4,17 +4,20 @@ package handoff
 
 import "sync/atomic"
 
-// With the explore tag, each of these hands control to a deterministic
-// scheduler. Here they compile to the bare operation, or to nothing.
+// With the explore tag, each hook hands control to a deterministic scheduler. Here every call
+// of one is behind this constant, since a user's package could not inline even an empty function.
+const explored = false
 
 type (
-	word           = atomic.Uint64
 	channelPointer = atomic.Pointer[chan struct{}]
 	door[T any]    = channelDoor[T]
 )
 
-// step stands before each shared access that is not atomic.
+// step stands before each shared access.
 func step() {}
+
+// saw follows each shared access that reads.
+func saw(uint64) {}
 
 // beforeReceive stands before a receive that may block.
 func beforeReceive(_, _ <-chan struct{}) {}
@@ -23,4 +26,5 @@ func beforeReceive(_, _ <-chan struct{}) {}
 // still matter at this place. It lets an exploration see that two runs have met.
 func knowsOnly(string, ...uint64) {}
 
-func laneHint() int { return stackHint() }
+// exploredHint returns the lane that an explored thread should try first.
+func exploredHint() (lane int, ok bool) { return 0, false }

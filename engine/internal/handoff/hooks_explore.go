@@ -9,24 +9,7 @@ import (
 	"github.com/reseq/reseq/engine/internal/explore"
 )
 
-type word struct{ real atomic.Uint64 }
-
-func (w *word) Load() uint64 {
-	explore.Step()
-	value := w.real.Load()
-	explore.Observe(value)
-	return value
-}
-
-func (w *word) Store(value uint64) {
-	explore.Step()
-	w.real.Store(value)
-}
-
-func (w *word) CompareAndSwap(old, value uint64) bool {
-	explore.Step()
-	return observe(w.real.CompareAndSwap(old, value))
-}
+const explored = true
 
 type channelPointer struct {
 	real atomic.Pointer[chan struct{}]
@@ -57,6 +40,8 @@ func observe(outcome bool) bool {
 
 func step() { explore.Step() }
 
+func saw(value uint64) { explore.Observe(value) }
+
 func knowsOnly(place string, values ...uint64) {
 	explore.Forget(explore.Mix(maphash.String(placeSeed, place), values...))
 }
@@ -80,9 +65,4 @@ func isReady(c <-chan struct{}) bool {
 	}
 }
 
-func laneHint() int {
-	if hint, ok := explore.Hint(); ok {
-		return hint
-	}
-	return stackHint()
-}
+func exploredHint() (lane int, ok bool) { return explore.Hint() }

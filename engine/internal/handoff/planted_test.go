@@ -15,7 +15,7 @@ import (
 func TestPlantedBugsAreCaught(t *testing.T) {
 	for name, bug := range map[string]struct{ file, correct, broken, want string }{
 		"publish before write": {
-			"queue.go", "	step()\n	n := copy(", "	l.state.Store(2*(tail+uint64(len(items))) | borrowed)\n	step()\n	n := copy(",
+			"queue.go", "	n := copy(", "	l.state.Store(2*(tail+uint64(len(items))) | borrowed)\n	step()\n	n := copy(",
 			"never put",
 		},
 		"a missed wake-up": {
@@ -23,7 +23,7 @@ func TestPlantedBugsAreCaught(t *testing.T) {
 			"the consumer sleeps",
 		},
 		"a reused slot": {
-			"consume.go", "	step()\n	clear(items)\n	l.head.Store(c.head)", "	l.head.Store(c.head)\n	step()\n	clear(items)",
+			"consume.go", "	clear(items)\n	l.head.Store(c.head)", "	l.head.Store(c.head)\n	step()\n	clear(items)",
 			"was not collected",
 		},
 		"a frozen producer keeps the wake-up": {

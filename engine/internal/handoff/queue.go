@@ -27,8 +27,8 @@ type padding [128]byte
 // Queue takes items from any goroutine. The methods in consume.go are for one goroutine only.
 type Queue[T any] struct {
 	lanes  []lane[T] // a power of two of them
-	closed word      // 0 or 1
-	parked word      // 1 while the consumer may be waiting for wake
+	closed word[T]   // 0 or 1
+	parked word[T]   // 1 while the consumer may be waiting for wake
 	wake   chan struct{}
 	done   chan struct{} // closed by Close
 	spins  int
@@ -44,11 +44,11 @@ type lane[T any] struct {
 	_     padding
 	// state is twice the count of items ever published, plus one while the lane
 	// is borrowed. Only its borrower changes a borrowed lane. It only ever rises.
-	state word
+	state word[T]
 	_     padding
 	// head counts the items ever released. Slots from head up to the count
 	// published are the consumer's; the others are the borrower's.
-	head word
+	head word[T]
 	_    padding
 }
 
@@ -75,19 +75,23 @@ func (q *Queue[T]) Size() int { return len(q.lanes) * q.LaneSize() }
 // TryPut never blocks.
 func (q *Queue[T]) TryPut(item T) error {
 	// The usual case is the first step of borrow, without its loops.
-	index := laneHint() & (len(q.lanes) - 1)
+	index := laneHint[T]() & (len(q.lanes) - 1)
 	l := &q.lanes[index]
 	state := l.state.Load()
 	tail := state / 2
 	if !q.Closed() && l.hasRoom(state, l.head.Load(), 1) && l.state.CompareAndSwap(state, state|borrowed) {
-		knowsOnly("borrowed", uint64(index), state)
+		if explored {
+			knowsOnly("borrowed", uint64(index), state)
+		}
 	} else {
 		var err error
 		if l, tail, err = q.borrow(1); err != nil {
 			return err
 		}
 	}
-	step()
+	if explored {
+		step()
+	}
 	l.slots[tail&uint64(len(l.slots)-1)] = item
 	q.publish(l, tail+1)
 	return nil
@@ -105,13 +109,17 @@ func (q *Queue[T]) Put(ctx context.Context, items []T) error {
 	}
 	l, tail, err := q.borrow(uint64(len(items)))
 	if errors.Is(err, ErrFull) {
-		knowsOnly("lanes are full")
+		if explored {
+			knowsOnly("lanes are full")
+		}
 		return q.door.offer(ctx, slices.Clone(items), q.done)
 	}
 	if err != nil {
 		return err
 	}
-	step()
+	if explored {
+		step()
+	}
 	n := copy(l.slots[tail&uint64(len(l.slots)-1):], items)
 	copy(l.slots, items[n:])
 	q.publish(l, tail+uint64(len(items)))
@@ -121,10 +129,14 @@ func (q *Queue[T]) Put(ctx context.Context, items []T) error {
 // Close makes later puts fail, and frees those that are parked. It never blocks.
 func (q *Queue[T]) Close() {
 	if q.closed.CompareAndSwap(0, 1) {
-		step()
+		if explored {
+			step()
+		}
 		close(q.done)
 	}
-	step()
+	if explored {
+		step()
+	}
 	q.Wake()
 }
 
@@ -133,7 +145,7 @@ func (q *Queue[T]) Closed() bool { return q.closed.Load() != 0 }
 
 // borrow takes a free lane with room for n items, and returns its count of published items.
 func (q *Queue[T]) borrow(n uint64) (_ *lane[T], tail uint64, _ error) {
-	first := laneHint()
+	first := laneHint[T]()
 	// The counters only rise, so if two scans find the same sum, there was an
 	// instant at which no free lane had room; a lost race shows in the next sum.
 	// Each further scan means that another goroutine made progress.
@@ -147,7 +159,9 @@ func (q *Queue[T]) borrow(n uint64) (_ *lane[T], tail uint64, _ error) {
 			l := &q.lanes[index]
 			state, head := l.state.Load(), l.head.Load()
 			if l.hasRoom(state, head, n) && l.state.CompareAndSwap(state, state|borrowed) {
-				knowsOnly("borrowed", uint64(index), state)
+				if explored {
+					knowsOnly("borrowed", uint64(index), state)
+				}
 				return l, state / 2, nil
 			}
 			sum += state + head
@@ -170,14 +184,21 @@ func (q *Queue[T]) publish(l *lane[T], tail uint64) {
 	// clears it. If the first producer cleared it, and froze before sending,
 	// the others would leave the consumer asleep.
 	if q.parked.Load() != 0 {
-		step()
+		if explored {
+			step()
+		}
 		q.Wake()
 	}
 }
 
-// stackHint differs between goroutines and is steady in each, so that each
-// tends to keep one lane, and that lane's cache lines. Any value would be correct.
-func stackHint() int {
+// laneHint differs between goroutines and is steady in each, so that each tends to keep one
+// lane, and that lane's cache lines. Any value would be correct. It is generic as word is.
+func laneHint[Owner any]() int {
+	if explored {
+		if lane, ok := exploredHint(); ok {
+			return lane
+		}
+	}
 	var onStack byte
 	const golden, smallestStack = 0x9e3779b97f4a7c15, 2048
 	return int(uint64(uintptr(unsafe.Pointer(&onStack))/smallestStack) * golden >> 48)

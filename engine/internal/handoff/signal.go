@@ -25,13 +25,17 @@ func (s *signal) arm() <-chan struct{} {
 
 func (s *signal) fire() {
 	if shared := s.armed.Load(); shared != nil && s.armed.CompareAndSwap(shared, nil) {
-		step()
+		if explored {
+			step()
+		}
 		close(*shared)
 	}
 }
 
 func wait(ctx context.Context, fired <-chan struct{}) error {
-	beforeReceive(fired, ctx.Done())
+	if explored {
+		beforeReceive(fired, ctx.Done())
+	}
 	select {
 	case <-fired:
 		return nil

@@ -1,0 +1,114 @@
+// Package adapt learns the timeout for Config.AdaptLate.
+package adapt
+
+import (
+	"math"
+	"slices"
+	"time"
+)
+
+const (
+	// The window is long enough to hold this many messages of the accepted
+	// share. More would steady the timeout, and make it slower to follow a storm.
+	lateInWindow = 10
+	// The window moves on by one of these parts at a time.
+	windowParts = 8
+	// The ceiling holds until the accepted share of what was seen is this much of
+	// a message. To wait for a whole one would save 1.4 drops, once, and make a
+	// loss at the start cost 16 times the waiting.
+	leastToLearnFrom = 0.25
+)
+
+// Learner finds the wait that would have dropped the accepted share of the latest messages.
+//
+// A message's lateness is the time since a higher position first arrived, and
+// it is dropped exactly if that exceeds the timeout. The next message exceeds
+// the k-th greatest of n latenesses with a chance of k/(n+1), whatever their
+// distribution. So only the greatest few of each part of the window are kept.
+type Learner struct {
+	share    float64
+	partSize int
+	seen     int // messages in the window
+	// The newest part is first, and not full. Each is in falling order.
+	parts [windowParts + 1][lateInWindow]time.Duration
+	wait  time.Duration
+}
+
+// New returns a learner that accepts so large a share of late messages.
+func New(share float64) *Learner {
+	return &Learner{share: share, partSize: int(math.Ceil(lateInWindow / share / windowParts)), wait: math.MaxInt64}
+}
+
+// Wait returns what was learned, or the longest duration while too little was seen.
+func (l *Learner) Wait() time.Duration { return l.wait }
+
+// Add takes one message's lateness, and reports whether Wait may have changed.
+func (l *Learner) Add(lateness time.Duration) bool {
+	newest, rank := &l.parts[0], l.rank()
+	for i, carried := 0, lateness; carried > newest[lateInWindow-1]; i++ {
+		if carried > newest[i] {
+			carried, newest[i] = newest[i], carried
+		}
+	}
+	l.seen++
+	movesOn := l.seen%l.partSize == 0
+	if movesOn {
+		copy(l.parts[1:], l.parts[:])
+		l.parts[0] = [lateInWindow]time.Duration{}
+		l.seen = min(l.seen, windowParts*l.partSize)
+	}
+	if !movesOn && lateness <= l.wait && rank == l.rank() {
+		return false
+	}
+	l.update()
+	return true
+}
+
+// rank is how many of the window may be late, or zero while too few were seen.
+func (l *Learner) rank() int {
+	if l.share*float64(l.seen) < leastToLearnFrom {
+		return 0
+	}
+	return min(max(int(l.share*float64(l.seen+1)), 1), lateInWindow)
+}
+
+func (l *Learner) update() {
+	var all [len(l.parts) * lateInWindow]time.Duration
+	for i := range l.parts {
+		copy(all[i*lateInWindow:], l.parts[i][:])
+	}
+	slices.Sort(all[:])
+	if l.wait = math.MaxInt64; l.rank() > 0 {
+		l.wait = all[len(all)-l.rank()]
+	}
+}
+
+// State is what a snapshot keeps of a learner. It is zero for none.
+type State struct {
+	PartSize, Seen int
+	Latenesses     []time.Duration
+}
+
+// Save may be called on nil.
+func (l *Learner) Save() (s State) {
+	if l != nil {
+		s.PartSize, s.Seen = l.partSize, l.seen
+		for i := range l.parts {
+			s.Latenesses = append(s.Latenesses, l.parts[i][:]...)
+		}
+	}
+	return s
+}
+
+// Resume takes over a state, unless that is for another share or l is nil.
+func (l *Learner) Resume(s State) bool {
+	if l == nil || s.PartSize != l.partSize || len(s.Latenesses) != len(l.parts)*lateInWindow {
+		return false
+	}
+	for i := range l.parts {
+		copy(l.parts[i][:], s.Latenesses[i*lateInWindow:])
+	}
+	l.seen = s.Seen
+	l.update()
+	return true
+}

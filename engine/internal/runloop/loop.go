@@ -1,0 +1,168 @@
+package runloop
+
+import (
+	"time"
+
+	"github.com/reseq/reseq/engine/internal/handoff"
+	"github.com/reseq/reseq/ringbuf"
+)
+
+// loop is the state of the goroutine that calls the handler.
+type loop[M any] struct {
+	queue   *handoff.Queue[M]
+	calls   chan call
+	core    Core[M]
+	clock   func() ringbuf.Time
+	now     ringbuf.Time
+	inHand  []M  // given to the core, and not yet released
+	busy    bool // messages last came at a high rate
+	alarm   *time.Timer
+	alarmAt ringbuf.Time
+}
+
+const (
+	// Spinning pays only if messages are closer than this. In a trickle it adds
+	// latency, because a parked loop resumes at once on its producer's core.
+	busyInterval = time.Microsecond
+	// Under load, a turn that took in fewer messages than this was too early.
+	efficientTurn = 128
+)
+
+// turn takes in what is queued, gives up on what is overdue, and waits if there was nothing to do.
+func (r *loop[M]) turn() (flushed bool) {
+	// The queue's lanes are read one after another, so a message can be seen
+	// before one that was pushed earlier. But whatever was pushed before the
+	// mark is seen after it, so the mark decides what is overdue.
+	closed, calls := r.queue.Closed(), len(r.calls)
+	r.core.Mark(r.now)
+	events, before := r.core.Events(), r.now
+	taken := r.takeIn()
+	if taken > 0 {
+		r.busy = taken > 1 && r.now.Sub(before) < time.Duration(taken)*busyInterval
+	}
+	for !r.core.Halted() && r.core.Overdue() {
+		// The handler may have been slow, so look again before each loss. A limit
+		// on that keeps fast producers from outrunning the losses.
+		if events != r.core.Events() && taken < r.queue.Size() {
+			events = r.core.Events()
+			taken += r.takeIn()
+			continue
+		}
+		r.core.GiveUp()
+	}
+	if r.core.Halted() {
+		return false
+	}
+	if calls > 0 {
+		r.answer(calls)
+		return false
+	}
+	r.core.Publish()
+
+	switch {
+	case taken == 0 && closed && r.isSettled() && r.queue.Finished():
+		flushed = r.core.Finish(r.clock())
+		r.core.Publish()
+		return flushed
+	case (taken == 0 || !r.busy && !closed) && r.isSettled():
+		r.await()
+	case r.busy && taken < efficientTurn:
+		r.queue.Linger()
+	}
+	return false
+}
+
+func (r *loop[M]) answer(calls int) {
+	for range calls {
+		c := <-r.calls
+		c.do(r.now)
+		if r.core.Halted() { // the call may have been cut short
+			return
+		}
+		r.core.Publish()
+		close(c.done)
+	}
+}
+
+// isSettled reports whether another turn would find nothing to give up.
+func (r *loop[M]) isSettled() bool {
+	r.core.Mark(r.now)
+	return !r.core.Overdue()
+}
+
+func (r *loop[M]) takeIn() int {
+	r.core.BeforeLook()
+	n := r.queue.Collect()
+	r.now = r.clock() // after collecting, so that nothing arrives before its push
+	for r.inHand = r.queue.Next(); len(r.inHand) > 0; r.inHand = r.queue.Next() {
+		r.core.Take(r.now, r.inHand)
+		if r.core.Halted() { // some may be left, for abort
+			return n
+		}
+		r.queue.Release(r.inHand)
+	}
+	if n == 0 {
+		r.core.Take(r.now, nil)
+	}
+	return n
+}
+
+func (r *loop[M]) await() {
+	if deadline, ok := r.core.Deadline(); ok {
+		if deadline <= r.now {
+			return
+		}
+		// An alarm that is set and early will do, which spares most turns a timer.
+		if r.alarmAt <= r.now || deadline < r.alarmAt {
+			r.setAlarm(deadline)
+		}
+	}
+	r.queue.Await(r.busy)
+	r.busy = false
+}
+
+func (r *loop[M]) setAlarm(at ringbuf.Time) {
+	if r.alarmAt = at; r.alarm == nil {
+		r.alarm = time.AfterFunc(at.Sub(r.clock()), r.queue.Wake)
+	} else {
+		r.alarm.Reset(at.Sub(r.clock()))
+	}
+}
+
+func (r *loop[M]) stopAlarm() {
+	if r.alarm != nil {
+		r.alarm.Stop()
+	}
+}
+
+// abort drops all that is left, even if the handler panics for each.
+// Then the first panic goes on, which may be the one given.
+func (r *loop[M]) abort(failure any) {
+	reject := func(m M) {
+		defer func() {
+			if p := recover(); failure == nil {
+				failure = p
+			}
+		}()
+		r.core.Reject(m)
+	}
+	for _, m := range r.core.Abandon() {
+		reject(m)
+	}
+	r.queue.Release(r.inHand)
+	for !r.queue.Finished() {
+		if r.queue.Collect() == 0 {
+			r.queue.Await(false)
+		}
+		for messages := r.queue.Next(); len(messages) > 0; messages = r.queue.Next() {
+			for _, m := range messages {
+				reject(m)
+			}
+			r.queue.Release(messages)
+		}
+	}
+	r.core.Publish()
+	if failure != nil {
+		panic(failure)
+	}
+}

@@ -1,0 +1,100 @@
+// Package runloop gives a pure engine its queue, its goroutine and real time.
+package runloop
+
+import (
+	"context"
+	"errors"
+	"math"
+	"math/bits"
+	"runtime"
+	"sync/atomic"
+
+	"github.com/reseq/reseq/engine/internal/handoff"
+	"github.com/reseq/reseq/ringbuf"
+)
+
+const (
+	laneSlots          = 1024
+	minLanes, maxLanes = 8, 64
+	// Waking a parked goroutine takes longer than this many looks, of half a microsecond each.
+	spinsBeforeParking = 10
+	waitingCalls       = 16
+)
+
+// Shell is what other goroutines see of the loop. Its messages are of type M.
+type Shell[M any] struct {
+	Queue   *handoff.Queue[M]
+	calls   chan call
+	ended   chan struct{} // closed when Run returns
+	started atomic.Bool
+}
+
+// Core is an engine as the loop drives it: taking messages in and giving up
+// on them are separate steps, so that the loop can look at the queue in between.
+type Core[M any] interface {
+	// Mark notes the time, and the requests so far, before the queue is looked at.
+	Mark(now ringbuf.Time)
+	// BeforeLook precedes each look at the queue, of which a turn may have several.
+	BeforeLook()
+	// Take sends, holds or drops each message, and gives up on nothing.
+	Take(now ringbuf.Time, messages []M)
+	// Overdue reports whether something must be given up, judging by the time
+	// and requests of the mark, and by the messages taken before it.
+	Overdue() bool
+	// GiveUp acts once on what Overdue has just found.
+	GiveUp()
+	// Events changes with every call of the handler, any of which may be slow.
+	Events() uint64
+	Deadline() (at ringbuf.Time, ok bool)
+	// Finish flushes, and reports whether it got to the end.
+	Finish(now ringbuf.Time) bool
+	// Publish shows the core's state to other goroutines.
+	Publish()
+	// Halt makes the step that is under way return before its next send. Any goroutine may call it.
+	// Once Halted is seen, the loop takes no step but those below.
+	Halt()
+	Halted() bool
+	// Abandon returns what is held, and what a panic or a halt left of the last Take.
+	Abandon() []M
+	// Reject drops a message as aborted.
+	Reject(message M)
+}
+
+// Init comes before all else.
+func (s *Shell[M]) Init() {
+	cores, spins := runtime.GOMAXPROCS(0), spinsBeforeParking
+	if cores == 1 {
+		spins = 0 // nobody could make progress meanwhile
+	}
+	lanes := min(max(1<<bits.Len(uint(2*cores-1)), minLanes), maxLanes)
+	s.Queue, s.calls, s.ended = handoff.New[M](lanes, laneSlots, spins), make(chan call, waitingCalls), make(chan struct{})
+}
+
+// Started reports whether Run was called.
+func (s *Shell[M]) Started() bool { return s.started.Load() }
+
+// Run drives the core until the queue is closed and empty, ctx ends, or the core panics.
+func (s *Shell[M]) Run(ctx context.Context, core Core[M], clock func() ringbuf.Time, closeInput func()) (err error) {
+	if s.started.Swap(true) {
+		return errors.New("engine: Run was called twice")
+	}
+	defer close(s.ended)
+	defer context.AfterFunc(ctx, func() {
+		core.Halt()
+		closeInput()
+	})()
+	r := loop[M]{queue: s.Queue, calls: s.calls, core: core, clock: clock, now: clock(), alarmAt: math.MinInt64}
+	defer r.stopAlarm()
+	flushed := false
+	defer func() {
+		if !flushed {
+			err = ctx.Err()
+			closeInput()
+			r.abort(recover())
+		}
+	}()
+	for ctx.Err() == nil && !flushed {
+		flushed = r.turn()
+	}
+	return nil
+}

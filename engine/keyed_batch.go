@@ -1,0 +1,50 @@
+package engine
+
+// lookahead is how many messages of a batch are looked up together.
+const lookahead = 32
+
+// PushBatch acts as PushEpoch for each message, in the slice's order, which is left unchanged.
+// With many keys it is faster, because their cache misses overlap.
+func (k *Keyed[K, T]) PushBatch(now Time, batch []KeyedMessage[K, T]) {
+	k.begin(now)
+	for len(batch) > 0 {
+		batch = batch[k.pushSome(batch[:min(len(batch), lookahead)]):]
+	}
+	k.busy = false
+}
+
+// pushSome returns how many it has pushed.
+func (k *Keyed[K, T]) pushSome(batch []KeyedMessage[K, T]) int {
+	var found [lookahead]struct {
+		record *record[K, T]
+		number uint32
+	}
+	for i := range batch {
+		found[i].record, found[i].number = k.keys.Find(batch[i].Key)
+	}
+	var touched uint64
+	for i := range batch {
+		if r := found[i].record; r != nil {
+			touched += r.Value.stream.touch(batch[i].Pos)
+		}
+	}
+	k.touched = touched
+	moved := false
+	for i := range batch {
+		m, r, number := &batch[i], found[i].record, found[i].number
+		if k.now > k.wake { // the timeout has adapted, or suspects were confirmed
+			k.expire(k.now - 1)
+			moved = true
+		}
+		if moved {
+			r, number = k.keys.Find(m.Key)
+		}
+		if r != nil && r.Value.epoch == m.Epoch {
+			k.arrive(r, number, m.Pos, m.Value, true)
+		} else {
+			k.pushFirst(r, number, m)
+			moved = moved || r == nil
+		}
+	}
+	return len(batch)
+}

@@ -1,0 +1,164 @@
+package engine
+
+import (
+	"cmp"
+	"math"
+	"sync/atomic"
+	"time"
+
+	"github.com/reseq/reseq/engine/internal/adapt"
+	"github.com/reseq/reseq/internal/ring"
+)
+
+const reentered = "engine: called from its own handler, or after that handler panicked"
+
+const (
+	// A stream counts what it holds in 32 bits, with room for a batch beyond this.
+	highestCapacity = 1 << 30
+	longestSleep    = math.MaxInt64 / 2
+)
+
+// shared is what the streams of one engine have in common. It knows none of them.
+type shared[T any] struct {
+	clock
+	handler Handler[T]
+	counters
+	// sendAnyHeld is sendHeld for every case, on this engine's buffer and handler.
+	sendAnyHeld func(*stream[T], *shared[T])
+
+	config        Config
+	timeout       time.Duration  // config.MaxWait, or what learner says
+	learner       *adapt.Learner // nil without AdaptLate
+	plain         bool           // no setting must see each message
+	listsArrivals bool           // as they come; otherwise a ring is scanned for them when needed
+	onRing        bool
+	isKeyed       bool
+	// A concurrent engine sets halt when its context ends. No further held message is then
+	// sent, so that a slow handler is not made to work through all that was taken in.
+	halt uint32
+
+	runs  runSpace[T]
+	batch []int // indexes of the batch's messages that are being handled one by one
+
+	// Keys borrow their storage while they hold messages.
+	rings     *ring.Pool[T]
+	spares    spareExtras[T]
+	newBuffer func() Buffer[T]
+}
+
+// clock belongs to the driver. A stream reads now, and may ask it to wake.
+type clock struct {
+	now Time
+	// No deadline, of a message held now or later, is before wake. So the
+	// usual push compares two numbers and keeps no timer.
+	wake  Time
+	sleep Time // how far wake may be ahead while nothing is held
+	busy  bool // a call is under way, or a handler's panic ended it
+}
+
+func (c *clock) mustBeIdle() {
+	if c.busy {
+		panic(reentered)
+	}
+}
+
+// enter starts a call.
+func (c *clock) enter(now Time) {
+	c.mustBeIdle()
+	c.busy, c.now = true, max(c.now, now)
+}
+
+// wakeNow follows a change that may have brought a deadline forward.
+func (c *clock) wakeNow() { c.wake = earliest }
+
+func (sh *shared[T]) init(config Config, handler Handler[T], onRing bool) {
+	config.Capacity = min(cmp.Or(config.Capacity, DefaultCapacity), highestCapacity)
+	sh.now, sh.config, sh.handler, sh.onRing = earliest, config, handler, onRing
+	sh.waits.noneIsUsual = config.MaxBytes > 0
+	switch {
+	case handler.SendRun != nil:
+		sh.sendAnyHeld, sh.runs = (*stream[T]).sendRuns, newRunSpace[T]()
+	case onRing:
+		sh.sendAnyHeld = (*stream[T]).sendFromRing
+	default:
+		sh.sendAnyHeld = (*stream[T]).sendFromBuffer
+	}
+	if config.AdaptLate > 0 {
+		sh.learner = adapt.New(config.AdaptLate)
+	}
+	sh.setMaxWait(config.MaxWait)
+}
+
+func (sh *shared[T]) checkMaxWait(maxWait time.Duration) error {
+	config := sh.config
+	config.MaxWait = maxWait
+	return config.Validate()
+}
+
+// setMaxWait reports whether the streams must list their arrivals again.
+func (sh *shared[T]) setMaxWait(maxWait time.Duration) (listAgain bool) {
+	listedAll := sh.config.expiresMessages()
+	sh.config.MaxWait = maxWait
+	sh.plain = !sh.config.watchesEachMessage()
+	sh.listsArrivals = !sh.onRing || sh.learner != nil || sh.config.expiresMessages()
+	sh.updateTimeout()
+	return listedAll != sh.config.expiresMessages()
+}
+
+func (sh *shared[T]) learn(lateness time.Duration) {
+	if sh.learner.Add(lateness) {
+		sh.updateTimeout()
+	}
+}
+
+func (sh *shared[T]) updateTimeout() {
+	sh.timeout = sh.config.MaxWait
+	if sh.learner != nil {
+		sh.timeout = max(min(sh.learner.Wait(), sh.timeout), 1) // zero would mean no limit
+	}
+	sh.sleep = Time(min(cmp.Or(sh.timeout, longestSleep), longestSleep))
+	sh.wakeNow()
+}
+
+// allowHalt makes each send of a held message look at halt.
+func (sh *shared[T]) allowHalt() { sh.waits.noneIsUsual = true }
+
+// requestHalt is the only method that another goroutine may call.
+func (sh *shared[T]) requestHalt() { atomic.StoreUint32(&sh.halt, 1) }
+
+func (sh *shared[T]) isHalted() bool { return atomic.LoadUint32(&sh.halt) != 0 }
+
+func (sh *shared[T]) sizeOf(value *T) int {
+	if sh.config.MaxBytes == 0 {
+		return 0
+	}
+	return sh.handler.Size(*value)
+}
+
+func (sh *shared[T]) drop(pos uint64, value T, reason Reason) Reason {
+	sh.dropped[reason]++
+	if sh.handler.Drop != nil {
+		sh.handler.Drop(Dropped[T]{Pos: pos, Value: value, Reason: reason})
+	}
+	return reason
+}
+
+// dropHeld drops a message that was counted as held.
+func (sh *shared[T]) dropHeld(pos uint64, value T, reason Reason) {
+	sh.stored--
+	sh.drop(pos, value, reason)
+}
+
+func (sh *shared[T]) skip(skipped Skipped) {
+	sh.skipped[skipped.Reason] += skipped.Count
+	if sh.handler.Skip != nil {
+		sh.handler.Skip(skipped)
+	}
+}
+
+func (sh *shared[T]) restart(first uint64) {
+	sh.restarts++
+	if sh.handler.Restart != nil {
+		sh.handler.Restart(Restarted{first})
+	}
+}

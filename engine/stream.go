@@ -1,0 +1,247 @@
+package engine
+
+import (
+	"time"
+
+	"github.com/reseq/reseq/engine/internal/history"
+	"github.com/reseq/reseq/internal/ring"
+)
+
+// stream is one sequence of positions, and the rules for it. The rules are in
+// this file, in stream_batch.go and in stream_jumps.go.
+//
+// Engine, Keyed and their concurrent forms drive it through its methods, and touch
+// none of its fields. Each method takes what the streams of one engine share.
+type stream[T any] struct {
+	next  uint64        // between calls, all that is held is above it; while joining it is 0, and may be held
+	ring  ring.Ring[T]  // on another buffer it has no slots, and only counts
+	extra *extra[T]     // made on need
+	brief history.Brief // the history, while there is no extra
+}
+
+// expects returns next, or false while the stream is joining.
+func (s *stream[T]) expects() (pos uint64, ok bool) { return s.next, !s.isJoining() }
+
+func (s *stream[T]) isJoining() bool { return s.extra != nil && s.extra.joining }
+
+// The two usual cases of arrive are small enough to be inlined, and a driver may try them first if the settings are plain.
+// One is hold, for a message that isAhead, is below firstFar, and fitsSlot.
+// The other is pass, for one that isNext, unless it is at strayPos, or at 0, where the stream may be joining.
+
+func (s *stream[T]) isAhead(pos uint64) bool { return pos > s.next }
+func (s *stream[T]) isNext(pos uint64) bool  { return pos == s.next }
+
+func (s *stream[T]) fitsSlot(pos uint64) bool {
+	return pos-s.next <= uint64(s.ring.Mask) && s.ring.Slot(pos).Stamp == 0
+}
+
+// hold returns the slot for the caller to fill and count.
+func (s *stream[T]) hold(pos uint64) *ring.Slot[T] {
+	slot := s.ring.Slot(pos)
+	s.ring.Len++
+	return slot
+}
+
+// arrive sends, holds or drops one message, and gives up on no gap.
+// Under Strict, it holds the message only if there is room.
+func (s *stream[T]) arrive(sh *shared[T], pos uint64, value T, hasRoom bool) (dropped Reason) {
+	if sh.config.MaxJump > 0 && pos != strayPos {
+		if s.isSuspect(sh, pos) {
+			return s.setAside(sh, pos, value)
+		}
+		s.clearSuspects(sh)
+	}
+	switch {
+	case pos < s.next || pos == strayPos:
+		return s.refuse(sh, pos, value)
+	case pos == s.next && !s.isJoining():
+		s.learnFromTaken(sh, pos)
+		s.sendNext(sh, value)
+	case !s.insert(sh, pos, &value, sh.now):
+		return s.refuse(sh, pos, value)
+	case sh.config.Strict && !(hasRoom && s.fits(sh, &value)): // only the insert could tell it from a duplicate
+		s.remove(sh, pos)
+		return sh.drop(pos, value, Full)
+	default:
+		s.learnFromTaken(sh, pos)
+		s.noteHeld(sh, pos, &value, sh.now)
+	}
+	return 0
+}
+
+// refuse drops a message that can be neither sent nor held.
+func (s *stream[T]) refuse(sh *shared[T], pos uint64, value T) Reason {
+	reason := Duplicate
+	if pos == strayPos {
+		reason = Stray
+	} else if s.isLate(sh, pos) {
+		reason = Late
+		s.learnFromLate(sh, pos)
+	}
+	return sh.drop(pos, value, reason)
+}
+
+// isOverfull reports whether the stream is over a limit, even without so many messages and bytes.
+func (s *stream[T]) isOverfull(sh *shared[T], messages, bytes int) bool {
+	return s.stored()-messages > sh.config.Capacity || s.extra != nil && s.extra.bytes-bytes > sh.config.MaxBytes
+}
+
+// fits reports whether the stream stays within its limits with a message that has just been inserted.
+func (s *stream[T]) fits(sh *shared[T], value *T) bool {
+	return s.stored() <= sh.config.Capacity && (sh.config.MaxBytes == 0 || s.extras(sh).bytes+sh.sizeOf(value) <= sh.config.MaxBytes)
+}
+
+// makeRoom does nothing under Strict, which is only over a limit after a restore under lower ones.
+func (s *stream[T]) makeRoom(sh *shared[T]) {
+	for s.isOverfull(sh, 0, 0) && s.stored() > 0 && !sh.config.Strict {
+		s.giveUpGap(sh, Full, strayPos)
+	}
+}
+
+// giveUpGap skips to the lowest held position, or to end if that is lower, and
+// sends the run there. A stream that is joining starts there instead.
+func (s *stream[T]) giveUpGap(sh *shared[T], reason Reason, end uint64) {
+	if s.stored() > 0 {
+		end = min(end, s.lowest(sh))
+	}
+	if s.isJoining() {
+		s.startAt(sh, end, false)
+	} else {
+		skipped := Skipped{First: s.next, Count: end - s.next, Reason: reason}
+		s.remember(sh, end)
+		s.next = end
+		sh.skip(skipped)
+	}
+	if s.stored() > 0 {
+		s.sendHeld(sh)
+	}
+}
+
+// deadline returns the earliest one, of a stream that has its extra and holds something.
+func (s *stream[T]) deadline(sh *shared[T]) (at Time, ok bool) {
+	if sh.timeout == 0 {
+		return 0, false
+	}
+	if first := s.extra.arrivals.First(); first != nil && first.Pos >= s.next {
+		return after(first.At, sh.timeout), true
+	}
+	return after(s.heldSince(sh), sh.timeout), true
+}
+
+// expire fires the deadlines at or before limit. It returns a time that no other is before, even of a message held later.
+func (s *stream[T]) expire(sh *shared[T], limit Time) (wake Time) {
+	if sh.timeout == 0 {
+		return never
+	}
+	for s.held() > 0 {
+		// A glance is cheaper than a list, but is not kept. It will do if the next is far off, so that no message gets many.
+		if since, ok := s.glance(); ok && after(since, sh.timeout) > after(limit, sh.timeout/4) {
+			return after(since, sh.timeout)
+		}
+		if wake = after(s.heldSince(sh), sh.timeout); wake > limit {
+			return wake
+		}
+		s.giveUpOldest(sh, Timeout)
+	}
+	return after(sh.now, sh.timeout)
+}
+
+// giveUpOldest acts once on the message that heldSince has just found.
+func (s *stream[T]) giveUpOldest(sh *shared[T], reason Reason) {
+	switch {
+	case s.stored() == 0:
+		s.dropOldestSuspect(sh, Stray)
+	case sh.config.Strict:
+		pos := s.extra.arrivals.TakeOldest()
+		value := s.remove(sh, pos)
+		s.extra.bytes -= sh.sizeOf(&value)
+		sh.dropHeld(pos, value, Expired)
+	default:
+		s.giveUpGap(sh, reason, strayPos)
+	}
+}
+
+// flush gives up on every gap, and then on the suspects.
+func (s *stream[T]) flush(sh *shared[T]) {
+	s.giveUpAllGaps(sh)
+	s.clearSuspects(sh)
+}
+
+func (s *stream[T]) giveUpAllGaps(sh *shared[T]) {
+	for s.stored() > 0 && !sh.isHalted() {
+		s.giveUpGap(sh, Flush, strayPos)
+	}
+}
+
+// skipTo gives up on all that is missing below pos.
+func (s *stream[T]) skipTo(sh *shared[T], pos uint64) {
+	s.clearSuspects(sh)
+	for (s.next < pos || s.isJoining()) && !sh.isHalted() {
+		s.giveUpGap(sh, Manual, pos)
+	}
+}
+
+func (s *stream[T]) reset(sh *shared[T], first uint64) {
+	s.flush(sh)
+	s.restart(sh, first, false)
+}
+
+// restart follows a flush. It reports first, which for a stream that joins is only the best guess.
+func (s *stream[T]) restart(sh *shared[T], first uint64, join bool) {
+	if sh.isHalted() { // the flush may have been cut short
+		return
+	}
+	x := s.extras(sh)
+	if !x.joining {
+		x.restarted, x.oldNext, x.restartedAt = true, s.next, sh.now
+	}
+	x.highest = 0
+	s.resetStore()
+	s.startAt(sh, first, join)
+	sh.restart(first)
+}
+
+// startAt forgets what was sent and skipped.
+func (s *stream[T]) startAt(sh *shared[T], first uint64, join bool) {
+	if join {
+		first = 0
+	}
+	s.next, s.brief = first, history.Brief{Horizon: first}
+	if join || s.extra != nil {
+		s.extras(sh).joining = join
+		s.resetHistory()
+	}
+}
+
+// dropAll drops what is held in rising order, and then the suspects. The stream is of no use afterwards.
+func (s *stream[T]) dropAll(sh *shared[T], reason Reason) {
+	for s.stored() > 0 {
+		pos := s.lowest(sh)
+		sh.dropHeld(pos, s.remove(sh, pos), reason)
+	}
+	for s.held() > 0 {
+		s.dropOldestSuspect(sh, reason)
+	}
+}
+
+// gaps lists what is missing below the highest position held.
+func (s *stream[T]) gaps(now Time) (gaps []Gap) {
+	expected, started := s.expects()
+	for m := range s.all() {
+		if m.Pos > expected && started {
+			gaps = append(gaps, Gap{First: expected, Count: m.Pos - expected})
+		}
+		expected, started = m.Pos+1, true
+		if len(gaps) > 0 {
+			last := &gaps[len(gaps)-1]
+			last.Age = max(last.Age, now.Sub(m.At))
+		}
+	}
+	for i := len(gaps) - 2; i >= 0; i-- {
+		gaps[i].Age = max(gaps[i].Age, gaps[i+1].Age)
+	}
+	return gaps
+}
+
+// isWithin reports whether a span of time, if there is one, still lasts.
+func isWithin(span time.Duration, since, now Time) bool { return span > 0 && now.Sub(since) <= span }

@@ -1,0 +1,79 @@
+package engine
+
+import (
+	"cmp"
+	"slices"
+)
+
+// sendLeading sends the first messages of a batch as far as they are in order and nothing
+// is held, and returns the rest, for arriveAll.
+func (s *stream[T]) sendLeading(sh *shared[T], batch []Message[T]) []Message[T] {
+	switch {
+	case s.stored() > 0 || !sh.plain || s.isJoining():
+		return batch
+	case sh.handler.SendRun != nil:
+		return s.passAsRuns(sh, batch)
+	}
+	return batch[s.passAll(sh, batch[:min(uint64(len(batch)), strayPos-s.next)]):]
+}
+
+// arriveAll sends, holds or drops each message of a batch. Unless it may, it gives up on no gap.
+// If a handler's panic or a halt cuts it short, sh.restOfBatch tells what is left.
+func (s *stream[T]) arriveAll(sh *shared[T], batch []Message[T], mayGiveUp bool) {
+	if !sh.plain || s.isJoining() || sh.config.Strict && s.stored()+len(batch) > sh.config.Capacity {
+		s.arriveInTurn(sh, batch, mayGiveUp)
+		return
+	}
+	// Storing all and sending once is what makes a batch fast. It replaces a
+	// choice for each message, which no CPU can predict, with two loops.
+	if refused := s.insertAll(sh, batch, sh.batch); len(refused) > 0 {
+		sh.batch = refused
+		for _, i := range refused {
+			s.refuse(sh, batch[i].Pos, batch[i].Value)
+		}
+		sh.batch = refused[:0]
+	}
+	if sh.handler.SendRun != nil {
+		s.sendRuns(sh)
+	} else {
+		s.sendHeld(sh)
+	}
+	if mayGiveUp && s.stored() > sh.config.Capacity {
+		s.makeRoom(sh)
+	}
+}
+
+// arriveInTurn is for when each message's fate depends on those before it.
+func (s *stream[T]) arriveInTurn(sh *shared[T], batch []Message[T], mayGiveUp bool) {
+	for i := range batch {
+		sh.batch = append(sh.batch, i)
+	}
+	if sh.config.MaxJump == 0 {
+		slices.SortFunc(sh.batch, func(i, j int) int { return cmp.Or(cmp.Compare(batch[i].Pos, batch[j].Pos), i-j) })
+	}
+	for _, i := range sh.batch {
+		if sh.isHalted() {
+			return
+		}
+		if mayGiveUp && sh.now > sh.wake { // the timeout has adapted
+			s.expire(sh, sh.now-1)
+		}
+		s.arrive(sh, batch[i].Pos, batch[i].Value, true)
+		if mayGiveUp {
+			s.makeRoom(sh)
+		}
+	}
+	sh.batch = sh.batch[:0]
+}
+
+// restOfBatch returns the last n messages of a batch that was cut short,
+// in the order in which they would have been handled.
+func (sh *shared[T]) restOfBatch(batch []Message[T], n int) (rest []Message[T]) {
+	if len(sh.batch) == 0 {
+		return batch[len(batch)-n:]
+	}
+	for _, i := range sh.batch[len(sh.batch)-n:] {
+		rest = append(rest, batch[i])
+	}
+	return rest
+}

@@ -1,0 +1,92 @@
+package engine
+
+import (
+	"math"
+	"time"
+
+	"github.com/reseq/reseq/engine/internal/adapt"
+	"github.com/reseq/reseq/engine/internal/history"
+)
+
+// This file has what a stream remembers of its gaps, and what it teaches the learner of [Config].AdaptLate.
+
+func (s *stream[T]) resetHistory() {
+	s.extra.history.Reset(s.brief, earliest)
+	s.extra.sample = adapt.Sample{}
+}
+
+// remember adds the gap from next to end. The learner gets the one that makes way for it.
+func (s *stream[T]) remember(sh *shared[T], end uint64) {
+	x, since := s.extras(sh), sh.now
+	if sh.timeout > 0 && (sh.learner != nil || !sh.isKeyed) {
+		since = s.heldSince(sh)
+	}
+	if sh.learner != nil {
+		s.forgetOld(sh)
+		if x.history.Len() == history.Remembered {
+			x.sample.Add(x.history.At(0), sh.now.Add(-sh.config.MaxWait))
+		}
+	}
+	x.history.Add(history.Gap{First: s.next, End: end, Since: since})
+}
+
+// isLate reports whether pos, which is behind or held, is not known to have been taken before.
+func (s *stream[T]) isLate(sh *shared[T], pos uint64) bool {
+	if s.extra == nil {
+		return s.brief.IsLate(pos)
+	}
+	if sh.learner != nil {
+		s.forgetOld(sh)
+	}
+	return s.extra.history.IsLate(pos)
+}
+
+// forgetOld forgets what matters only for MaxWait: a restart, and the gaps that a key keeps for the learner.
+// It comes before MaxWait changes, so that a longer one brings nothing back.
+func (s *stream[T]) forgetOld(sh *shared[T]) {
+	if x := s.extra; x != nil {
+		x.restarted = x.restarted && isWithin(sh.config.MaxWait, x.restartedAt, sh.now)
+		if sh.isKeyed && sh.learner != nil {
+			x.history.ForgetBefore(sh.now.Add(-sh.config.MaxWait))
+			if last := x.history.Len() - 1; last == 0 && !isWithin(sh.config.MaxWait, x.history.At(last).Since, sh.now) {
+				s.brief = x.history.Brief()
+				s.resetHistory()
+			}
+		}
+	}
+}
+
+// learnFromTaken teaches how long ago a higher position first arrived.
+func (s *stream[T]) learnFromTaken(sh *shared[T], pos uint64) {
+	if sh.learner != nil {
+		sh.learn(s.latenessOf(sh, pos))
+	}
+}
+
+func (s *stream[T]) latenessOf(sh *shared[T], pos uint64) time.Duration {
+	if s.extra != nil {
+		if since, overtaken := s.extra.arrivals.FirstAbove(pos); overtaken {
+			return sh.now.Sub(since)
+		}
+	}
+	return 0
+}
+
+// learnFromLate passes over a message in no gap that is remembered or sampled: it may be no late one at all.
+func (s *stream[T]) learnFromLate(sh *shared[T], pos uint64) {
+	if sh.learner == nil {
+		return
+	}
+	x, weight := s.extras(sh), 1
+	gap, remembered := x.history.Find(pos)
+	if !remembered {
+		gap, weight = x.sample.Find(pos)
+	}
+	lateness := sh.now.Sub(gap.Since)
+	if sh.isKeyed && lateness > sh.config.MaxWait { // a key keeps no age beyond that
+		lateness = math.MaxInt64
+	}
+	for range weight {
+		sh.learn(lateness)
+	}
+}

@@ -1,0 +1,110 @@
+package engine
+
+import (
+	"unsafe"
+
+	"github.com/reseq/reseq/engine/internal/arrivals"
+	"github.com/reseq/reseq/engine/internal/history"
+)
+
+// This file has how a stream gets its memory and gives it back. An Engine's stream keeps what
+// its last burst needed, until a review. A key's follows what it holds, as the bursts of many would add up.
+
+// spareExtras has those that keys gave back. With ring.PoolBytes, it stays well below 4 MB.
+type spareExtras[T any] struct {
+	kept  []*extra[T]
+	bytes int
+}
+
+const spareExtraBytes = 256 << 10
+
+// memory guesses that a buffer keeps its peak, and takes twice the size of its entries.
+func (x *extra[T]) memory() int {
+	return int(unsafe.Sizeof(*x)) + x.far.SpareBytes() + x.arrivals.Size()*int(unsafe.Sizeof(arrivals.Arrival[Time]{})) +
+		x.history.Size()*int(unsafe.Sizeof(history.Gap{})) + (2*x.mostHeld+cap(x.aside))*int(unsafe.Sizeof(timed[T]{}))
+}
+
+func (s *stream[T]) makeExtra(sh *shared[T]) {
+	spares := &sh.spares
+	if last := len(spares.kept) - 1; last >= 0 {
+		s.extra, spares.kept[last], spares.kept = spares.kept[last], nil, spares.kept[:last]
+		spares.bytes -= s.extra.memory()
+	} else {
+		s.extra = new(extra[T])
+	}
+	s.extra.far.Clear()
+	s.resetHistory()
+}
+
+// rest gives back what a key that holds nothing can do without, and reports whether it keeps its extra.
+// Without AdaptLate, it remembers only its latest gap from then on.
+func (s *stream[T]) rest(sh *shared[T]) (keepsExtra bool) {
+	if s.ring.HasSlots() {
+		s.ring.Close(sh.rings)
+	}
+	x := s.extra
+	if x == nil {
+		return false
+	}
+	s.store(sh).Trim()
+	s.forgetOld(sh)
+	s.brief = x.history.Brief()
+	if sh.learner == nil {
+		s.resetHistory()
+	}
+	if x.joining || len(x.suspects) > 0 || s.willForget(sh) {
+		return true
+	}
+	s.release(sh)
+	return false
+}
+
+// willForget reports whether the stream keeps something that forgetOld will take, once MaxWait has passed.
+func (s *stream[T]) willForget(sh *shared[T]) bool {
+	x := s.extra
+	return x != nil && (x.restarted && sh.config.MaxJump > 0 ||
+		sh.learner != nil && x.history.Len() > 0 && isWithin(sh.config.MaxWait, x.history.At(x.history.Len()-1).Since, sh.now))
+}
+
+// release gives back the extra of a stream that has rested.
+func (s *stream[T]) release(sh *shared[T]) {
+	x := s.extra
+	if x == nil {
+		return
+	}
+	s.resetStore()
+	s.resetHistory()
+	s.extra, x.joining, x.bytes, x.jumps = nil, false, 0, jumps[T]{aside: x.aside, suspects: x.suspects[:0]}
+	if spares := &sh.spares; spares.bytes+x.memory() <= spareExtraBytes {
+		spares.kept, spares.bytes = append(spares.kept, x), spares.bytes+x.memory()
+	}
+}
+
+// trim cuts a key's memory down to what it holds.
+func (s *stream[T]) trim(sh *shared[T]) {
+	if s.extra == nil && !s.ring.IsThin() {
+		return
+	}
+	s.store(sh).Trim()
+	if s.extra.arrivals.IsThin(s.stored()) {
+		s.extra.arrivals.Compact(s.next)
+	}
+}
+
+// review gives back what an Engine's stream has not needed since the last review.
+// It reports false if the buffer cannot do so now.
+func (s *stream[T]) review(sh *shared[T]) bool {
+	switch {
+	case sh.onRing:
+		s.store(sh).Review()
+	case s.stored() > 0:
+		return false
+	default:
+		s.resetStore()
+	}
+	s.extra.arrivals.Compact(s.next)
+	return true
+}
+
+// peak is how many the ring can take by hold, which tells it of no new record.
+func (s *stream[T]) peak() int { return s.extra.far.Peak() }

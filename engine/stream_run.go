@@ -1,0 +1,153 @@
+package engine
+
+import (
+	"reflect"
+	"slices"
+	"time"
+	"unsafe"
+
+	"github.com/reseq/reseq/internal/ring"
+)
+
+// This file sends to [Handler].SendRun. A run is copied together, so that it is whole whatever it was stored in.
+
+// runSpace is where that happens.
+type runSpace[T any] struct {
+	entries     []Entry[T]
+	longest     int
+	hasPointers bool
+}
+
+func newRunSpace[T any]() runSpace[T] {
+	const bytes, shortest = 64 << 10, 64
+	return runSpace[T]{longest: max(bytes/int(unsafe.Sizeof(Entry[T]{})), shortest), hasPointers: hasPointers(reflect.TypeFor[T]())}
+}
+
+func hasPointers(t reflect.Type) bool {
+	switch t.Kind() {
+	case reflect.Array:
+		return hasPointers(t.Elem())
+	case reflect.Struct:
+		return slices.ContainsFunc(slices.Collect(t.Fields()), func(f reflect.StructField) bool { return hasPointers(f.Type) })
+	}
+	return t.Kind() > reflect.Complex128
+}
+
+// take returns room for n entries, or for the longest run if that is less.
+func (r *runSpace[T]) take(n int) []Entry[T] {
+	if n = min(n, r.longest); n > len(r.entries) {
+		r.entries = make([]Entry[T], min(2*n, r.longest))
+	}
+	return r.entries[:n]
+}
+
+// release lets go of what the values point to.
+func (r *runSpace[T]) release(run []Entry[T]) {
+	if r.hasPointers {
+		clear(run)
+	}
+}
+
+// passAsRuns is sendLeading for SendRun. It sends nothing of a batch that is in order only
+// in part, as that would cut a run in two.
+func (s *stream[T]) passAsRuns(sh *shared[T], batch []Message[T]) []Message[T] {
+	for len(batch) > 0 && !sh.isHalted() {
+		run, first, now := sh.runs.take(len(batch)), s.next, sh.now
+		part := batch[:len(run)]
+		if last := part[len(part)-1].Pos; last-first != uint64(len(part)-1) || last < first || last == strayPos {
+			return batch
+		}
+		for i := range run {
+			if part[i].Pos != first+uint64(i) {
+				sh.runs.release(run[:i])
+				return batch
+			}
+			run[i].Value, run[i].Arrived = part[i].Value, now
+		}
+		s.next += uint64(len(run))
+		sh.passed += uint64(len(run))
+		sh.handler.SendRun(first, run)
+		sh.runs.release(run)
+		batch = batch[len(run):]
+	}
+	return batch
+}
+
+// passAsRun is sendNext for SendRun.
+func (s *stream[T]) passAsRun(sh *shared[T], value T) {
+	run := sh.runs.take(1 + s.stored())
+	run[0].Value, run[0].Arrived = s.pass(sh, value).Value, sh.now
+	if s.sendRun(sh, run, 1) {
+		s.sendRuns(sh)
+	}
+}
+
+// sendRuns is sendHeld for SendRun.
+func (s *stream[T]) sendRuns(sh *shared[T]) {
+	for !sh.isHalted() && s.sendRun(sh, sh.runs.take(s.stored()), 0) {
+	}
+}
+
+// The waits of a run add up without overflow, if none is longer than this.
+const longestUsualWait = 1 << 49
+
+// sendRun sends the first n entries of run, and as many of the held messages that follow as fit.
+// It reports whether more may follow.
+func (s *stream[T]) sendRun(sh *shared[T], run []Entry[T], n int) (more bool) {
+	passing, now := n, ring.Stamp(sh.now)
+	for n < len(run) {
+		if sh.onRing && now > longestUsualWait {
+			taken, stamps := takeUsual(s.ring.Slots(), s.next, now-uint64(min(sh.waits.longest, longestUsualWait)), run[n:])
+			sh.waits.addUp(time.Duration(uint64(taken)*now - stamps))
+			s.ring.Len -= int32(taken)
+			s.next += uint64(taken)
+			if n += taken; s.ring.Slot(s.next).Stamp == 0 && s.next != s.firstFar() || n == len(run) {
+				break
+			}
+		}
+		if !s.takeNext(sh, &run[n]) {
+			break
+		}
+		sh.waits.add(time.Duration(sh.now - run[n].Arrived))
+		s.next++
+		n++
+	}
+	sh.buffered += uint64(n - passing)
+	switch {
+	case n == 0:
+	case sh.config.MaxBytes > 0:
+		s.sendRunWithSizes(sh, run[:n], passing)
+	default:
+		sh.handler.SendRun(s.next-uint64(n), run[:n])
+	}
+	sh.runs.release(run[:n])
+	return n == sh.runs.longest
+}
+
+func (s *stream[T]) sendRunWithSizes(sh *shared[T], run []Entry[T], passing int) {
+	defer sh.handler.SendRun(s.next-uint64(len(run)), run) // even if Size panics, since they are held no more
+	for _, entry := range run[passing:] {
+		s.extra.bytes -= sh.handler.Size(entry.Value)
+	}
+}
+
+// takeUsual empties slots into run, up to one whose stamp is below oldest, as a free one's is. It returns how many it took,
+// and the sum of their stamps. It stands alone and calls nothing, so that its loop keeps all in registers.
+//
+//go:noinline
+func takeUsual[T any](slots []ring.Slot[T], next, oldest uint64, run []Entry[T]) (taken int, stamps uint64) {
+	if len(slots) == 0 { // never, but it spares the loop its bounds check
+		return 0, 0
+	}
+	for n := range run {
+		slot, entry := &slots[(int(next)+n)&(len(slots)-1)], &run[n]
+		stamp := slot.Stamp
+		if stamp < oldest {
+			return n, stamps
+		}
+		stamps += stamp
+		entry.Value, entry.Arrived = slot.Value, ring.Unstamp[Time](stamp)
+		*slot = ring.Slot[T]{}
+	}
+	return len(run), stamps
+}

@@ -1,0 +1,44 @@
+package engine
+
+import (
+	"github.com/reseq/reseq/engine/internal/adapt"
+	"github.com/reseq/reseq/engine/internal/history"
+	"github.com/reseq/reseq/engine/internal/snapshot"
+)
+
+func (s *stream[T]) save(sh *shared[T], now Time) snapshot.Stream[T] {
+	saved := snapshot.Stream[T]{Next: s.next, Horizon: s.brief.Horizon, Held: s.inOrderOfArrival(sh.config.expiresMessages())}
+	if x := s.extra; x != nil {
+		saved.Joining, saved.Horizon, saved.Gaps, saved.Aside, saved.Suspects = x.joining, x.history.Horizon(), x.history.All(), x.aside, x.suspects
+		saved.Restarted, saved.OldNext, saved.RestartedAt = x.restarted && isWithin(sh.config.MaxWait, x.restartedAt, now), x.oldNext, x.restartedAt
+	} else if s.brief.End != 0 {
+		saved.Gaps = []history.Gap{{First: s.brief.First, End: s.brief.End, Since: earliest}}
+	}
+	if sh.isKeyed && sh.learner == nil {
+		for i := range saved.Gaps {
+			saved.Gaps[i].Since = now // only the learner needs an age, so a key keeps none
+		}
+	}
+	return saved
+}
+
+// resume gives a new stream the state of one that was checked. It calls no handler but Size.
+func (s *stream[T]) resume(sh *shared[T], saved *snapshot.Stream[T]) {
+	s.next, s.brief = saved.Next, history.Brief{Horizon: saved.Horizon}
+	x := s.extras(sh)
+	s.resetStore()
+	s.resetHistory()
+	for _, gap := range saved.Gaps {
+		x.history.Add(gap)
+	}
+	x.joining = saved.Joining
+	x.jumps = jumps[T]{aside: saved.Aside, suspects: saved.Suspects, restarted: saved.Restarted, oldNext: saved.OldNext, restartedAt: saved.RestartedAt}
+	sh.stored += uint64(len(x.aside))
+	s.holdAll(sh, saved.Held)
+}
+
+// The format has room for one sample of old gaps, so only an Engine's is kept.
+
+func (s *stream[T]) sample() adapt.Sample { return s.extra.sample }
+
+func (s *stream[T]) resumeSample(sample adapt.Sample) { s.extra.sample = sample }

@@ -1,0 +1,367 @@
+package engine
+
+import (
+	"cmp"
+	"iter"
+	"slices"
+
+	"github.com/reseq/reseq/engine/internal/adapt"
+	"github.com/reseq/reseq/engine/internal/arrivals"
+	"github.com/reseq/reseq/engine/internal/history"
+	"github.com/reseq/reseq/engine/internal/snapshot"
+	"github.com/reseq/reseq/internal/ring"
+	"github.com/reseq/reseq/ringbuf"
+)
+
+// A stream stores its messages in a ring, which it calls directly, or in any other Buffer.
+// This file hides which, and knows no rules.
+
+const brokenBuffer = "engine: the buffer broke its contract; check it with package buffertest"
+
+// extra is what a stream on the ring does without while its messages come in time.
+type extra[T any] struct {
+	far ring.Overflow[T]
+
+	buffer      Buffer[T]
+	batchBuffer BatchBuffer[T] // buffer again, if it has the fast path
+	taken       []Entry[T]     // the buffer's latest run; those from next on still count as in it
+	takenEnd    uint64         // the position after it
+	mostHeld    int            // ever in the buffer, to judge its memory by
+
+	arrivals arrivals.List[Time]
+	bytes    int // of what is stored
+	joining  bool
+	history  history.Log
+	sample   adapt.Sample
+	jumps[T]
+}
+
+// timed is a message with its time of arrival.
+type timed[T any] = snapshot.Message[T]
+
+func (s *stream[T]) extras(sh *shared[T]) *extra[T] {
+	if s.extra == nil {
+		s.makeExtra(sh)
+	}
+	return s.extra
+}
+
+// own gives the stream a buffer for good.
+func (s *stream[T]) own(sh *shared[T], buffer Buffer[T]) {
+	buffer.Reset()
+	x := s.extras(sh)
+	if sh.onRing {
+		ring.Move(buffer.(*ringbuf.Ring[T]), ring.Parts[T]{Ring: &s.ring, Far: &x.far, Floor: &s.next})
+	} else {
+		x.use(buffer)
+	}
+}
+
+func (x *extra[T]) use(buffer Buffer[T]) {
+	x.buffer = buffer
+	x.batchBuffer, _ = buffer.(BatchBuffer[T])
+}
+
+// stored is how many messages are in the ring or the buffer.
+func (s *stream[T]) stored() int { return int(s.ring.Len) }
+
+// firstFar is the lowest position that is stored beside the ring's slots, or strayPos.
+func (s *stream[T]) firstFar() uint64 {
+	if s.extra == nil {
+		return strayPos
+	}
+	return s.extra.far.Lowest
+}
+
+// isIdle is true of a key that holds nothing and has nothing to forget.
+func (s *stream[T]) isIdle() bool { return !s.ring.HasSlots() && s.extra == nil }
+
+// open borrows a small ring.
+func (s *stream[T]) open(sh *shared[T]) { s.ring.Open(sh.rings) }
+
+// store is the ring with its tree, for all but the usual cases.
+func (s *stream[T]) store(sh *shared[T]) ring.Store[T] {
+	return ring.Store[T]{Ring: &s.ring, Far: &s.extras(sh).far, Floor: s.next, Pool: sh.rings}
+}
+
+// held counts the suspects too.
+func (s *stream[T]) held() int {
+	if s.extra == nil {
+		return s.stored()
+	}
+	return s.stored() + len(s.extra.aside)
+}
+
+// insert stores a message, unless its position is held already. Either noteHeld or remove follows.
+func (s *stream[T]) insert(sh *shared[T], pos uint64, value *T, arrived Time) bool {
+	if !sh.onRing {
+		x := s.extras(sh)
+		if x.buffer == nil {
+			x.use(sh.newBuffer())
+		}
+		if !x.buffer.Insert(s.next, pos, Entry[T]{Value: *value, Arrived: arrived}) {
+			return false
+		}
+		s.ring.Len++
+		x.mostHeld = max(x.mostHeld, s.stored())
+		return true
+	}
+	if !s.ring.HasSlots() {
+		s.open(sh)
+	}
+	var slot *ring.Slot[T]
+	// A key makes no extra while its slots will do.
+	if s.extra == nil && arrived != earliest && (pos-s.next <= uint64(s.ring.Mask) || s.ring.Reach(s.next, pos, s.stored(), sh.rings)) {
+		if s.fitsSlot(pos) {
+			slot = s.hold(pos)
+		}
+	} else {
+		slot = s.store(sh).Insert(pos, ring.Stamp(arrived))
+	}
+	if slot != nil {
+		slot.Value, slot.Stamp = *value, ring.Stamp(arrived)
+	}
+	return slot != nil
+}
+
+func (s *stream[T]) noteHeld(sh *shared[T], pos uint64, value *T, arrived Time) {
+	sh.stored++
+	if sh.listsArrivals {
+		s.list(sh, pos, arrived)
+	}
+	if !sh.plain {
+		x, size := s.extras(sh), sh.sizeOf(value)
+		x.bytes, x.highest = x.bytes+size, max(x.highest, pos)
+		sh.bytesStored += uint64(size)
+	}
+}
+
+// holdAll stores messages that arrived earlier, in this order and after all that is stored.
+func (s *stream[T]) holdAll(sh *shared[T], messages []timed[T]) {
+	for i := range messages {
+		m := &messages[i]
+		s.insert(sh, m.Pos, &m.Value, m.At)
+		s.noteHeld(sh, m.Pos, &m.Value, m.At)
+	}
+	sh.wakeNow()
+}
+
+// insertAll stores a batch, and appends to refused the index of each message that is behind, stray or held already.
+func (s *stream[T]) insertAll(sh *shared[T], batch []Message[T], refused []int) []int {
+	x, highest := s.extra, uint64(0)
+	if x.batchBuffer != nil {
+		refused, highest = x.batchBuffer.InsertBatch(s.next, sh.now, batch, refused)
+		s.ring.Len += int32(len(batch) - len(refused))
+	}
+	for i := 0; i < len(batch) && x.batchBuffer == nil; i++ {
+		if sh.onRing && sh.now != earliest {
+			filled := fillSlots(s.ring.Slots(), s.next, min(uint64(s.ring.Mask)+1, x.far.Lowest-s.next), ring.Stamp(sh.now), batch[i:])
+			s.ring.Len += int32(filled)
+			x.far.NotePeak(s.ring.Len)
+			if i += filled; i == len(batch) {
+				break
+			}
+		}
+		if m := &batch[i]; m.Pos >= s.next && m.Pos != strayPos && s.insert(sh, m.Pos, &m.Value, sh.now) {
+			highest = max(highest, m.Pos)
+		} else {
+			refused = append(refused, i)
+		}
+	}
+	sh.stored += uint64(len(batch) - len(refused))
+	if sh.listsArrivals && len(refused) < len(batch) {
+		s.list(sh, highest, sh.now)
+	}
+	return refused
+}
+
+// fillSlots stores the leading messages that are within span and find their slot free, and counts them.
+// It stands alone and calls nothing, so that its loop keeps all in registers.
+//
+//go:noinline
+func fillSlots[T any](slots []ring.Slot[T], floor, span, stamp uint64, batch []Message[T]) int {
+	if len(slots) == 0 { // never, but it spares the loop its bounds check
+		return 0
+	}
+	for n := range batch {
+		m := &batch[n]
+		slot := &slots[int(m.Pos)&(len(slots)-1)]
+		if m.Pos-floor >= span || slot.Stamp != 0 {
+			return n
+		}
+		slot.Value, slot.Stamp = m.Value, stamp // a literal would copy a large value twice
+	}
+	return len(batch)
+}
+
+// lowest is for a stream that stores something.
+func (s *stream[T]) lowest(sh *shared[T]) uint64 {
+	if sh.onRing {
+		return s.store(sh).Lowest()
+	}
+	pos, ok := s.extra.buffer.Lowest()
+	if !ok || pos <= s.next && !s.extra.joining {
+		panic(brokenBuffer)
+	}
+	return pos
+}
+
+// remove takes out a message that is stored.
+func (s *stream[T]) remove(sh *shared[T], pos uint64) T {
+	if sh.onRing {
+		slot, _ := s.store(sh).Remove(pos)
+		return slot.Value
+	}
+	entry, ok := s.extra.buffer.Remove(pos)
+	if !ok {
+		panic(brokenBuffer)
+	}
+	s.ring.Len--
+	return entry.Value
+}
+
+// takeNext takes out the message at next, if it is stored. The caller moves next on.
+func (s *stream[T]) takeNext(sh *shared[T], into *Entry[T]) bool {
+	if sh.onRing {
+		slot, ok := s.store(sh).Remove(s.next)
+		into.Value, into.Arrived = slot.Value, ring.Unstamp[Time](slot.Stamp)
+		return ok
+	}
+	x := s.extra
+	if s.next >= x.takenEnd {
+		x.taken, _ = x.buffer.TakeRun(s.next)
+		x.takenEnd = s.next + uint64(len(x.taken))
+	}
+	if s.next == x.takenEnd {
+		return false
+	}
+	entry := &x.taken[len(x.taken)-int(x.takenEnd-s.next)]
+	*into, *entry = *entry, Entry[T]{}
+	s.ring.Len--
+	return true
+}
+
+// all yields what is stored, in rising order.
+func (s *stream[T]) all() iter.Seq[timed[T]] {
+	return func(yield func(timed[T]) bool) {
+		if s.ring.HasSlots() {
+			store := ring.Store[T]{Ring: &s.ring, Floor: s.next}
+			if s.extra != nil {
+				store.Far = &s.extra.far
+			}
+			for pos, slot := range store.All() {
+				if !yield(timed[T]{Pos: pos, Value: slot.Value, At: ring.Unstamp[Time](slot.Stamp)}) {
+					return
+				}
+			}
+		} else if s.stored() > 0 {
+			for pos, entry := range s.extra.buffer.All() {
+				if !yield(timed[T]{Pos: pos, Value: entry.Value, At: entry.Arrived}) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// abandon takes out all that is stored, after a panic or a halt. The stream is of no use afterwards.
+func (s *stream[T]) abandon(sh *shared[T]) (held []Message[T]) {
+	x := s.extras(sh)
+	for pos := s.next; pos < x.takenEnd; pos++ {
+		entry := &x.taken[len(x.taken)-int(x.takenEnd-pos)]
+		held, *entry = append(held, Message[T]{Pos: pos, Value: entry.Value}), Entry[T]{}
+	}
+	for m := range s.all() {
+		held = append(held, Message[T]{Pos: m.Pos, Value: m.Value})
+	}
+	if sh.onRing {
+		s.store(sh).Clear()
+	}
+	s.resetStore()
+	s.ring.Len = 0
+	sh.stored -= uint64(len(held))
+	return held
+}
+
+// touch reads the slots that a push of pos will need, to bring them into the cache.
+func (s *stream[T]) touch(pos uint64) uint64 {
+	if !s.ring.HasSlots() {
+		return 0
+	}
+	return s.ring.Slot(pos).Stamp
+}
+
+// resetStore prepares an empty store for any position.
+func (s *stream[T]) resetStore() {
+	x := s.extra
+	x.taken, x.takenEnd = nil, 0
+	x.arrivals.Reset()
+	if x.buffer != nil {
+		x.buffer.Reset()
+	}
+}
+
+func (s *stream[T]) list(sh *shared[T], pos uint64, arrived Time) {
+	list := &s.extras(sh).arrivals
+	if list.IsFull() {
+		list.Compact(s.next)
+	}
+	if sh.config.expiresMessages() {
+		list.ListNext()
+	}
+	list.Add(pos, arrived)
+}
+
+// glance is heldSince by one look at every slot, if that is cheap and the list has run out. The stream has its extra.
+func (s *stream[T]) glance() (since Time, ok bool) {
+	if s.ring.Len == 0 || !s.ring.HasSlots() || !s.ring.IsDense() || s.firstFar() != strayPos {
+		return 0, false
+	}
+	if _, listed := s.extra.arrivals.Oldest(s.next); listed {
+		return 0, false
+	}
+	return ring.Unstamp[Time](s.ring.Oldest()), true
+}
+
+// heldSince returns the earliest arrival of what is held, or else now.
+func (s *stream[T]) heldSince(sh *shared[T]) Time {
+	// A few slots are not worth a list, and a small ring is not worth an extra to keep one in.
+	if !sh.listsArrivals && s.ring.Len > 0 && (s.extra == nil && s.ring.IsSmall() || s.ring.Mask < 16 && s.firstFar() == strayPos) {
+		return ring.Unstamp[Time](s.ring.Oldest())
+	}
+	x := s.extras(sh)
+	if oldest, ok := x.arrivals.Oldest(s.next); ok {
+		return oldest.At
+	}
+	switch {
+	case sh.onRing && s.ring.Len > 0:
+		arrivals.Scan(&x.arrivals, s.store(sh))
+		return x.arrivals.Listed()[0].At
+	case len(x.aside) > 0:
+		return x.aside[0].At
+	}
+	return sh.now
+}
+
+// inOrderOfArrival copies what is stored. Those of one instant are in rising
+// order, unless all are listed, and so their true order is known.
+func (s *stream[T]) inOrderOfArrival(allAreListed bool) []timed[T] {
+	var rank map[uint64]int
+	if allAreListed && s.stored() > 0 {
+		rank = map[uint64]int{}
+		for i, listed := range s.extra.arrivals.Listed() {
+			rank[listed.Pos] = i
+		}
+	}
+	return slices.SortedStableFunc(s.all(), func(a, b timed[T]) int { return cmp.Or(cmp.Compare(a.At, b.At), rank[a.Pos]-rank[b.Pos]) })
+}
+
+// listAgain follows a change in whether each message has a deadline of its own.
+func (s *stream[T]) listAgain(sh *shared[T]) {
+	s.extras(sh).arrivals.Reset()
+	if sh.listsArrivals {
+		for _, m := range s.inOrderOfArrival(false) {
+			s.list(sh, m.Pos, m.At)
+		}
+	}
+}

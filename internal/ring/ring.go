@@ -1,0 +1,78 @@
+// Package ring stores messages in slots, indexed by position modulo the ring's size.
+// The engine calls it directly, and package ringbuf offers it as a Buffer.
+//
+// Most calls have a floor: nothing below it is held, and while anything is held no
+// later floor is lower. The span has one position for each slot, from the floor on. What lies
+// beyond the span, and is not worth growing for, waits in a search tree.
+//
+// All that a usual push calls is generic, even where it need not be. The compiler
+// then inlines it in the user's package, which does not import this one.
+package ring
+
+import (
+	"math"
+	"unsafe"
+)
+
+// None is never stored, so it can stand for no position.
+const None = math.MaxUint64
+
+// Slot is free if its Stamp is zero. So a message touches one array, and no bitmap.
+type Slot[T any] struct {
+	Value T
+	Stamp uint64
+}
+
+// Stamp counts a time from the earliest that there is. Only that one has
+// the stamp of a free slot, so what arrives then is kept in the tree.
+func Stamp[Time ~int64](at Time) uint64 { return uint64(at) ^ 1<<63 }
+
+// Unstamp is the inverse of Stamp.
+func Unstamp[Time ~int64](stamp uint64) Time { return Time(stamp ^ 1<<63) }
+
+// Ring is the slots alone; [Store] adds the tree. The zero value has no slots.
+//
+// It takes 16 bytes, half of what a slice and a count would. So it fits into the record
+// of each key, where a pointer to it would cost every push another cache miss.
+type Ring[T any] struct {
+	first *Slot[T]
+	Mask  uint32 // one less than the number of slots, a power of two; each holds the one position of the span that maps to it
+	Len   int32  // messages in the slots and the tree; who fills or zeroes a slot corrects it
+}
+
+// HasSlots is false for the zero value.
+func (r *Ring[T]) HasSlots() bool { return r.first != nil }
+
+// Slot returns the slot that pos maps to. The ring must have slots.
+func (r *Ring[T]) Slot(pos uint64) *Slot[T] {
+	return (*Slot[T])(unsafe.Add(unsafe.Pointer(r.first), uintptr(uint32(pos)&r.Mask)*unsafe.Sizeof(*r.first)))
+}
+
+// Slots returns them all. The ring must have slots.
+func (r *Ring[T]) Slots() []Slot[T] { return unsafe.Slice(r.first, uint(r.Mask)+1) }
+
+// IsDense reports whether a look at every slot costs little for each message.
+func (r *Ring[T]) IsDense() bool { return int32(r.Mask/8) <= r.Len }
+
+// Oldest returns the lowest stamp in the slots, which must not all be free.
+func (r *Ring[T]) Oldest() uint64 {
+	var a, b uint64 = None, None // two, so that neither waits for the other
+	for slots := r.Slots(); len(slots) >= 4; slots = slots[4:] {
+		a = min(a, min(slots[0].Stamp-1, slots[1].Stamp-1)) // a free slot wraps around
+		b = min(b, min(slots[2].Stamp-1, slots[3].Stamp-1))
+	}
+	return min(a, b) + 1
+}
+
+// End returns a position above all that are held, if the slots hold all. In a thin ring, it is the lowest such.
+func (r *Ring[T]) End(floor uint64) uint64 {
+	if r.IsDense() {
+		return floor + min(uint64(r.Mask)+1, None-floor)
+	}
+	for left := r.Len; left > 0; floor++ {
+		if r.Slot(floor).Stamp != 0 {
+			left--
+		}
+	}
+	return floor
+}

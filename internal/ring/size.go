@@ -1,0 +1,120 @@
+package ring
+
+import (
+	"math/bits"
+	"unsafe"
+)
+
+const (
+	// A ring grows to at most grownSlots for each message. Once it has more than
+	// thinSlots for each, it may be cut to at most cutSlots, so a steady load never resizes it.
+	grownSlots, thinSlots, cutSlots = 16, 32, 8
+	// However little it holds, a ring may take so many bytes, or so many slots.
+	freeBytes, freeSlots = 1024, 4
+	// A ring starts with so many slots, if they are free, and never has more than mostSlots.
+	firstSlots, mostSlots = 8, 1 << 30
+	// Review leaves a ring of this many slots alone.
+	keptSlots = 1024
+	// A scan of up to so many slots costs about as much as the skip that follows it.
+	shortScan = 64
+	// The spare nodes of the tree that are kept in any case.
+	keptNodes = 8
+)
+
+// usage is what the ring has needed since its size was last judged.
+type usage struct {
+	peak    int // of Len, as far as NotePeak has seen it
+	misses  int // inserts beyond the span
+	scanned int // slots, in long scans
+}
+
+// Peak is the most held since the last Review. Who fills a slot without NotePeak keeps below it, so that it stays true.
+func (o *Overflow[T]) Peak() int { return o.usage.peak }
+
+// NotePeak is told how many the ring holds.
+func (o *Overflow[T]) NotePeak(held int32) { o.usage.peak = max(o.usage.peak, int(held)) }
+
+// SpareBytes is the memory that an empty tree keeps.
+func (o *Overflow[T]) SpareBytes() int { return o.spares * int(unsafe.Sizeof(node[T]{})) }
+
+// freeSize is the size that needs no messages to justify it.
+func freeSize[T any]() int { return max(freeBytes/int(unsafe.Sizeof(Slot[T]{})), freeSlots) }
+
+// IsSmall reports whether the ring is no larger than it may always be.
+func (r *Ring[T]) IsSmall() bool { return int(r.Mask) < freeSize[T]() }
+
+// Open gives a ring that has no slots its first.
+func (r *Ring[T]) Open(pool *Pool[T]) {
+	r.Mask = firstSlots - 1
+	if freeSize[T]() < firstSlots {
+		r.Mask = freeSlots - 1
+	}
+	r.first = pool.take(r.Mask + 1)
+}
+
+// Close gives the slots of an empty ring back.
+func (r *Ring[T]) Close(pool *Pool[T]) {
+	pool.put(r.first, r.Mask+1)
+	*r = Ring[T]{}
+}
+
+// Reach widens the span to reach pos, which is beyond it, if so many messages and one more justify the memory.
+func (r *Ring[T]) Reach(floor, pos uint64, messages int, pool *Pool[T]) bool {
+	budget := min(max(grownSlots*uint64(messages+1), uint64(freeSize[T]())), mostSlots)
+	if pos-floor >= budget || 1<<bits.Len64(pos-floor) > budget {
+		return false
+	}
+	r.resize(floor, 1<<bits.Len64(pos-floor), nil, pool)
+	return true
+}
+
+// Review gives back the memory that has not been needed since the last Review.
+// It suits one stream, whose next burst should find the ring ready.
+func (s Store[T]) Review() {
+	s.Far.keepSpares(keptSlots + s.Far.usage.peak)
+	s.cutFor(max(s.Far.usage.peak, int(s.Len)), keptSlots)
+	s.Far.usage = usage{peak: int(s.Len)}
+}
+
+// IsThin reports whether Trim would cut the slots down.
+func (r *Ring[T]) IsThin() bool { return int32(r.Mask+1)/thinSlots > r.Len && !r.IsSmall() }
+
+// Trim gives back the memory that is not needed now. It suits many streams, whose peaks would add up.
+func (s Store[T]) Trim() {
+	s.Far.keepSpares(keptNodes + int(s.Len))
+	s.cutFor(int(s.Len), freeSize[T]())
+}
+
+// chargeScan cuts a wide, thin ring down once the scans of it have cost more than that does.
+func (s Store[T]) chargeScan(slots int) {
+	if s.Far.usage.scanned += slots; s.Far.usage.scanned > int(s.Mask)+shortScan*keptSlots {
+		s.cutFor(s.inSlots(), keptSlots)
+		s.Far.usage.scanned = 0
+	}
+}
+
+// cutFor shrinks the ring if it is too large for so many messages, but not below the least size.
+func (s Store[T]) cutFor(messages, least int) {
+	if int(s.Mask) >= least && int(s.Mask+1)/thinSlots > messages {
+		s.resize(s.Floor, 1<<(bits.Len(uint(max(cutSlots*messages, least)))-1), s.Far, s.Pool)
+		s.Far.usage.misses = 0
+	}
+}
+
+// resize moves what no longer fits to far, which may be nil if the ring grows.
+func (r *Ring[T]) resize(floor uint64, size uint32, far *Overflow[T], pool *Pool[T]) {
+	old := *r
+	r.first, r.Mask = pool.take(size), size-1
+	for distance, left := uint64(0), r.Len; distance <= uint64(old.Mask) && left > 0; distance++ {
+		from, to := old.Slot(floor+distance), r.Slot(floor+distance)
+		if from.Stamp == 0 {
+			continue
+		}
+		if distance >= uint64(size) {
+			to = far.insert(floor + distance)
+		}
+		*to, *from = *from, Slot[T]{}
+		left--
+	}
+	old.Close(pool)
+}
