@@ -52,10 +52,10 @@ type Config struct {
 }
 
 // expiresMessages reports whether each held message needs a deadline of its own.
-func (c Config) expiresMessages() bool { return c.Strict && c.MaxWait > 0 }
+func (c *Config) expiresMessages() bool { return c.Strict && c.MaxWait > 0 }
 
 // watchesEachMessage reports whether the shortcuts of Push and PushBatch would miss something.
-func (c Config) watchesEachMessage() bool {
+func (c *Config) watchesEachMessage() bool {
 	return c.expiresMessages() || c.MaxJump != 0 || c.MaxBytes != 0 || c.AdaptLate != 0
 }
 

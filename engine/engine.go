@@ -10,7 +10,7 @@ import (
 	"github.com/reseq/reseq/ringbuf"
 )
 
-// The stream reviews its memory once in so many sends.
+// The stream reviews its memory at most once in so many sends.
 const reviewInterval = 1 << 16
 
 // Engine puts one stream in order. One goroutine may use it at a time.
@@ -20,7 +20,8 @@ type Engine[T any] struct {
 	holdLimit            int
 	stream               stream[T]
 	shared[T]
-	reviewedAt uint64 // in messages sent
+	renewAt  uint64 // a position
+	reviewAt uint64 // in messages sent
 }
 
 // New returns an engine on the ring buffer.
@@ -37,6 +38,7 @@ func NewWithBuffer[T any](config Config, handler Handler[T], buffer Buffer[T]) (
 	e.init(config, handler, isRing(buffer))
 	e.stream.own(&e.shared, buffer)
 	e.stream.startAt(&e.shared, config.First, config.Join)
+	e.planReview()
 	return e, nil
 }
 
@@ -49,12 +51,13 @@ func (e *Engine[T]) Push(now Time, pos uint64, value T) Reason {
 			if pos < e.holdBelow && e.stream.stored() < e.holdLimit && e.stream.fitsSlot(pos) {
 				slot := e.stream.hold(pos)
 				slot.Value, slot.Stamp = value, ring.Stamp(now)
+				e.latest.Pos, e.latest.At = pos, now
 				e.stored++
 				return 0
 			}
 		} else if e.stream.isNext(pos) && pos < e.passBelow {
 			e.busy = true
-			e.handler.Send(e.stream.pass(&e.shared, value))
+			e.handler.Send(Sent[T]{Pos: e.stream.pass(&e.shared), Value: value, Reason: Passthru})
 			if e.stream.stored() > 0 {
 				e.stream.sendHeld(&e.shared)
 				e.sleepIfEmpty()
@@ -68,13 +71,16 @@ func (e *Engine[T]) Push(now Time, pos uint64, value T) Reason {
 
 // push handles every case.
 func (e *Engine[T]) push(now Time, pos uint64, value T) Reason {
-	if !e.busy && e.held() == 0 && now > max(e.now, e.wake) && now+e.sleep > now { // no deadline to look at
+	if now > e.wake && !e.busy && e.held() == 0 && now > e.now && now+e.sleep > now { // no deadline to look at
 		e.wake = now + e.sleep
 		return e.Push(now, pos, value)
 	}
-	e.begin(now)
-	dropped := e.stream.arrive(&e.shared, pos, value, true)
-	if e.stream.stored() > 0 {
+	e.enter(now)
+	if e.now > e.wake { // as in begin, which is too large to be inlined
+		e.wake = e.stream.expire(&e.shared, e.now-1)
+	}
+	dropped := e.stream.arrive(&e.shared, pos, &value, true)
+	if e.stream.stored() > e.holdLimit || e.config.MaxBytes > 0 {
 		e.stream.makeRoom(&e.shared)
 	}
 	e.end()
@@ -108,12 +114,7 @@ func (e *Engine[T]) Advance(now Time) {
 
 // Deadline returns the earliest time at which Advance has work to do.
 // There is none while nothing is held, or without [Config].MaxWait.
-func (e *Engine[T]) Deadline() (at Time, ok bool) {
-	if e.stored == e.buffered {
-		return 0, false
-	}
-	return e.stream.deadline(&e.shared)
-}
+func (e *Engine[T]) Deadline() (at Time, ok bool) { return e.stream.deadline(&e.shared) }
 
 // Flush gives up on every gap, after firing the deadlines before now.
 // The engine stays usable.
@@ -135,6 +136,7 @@ func (e *Engine[T]) SkipTo(now Time, pos uint64) {
 func (e *Engine[T]) Reset(now Time, first uint64) {
 	e.begin(now)
 	e.stream.reset(&e.shared, first)
+	e.renew()
 	e.end()
 }
 
@@ -145,6 +147,7 @@ func (e *Engine[T]) SetMaxWait(now Time, maxWait time.Duration) error {
 	}
 	e.begin(now)
 	e.changeMaxWait(maxWait)
+	e.renew()
 	e.end()
 	return nil
 }
@@ -186,17 +189,35 @@ func (e *Engine[T]) sleepIfEmpty() {
 	e.wake = wake
 }
 
-// end ends a call, and opens the shortcuts of Push as far as they break no limit and set no record.
+// end ends a call.
 func (e *Engine[T]) end() {
-	e.notePeak()
-	if e.sent()-e.reviewedAt >= reviewInterval && e.stream.review(&e.shared) {
-		e.reviewedAt = e.sent()
+	if e.busy = false; e.holdBelow != 0 {
+		e.holdBelow = e.stream.firstFar()
 	}
-	e.holdBelow, e.passBelow, e.busy = 0, 0, false
-	if e.plain && e.now != earliest { // which has the stamp of a free slot
-		e.holdBelow, e.holdLimit = e.stream.firstFar(), min(e.stream.peak(), e.peakHeld, e.config.Capacity)
-	}
-	if next, started := e.stream.expects(); started && e.plain && e.handler.Send != nil {
-		e.passBelow = next + min(reviewInterval, strayPos-next)
+	if e.held() > e.holdLimit || !e.stream.isAhead(e.renewAt) {
+		e.renew()
 	}
 }
+
+// renew notes a record, reviews the memory now and then, and lets Push take its shortcuts as far as they break no limit.
+func (e *Engine[T]) renew() {
+	e.notePeak()
+	if e.sent() >= e.reviewAt && e.stream.review(&e.shared) {
+		e.planReview()
+	}
+	e.holdBelow, e.passBelow, e.renewAt, e.holdLimit = 0, 0, 0, min(e.stream.peak(), e.peakHeld, e.config.Capacity)
+	next, started := e.stream.expects()
+	if !started || e.now == earliest { // that time has the stamp of a free slot
+		return
+	}
+	e.renewAt = next + min(reviewInterval, strayPos-next)
+	if e.plain {
+		e.holdBelow = e.stream.firstFar()
+	}
+	if e.plain && e.handler.Send != nil {
+		e.passBelow = e.renewAt
+	}
+}
+
+// planReview leaves a large ring longer, so that the messages in between pay for its growing again.
+func (e *Engine[T]) planReview() { e.reviewAt = e.sent() + max(reviewInterval, e.stream.slots()) }

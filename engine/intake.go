@@ -54,7 +54,7 @@ func (in *intake[T]) dropStale(messages []Message[T]) []Message[T] {
 	stale := slices.DeleteFunc(messages, func(m Message[T]) bool { return !isStale(m) })
 	copy(messages[len(stale):], rest)
 	for _, m := range stale {
-		in.drop(m.Pos, m.Value, Stale)
+		in.drop(m.Pos, &m.Value, Stale)
 	}
 	return messages[len(stale):]
 }
@@ -125,4 +125,4 @@ func (in *intake[T]) Abandon() []Message[T] {
 	return append(in.stream.abandon(&in.shared), rest...)
 }
 
-func (in *intake[T]) Reject(m Message[T]) { in.drop(m.Pos, m.Value, Aborted) }
+func (in *intake[T]) Reject(m Message[T]) { in.drop(m.Pos, &m.Value, Aborted) }

@@ -68,7 +68,7 @@ func (k *Keyed[K, T]) Push(now Time, key K, pos uint64, value T) Reason {
 func (k *Keyed[K, T]) PushEpoch(now Time, key K, epoch, pos uint64, value T) (dropped Reason) {
 	k.begin(now)
 	if r, number := k.keys.Find(key); r != nil && r.Value.epoch == epoch {
-		dropped = k.arrive(r, number, pos, value, true)
+		dropped = k.arrive(r, number, pos, &value, true)
 	} else {
 		dropped = k.pushFirst(r, number, &KeyedMessage[K, T]{key, epoch, pos, value})
 	}
@@ -82,7 +82,7 @@ func (k *Keyed[K, T]) pushFirst(r *record[K, T], number uint32, m *KeyedMessage[
 	if dropped != 0 {
 		return k.reject(m, dropped)
 	}
-	return k.arriveSlowly(r, number, m.Pos, m.Value, true)
+	return k.arriveSlowly(r, number, m.Pos, &m.Value, true)
 }
 
 // see notes that a key has had a message.
@@ -94,7 +94,7 @@ func (k *Keyed[K, T]) see(r *record[K, T], number uint32) {
 }
 
 // arrive gives a message to its key's stream. Unless it may, it gives up on no gap.
-func (k *Keyed[K, T]) arrive(r *record[K, T], number uint32, pos uint64, value T, mayGiveUp bool) (dropped Reason) {
+func (k *Keyed[K, T]) arrive(r *record[K, T], number uint32, pos uint64, value *T, mayGiveUp bool) (dropped Reason) {
 	k.see(r, number)
 	s := &r.Value.stream
 	switch {
@@ -109,12 +109,12 @@ func (k *Keyed[K, T]) arrive(r *record[K, T], number uint32, pos uint64, value T
 		}
 		if pos < s.firstFar() && s.stored() < k.config.Capacity && s.fitsSlot(pos) {
 			slot := s.hold(pos)
-			slot.Value, slot.Stamp = value, ring.Stamp(k.now)
+			slot.Value, slot.Stamp = *value, ring.Stamp(k.now)
 			k.stored++
 			return 0
 		}
 	case s.isNext(pos) && pos != 0 && pos != strayPos && k.keyHandler.Send != nil:
-		k.keyHandler.Send(r.Key, s.pass(&k.shared, value))
+		k.keyHandler.Send(r.Key, Sent[T]{Pos: s.pass(&k.shared), Value: *value, Reason: Passthru})
 		if s.stored() > 0 {
 			k.current = r.Key
 			s.sendHeld(&k.shared)
@@ -125,7 +125,7 @@ func (k *Keyed[K, T]) arrive(r *record[K, T], number uint32, pos uint64, value T
 	return k.arriveSlowly(r, number, pos, value, mayGiveUp)
 }
 
-func (k *Keyed[K, T]) arriveSlowly(r *record[K, T], number uint32, pos uint64, value T, mayGiveUp bool) (dropped Reason) {
+func (k *Keyed[K, T]) arriveSlowly(r *record[K, T], number uint32, pos uint64, value *T, mayGiveUp bool) (dropped Reason) {
 	s, hasRoom := k.streamOf(r), k.held() < k.limits.MaxHeld
 	dropped = s.arrive(&k.shared, pos, value, hasRoom)
 	if mayGiveUp {
@@ -150,7 +150,7 @@ func (k *Keyed[K, T]) streamOf(r *record[K, T]) *stream[T] {
 
 func (k *Keyed[K, T]) reject(m *KeyedMessage[K, T], reason Reason) Reason {
 	k.current = m.Key
-	return k.drop(m.Pos, m.Value, reason)
+	return k.drop(m.Pos, &m.Value, reason)
 }
 
 func (k *Keyed[K, T]) relieveCrowding() {

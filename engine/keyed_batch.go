@@ -40,7 +40,7 @@ func (k *Keyed[K, T]) pushSome(batch []KeyedMessage[K, T]) int {
 			r, number = k.keys.Find(m.Key)
 		}
 		if r != nil && r.Value.epoch == m.Epoch {
-			k.arrive(r, number, m.Pos, m.Value, true)
+			k.arrive(r, number, m.Pos, &m.Value, true)
 		} else {
 			k.pushFirst(r, number, m)
 			moved = moved || r == nil

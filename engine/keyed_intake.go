@@ -79,9 +79,9 @@ func (in *keyedIntake[K, T]) takeFirst(from *[]ticketed[K, T]) {
 		in.reject(m, dropped)
 		return
 	case isFirst:
-		in.arriveSlowly(r, number, m.Pos, m.Value, false)
+		in.arriveSlowly(r, number, m.Pos, &m.Value, false)
 	default:
-		in.arrive(r, number, m.Pos, m.Value, false)
+		in.arrive(r, number, m.Pos, &m.Value, false)
 	}
 	in.fresh++
 	if len(in.overfull) > 0 || r.Value.stream.isOverfull(&in.shared, 0, 0) {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/reseq/reseq/engine/internal/adapt"
+	"github.com/reseq/reseq/engine/internal/arrivals"
 	"github.com/reseq/reseq/internal/ring"
 )
 
@@ -22,9 +23,10 @@ const (
 type shared[T any] struct {
 	clock
 	handler Handler[T]
+	latest  arrivals.Arrival[Time] // the last to be stored on its own
 	counters
-	// sendAnyHeld is sendHeld for every case, on this engine's buffer and handler.
-	sendAnyHeld func(*stream[T], *shared[T])
+	// sendAnyHeld is sendHeld for every case, on this engine's buffer and handler. It may leave usual ones.
+	sendAnyHeld func(*stream[T], *shared[T]) (more bool)
 
 	config        Config
 	timeout       time.Duration  // config.MaxWait, or what learner says
@@ -75,13 +77,8 @@ func (sh *shared[T]) init(config Config, handler Handler[T], onRing bool) {
 	config.Capacity = min(cmp.Or(config.Capacity, DefaultCapacity), highestCapacity)
 	sh.now, sh.config, sh.handler, sh.onRing = earliest, config, handler, onRing
 	sh.waits.noneIsUsual = config.MaxBytes > 0
-	switch {
-	case handler.SendRun != nil:
+	if sh.sendAnyHeld = (*stream[T]).sendFromRing; handler.SendRun != nil {
 		sh.sendAnyHeld, sh.runs = (*stream[T]).sendRuns, newRunSpace[T]()
-	case onRing:
-		sh.sendAnyHeld = (*stream[T]).sendFromRing
-	default:
-		sh.sendAnyHeld = (*stream[T]).sendFromBuffer
 	}
 	if config.AdaptLate > 0 {
 		sh.learner = adapt.New(config.AdaptLate)
@@ -100,7 +97,7 @@ func (sh *shared[T]) setMaxWait(maxWait time.Duration) (listAgain bool) {
 	listedAll := sh.config.expiresMessages()
 	sh.config.MaxWait = maxWait
 	sh.plain = !sh.config.watchesEachMessage()
-	sh.listsArrivals = !sh.onRing || sh.learner != nil || sh.config.expiresMessages()
+	sh.listsArrivals = !sh.onRing || !sh.plain
 	sh.updateTimeout()
 	return listedAll != sh.config.expiresMessages()
 }
@@ -135,10 +132,10 @@ func (sh *shared[T]) sizeOf(value *T) int {
 	return sh.handler.Size(*value)
 }
 
-func (sh *shared[T]) drop(pos uint64, value T, reason Reason) Reason {
+func (sh *shared[T]) drop(pos uint64, value *T, reason Reason) Reason {
 	sh.dropped[reason]++
 	if sh.handler.Drop != nil {
-		sh.handler.Drop(Dropped[T]{Pos: pos, Value: value, Reason: reason})
+		sh.handler.Drop(Dropped[T]{Pos: pos, Value: *value, Reason: reason})
 	}
 	return reason
 }
@@ -146,7 +143,7 @@ func (sh *shared[T]) drop(pos uint64, value T, reason Reason) Reason {
 // dropHeld drops a message that was counted as held.
 func (sh *shared[T]) dropHeld(pos uint64, value T, reason Reason) {
 	sh.stored--
-	sh.drop(pos, value, reason)
+	sh.drop(pos, &value, reason)
 }
 
 func (sh *shared[T]) skip(skipped Skipped) {

@@ -42,7 +42,7 @@ func (e *Engine[T]) Restore(r io.Reader, now Time, values Codec[T]) error {
 	}
 	e.stream.resume(&e.shared, &streams[0].Stream)
 	e.stream.resumeSample(body.Sample)
-	e.end()
+	e.renew()
 	return nil
 }
 

@@ -75,12 +75,6 @@ type waits struct {
 	noneIsUsual bool
 }
 
-func (w *waits) learnUsual() {
-	if !w.noneIsUsual {
-		w.usualBelow = uint64(w.longest) + 1
-	}
-}
-
 // add counts any wait, and returns it. One that has overflowed counts as the longest there is.
 func (w *waits) add(wait time.Duration) time.Duration {
 	if uint64(wait) > uint64(w.longest) {

@@ -44,7 +44,7 @@ func (s *stream[T]) hold(pos uint64) *ring.Slot[T] {
 
 // arrive sends, holds or drops one message, and gives up on no gap.
 // Under Strict, it holds the message only if there is room.
-func (s *stream[T]) arrive(sh *shared[T], pos uint64, value T, hasRoom bool) (dropped Reason) {
+func (s *stream[T]) arrive(sh *shared[T], pos uint64, value *T, hasRoom bool) (dropped Reason) {
 	if sh.config.MaxJump > 0 && pos != strayPos {
 		if s.isSuspect(sh, pos) {
 			return s.setAside(sh, pos, value)
@@ -55,22 +55,26 @@ func (s *stream[T]) arrive(sh *shared[T], pos uint64, value T, hasRoom bool) (dr
 	case pos < s.next || pos == strayPos:
 		return s.refuse(sh, pos, value)
 	case pos == s.next && !s.isJoining():
-		s.learnFromTaken(sh, pos)
+		if sh.learner != nil {
+			s.learnFromTaken(sh, pos)
+		}
 		s.sendNext(sh, value)
-	case !s.insert(sh, pos, &value, sh.now):
+	case !s.insert(sh, pos, value, sh.now):
 		return s.refuse(sh, pos, value)
-	case sh.config.Strict && !(hasRoom && s.fits(sh, &value)): // only the insert could tell it from a duplicate
+	case sh.config.Strict && !(hasRoom && s.fits(sh, value)): // only the insert could tell it from a duplicate
 		s.remove(sh, pos)
 		return sh.drop(pos, value, Full)
 	default:
-		s.learnFromTaken(sh, pos)
-		s.noteHeld(sh, pos, &value, sh.now)
+		if sh.learner != nil {
+			s.learnFromTaken(sh, pos)
+		}
+		s.noteHeld(sh, pos, value, sh.now)
 	}
 	return 0
 }
 
 // refuse drops a message that can be neither sent nor held.
-func (s *stream[T]) refuse(sh *shared[T], pos uint64, value T) Reason {
+func (s *stream[T]) refuse(sh *shared[T], pos uint64, value *T) Reason {
 	reason := Duplicate
 	if pos == strayPos {
 		reason = Stray
@@ -117,13 +121,25 @@ func (s *stream[T]) giveUpGap(sh *shared[T], reason Reason, end uint64) {
 	}
 }
 
-// deadline returns the earliest one, of a stream that has its extra and holds something.
+// deadline returns the earliest one, of an Engine's stream.
 func (s *stream[T]) deadline(sh *shared[T]) (at Time, ok bool) {
-	if sh.timeout == 0 {
+	if sh.held() == 0 || sh.timeout == 0 {
 		return 0, false
 	}
-	if first := s.extra.arrivals.First(); first != nil && first.Pos >= s.next {
-		return after(first.At, sh.timeout), true
+	// If at most one message has been stored since the list was complete, a caller who asks after each push is spared every scan.
+	list := &s.extra.arrivals
+	if list.IsFull() {
+		list.Compact(s.next)
+	}
+	if sh.stored-list.Seen <= 1 {
+		list.Seen = sh.stored
+		// With many held, few are the highest, so a branch that leaves out the others is predictable and pays.
+		if s.stored() < 128 || list.IsAboveAll(sh.latest.Pos) {
+			list.Add(sh.latest.Pos, sh.latest.At)
+		}
+	}
+	if oldest, ok := list.Oldest(s.next); ok {
+		return after(oldest.At, sh.timeout), true
 	}
 	return after(s.heldSince(sh), sh.timeout), true
 }
@@ -134,11 +150,15 @@ func (s *stream[T]) expire(sh *shared[T], limit Time) (wake Time) {
 		return never
 	}
 	for s.held() > 0 {
-		// A glance is cheaper than a list, but is not kept. It will do if the next is far off, so that no message gets many.
-		if since, ok := s.glance(); ok && after(since, sh.timeout) > after(limit, sh.timeout/4) {
-			return after(since, sh.timeout)
+		oldest, listed := s.extra.arrivals.Oldest(s.next)
+		if !listed {
+			// A glance is cheaper than a list, but is not kept. It will do if the next is far off, so that no message gets many.
+			if since, ok := s.glance(); ok && after(since, sh.timeout) > after(limit, sh.timeout/4) {
+				return after(since, sh.timeout)
+			}
+			oldest.At = s.heldSince(sh)
 		}
-		if wake = after(s.heldSince(sh), sh.timeout); wake > limit {
+		if wake = after(oldest.At, sh.timeout); wake > limit {
 			return wake
 		}
 		s.giveUpOldest(sh, Timeout)

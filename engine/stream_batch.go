@@ -26,10 +26,10 @@ func (s *stream[T]) arriveAll(sh *shared[T], batch []Message[T], mayGiveUp bool)
 	}
 	// Storing all and sending once is what makes a batch fast. It replaces a
 	// choice for each message, which no CPU can predict, with two loops.
-	if refused := s.insertAll(sh, batch, sh.batch); len(refused) > 0 {
+	if refused := s.insertAll(sh, batch); len(refused) > 0 {
 		sh.batch = refused
 		for _, i := range refused {
-			s.refuse(sh, batch[i].Pos, batch[i].Value)
+			s.refuse(sh, batch[i].Pos, &batch[i].Value)
 		}
 		sh.batch = refused[:0]
 	}
@@ -58,7 +58,7 @@ func (s *stream[T]) arriveInTurn(sh *shared[T], batch []Message[T], mayGiveUp bo
 		if mayGiveUp && sh.now > sh.wake { // the timeout has adapted
 			s.expire(sh, sh.now-1)
 		}
-		s.arrive(sh, batch[i].Pos, batch[i].Value, true)
+		s.arrive(sh, batch[i].Pos, &batch[i].Value, true)
 		if mayGiveUp {
 			s.makeRoom(sh)
 		}

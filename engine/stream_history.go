@@ -19,7 +19,11 @@ func (s *stream[T]) resetHistory() {
 func (s *stream[T]) remember(sh *shared[T], end uint64) {
 	x, since := s.extras(sh), sh.now
 	if sh.timeout > 0 && (sh.learner != nil || !sh.isKeyed) {
-		since = s.heldSince(sh)
+		if oldest, listed := x.arrivals.Oldest(s.next); listed {
+			since = oldest.At
+		} else {
+			since = s.heldSince(sh)
+		}
 	}
 	if sh.learner != nil {
 		s.forgetOld(sh)
@@ -58,18 +62,13 @@ func (s *stream[T]) forgetOld(sh *shared[T]) {
 
 // learnFromTaken teaches how long ago a higher position first arrived.
 func (s *stream[T]) learnFromTaken(sh *shared[T], pos uint64) {
-	if sh.learner != nil {
-		sh.learn(s.latenessOf(sh, pos))
-	}
-}
-
-func (s *stream[T]) latenessOf(sh *shared[T], pos uint64) time.Duration {
+	var lateness time.Duration
 	if s.extra != nil {
 		if since, overtaken := s.extra.arrivals.FirstAbove(pos); overtaken {
-			return sh.now.Sub(since)
+			lateness = sh.now.Sub(since)
 		}
 	}
-	return 0
+	sh.learn(lateness)
 }
 
 // learnFromLate passes over a message in no gap that is remembered or sampled: it may be no late one at all.

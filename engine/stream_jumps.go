@@ -21,13 +21,16 @@ func (sh *shared[T]) isNear(a, b uint64) bool { return max(a, b)-min(a, b) <= sh
 
 func (s *stream[T]) isSuspect(sh *shared[T], pos uint64) bool {
 	front := s.next
-	if s.extra != nil {
-		front = max(front, s.extra.highest)
+	if x := s.extra; x != nil {
+		if x.joining {
+			return false
+		}
+		front = max(front, x.highest)
 	}
-	return !s.isJoining() && (pos < s.next && !sh.isNear(pos, s.next) || pos > front && !sh.isNear(pos, front))
+	return max(s.next-min(pos, s.next), max(pos, front)-front) > sh.config.MaxJump
 }
 
-func (s *stream[T]) setAside(sh *shared[T], pos uint64, value T) (dropped Reason) {
+func (s *stream[T]) setAside(sh *shared[T], pos uint64, value *T) (dropped Reason) {
 	x := s.extras(sh)
 	switch {
 	case x.restarted && isWithin(sh.config.MaxWait, x.restartedAt, sh.now) && sh.isNear(pos, x.oldNext):
@@ -37,7 +40,7 @@ func (s *stream[T]) setAside(sh *shared[T], pos uint64, value T) (dropped Reason
 	case len(x.suspects) > 0 && !sh.isNear(pos, x.suspects[0]):
 		s.clearSuspects(sh)
 	}
-	x.aside, x.suspects = append(x.aside, timed[T]{Pos: pos, Value: value, At: sh.now}), append(x.suspects, pos)
+	x.aside, x.suspects = append(x.aside, timed[T]{Pos: pos, Value: *value, At: sh.now}), append(x.suspects, pos)
 	sh.stored++
 	if len(x.suspects) == suspectsToConfirm {
 		s.confirmSuspects(sh)

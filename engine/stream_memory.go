@@ -107,4 +107,11 @@ func (s *stream[T]) review(sh *shared[T]) bool {
 }
 
 // peak is how many the ring can take by hold, which tells it of no new record.
-func (s *stream[T]) peak() int { return s.extra.far.Peak() }
+func (s *stream[T]) peak() int {
+	if !s.ring.HasSlots() {
+		return highestCapacity
+	}
+	return s.extra.far.Peak()
+}
+
+func (s *stream[T]) slots() uint64 { return uint64(s.ring.Mask) + 1 }

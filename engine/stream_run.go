@@ -74,18 +74,21 @@ func (s *stream[T]) passAsRuns(sh *shared[T], batch []Message[T]) []Message[T] {
 }
 
 // passAsRun is sendNext for SendRun.
-func (s *stream[T]) passAsRun(sh *shared[T], value T) {
+func (s *stream[T]) passAsRun(sh *shared[T], value *T) {
 	run := sh.runs.take(1 + s.stored())
-	run[0].Value, run[0].Arrived = s.pass(sh, value).Value, sh.now
+	run[0].Value, run[0].Arrived = *value, sh.now
+	s.pass(sh)
 	if s.sendRun(sh, run, 1) {
 		s.sendRuns(sh)
 	}
 }
 
 // sendRuns is sendHeld for SendRun.
-func (s *stream[T]) sendRuns(sh *shared[T]) {
-	for !sh.isHalted() && s.sendRun(sh, sh.runs.take(s.stored()), 0) {
+func (s *stream[T]) sendRuns(sh *shared[T]) (more bool) {
+	for more = true; more && !sh.isHalted(); {
+		more = s.sendRun(sh, sh.runs.take(s.stored()), 0)
 	}
+	return false
 }
 
 // The waits of a run add up without overflow, if none is longer than this.

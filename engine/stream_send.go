@@ -9,20 +9,20 @@ import (
 // Each message is counted and has left the store before its handler is called.
 // So a handler sees it in the statistics, and its panic leaves every message in exactly one place.
 
-// pass moves on past the message at next, and returns the event for the caller to send.
-func (s *stream[T]) pass(sh *shared[T], value T) Sent[T] {
+// pass moves on past the message at next, and returns its position for the caller to send it.
+func (s *stream[T]) pass(sh *shared[T]) uint64 {
 	s.next++
 	sh.passed++
-	return Sent[T]{Pos: s.next - 1, Value: value, Reason: Passthru}
+	return s.next - 1
 }
 
 // sendNext sends a message that has come in its turn, and the held ones that follow it.
-func (s *stream[T]) sendNext(sh *shared[T], value T) {
+func (s *stream[T]) sendNext(sh *shared[T], value *T) {
 	if sh.handler.SendRun != nil {
 		s.passAsRun(sh, value)
 		return
 	}
-	sh.handler.Send(s.pass(sh, value))
+	sh.handler.Send(Sent[T]{Pos: s.pass(sh), Value: *value, Reason: Passthru})
 	if s.stored() > 0 {
 		s.sendHeld(sh)
 	}
@@ -46,59 +46,67 @@ func (s *stream[T]) passAll(sh *shared[T], batch []Message[T]) int {
 	return len(batch)
 }
 
-// sendHeld sends the held messages that follow on from next. Its own loop has only the usual case.
+// sendHeld sends the held messages that follow on from next. It has only the usual case itself.
 // A key that stores nothing may have no slots, and must not get here.
 func (s *stream[T]) sendHeld(sh *shared[T]) {
-	sent := Sent[T]{Reason: Buffered}
 	if sh.waits.usualBelow == 0 {
-		sh.sendAnyHeld(s, sh)
-		return
+		if !sh.onRing && sh.handler.Send != nil {
+			s.sendFromBuffer(sh)
+			return
+		}
+		if !sh.sendAnyHeld(s, sh) {
+			return
+		}
 	}
+	sent := Sent[T]{Reason: Buffered}
 	for {
 		pos := s.next
 		slot := s.ring.Slot(pos)
-		if slot.Stamp == 0 {
-			if pos != s.firstFar() {
-				return
+		if slot.Stamp != 0 {
+			sent.Waited = time.Duration(ring.Stamp(sh.now) - slot.Stamp)
+			if total := sh.waits.total + sent.Waited; uint64(sent.Waited) < sh.waits.usualBelow && total >= 0 {
+				sh.waits.total = total
+				sent.Pos, sent.Value = pos, slot.Value
+				*slot = ring.Slot[T]{}
+				s.ring.Len--
+				s.next = pos + 1
+				sh.buffered++
+				sh.handler.Send(sent)
+				continue
 			}
-			break
+		} else if s.extra == nil || pos != s.extra.far.Lowest {
+			return
 		}
-		sent.Waited = time.Duration(ring.Stamp(sh.now) - slot.Stamp)
-		total := sh.waits.total + sent.Waited
-		if uint64(sent.Waited) >= sh.waits.usualBelow || total < 0 {
-			break
+		if !sh.sendAnyHeld(s, sh) {
+			return
 		}
-		sh.waits.total = total
-		sent.Pos, sent.Value = pos, slot.Value
-		*slot = ring.Slot[T]{}
-		s.ring.Len--
-		s.next = pos + 1
-		sh.buffered++
-		sh.handler.Send(sent)
 	}
-	sh.sendAnyHeld(s, sh)
 }
 
-func (s *stream[T]) sendFromRing(sh *shared[T]) {
+func (s *stream[T]) sendFromRing(sh *shared[T]) (more bool) {
 	sent := Sent[T]{Reason: Buffered}
 	for s.ring.Len > 0 && !sh.isHalted() {
 		pos := s.next
 		slot := s.ring.Slot(pos)
 		if slot.Stamp == 0 && (pos != s.firstFar() || !s.store(sh).Fetch()) {
-			return
+			break
 		}
 		if sh.config.MaxBytes > 0 {
 			s.extra.bytes -= sh.handler.Size(slot.Value)
 		}
 		sent.Waited = sh.waits.add(time.Duration(ring.Stamp(sh.now) - slot.Stamp))
-		sh.waits.learnUsual()
 		sent.Pos, sent.Value = pos, slot.Value
 		*slot = ring.Slot[T]{}
 		s.ring.Len--
 		s.next = pos + 1
 		sh.buffered++
 		sh.handler.Send(sent)
+		if !sh.waits.noneIsUsual {
+			sh.waits.usualBelow = uint64(sh.waits.longest) + 1
+			return true
+		}
 	}
+	return false
 }
 
 func (s *stream[T]) sendFromBuffer(sh *shared[T]) {
@@ -116,8 +124,9 @@ func (s *stream[T]) sendFromBuffer(sh *shared[T]) {
 				x.bytes -= sh.handler.Size(entry.Value)
 			}
 			sent.Waited = sh.waits.add(time.Duration(sh.now - entry.Arrived))
+			sent.Pos, sent.Value = s.next, entry.Value
 			var zero T
-			sent.Pos, sent.Value, entry.Value = s.next, entry.Value, zero
+			entry.Value = zero
 			s.ring.Len--
 			s.next++
 			sh.buffered++

@@ -31,7 +31,7 @@ type extra[T any] struct {
 	arrivals arrivals.List[Time]
 	bytes    int // of what is stored
 	joining  bool
-	history  history.Log
+	history  history.Log[T]
 	sample   adapt.Sample
 	jumps[T]
 }
@@ -48,12 +48,13 @@ func (s *stream[T]) extras(sh *shared[T]) *extra[T] {
 
 // own gives the stream a buffer for good.
 func (s *stream[T]) own(sh *shared[T], buffer Buffer[T]) {
-	buffer.Reset()
 	x := s.extras(sh)
+	x.arrivals.Reset()
 	if sh.onRing {
 		ring.Move(buffer.(*ringbuf.Ring[T]), ring.Parts[T]{Ring: &s.ring, Far: &x.far, Floor: &s.next})
 	} else {
 		x.use(buffer)
+		buffer.Reset()
 	}
 }
 
@@ -71,6 +72,11 @@ func (s *stream[T]) firstFar() uint64 {
 		return strayPos
 	}
 	return s.extra.far.Lowest
+}
+
+// isInSlot is the usual way in which a position that is not behind is held already.
+func (s *stream[T]) isInSlot(pos uint64) bool {
+	return pos-s.next <= uint64(s.ring.Mask) && s.ring.Slot(pos).Stamp != 0
 }
 
 // isIdle is true of a key that holds nothing and has nothing to forget.
@@ -126,13 +132,19 @@ func (s *stream[T]) insert(sh *shared[T], pos uint64, value *T, arrived Time) bo
 
 func (s *stream[T]) noteHeld(sh *shared[T], pos uint64, value *T, arrived Time) {
 	sh.stored++
-	if sh.listsArrivals {
-		s.list(sh, pos, arrived)
+	sh.latest.Pos, sh.latest.At = pos, arrived
+	if !sh.listsArrivals {
+		return
 	}
-	if !sh.plain {
-		x, size := s.extras(sh), sh.sizeOf(value)
-		x.bytes, x.highest = x.bytes+size, max(x.highest, pos)
-		sh.bytesStored += uint64(size)
+	x := s.extras(sh)
+	if x.arrivals.IsFull() || !sh.plain {
+		s.list(sh, pos, arrived)
+	} else {
+		x.arrivals.Add(pos, arrived)
+	}
+	if x.highest = max(x.highest, pos); sh.config.MaxBytes > 0 {
+		size := sh.handler.Size(*value)
+		x.bytes, sh.bytesStored = x.bytes+size, sh.bytesStored+uint64(size)
 	}
 }
 
@@ -146,30 +158,51 @@ func (s *stream[T]) holdAll(sh *shared[T], messages []timed[T]) {
 	sh.wakeNow()
 }
 
-// insertAll stores a batch, and appends to refused the index of each message that is behind, stray or held already.
-func (s *stream[T]) insertAll(sh *shared[T], batch []Message[T], refused []int) []int {
-	x, highest := s.extra, uint64(0)
-	if x.batchBuffer != nil {
-		refused, highest = x.batchBuffer.InsertBatch(s.next, sh.now, batch, refused)
-		s.ring.Len += int32(len(batch) - len(refused))
+// insertAll stores a batch in an Engine's stream. It returns sh.batch with the index of each message that is behind, stray or held already.
+func (s *stream[T]) insertAll(sh *shared[T], batch []Message[T]) (refused []int) {
+	if sh.onRing {
+		refused = s.insertAllInRing(sh, batch, sh.batch)
+	} else {
+		refused = s.insertAllInBuffer(sh, batch, sh.batch)
 	}
-	for i := 0; i < len(batch) && x.batchBuffer == nil; i++ {
-		if sh.onRing && sh.now != earliest {
-			filled := fillSlots(s.ring.Slots(), s.next, min(uint64(s.ring.Mask)+1, x.far.Lowest-s.next), ring.Stamp(sh.now), batch[i:])
+	sh.stored += uint64(len(batch) - len(refused))
+	s.extra.arrivals.Seen, sh.latest.Pos = arrivals.Incomplete, 0
+	return refused
+}
+
+func (s *stream[T]) insertAllInRing(sh *shared[T], batch []Message[T], refused []int) []int {
+	far := &s.extra.far
+	for i := 0; i < len(batch); i++ {
+		if sh.now != earliest {
+			filled := fillSlots(s.ring.Slots(), s.next, min(s.slots(), far.Lowest-s.next), ring.Stamp(sh.now), batch[i:])
 			s.ring.Len += int32(filled)
-			x.far.NotePeak(s.ring.Len)
 			if i += filled; i == len(batch) {
 				break
 			}
 		}
-		if m := &batch[i]; m.Pos >= s.next && m.Pos != strayPos && s.insert(sh, m.Pos, &m.Value, sh.now) {
-			highest = max(highest, m.Pos)
-		} else {
+		if m := &batch[i]; m.Pos < s.next || m.Pos == strayPos || s.isInSlot(m.Pos) || !s.insert(sh, m.Pos, &m.Value, sh.now) {
 			refused = append(refused, i)
 		}
 	}
-	sh.stored += uint64(len(batch) - len(refused))
-	if sh.listsArrivals && len(refused) < len(batch) {
+	far.NotePeak(s.ring.Len)
+	return refused
+}
+
+func (s *stream[T]) insertAllInBuffer(sh *shared[T], batch []Message[T], refused []int) []int {
+	x, highest := s.extra, uint64(0)
+	if x.batchBuffer != nil {
+		refused, highest = x.batchBuffer.InsertBatch(s.next, sh.now, batch, refused)
+	} else {
+		for i := range batch {
+			if m := &batch[i]; m.Pos >= s.next && m.Pos != strayPos && x.buffer.Insert(s.next, m.Pos, Entry[T]{Value: m.Value, Arrived: sh.now}) {
+				highest = max(highest, m.Pos)
+			} else {
+				refused = append(refused, i)
+			}
+		}
+	}
+	if stored := len(batch) - len(refused); stored > 0 {
+		s.ring.Len += int32(stored)
 		s.list(sh, highest, sh.now)
 	}
 	return refused
@@ -312,12 +345,9 @@ func (s *stream[T]) list(sh *shared[T], pos uint64, arrived Time) {
 	list.Add(pos, arrived)
 }
 
-// glance is heldSince by one look at every slot, if that is cheap and the list has run out. The stream has its extra.
+// glance is heldSince by one look at every slot, if that is cheap.
 func (s *stream[T]) glance() (since Time, ok bool) {
 	if s.ring.Len == 0 || !s.ring.HasSlots() || !s.ring.IsDense() || s.firstFar() != strayPos {
-		return 0, false
-	}
-	if _, listed := s.extra.arrivals.Oldest(s.next); listed {
 		return 0, false
 	}
 	return ring.Unstamp[Time](s.ring.Oldest()), true
@@ -325,8 +355,7 @@ func (s *stream[T]) glance() (since Time, ok bool) {
 
 // heldSince returns the earliest arrival of what is held, or else now.
 func (s *stream[T]) heldSince(sh *shared[T]) Time {
-	// A few slots are not worth a list, and a small ring is not worth an extra to keep one in.
-	if !sh.listsArrivals && s.ring.Len > 0 && (s.extra == nil && s.ring.IsSmall() || s.ring.Mask < 16 && s.firstFar() == strayPos) {
+	if s.extra == nil && s.ring.Len > 0 && s.ring.IsSmall() { // not worth an extra to keep a list in
 		return ring.Unstamp[Time](s.ring.Oldest())
 	}
 	x := s.extras(sh)
@@ -336,6 +365,7 @@ func (s *stream[T]) heldSince(sh *shared[T]) Time {
 	switch {
 	case sh.onRing && s.ring.Len > 0:
 		arrivals.Scan(&x.arrivals, s.store(sh))
+		x.arrivals.Seen = sh.stored
 		return x.arrivals.Listed()[0].At
 	case len(x.aside) > 0:
 		return x.aside[0].At

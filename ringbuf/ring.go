@@ -1,7 +1,7 @@
 // Package ringbuf is the engine's default buffer: a ring indexed by position modulo its size.
 //
 // The ring grows and shrinks with what it holds. Positions too far ahead to be
-// worth growing for wait in a search tree, at logarithmic cost at most.
+// worth growing for wait in a sorted list of short blocks.
 package ringbuf
 
 import (

@@ -3,7 +3,7 @@
 //
 // Most calls have a floor: nothing below it is held, and while anything is held no
 // later floor is lower. The span has one position for each slot, from the floor on. What lies
-// beyond the span, and is not worth growing for, waits in a search tree.
+// beyond the span, and is not worth growing for, waits in an overflow.
 //
 // All that a usual push calls is generic, even where it need not be. The compiler
 // then inlines it in the user's package, which does not import this one.
@@ -24,20 +24,20 @@ type Slot[T any] struct {
 }
 
 // Stamp counts a time from the earliest that there is. Only that one has
-// the stamp of a free slot, so what arrives then is kept in the tree.
+// the stamp of a free slot, so what arrives then is kept in the overflow.
 func Stamp[Time ~int64](at Time) uint64 { return uint64(at) ^ 1<<63 }
 
 // Unstamp is the inverse of Stamp.
 func Unstamp[Time ~int64](stamp uint64) Time { return Time(stamp ^ 1<<63) }
 
-// Ring is the slots alone; [Store] adds the tree. The zero value has no slots.
+// Ring is the slots alone; [Store] adds the overflow. The zero value has no slots.
 //
 // It takes 16 bytes, half of what a slice and a count would. So it fits into the record
 // of each key, where a pointer to it would cost every push another cache miss.
 type Ring[T any] struct {
 	first *Slot[T]
 	Mask  uint32 // one less than the number of slots, a power of two; each holds the one position of the span that maps to it
-	Len   int32  // messages in the slots and the tree; who fills or zeroes a slot corrects it
+	Len   int32  // messages in the slots and the overflow; who fills or zeroes a slot corrects it
 }
 
 // HasSlots is false for the zero value.
@@ -64,15 +64,18 @@ func (r *Ring[T]) Oldest() uint64 {
 	return min(a, b) + 1
 }
 
-// End returns a position above all that are held, if the slots hold all. In a thin ring, it is the lowest such.
-func (r *Ring[T]) End(floor uint64) uint64 {
-	if r.IsDense() {
-		return floor + min(uint64(r.Mask)+1, None-floor)
+// Highest returns the highest position in the slots, of which so many are taken, and at least one.
+func (r *Ring[T]) Highest(floor uint64, taken int) (pos uint64) {
+	if int(r.Mask/8) <= taken {
+		for pos = floor + min(uint64(r.Mask), None-floor); r.Slot(pos).Stamp == 0; {
+			pos--
+		}
+		return pos
 	}
-	for left := r.Len; left > 0; floor++ {
-		if r.Slot(floor).Stamp != 0 {
-			left--
+	for pos = floor; taken > 0; pos++ { // a thin ring, whose messages may well lie near the floor
+		if r.Slot(pos).Stamp != 0 {
+			taken--
 		}
 	}
-	return floor
+	return pos - 1
 }

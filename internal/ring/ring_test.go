@@ -43,35 +43,31 @@ func TestDenseLoadGrowsTheRing(t *testing.T) {
 	}
 }
 
-func TestSparseLoadLeavesTheRingSmallAndTheTreeShallow(t *testing.T) {
-	s := newStore(nil)
-	for i := range uint64(100_000) {
-		s.Insert(1000*(i+1), 1)
-	}
-	height := 0
-	for n := s.Far.first; n != nil; n = n.next() {
-		depth := 0
-		for above := n; above != nil; above = above.parent {
-			depth++
+func TestSparseLoadLeavesTheRingSmallAndTheBlocksFull(t *testing.T) {
+	const n = 100_000
+	for name, order := range map[string]func(i uint64) uint64{
+		"rising": func(i uint64) uint64 { return i }, "falling": func(i uint64) uint64 { return n - i }, "scattered": func(i uint64) uint64 { return i * 7919 % n },
+	} {
+		s := newStore(nil)
+		for i := range uint64(n) {
+			s.Insert(1<<40+1000*order(i), 1)
 		}
-		height = max(height, depth)
-	}
-	// The expected height is about 42, and the odds of twice that are negligible.
-	if len(s.Slots()) != firstSlots || height > 90 {
-		t.Errorf("%d slots, a tree of height %d", len(s.Slots()), height)
+		if len(s.Slots()) != firstSlots || s.Len != n || s.Far.Blocks() > 2*n/blockEntries+1 {
+			t.Errorf("%s: %d slots, and %d messages in %d blocks", name, len(s.Slots()), s.Len, s.Far.Blocks())
+		}
 	}
 }
 
-func TestSpareNodesAreGivenBack(t *testing.T) {
+func TestSpareBlocksAreGivenBack(t *testing.T) {
 	s := newStore(nil)
-	for i := range uint64(10_000) {
+	for i := range uint64(100_000) {
 		s.Insert((i+1)<<20, 1)
 	}
 	takeAll(&s)
 	s.Review()
 	s.Review()
-	if s.Far.spare != nil {
-		t.Errorf("%d spare nodes are left", s.Far.spares)
+	if kept := s.Far.SpareBytes(); kept > 0 {
+		t.Errorf("%d bytes are left", kept)
 	}
 }
 
@@ -98,7 +94,7 @@ func TestWideThinRingIsNotScannedForLong(t *testing.T) {
 	scanned := uint64(0)
 	for range 1000 {
 		s.Insert(s.Floor+500_000, 1)
-		if s.inSlots() > 0 {
+		if s.InSlots() > 0 {
 			scanned += 500_000
 		}
 		takeLowest(&s)

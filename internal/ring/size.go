@@ -17,8 +17,6 @@ const (
 	keptSlots = 1024
 	// A scan of up to so many slots costs about as much as the skip that follows it.
 	shortScan = 64
-	// The spare nodes of the tree that are kept in any case.
-	keptNodes = 8
 )
 
 // usage is what the ring has needed since its size was last judged.
@@ -33,9 +31,6 @@ func (o *Overflow[T]) Peak() int { return o.usage.peak }
 
 // NotePeak is told how many the ring holds.
 func (o *Overflow[T]) NotePeak(held int32) { o.usage.peak = max(o.usage.peak, int(held)) }
-
-// SpareBytes is the memory that an empty tree keeps.
-func (o *Overflow[T]) SpareBytes() int { return o.spares * int(unsafe.Sizeof(node[T]{})) }
 
 // freeSize is the size that needs no messages to justify it.
 func freeSize[T any]() int { return max(freeBytes/int(unsafe.Sizeof(Slot[T]{})), freeSlots) }
@@ -71,7 +66,7 @@ func (r *Ring[T]) Reach(floor, pos uint64, messages int, pool *Pool[T]) bool {
 // Review gives back the memory that has not been needed since the last Review.
 // It suits one stream, whose next burst should find the ring ready.
 func (s Store[T]) Review() {
-	s.Far.keepSpares(keptSlots + s.Far.usage.peak)
+	s.Far.keepRoomFor(max(s.Far.usage.peak, keptSlots))
 	s.cutFor(max(s.Far.usage.peak, int(s.Len)), keptSlots)
 	s.Far.usage = usage{peak: int(s.Len)}
 }
@@ -81,14 +76,14 @@ func (r *Ring[T]) IsThin() bool { return int32(r.Mask+1)/thinSlots > r.Len && !r
 
 // Trim gives back the memory that is not needed now. It suits many streams, whose peaks would add up.
 func (s Store[T]) Trim() {
-	s.Far.keepSpares(keptNodes + int(s.Len))
+	s.Far.keepRoomFor(s.Far.len)
 	s.cutFor(int(s.Len), freeSize[T]())
 }
 
 // chargeScan cuts a wide, thin ring down once the scans of it have cost more than that does.
 func (s Store[T]) chargeScan(slots int) {
 	if s.Far.usage.scanned += slots; s.Far.usage.scanned > int(s.Mask)+shortScan*keptSlots {
-		s.cutFor(s.inSlots(), keptSlots)
+		s.cutFor(s.InSlots(), keptSlots)
 		s.Far.usage.scanned = 0
 	}
 }

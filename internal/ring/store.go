@@ -2,15 +2,6 @@ package ring
 
 import "iter"
 
-// Overflow is what few rings need: the tree, and what decides their size. Call Clear before its first use.
-type Overflow[T any] struct {
-	tree[T]
-	usage usage
-}
-
-// Clear empties the tree.
-func (o *Overflow[T]) Clear() { o.Lowest, o.len, o.first, o.last, o.usage = None, 0, nil, nil, usage{} }
-
 // Store is a ring with its overflow, as of some floor. The pool may be nil.
 type Store[T any] struct {
 	*Ring[T]
@@ -19,19 +10,20 @@ type Store[T any] struct {
 	Pool  *Pool[T]
 }
 
-func (s Store[T]) inSlots() int { return int(s.Len) - s.Far.len }
+// InSlots is how many of the messages are not in the overflow.
+func (s Store[T]) InSlots() int { return int(s.Len) - s.Far.len }
 
 func (s Store[T]) inSpan(pos uint64) bool { return pos >= s.Floor && pos-s.Floor <= uint64(s.Mask) }
 
 // Insert returns the slot for pos, which is not below the floor, for the caller to put the value in.
 // It returns nil if pos is held already.
 func (s Store[T]) Insert(pos, stamp uint64) (slot *Slot[T]) {
-	// Of the tree, only recent misses count. So the inserts that ask for a resize also pay for it.
-	inSpan := s.inSpan(pos) || s.Reach(s.Floor, pos, s.inSlots()+min(s.Far.usage.misses, s.Far.len), s.Pool)
+	// Of the overflow, only recent misses count. So the inserts that ask for a resize also pay for it.
+	inSpan := s.inSpan(pos) || s.Reach(s.Floor, pos, s.InSlots()+min(s.Far.usage.misses, s.Far.len), s.Pool)
 	switch {
 	case inSpan && s.Slot(pos).Stamp != 0:
 		return nil
-	case inSpan && stamp != 0 && (pos < s.Far.Lowest || s.Far.find(pos) == nil):
+	case inSpan && stamp != 0 && !s.Far.has(pos):
 		slot = s.Slot(pos)
 	default:
 		if slot = s.Far.insert(pos); slot == nil {
@@ -45,21 +37,19 @@ func (s Store[T]) Insert(pos, stamp uint64) (slot *Slot[T]) {
 	return slot
 }
 
-// Fetch moves the message at the floor from the tree into its slot, if it is there.
+// Fetch moves the message at the floor from the overflow into its slot, if it is there.
 // The caller must then take it out, as its stamp may be zero.
 func (s Store[T]) Fetch() bool {
-	first := s.Far.first
-	if first == nil || first.pos != s.Floor {
+	if s.Far.len == 0 || s.Far.Lowest != s.Floor {
 		return false
 	}
-	*s.Slot(first.pos) = first.slot
-	s.Far.remove(first)
+	s.Far.remove(s.Far.head, s.Far.blocks[s.Far.head].head, s.Slot(s.Floor))
 	return true
 }
 
 // Lowest returns the lowest position held, or None. It scans only the gap before that.
 func (s Store[T]) Lowest() uint64 {
-	if s.inSlots() == 0 {
+	if s.InSlots() == 0 {
 		return s.Far.Lowest
 	}
 	pos := s.Floor
@@ -76,9 +66,10 @@ func (s Store[T]) Lowest() uint64 {
 func (s Store[T]) Remove(pos uint64) (removed Slot[T], ok bool) {
 	if s.inSpan(pos) && s.Slot(pos).Stamp != 0 {
 		removed, *s.Slot(pos) = *s.Slot(pos), removed
-	} else if n := s.Far.find(pos); n != nil {
-		removed = n.slot
-		s.Far.remove(n)
+	} else if s.Far.len == 0 {
+		return removed, false
+	} else if in, index, found := s.Far.search(pos); found {
+		s.Far.remove(in, index, &removed)
 	} else {
 		return removed, false
 	}
@@ -89,26 +80,29 @@ func (s Store[T]) Remove(pos uint64) (removed Slot[T], ok bool) {
 // All yields what is held, in rising order. For this call, Far may be nil.
 func (s Store[T]) All() iter.Seq2[uint64, *Slot[T]] {
 	return func(yield func(uint64, *Slot[T]) bool) {
-		var far *node[T]
-		inSlots := int(s.Len)
+		pos, inSlots, blocks := s.Floor, int(s.Len), 0
 		if s.Far != nil {
-			far, inSlots = s.Far.first, s.inSlots()
+			inSlots, blocks = s.InSlots(), s.Far.Blocks()
 		}
-		for pos := s.Floor; inSlots > 0; pos++ {
-			if far != nil && far.pos == pos {
-				if !yield(pos, &far.slot) {
-					return
+		yieldSlotsBelow := func(end uint64) bool {
+			for ; inSlots > 0 && pos < end; pos++ {
+				if slot := s.Slot(pos); slot.Stamp != 0 {
+					if inSlots--; !yield(pos, slot) {
+						return false
+					}
 				}
-				far = far.next()
-			} else if slot := s.Slot(pos); slot.Stamp != 0 {
-				if inSlots--; !yield(pos, slot) {
+			}
+			return true
+		}
+		for i := range blocks {
+			block := s.Far.Block(i)
+			for j := range block {
+				if !yieldSlotsBelow(block[j].Pos) || !yield(block[j].Pos, &block[j].Slot) {
 					return
 				}
 			}
 		}
-		for far != nil && yield(far.pos, &far.slot) {
-			far = far.next()
-		}
+		yieldSlotsBelow(None)
 	}
 }
 

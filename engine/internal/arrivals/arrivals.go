@@ -5,11 +5,7 @@
 // highest position. Messages that have left are weeded out lazily.
 package arrivals
 
-import (
-	"sort"
-
-	"github.com/reseq/reseq/internal/ring"
-)
+import "github.com/reseq/reseq/internal/ring"
 
 // Arrival says when a position came.
 type Arrival[Time ~int64] struct {
@@ -22,16 +18,24 @@ type Arrival[Time ~int64] struct {
 type List[Time ~int64] struct {
 	list       []Arrival[Time] // list[head:tail] is in order of arrival
 	head, tail int
-	highest    uint64
+	above      uint64 // all that were listed
+	// Seen is for the caller to note up to which of its messages the list is complete. Reset makes it Incomplete.
+	Seen uint64
 }
 
 const minSize = 16
 
+// Incomplete is a Seen that no count of messages is near.
+const Incomplete = 1 << 63
+
 // Reset empties the list, and keeps its memory.
-func (l *List[Time]) Reset() { l.head, l.tail, l.highest = 0, 0, 0 }
+func (l *List[Time]) Reset() { l.head, l.tail, l.above, l.Seen = 0, 0, 0, Incomplete }
 
 // Size is how many arrivals the list has memory for.
 func (l *List[Time]) Size() int { return len(l.list) }
+
+// IsAboveAll reports whether Add would list pos.
+func (l *List[Time]) IsAboveAll(pos uint64) bool { return pos >= l.above }
 
 // IsThin reports whether Compact would give memory back, if so many messages are held.
 func (l *List[Time]) IsThin(held int) bool { return len(l.list) > 16*max(4*held, minSize) }
@@ -39,20 +43,16 @@ func (l *List[Time]) IsThin(held int) bool { return len(l.list) > 16*max(4*held,
 // IsFull reports whether Compact must come before Add.
 func (l *List[Time]) IsFull() bool { return l.tail == len(l.list) }
 
-// Add notes that pos is now held.
+// Add notes that pos is now held. To add it again changes nothing.
 func (l *List[Time]) Add(pos uint64, at Time) {
 	// Always writing and conditionally counting avoids a branch that no CPU can predict.
 	l.list[l.tail] = Arrival[Time]{pos, at}
-	raised := 0
-	if pos >= l.highest {
-		raised = 1
-	}
-	l.tail += raised
-	l.highest = max(l.highest, pos)
+	l.tail += oneIf[Time](pos >= l.above)
+	l.above = max(l.above, pos+1)
 }
 
 // ListNext makes Add list the next message whatever its position. That is for a stream from which one can leave alone.
-func (l *List[Time]) ListNext() { l.highest = 0 }
+func (l *List[Time]) ListNext() { l.above = 0 }
 
 // Compact forgets the positions below next, and leaves at least half the list free.
 func (l *List[Time]) Compact(next uint64) {
@@ -71,14 +71,6 @@ func (l *List[Time]) Compact(next uint64) {
 
 // Listed returns the arrivals in their order. Some may have left.
 func (l *List[Time]) Listed() []Arrival[Time] { return l.list[l.head:l.tail] }
-
-// First is the usual case of Oldest: the earliest that is listed, if any. It may have left.
-func (l *List[Time]) First() *Arrival[Time] {
-	if l.head == l.tail {
-		return nil
-	}
-	return &l.list[l.head]
-}
 
 // Oldest returns the earliest listed arrival that is not below next.
 func (l *List[Time]) Oldest(next uint64) (Arrival[Time], bool) {
@@ -99,45 +91,63 @@ func (l *List[Time]) TakeOldest() uint64 {
 // FirstAbove returns when a position above pos first arrived. That position must still be held.
 func (l *List[Time]) FirstAbove(pos uint64) (Time, bool) {
 	listed := l.Listed()
-	if i := sort.Search(len(listed), func(i int) bool { return listed[i].Pos > pos }); i < len(listed) {
-		return listed[i].At, true
+	if len(listed) == 0 || listed[len(listed)-1].Pos <= pos {
+		return 0, false
 	}
-	return 0, false
+	for len(listed) > 1 {
+		half := len(listed) / 2
+		if listed[half-1].Pos > pos {
+			listed = listed[:half]
+		} else {
+			listed = listed[half:]
+		}
+	}
+	return listed[0].At, true
 }
 
 // Scan fills a list that has run out, from a store that is not empty. The list then lasts until
 // all that the scan saw has left, so no slot is scanned twice, and a push need not touch the list.
+//
+// It goes down from the highest position, and lists each message that is older than all above it.
 func Scan[T any, Time ~int64](l *List[Time], s ring.Store[T]) {
-	if s.Far.Lowest == ring.None {
-		if need := int(s.Len) + 1; len(l.list) < need {
-			l.list = make([]Arrival[Time], max(2*need, minSize))
-		}
-		l.head, l.tail = scanSlots(l.list, s.Slots(), s.Floor, s.End(s.Floor)), len(l.list)
-		return
+	if need := int(s.Len) + 1; len(l.list) < need {
+		l.list = make([]Arrival[Time], max(2*need, minSize))
 	}
-	list := l.list[:0]
-	for pos, slot := range s.All() {
-		at := ring.Unstamp[Time](slot.Stamp)
-		for len(list) > 0 && list[len(list)-1].At >= at {
-			list = list[:len(list)-1]
-		}
-		list = append(list, Arrival[Time]{pos, at})
+	free, earliest := len(l.list)-1, uint64(ring.None)
+	top := s.Floor // the slots below it are still to scan
+	if s.InSlots() > 0 {
+		top = s.Highest(s.Floor, s.InSlots()) + 1
 	}
-	l.list, l.head, l.tail = list[:cap(list)], 0, len(list)
+	for i := s.Far.Blocks() - 1; i >= 0; i-- {
+		block := s.Far.Block(i)
+		for j := len(block) - 1; j >= 0; j-- {
+			if block[j].Pos < top {
+				free, earliest = scanSlots(l.list, free, earliest, s.Slots(), block[j].Pos, top)
+				top = block[j].Pos
+			}
+			l.list[free] = Arrival[Time]{block[j].Pos, ring.Unstamp[Time](block[j].Stamp)}
+			free, earliest = free-oneIf[Time](block[j].Stamp <= earliest), min(earliest, block[j].Stamp)
+		}
+	}
+	free, _ = scanSlots(l.list, free, earliest, s.Slots(), s.Floor, top)
+	l.head, l.tail, l.above = free+1, len(l.list), l.list[len(l.list)-1].Pos+1
 }
 
-// scanSlots goes down from end, and lists each message that is older than all above it.
-// It fills the list from its end, with no branch on what it finds, and returns the index of the last written.
-func scanSlots[T any, Time ~int64](list []Arrival[Time], slots []ring.Slot[T], floor, end uint64) int {
-	free, earliest := len(list)-1, uint64(ring.None)
-	for pos := end - 1; pos != floor-1 && len(slots) > 0; pos-- {
+// scanSlots fills the list downwards from index free, with no branch on what it finds.
+func scanSlots[T any, Time ~int64](list []Arrival[Time], free int, earliest uint64, slots []ring.Slot[T], floor, top uint64) (int, uint64) {
+	for pos := top; pos != floor && len(slots) > 0; {
+		pos--
 		stamp := slots[int(pos)&(len(slots)-1)].Stamp
 		list[free] = Arrival[Time]{pos, ring.Unstamp[Time](stamp)}
-		older := 0
-		if stamp-1 < earliest { // a free slot wraps around, and is never older
-			older = 1
-		}
-		free, earliest = free-older, min(earliest, stamp-1)
+		free, earliest = free-oneIf[Time](stamp-1 < earliest), min(earliest, stamp-1) // a free slot wraps around, and is never older
 	}
-	return free + 1
+	return free, earliest
+}
+
+// oneIf compiles to no branch. It is generic as List is.
+func oneIf[Time any](condition bool) int {
+	if condition {
+		return 1
+	}
+	return 0
 }

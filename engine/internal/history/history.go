@@ -1,11 +1,7 @@
 // Package history remembers skipped ranges, to tell a late message from a duplicate.
 package history
 
-import (
-	"sort"
-
-	"github.com/reseq/reseq/ringbuf"
-)
+import "github.com/reseq/reseq/ringbuf"
 
 // Remembered is how many ranges a Log keeps.
 const Remembered = 1024
@@ -25,8 +21,8 @@ type Brief struct {
 // IsLate reports whether pos is not known to have been taken before.
 func (b Brief) IsLate(pos uint64) bool { return pos < b.Horizon || b.First <= pos && pos < b.End }
 
-// Log has the latest ranges.
-type Log struct {
+// Log has the latest ranges. It is generic only so that a user's package can inline it.
+type Log[Owner any] struct {
 	horizon     uint64
 	settled     uint64 // no position from here on was skipped
 	gaps        []Gap  // a circular list, whose length is a power of two
@@ -34,15 +30,15 @@ type Log struct {
 }
 
 // Reset forgets everything but what is in b, and keeps the memory.
-func (l *Log) Reset(b Brief, since ringbuf.Time) {
-	*l = Log{horizon: b.Horizon, settled: b.Horizon, gaps: l.gaps}
+func (l *Log[Owner]) Reset(b Brief, since ringbuf.Time) {
+	*l = Log[Owner]{horizon: b.Horizon, settled: b.Horizon, gaps: l.gaps}
 	if b.End != 0 {
 		l.Add(Gap{b.First, b.End, since})
 	}
 }
 
 // Brief leaves out all ranges but the latest.
-func (l *Log) Brief() Brief {
+func (l *Log[Owner]) Brief() Brief {
 	b := Brief{Horizon: l.horizon}
 	if l.len > 0 {
 		b.First, b.End = l.At(l.len-1).First, l.settled
@@ -54,19 +50,19 @@ func (l *Log) Brief() Brief {
 }
 
 // Horizon is as in Brief.
-func (l *Log) Horizon() uint64 { return l.horizon }
+func (l *Log[Owner]) Horizon() uint64 { return l.horizon }
 
 // Len is the number of ranges.
-func (l *Log) Len() int { return l.len }
+func (l *Log[Owner]) Len() int { return l.len }
 
 // Size is how many ranges the log has memory for.
-func (l *Log) Size() int { return len(l.gaps) }
+func (l *Log[Owner]) Size() int { return len(l.gaps) }
 
 // At counts from the oldest.
-func (l *Log) At(i int) Gap { return l.gaps[(l.oldest+i)&(len(l.gaps)-1)] }
+func (l *Log[Owner]) At(i int) Gap { return l.gaps[(l.oldest+i)&(len(l.gaps)-1)] }
 
 // All returns a copy of the ranges, rising.
-func (l *Log) All() (all []Gap) {
+func (l *Log[Owner]) All() (all []Gap) {
 	for i := range l.len {
 		all = append(all, l.At(i))
 	}
@@ -74,43 +70,53 @@ func (l *Log) All() (all []Gap) {
 }
 
 // Add forgets the oldest range if there is no room.
-func (l *Log) Add(skipped Gap) {
-	switch l.len {
-	case Remembered:
-		l.forgetOldest()
-	case len(l.gaps):
+func (l *Log[Owner]) Add(skipped Gap) {
+	l.settled = skipped.End
+	if l.len == Remembered {
+		oldest := &l.gaps[l.oldest]
+		l.horizon, l.oldest, *oldest = oldest.End, (l.oldest+1)&(Remembered-1), skipped
+		return
+	}
+	if l.len == len(l.gaps) {
 		grown := make([]Gap, max(2*l.len, 2))
 		copy(grown[copy(grown, l.gaps[l.oldest:]):], l.gaps[:l.oldest])
 		l.gaps, l.oldest = grown, 0
 	}
 	l.gaps[(l.oldest+l.len)&(len(l.gaps)-1)] = skipped
-	l.settled = skipped.End
 	l.len++
 }
 
-func (l *Log) forgetOldest() {
-	l.horizon, l.oldest = l.At(0).End, (l.oldest+1)&(len(l.gaps)-1)
-	l.len--
-}
-
 // ForgetBefore forgets the ranges that first showed before a time, but for the latest.
-func (l *Log) ForgetBefore(at ringbuf.Time) {
+func (l *Log[Owner]) ForgetBefore(at ringbuf.Time) {
 	for l.len > 1 && l.At(0).Since < at {
-		l.forgetOldest()
+		l.horizon, l.oldest = l.At(0).End, (l.oldest+1)&(len(l.gaps)-1)
+		l.len--
 	}
 }
 
 // IsLate reports whether pos is not known to have been taken before.
-func (l *Log) IsLate(pos uint64) bool {
+func (l *Log[Owner]) IsLate(pos uint64) bool {
+	return pos < l.settled && l.isLateBelowSettled(pos)
+}
+
+func (l *Log[Owner]) isLateBelowSettled(pos uint64) bool {
 	_, skipped := l.Find(pos)
 	return skipped || pos < l.horizon
 }
 
 // Find returns the remembered range that pos lies in.
-func (l *Log) Find(pos uint64) (Gap, bool) {
+func (l *Log[Owner]) Find(pos uint64) (Gap, bool) {
 	if pos >= l.settled || pos < l.horizon {
 		return Gap{}, false
 	}
-	found := l.At(sort.Search(l.len, func(i int) bool { return l.At(i).End > pos }))
+	low, high := -1, l.len-1 // the first that ends above pos is in (low, high], and often the last
+	for probe := high - 1; high-low > 1; probe = (low + high) / 2 {
+		if l.At(probe).End > pos {
+			high = probe
+		} else {
+			low = probe
+		}
+	}
+	found := l.At(high)
 	return found, found.First <= pos
 }
