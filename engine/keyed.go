@@ -31,8 +31,8 @@ type Keyed[K comparable, T any] struct {
 type keyState[T any] struct {
 	epoch    uint64
 	lastSeen Time
-	timer    *timer // while the key holds messages, or has something to forget
 	stream   stream[T]
+	timer    *timer // while the key holds messages, or has something to forget
 }
 
 type record[K comparable, T any] = keytable.Entry[K, keyState[T]]
@@ -66,7 +66,10 @@ func (k *Keyed[K, T]) Push(now Time, key K, pos uint64, value T) Reason {
 // PushEpoch takes in one message. An epoch is any number that the sender changes
 // when its numbering starts again; a change resets the key.
 func (k *Keyed[K, T]) PushEpoch(now Time, key K, epoch, pos uint64, value T) (dropped Reason) {
-	k.begin(now)
+	k.enter(now)
+	if k.now > k.wake { // as in begin, which is too large to be inlined
+		k.expire(k.now - 1)
+	}
 	if r, number := k.keys.Find(key); r != nil && r.Value.epoch == epoch {
 		dropped = k.arrive(r, number, pos, &value, true)
 	} else {
@@ -85,17 +88,10 @@ func (k *Keyed[K, T]) pushFirst(r *record[K, T], number uint32, m *KeyedMessage[
 	return k.arriveSlowly(r, number, m.Pos, &m.Value, true)
 }
 
-// see notes that a key has had a message.
-func (k *Keyed[K, T]) see(r *record[K, T], number uint32) {
-	r.Value.lastSeen = k.now
-	if k.limits.tracksUse() {
-		k.keys.Use(r, number)
-	}
-}
-
 // arrive gives a message to its key's stream. Unless it may, it gives up on no gap.
 func (k *Keyed[K, T]) arrive(r *record[K, T], number uint32, pos uint64, value *T, mayGiveUp bool) (dropped Reason) {
-	k.see(r, number)
+	r.Value.lastSeen = k.now
+	k.keys.Use(r)
 	s := &r.Value.stream
 	switch {
 	case !k.plain:

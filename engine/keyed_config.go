@@ -42,9 +42,6 @@ func (c KeyedConfig) Validate() error {
 	return c.Config.Validate()
 }
 
-// tracksUse reports whether a limit needs to know which key has been silent longest.
-func (c *KeyedConfig) tracksUse() bool { return c.IdleTimeout > 0 || c.MaxKeys > 0 }
-
 // KeyedHandler is [Handler] with the key first. It needs Send or SendRun, and nothing else.
 type KeyedHandler[K comparable, T any] struct {
 	Send    func(K, Sent[T])

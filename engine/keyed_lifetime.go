@@ -20,7 +20,6 @@ func (k *Keyed[K, T]) prepare(r *record[K, T], number uint32, m *KeyedMessage[K,
 		return nil, 0, Stray
 	case r == nil:
 		r, number = k.addKey(key, epoch)
-		k.see(r, number)
 		return r, number, 0
 	}
 	if g := k.graceOf(r, k.now); g.Lasts && g.PreviousEpoch == epoch {
@@ -37,7 +36,8 @@ func (k *Keyed[K, T]) prepare(r *record[K, T], number uint32, m *KeyedMessage[K,
 	k.keepGrace(r, number, grace{Lasts: true, PreviousEpoch: r.Value.epoch, Since: k.now})
 	r.Value.epoch = epoch
 	s.restart(&k.shared, first, join)
-	k.see(r, number)
+	r.Value.lastSeen = k.now
+	k.keys.Use(r)
 	return r, number, 0
 }
 
@@ -78,7 +78,7 @@ func (k *Keyed[K, T]) addKey(key K, epoch uint64) (*record[K, T], uint32) {
 	}
 	first, join := k.firstOf(key, epoch)
 	r, number := k.keys.Add(key)
-	r.Value.epoch = epoch
+	r.Value.epoch, r.Value.lastSeen = epoch, k.now
 	r.Value.stream.startAt(&k.shared, first, join)
 	return r, number
 }

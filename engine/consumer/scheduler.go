@@ -5,7 +5,6 @@ import (
 	"math"
 
 	"github.com/reseq/reseq/engine"
-	"github.com/reseq/reseq/internal/heap"
 )
 
 // Scheduler makes a [Consumer]'s decisions. It has no clock, goroutine or I/O:
@@ -29,8 +28,8 @@ type Scheduler[T any] struct {
 	otherLanes map[string]*lane[T]
 	serial     int64
 
-	ready, slowReady heap.Heap[*lane[T]] // by serial
-	timers           heap.Heap[*lane[T]] // by time: a backoff, a call that may hang, or parked messages
+	ready, slowReady laneHeap[T] // by serial
+	timers           laneHeap[T] // by time: a backoff, a call that may hang, or parked messages
 	slowRunning      int
 	parkingPlaces    int        // kept while a message is offered again, so that it can go back
 	givenUp          []*Task[T] // and still running
@@ -161,10 +160,10 @@ func (s *Scheduler[T]) nextLane() *lane[T] {
 	switch {
 	case s.stats.Running >= s.config.Workers:
 		return nil
-	case len(s.slowReady) > 0 && s.slowRunning < s.config.SlowWorkers && s.err == nil && (len(s.ready) == 0 || s.slowReady[0].Rank < s.ready[0].Rank):
-		return s.slowReady[0].Value
-	case len(s.ready) > 0 && (s.err == nil || s.ready[0].Rank < 0):
-		return s.ready[0].Value
+	case len(s.slowReady) > 0 && s.slowRunning < s.config.SlowWorkers && s.err == nil && (len(s.ready) == 0 || s.slowReady[0].rank < s.ready[0].rank):
+		return s.slowReady[0].lane
+	case len(s.ready) > 0 && (s.err == nil || s.ready[0].rank < 0):
+		return s.ready[0].lane
 	}
 	return nil
 }

@@ -4,15 +4,14 @@ import (
 	"slices"
 
 	"github.com/reseq/reseq/engine"
-	"github.com/reseq/reseq/internal/heap"
 )
 
 // Advance ends the backoffs and waits that are due. It returns the tasks that
 // have just become hung, which the caller should cancel, and still report to Done.
 func (s *Scheduler[T]) Advance(now engine.Time) (hung []*Task[T]) {
 	s.tick(now)
-	for len(s.timers) > 0 && engine.Time(s.timers[0].Rank) <= s.now {
-		l := s.timers[0].Value
+	for len(s.timers) > 0 && engine.Time(s.timers[0].rank) <= s.now {
+		l := s.timers[0].lane
 		switch {
 		case l.running:
 			hung = append(hung, s.abandon(l))
@@ -37,14 +36,14 @@ func (s *Scheduler[T]) Deadline() (at engine.Time, ok bool) {
 			at = s.now.Add(at.Sub(s.patientNow))
 		}
 	}
-	if len(s.timers) > 0 && (!ok || engine.Time(s.timers[0].Rank) < at) {
-		return engine.Time(s.timers[0].Rank), true
+	if len(s.timers) > 0 && (!ok || engine.Time(s.timers[0].rank) < at) {
+		return engine.Time(s.timers[0].rank), true
 	}
 	return at, ok
 }
 
 func (s *Scheduler[T]) isBackingOff() bool {
-	return slices.ContainsFunc(s.timers, func(timer heap.Item[*lane[T]]) bool { return timer.Value.backingOff })
+	return slices.ContainsFunc(s.timers, func(timer rankedLane[T]) bool { return timer.lane.backingOff })
 }
 
 // abandon frees the worker's place of a running task. Its lane stays blocked until the task is done.

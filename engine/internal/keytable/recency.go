@@ -1,52 +1,85 @@
 package keytable
 
 import (
+	"cmp"
 	"iter"
 	"math"
+	"math/rand/v2"
+	"slices"
 )
 
-const none = math.MaxUint32
+// A use only stamps its entry: moving it in a list or a heap would cost every push cache misses.
+// The oldest entries are found when they are asked for, by one scan that queues a share of all.
+const (
+	queuedShare = 32
+	leastQueued = 256
+)
 
-// links place an entry in the list by use.
-type links struct{ older, newer uint32 }
+// use is an entry's latest, unless the entry has been stamped again.
+type use struct {
+	stamp  uint64
+	number uint32
+}
+
+func byStamp(a, b use) int { return cmp.Compare(a.stamp, b.stamp) }
 
 // Use makes an entry the one used most recently.
-func (t *Table[K, V]) Use(e *Entry[K, V], number uint32) {
-	if e.newer != none {
-		t.unlink(e)
-		t.linkAsNewest(e, number)
-	}
+func (t *Table[K, V]) Use(e *Entry[K, V]) {
+	t.uses++
+	e.stamp = t.uses
 }
 
 // Oldest returns the number of the entry that was added or used longest ago. The table is not empty.
-func (t *Table[K, V]) Oldest() uint32 { return t.ends.newer }
+func (t *Table[K, V]) Oldest() uint32 {
+	for {
+		for ; t.head < len(t.oldest); t.head++ {
+			if u := t.oldest[t.head]; int(u.number) < t.len && t.At(u.number).stamp == u.stamp {
+				return u.number
+			}
+		}
+		t.oldest, t.head = t.appendUses(t.oldest[:0], t.queueUpTo()), 0
+	}
+}
+
+// queueUpTo estimates from a sample which stamp has the share to be queued below it. No result depends on how well.
+func (t *Table[K, V]) queueUpTo() uint64 {
+	if t.len <= leastQueued {
+		return math.MaxUint64
+	}
+	var space [1024]uint64
+	sample := space[:min(max(t.len/64, 16), len(space))]
+	for i := range sample {
+		sample[i] = t.At(rand.Uint32N(uint32(t.len))).stamp
+	}
+	slices.Sort(sample)
+	return sample[max(len(sample)/queuedShare, len(sample)*leastQueued/(t.len+1))]
+}
+
+// appendUses appends those up to a stamp, the oldest first.
+func (t *Table[K, V]) appendUses(uses []use, upTo uint64) []use {
+	for number := range uint32(t.len) {
+		if stamp := t.At(number).stamp; stamp <= upTo {
+			uses = append(uses, use{stamp, number})
+		}
+	}
+	slices.SortFunc(uses, byStamp)
+	return uses
+}
+
+// renumber follows an entry that has moved.
+func (t *Table[K, V]) renumber(e *Entry[K, V], number uint32) {
+	if i, queued := slices.BinarySearchFunc(t.oldest, use{stamp: e.stamp}, byStamp); queued {
+		t.oldest[i].number = number
+	}
+}
 
 // ByUse yields the entries, the oldest first.
 func (t *Table[K, V]) ByUse() iter.Seq[*Entry[K, V]] {
 	return func(yield func(*Entry[K, V]) bool) {
-		for number := t.Oldest(); number != none && yield(t.At(number)); {
-			number = t.At(number).newer
+		for _, u := range t.appendUses(make([]use, 0, t.len), math.MaxUint64) {
+			if !yield(t.At(u.number)) {
+				return
+			}
 		}
 	}
-}
-
-func (t *Table[K, V]) linksOf(number uint32) *links {
-	if number == none {
-		return &t.ends
-	}
-	return &t.At(number).links
-}
-
-func (t *Table[K, V]) unlink(e *Entry[K, V]) {
-	t.linksOf(e.older).newer, t.linksOf(e.newer).older = e.newer, e.older
-}
-
-func (t *Table[K, V]) linkAsNewest(e *Entry[K, V], number uint32) {
-	e.links = links{older: t.ends.older, newer: none}
-	t.link(e, number)
-}
-
-// link makes an entry's neighbours point to it.
-func (t *Table[K, V]) link(e *Entry[K, V], number uint32) {
-	t.linksOf(e.older).newer, t.linksOf(e.newer).older = number, number
 }

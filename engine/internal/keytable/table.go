@@ -22,8 +22,8 @@ const (
 // Entry stays where it is until the next Add or Remove.
 type Entry[K comparable, V any] struct {
 	Key   K
+	stamp uint64
 	Value V
-	links
 }
 
 // Table numbers its keys from 0, with no holes. A Go map in front of the
@@ -38,14 +38,17 @@ type Table[K comparable, V any] struct {
 	isInteger bool
 	secrets   [2]uint64
 	seed      maphash.Seed
-	ends      links // of the list by use: newer is the oldest entry, and older the newest
+
+	uses   uint64
+	oldest []use // rising; from head on, it has every entry that is as old as its last
+	head   int
 }
 
 // New returns an empty table.
 func New[K comparable, V any]() Table[K, V] {
 	kind := reflect.TypeFor[K]().Kind()
 	return Table[K, V]{
-		slots: make([]uint32, minSlots), ends: links{none, none},
+		slots:     make([]uint32, minSlots),
 		isInteger: kind >= reflect.Int && kind <= reflect.Uintptr, secrets: [2]uint64{rand.Uint64(), rand.Uint64()}, seed: maphash.MakeSeed(),
 	}
 }
@@ -138,7 +141,7 @@ func (t *Table[K, V]) Add(key K) (*Entry[K, V], uint32) {
 	e := t.At(number)
 	e.Key = key
 	t.place(number)
-	t.linkAsNewest(e, number)
+	t.Use(e)
 	return e, number
 }
 
@@ -151,7 +154,6 @@ func (t *Table[K, V]) Remove(number uint32) (moved *Entry[K, V]) {
 		}
 	}
 	t.slots[hole] = 0
-	t.unlink(t.At(number))
 
 	t.len--
 	last := uint32(t.len)
@@ -159,15 +161,16 @@ func (t *Table[K, V]) Remove(number uint32) (moved *Entry[K, V]) {
 		slot := t.slotOf(last)
 		moved = t.At(number)
 		*moved, t.slots[slot] = *t.At(last), t.slots[slot]&^mask|(number+1)
-		t.link(moved, number)
+		t.renumber(moved, number)
 	}
 	*t.At(last) = Entry[K, V]{}
 
 	if spare := len(t.chunks) - 1; spare > 0 && spare*entriesInChunk-entriesInChunk/2 > t.len {
 		t.chunks[spare], t.chunks = nil, t.chunks[:spare]
 	}
-	if len(t.slots) > minSlots && t.len < room(len(t.slots)/2)/10*9 {
+	if len(t.slots) > minSlots && t.len < room(len(t.slots)/2)*19/20 {
 		t.rehash(len(t.slots) / 2)
+		t.oldest, t.head = nil, 0
 	}
 	return moved
 }

@@ -26,7 +26,10 @@ func agreesWithList[K comparable](t *testing.T, keyOf func(int) K) {
 				added++
 				continue
 			}
-			i := random.IntN(len(want))
+			if oldest := table.At(table.Oldest()).Value; oldest != want[0] {
+				t.Fatalf("the oldest is %d, want %d", oldest, want[0])
+			}
+			i := random.IntN(len(want)) >> (4 * random.IntN(4))
 			n := want[i]
 			want = slices.Delete(want, i, i+1)
 			e, number := table.Find(keyOf(n))
@@ -34,7 +37,7 @@ func agreesWithList[K comparable](t *testing.T, keyOf func(int) K) {
 				t.Fatalf("key %v has %+v", keyOf(n), e)
 			}
 			if random.IntN(4) == 0 {
-				table.Use(e, number)
+				table.Use(e)
 				want = append(want, n)
 				continue
 			}
