@@ -64,7 +64,7 @@ func (c *ConcurrentKeyed[K, T]) Push(ctx context.Context, key K, pos uint64, val
 
 // PushEpoch queues one message, and blocks while the queue is full.
 func (c *ConcurrentKeyed[K, T]) PushEpoch(ctx context.Context, key K, epoch, pos uint64, value T) error {
-	return c.shell.Queue.Put(ctx, []ticketed[K, T]{{KeyedMessage[K, T]{key, epoch, pos, value}, c.drawTickets(1, epoch != 0)}})
+	return c.shell.Queue.Put(ctx, []ticketed[K, T]{{Message: KeyedMessage[K, T]{key, epoch, pos, value}, Ticket: c.drawTickets(1, epoch != 0)}})
 }
 
 // drawTickets returns the first of n. It spares producers the shared counter until the first epoch is seen.
@@ -82,7 +82,7 @@ func (c *ConcurrentKeyed[K, T]) TryPush(key K, pos uint64, value T) error {
 
 // TryPushEpoch is like PushEpoch, but returns [ErrFull] where PushEpoch would block.
 func (c *ConcurrentKeyed[K, T]) TryPushEpoch(key K, epoch, pos uint64, value T) error {
-	return c.shell.Queue.TryPut(ticketed[K, T]{KeyedMessage[K, T]{key, epoch, pos, value}, c.drawTickets(1, epoch != 0)})
+	return c.shell.Queue.TryPut(ticketed[K, T]{Message: KeyedMessage[K, T]{key, epoch, pos, value}, Ticket: c.drawTickets(1, epoch != 0)})
 }
 
 // PushBatch queues a copy of the messages. A batch of up to 1,024 is queued
@@ -96,7 +96,7 @@ func (c *ConcurrentKeyed[K, T]) putPart(ctx context.Context, messages []KeyedMes
 	ticket := c.drawTickets(len(messages), slices.ContainsFunc(messages, func(m KeyedMessage[K, T]) bool { return m.Epoch != 0 }))
 	part := c.parts.Get().(*[]ticketed[K, T])
 	for _, m := range messages {
-		*part = append(*part, ticketed[K, T]{m, ticket})
+		*part = append(*part, ticketed[K, T]{Message: m, Ticket: ticket})
 		if ticket != 0 {
 			ticket++
 		}

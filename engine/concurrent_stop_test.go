@@ -66,7 +66,7 @@ func TestEveryMessageComesBackAfterAPanic(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			random := rand.New(rand.NewPCG(seed, 0))
 			config := engine.Config{Capacity: 40, Strict: seed%2 == 0, MaxWait: time.Duration(seed/2%2) * time.Hour}
-			r := prepare(t, config, bufferNames[seed%3])
+			r := prepare(t, config, bufferNames[seed/4%4])
 			r.ShrinkQueue(4, 16)
 			const messages = 60
 			for value := range messages {

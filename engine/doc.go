@@ -9,6 +9,11 @@
 // An Engine belongs to one goroutine. [Concurrent] takes pushes from any, and
 // keeps the time itself. [Keyed] and [ConcurrentKeyed] keep an order for each key.
 //
+// # Reading the code
+//
+// The rules are in stream.go, stream_deadline.go, stream_batch.go and
+// stream_jumps.go. All four engines drive that one type.
+//
 // # Time
 //
 // The engine reads no clock. Each call takes the time, from [Now] or from a
@@ -17,8 +22,8 @@
 //
 // # Values
 //
-// Values are not deep-copied. Each comes back exactly once, through Send or
-// Drop, and the engine then keeps no reference to it.
+// Values are not deep-copied. Each comes back exactly once, through Send,
+// SendRun or Drop, and the engine then keeps no reference to it.
 //
 // # Handlers
 //

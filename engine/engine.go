@@ -191,7 +191,8 @@ func (e *Engine[T]) sleepIfEmpty() {
 
 // end ends a call.
 func (e *Engine[T]) end() {
-	if e.busy = false; e.holdBelow != 0 {
+	e.busy = false
+	if e.holdBelow != 0 {
 		e.holdBelow = e.stream.firstFar()
 	}
 	if e.held() > e.holdLimit || !e.stream.isAhead(e.renewAt) {

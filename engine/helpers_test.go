@@ -11,12 +11,14 @@ import (
 	"github.com/reseq/reseq/ringbuf"
 )
 
-var bufferNames = []string{"ring", "btree", "slice"}
+var bufferNames = []string{"ring", "btree", "slice", "ring-by-interface"}
 
 func newBuffer[T any](name string) engine.Buffer[T] {
 	switch name {
 	case "ring":
 		return ringbuf.New[T]()
+	case "ring-by-interface":
+		return struct{ *ringbuf.Ring[T] }{ringbuf.New[T]()}
 	case "btree":
 		return btreebuf.New[T]()
 	default:

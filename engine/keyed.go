@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/reseq/reseq/engine/internal/keytable"
+	"github.com/reseq/reseq/engine/internal/timers"
 	"github.com/reseq/reseq/internal/ring"
 	"github.com/reseq/reseq/ringbuf"
 )
@@ -22,7 +23,8 @@ type Keyed[K comparable, T any] struct {
 	keyHandler KeyedHandler[K, T]
 	limits     KeyedConfig // but for its Config, which is in shared
 	shared[T]
-	timers
+	timers  timers.Set
+	touched uint64 // keeps the compiler from removing the loads that only fill the cache
 
 	keysExpired, keysEvicted, crowded uint64
 }
@@ -32,7 +34,7 @@ type keyState[T any] struct {
 	epoch    uint64
 	lastSeen Time
 	stream   stream[T]
-	timer    *timer // while the key holds messages, or has something to forget
+	timer    *timers.Timer // while the key holds messages, or has something to forget
 }
 
 type record[K comparable, T any] = keytable.Entry[K, keyState[T]]
@@ -101,7 +103,7 @@ func (k *Keyed[K, T]) arrive(r *record[K, T], number uint32, pos uint64, value *
 		}
 		if s.isIdle() && k.onRing {
 			s.open(&k.shared)
-			k.beginWait(k.timerOf(r, number), k.now)
+			r.Value.timer = k.timers.Wait(r.Value.timer, number, k.now)
 		}
 		if pos < s.firstFar() && s.stored() < k.config.Capacity && s.fitsSlot(pos) {
 			slot := s.hold(pos)
@@ -114,7 +116,11 @@ func (k *Keyed[K, T]) arrive(r *record[K, T], number uint32, pos uint64, value *
 		if s.stored() > 0 {
 			k.current = r.Key
 			s.sendHeld(&k.shared)
-			k.settle(r, number)
+			if s.stored() > 0 { // it still waits, so its timer need not be fetched
+				s.trim(&k.shared)
+			} else {
+				k.settle(r, number)
+			}
 		}
 		return 0
 	}
@@ -174,7 +180,7 @@ func (k *Keyed[K, T]) flush() {
 	for number, _, ok := k.oldest(); ok && !k.isHalted(); number, _, ok = k.oldest() {
 		k.change(number, flush)
 	}
-	for _, number := range numbersIn(k.forgetting) { // suspects that have expired still count
+	for _, number := range k.timers.Forgetting() { // suspects that have expired still count
 		k.change(number, flush)
 	}
 }

@@ -1,5 +1,7 @@
 package engine
 
+import "slices"
+
 // lookahead is how many messages of a batch are looked up together.
 const lookahead = 32
 
@@ -7,14 +9,14 @@ const lookahead = 32
 // With many keys it is faster, because their cache misses overlap.
 func (k *Keyed[K, T]) PushBatch(now Time, batch []KeyedMessage[K, T]) {
 	k.begin(now)
-	for len(batch) > 0 {
-		batch = batch[k.pushSome(batch[:min(len(batch), lookahead)]):]
+	for part := range slices.Chunk(batch, lookahead) {
+		k.pushTogether(part)
 	}
 	k.busy = false
 }
 
-// pushSome returns how many it has pushed.
-func (k *Keyed[K, T]) pushSome(batch []KeyedMessage[K, T]) int {
+// pushTogether first finds every key, and then reads every slot, with no branch that waits for the memory.
+func (k *Keyed[K, T]) pushTogether(batch []KeyedMessage[K, T]) {
 	var found [lookahead]struct {
 		record *record[K, T]
 		number uint32
@@ -29,7 +31,7 @@ func (k *Keyed[K, T]) pushSome(batch []KeyedMessage[K, T]) int {
 		}
 	}
 	k.touched = touched
-	moved := false
+	moved := false // a key was added or removed, so the records that were found may be elsewhere
 	for i := range batch {
 		m, r, number := &batch[i], found[i].record, found[i].number
 		if k.now > k.wake { // the timeout has adapted, or suspects were confirmed
@@ -46,5 +48,4 @@ func (k *Keyed[K, T]) pushSome(batch []KeyedMessage[K, T]) int {
 			moved = moved || r == nil
 		}
 	}
-	return len(batch)
 }

@@ -1,8 +1,6 @@
 package engine
 
 import (
-	"cmp"
-	"math"
 	"slices"
 	"sync/atomic"
 
@@ -31,11 +29,7 @@ type keyedIntake[K comparable, T any] struct {
 	rest []ticketed[K, T] // of the last Take, what is not yet counted
 }
 
-// ticketed is a message with the rank of its push, or zero if no push has needed one yet.
-type ticketed[K comparable, T any] struct {
-	KeyedMessage[K, T]
-	ticket uint64
-}
+type ticketed[K comparable, T any] = runloop.Ticketed[KeyedMessage[K, T]]
 
 type amount struct{ messages, bytes int }
 
@@ -54,10 +48,10 @@ func (in *keyedIntake[K, T]) Take(now Time, messages []ticketed[K, T]) {
 	in.now = max(in.now, now)
 	in.forgetWhatHasEnded()
 	for in.rest = messages; len(in.rest) > 0 && !in.isHalted(); {
-		if m := &in.rest[0]; m.ticket == 0 {
+		if m := &in.rest[0]; m.Ticket == 0 {
 			in.takeFirst(&in.rest)
 		} else {
-			in.anyRipe = in.anyRipe || m.ticket <= in.lastTicket
+			in.anyRipe = in.anyRipe || m.Ticket <= in.lastTicket
 			in.unripe, in.rest = append(in.unripe, *m), in.rest[1:]
 		}
 	}
@@ -66,7 +60,7 @@ func (in *keyedIntake[K, T]) Take(now Time, messages []ticketed[K, T]) {
 // takeFirst takes the first of some messages. That leaves the list at the moment
 // at which it is counted, so that a handler's panic finds it in exactly one place.
 func (in *keyedIntake[K, T]) takeFirst(from *[]ticketed[K, T]) {
-	m, dropped := &(*from)[0].KeyedMessage, Reason(0)
+	m, dropped := &(*from)[0].Message, Reason(0)
 	r, number := in.keys.Find(m.Key)
 	isFirst := r == nil || r.Value.epoch != m.Epoch
 	if isFirst {
@@ -142,30 +136,11 @@ func (in *keyedIntake[K, T]) overfullKey() (number uint32, ok bool) {
 // takeRipe takes the waiting messages that were pushed before the last look, in the order of their pushes.
 func (in *keyedIntake[K, T]) takeRipe() {
 	all := in.unripe
-	sortByTicket(all)
-	for len(in.unripe) > 0 && in.unripe[0].ticket <= in.lastTicket && !in.isHalted() {
+	runloop.SortByTicket(all)
+	for len(in.unripe) > 0 && in.unripe[0].Ticket <= in.lastTicket && !in.isHalted() {
 		in.takeFirst(&in.unripe)
 	}
 	in.unripe, in.anyRipe = slices.Delete(all, 0, len(all)-len(in.unripe)), false
-}
-
-// sortByTicket needs tickets that differ. They are mostly consecutive, so
-// a message can go straight to its place, and the sort is seldom needed.
-func sortByTicket[K comparable, T any](all []ticketed[K, T]) {
-	first := uint64(math.MaxUint64)
-	for i := range all {
-		first = min(first, all[i].ticket)
-	}
-	for i := range uint64(len(all)) {
-		for place := all[i].ticket - first; place != i && place < uint64(len(all)); place = all[i].ticket - first {
-			all[i], all[place] = all[place], all[i]
-		}
-	}
-	inPlace := 0
-	for inPlace < len(all) && all[inPlace].ticket-first == uint64(inPlace) {
-		inPlace++
-	}
-	slices.SortFunc(all[inPlace:], func(a, b ticketed[K, T]) int { return cmp.Compare(a.ticket, b.ticket) })
 }
 
 func (in *keyedIntake[K, T]) Events() uint64 { return in.events() + in.keysExpired + in.keysEvicted }
@@ -187,10 +162,10 @@ func (in *keyedIntake[K, T]) Abandon() (left []ticketed[K, T]) {
 			continue
 		}
 		for _, m := range r.Value.stream.abandon(&in.shared) {
-			left = append(left, ticketed[K, T]{KeyedMessage: KeyedMessage[K, T]{Key: r.Key, Pos: m.Pos, Value: m.Value}})
+			left = append(left, ticketed[K, T]{Message: KeyedMessage[K, T]{Key: r.Key, Pos: m.Pos, Value: m.Value}})
 		}
 	}
 	return slices.Concat(left, in.unripe, in.rest)
 }
 
-func (in *keyedIntake[K, T]) Reject(m ticketed[K, T]) { in.reject(&m.KeyedMessage, Aborted) }
+func (in *keyedIntake[K, T]) Reject(m ticketed[K, T]) { in.reject(&m.Message, Aborted) }

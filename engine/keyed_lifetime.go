@@ -47,15 +47,15 @@ func (k *Keyed[K, T]) graceTime() time.Duration {
 
 // graceOf is zero if the key has none, or it is over.
 func (k *Keyed[K, T]) graceOf(r *record[K, T], now Time) grace {
-	if t := r.Value.timer; t != nil && t.grace.Lasts && isWithin(k.graceTime(), t.grace.Since, now) {
-		return t.grace
+	if t := r.Value.timer; t != nil && t.Grace.Lasts && isWithin(k.graceTime(), t.Grace.Since, now) {
+		return t.Grace
 	}
 	return grace{}
 }
 
 func (k *Keyed[K, T]) keepGrace(r *record[K, T], number uint32, g grace) {
 	if g.Lasts && isWithin(k.graceTime(), g.Since, k.now) {
-		k.forgetLater(r, number).grace = g
+		k.forgetLater(r, number).Grace = g
 	}
 }
 
@@ -101,9 +101,9 @@ func (k *Keyed[K, T]) remove(number uint32, reason Reason) {
 	removed.Next, removed.Started = s.expects()
 	s.rest(&k.shared)
 	s.release(&k.shared)
-	k.stopTimer(r)
+	k.timers.Stop(r.Value.timer)
 	if moved := k.keys.Remove(number); moved != nil && moved.Value.timer != nil {
-		moved.Value.timer.number = number
+		moved.Value.timer.Key = number
 	}
 	var noKey K
 	k.current = noKey

@@ -55,7 +55,8 @@ type modelOfKeys struct {
 	now    engine.Time
 	keys   map[int]*modelOfKey
 	events map[int][]event
-	// The rules leave ties between keys open, so the model follows the engine's choice if it is a valid one.
+	pushes int
+	// The rules leave ties between the deadlines of keys open, so the model follows the engine's choice if it is a valid one.
 	choices []eventOfKey
 }
 
@@ -63,6 +64,7 @@ type modelOfKey struct {
 	*model
 	epoch    uint64
 	lastSeen engine.Time
+	lastPush int           // its rank among all
 	previous []heldMessage // the epochs before, and when they ended
 }
 
@@ -142,8 +144,7 @@ func (m *modelOfKeys) streamFor(key int, epoch, pos uint64) *modelOfKey {
 	switch {
 	case s == nil:
 		if m.config.MaxKeys > 0 && len(m.keys) == m.config.MaxKeys {
-			m.remove(m.earliest(func(s *modelOfKey) engine.Time { return s.lastSeen },
-				func(e eventOfKey) bool { return e.kind != "drop" && e.reason == engine.Evicted }), engine.Evicted)
+			m.remove(slices.MinFunc(slices.Collect(maps.Keys(m.keys)), func(a, b int) int { return m.keys[a].lastPush - m.keys[b].lastPush }), engine.Evicted)
 		}
 		m.keys[key] = &modelOfKey{model: newModel(config), epoch: epoch}
 	case s.epoch == epoch:
@@ -166,7 +167,8 @@ func (m *modelOfKeys) push(key int, epoch, pos uint64, value int) engine.Reason 
 	}
 	limit, capacity := cmp.Or(m.config.MaxHeld, math.MaxInt), s.config.Capacity
 	noRoom := m.settle() >= limit && m.config.Strict
-	if s.lastSeen = m.now; noRoom {
+	m.pushes++
+	if s.lastSeen, s.lastPush = m.now, m.pushes; noRoom {
 		s.config.Capacity = len(s.held)
 	}
 	dropped := s.Push(m.now, pos, value)
@@ -318,7 +320,7 @@ func checkKeysAgainstModel(c *choices, buffer string) error {
 	k.Advance(now)
 	for step, pushed, peak := 0, uint64(0), 0; len(*c) > 0; step++ {
 		events, m.events, m.choices = map[int][]event{}, map[int][]event{}, nil
-		now = now.Add(pick[time.Duration](c, 0, 0, 1, 1, 1, 2, 5, 30, -3))
+		now = c.later(now)
 		key := c.below(keys)
 		text, dropped, wantDropped := c.callOnBoth(k, m, now, key, step)
 		if text[:4] == "push" {

@@ -58,6 +58,14 @@ func (c *choices) below(n int) int {
 
 func pick[T any](c *choices, options ...T) T { return options[c.below(len(options))] }
 
+// later lingers at the earliest time, which the ring uses to mark a free slot.
+func (c *choices) later(now engine.Time) engine.Time {
+	if now == math.MinInt64 && c.below(64) > 0 {
+		return now
+	}
+	return now.Add(pick[time.Duration](c, 0, 0, 1, 1, 1, 2, 5, 30, -3))
+}
+
 func (c *choices) config() engine.Config {
 	config := engine.Config{
 		Capacity: pick(c, 1, 2, 3, 8, 40, 300, 0),
@@ -172,7 +180,7 @@ func checkAgainstModel(c *choices) error {
 		engines[i] = mustNew(config, logs[i].handler(), name)
 	}
 	for step := 0; len(*c) > 0; step++ {
-		now = now.Add(pick[time.Duration](c, 0, 0, 1, 1, 1, 2, 5, 30, -3))
+		now = c.later(now)
 		call, askDeadline := c.call(m, now, depth), c.below(4) == 0
 		before := slices.Clone(call.batch)
 		want := observe(m, &m.recorder, call, askDeadline)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/reseq/reseq/engine/internal/adapt"
 	"github.com/reseq/reseq/engine/internal/arrivals"
+	"github.com/reseq/reseq/engine/internal/runs"
 	"github.com/reseq/reseq/internal/ring"
 )
 
@@ -25,8 +26,6 @@ type shared[T any] struct {
 	handler Handler[T]
 	latest  arrivals.Arrival[Time] // the last to be stored on its own
 	counters
-	// sendAnyHeld is sendHeld for every case, on this engine's buffer and handler. It may leave usual ones.
-	sendAnyHeld func(*stream[T], *shared[T]) (more bool)
 
 	config        Config
 	timeout       time.Duration  // config.MaxWait, or what learner says
@@ -39,7 +38,7 @@ type shared[T any] struct {
 	// sent, so that a slow handler is not made to work through all that was taken in.
 	halt uint32
 
-	runs  runSpace[T]
+	runs  runs.Space[T]
 	batch []int // indexes of the batch's messages that are being handled one by one
 
 	// Keys borrow their storage while they hold messages.
@@ -77,8 +76,8 @@ func (sh *shared[T]) init(config Config, handler Handler[T], onRing bool) {
 	config.Capacity = min(cmp.Or(config.Capacity, DefaultCapacity), highestCapacity)
 	sh.now, sh.config, sh.handler, sh.onRing = earliest, config, handler, onRing
 	sh.waits.noneIsUsual = config.MaxBytes > 0
-	if sh.sendAnyHeld = (*stream[T]).sendFromRing; handler.SendRun != nil {
-		sh.sendAnyHeld, sh.runs = (*stream[T]).sendRuns, newRunSpace[T]()
+	if handler.SendRun != nil {
+		sh.runs = runs.New[T]()
 	}
 	if config.AdaptLate > 0 {
 		sh.learner = adapt.New(config.AdaptLate)

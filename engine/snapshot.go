@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/reseq/reseq/engine/internal/snapshot"
+	"github.com/reseq/reseq/engine/internal/timers"
 )
 
 // ErrBadSnapshot is wrapped by the error for a snapshot that is cut, altered, newer, or of another kind.
@@ -56,9 +57,9 @@ func (k *Keyed[K, T]) Snapshot(w io.Writer, now Time, keys Codec[K], values Code
 }
 
 func (k *Keyed[K, T]) saveKeys(now Time) iter.Seq[*snapshot.Key[K, T]] {
-	ranks := map[*timer]uint64{}
-	for i, t := range k.holding() {
-		ranks[t] = uint64(i + 1)
+	ranks := map[*timers.Timer]uint64{}
+	for i, number := range k.timers.Waiting() {
+		ranks[k.keys.At(number).Value.timer] = uint64(i + 1)
 	}
 	return func(yield func(*snapshot.Key[K, T]) bool) {
 		var saved snapshot.Key[K, T]
@@ -96,7 +97,8 @@ func (k *Keyed[K, T]) Restore(r io.Reader, now Time, keys Codec[K], values Codec
 	}
 	slices.SortStableFunc(holding, func(a, b uint32) int { return cmp.Compare(streams[a].Rank, streams[b].Rank) })
 	for _, number := range holding {
-		k.beginWait(k.timerOf(k.keys.At(number), number), earliest)
+		state := &k.keys.At(number).Value
+		state.timer = k.timers.Wait(state.timer, number, earliest)
 	}
 	k.notePeak()
 	return nil

@@ -48,7 +48,8 @@ func (c *choices) rigSetup(keyed bool) rigSetup {
 	if keyed {
 		s.IdleTimeout, s.EpochGrace = pick[time.Duration](c, 0, 0, 20, 200), pick[time.Duration](c, 0, 0, 10, 300)
 		s.MaxKeys, s.MaxHeld = pick(c, 0, 0, 2, 5), pick(c, 0, 0, 3, 20)
-	} else if !s.Strict && s.MaxWait > 0 {
+	}
+	if !s.Strict && s.MaxWait > 0 {
 		s.AdaptLate = pick(c, 0, 0.02, 0.1, 0.5)
 	}
 	return s
@@ -233,7 +234,15 @@ func (s *script) callKeyed(k *engine.Keyed[string, int], now engine.Time) {
 		if maxWait := pick[time.Duration](&s.choices, 0, 3, 100); k.SetMaxWait(now, maxWait) == nil {
 			s.setup.MaxWait = maxWait
 		}
-	case roll < 18:
+	case roll < 15:
+		batch := make([]engine.KeyedMessage[string, int], s.below(8))
+		for i := range batch {
+			n := s.below(len(rigKeys))
+			next, _ := k.Next(rigKeys[n])
+			batch[i] = engine.KeyedMessage[string, int]{Key: rigKeys[n], Epoch: s.epochs[n], Pos: s.near(n, next), Value: s.value()}
+		}
+		k.PushBatch(now, batch)
+	case roll < 21:
 		s.epochs[n] = uint64(s.below(3))
 		fallthrough
 	default:

@@ -7,8 +7,8 @@ import (
 	"github.com/reseq/reseq/internal/ring"
 )
 
-// stream is one sequence of positions, and the rules for it. The rules are in
-// this file, in stream_batch.go and in stream_jumps.go.
+// stream is one sequence of positions, and the rules for it. The rules are in this
+// file, and in stream_deadline.go, stream_batch.go and stream_jumps.go.
 //
 // Engine, Keyed and their concurrent forms drive it through its methods, and touch
 // none of its fields. Each method takes what the streams of one engine share.
@@ -118,66 +118,6 @@ func (s *stream[T]) giveUpGap(sh *shared[T], reason Reason, end uint64) {
 	}
 	if s.stored() > 0 {
 		s.sendHeld(sh)
-	}
-}
-
-// deadline returns the earliest one, of an Engine's stream.
-func (s *stream[T]) deadline(sh *shared[T]) (at Time, ok bool) {
-	if sh.held() == 0 || sh.timeout == 0 {
-		return 0, false
-	}
-	// If at most one message has been stored since the list was complete, a caller who asks after each push is spared every scan.
-	list := &s.extra.arrivals
-	if list.IsFull() {
-		list.Compact(s.next)
-	}
-	if sh.stored-list.Seen <= 1 {
-		list.Seen = sh.stored
-		// With many held, few are the highest, so a branch that leaves out the others is predictable and pays.
-		if s.stored() < 128 || list.IsAboveAll(sh.latest.Pos) {
-			list.Add(sh.latest.Pos, sh.latest.At)
-		}
-	}
-	if oldest, ok := list.Oldest(s.next); ok {
-		return after(oldest.At, sh.timeout), true
-	}
-	return after(s.heldSince(sh), sh.timeout), true
-}
-
-// expire fires the deadlines at or before limit. It returns a time that no other is before, even of a message held later.
-func (s *stream[T]) expire(sh *shared[T], limit Time) (wake Time) {
-	if sh.timeout == 0 {
-		return never
-	}
-	for s.held() > 0 {
-		oldest, listed := s.extra.arrivals.Oldest(s.next)
-		if !listed {
-			// A glance is cheaper than a list, but is not kept. It will do if the next is far off, so that no message gets many.
-			if since, ok := s.glance(); ok && after(since, sh.timeout) > after(limit, sh.timeout/4) {
-				return after(since, sh.timeout)
-			}
-			oldest.At = s.heldSince(sh)
-		}
-		if wake = after(oldest.At, sh.timeout); wake > limit {
-			return wake
-		}
-		s.giveUpOldest(sh, Timeout)
-	}
-	return after(sh.now, sh.timeout)
-}
-
-// giveUpOldest acts once on the message that heldSince has just found.
-func (s *stream[T]) giveUpOldest(sh *shared[T], reason Reason) {
-	switch {
-	case s.stored() == 0:
-		s.dropOldestSuspect(sh, Stray)
-	case sh.config.Strict:
-		pos := s.extra.arrivals.TakeOldest()
-		value := s.remove(sh, pos)
-		s.extra.bytes -= sh.sizeOf(&value)
-		sh.dropHeld(pos, value, Expired)
-	default:
-		s.giveUpGap(sh, reason, strayPos)
 	}
 }
 

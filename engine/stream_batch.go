@@ -33,11 +33,7 @@ func (s *stream[T]) arriveAll(sh *shared[T], batch []Message[T], mayGiveUp bool)
 		}
 		sh.batch = refused[:0]
 	}
-	if sh.handler.SendRun != nil {
-		s.sendRuns(sh)
-	} else {
-		s.sendHeld(sh)
-	}
+	s.sendHeld(sh)
 	if mayGiveUp && s.stored() > sh.config.Capacity {
 		s.makeRoom(sh)
 	}

@@ -1,65 +1,25 @@
 package engine
 
 import (
-	"reflect"
-	"slices"
 	"time"
-	"unsafe"
 
 	"github.com/reseq/reseq/internal/ring"
 )
 
 // This file sends to [Handler].SendRun. A run is copied together, so that it is whole whatever it was stored in.
 
-// runSpace is where that happens.
-type runSpace[T any] struct {
-	entries     []Entry[T]
-	longest     int
-	hasPointers bool
-}
-
-func newRunSpace[T any]() runSpace[T] {
-	const bytes, shortest = 64 << 10, 64
-	return runSpace[T]{longest: max(bytes/int(unsafe.Sizeof(Entry[T]{})), shortest), hasPointers: hasPointers(reflect.TypeFor[T]())}
-}
-
-func hasPointers(t reflect.Type) bool {
-	switch t.Kind() {
-	case reflect.Array:
-		return hasPointers(t.Elem())
-	case reflect.Struct:
-		return slices.ContainsFunc(slices.Collect(t.Fields()), func(f reflect.StructField) bool { return hasPointers(f.Type) })
-	}
-	return t.Kind() > reflect.Complex128
-}
-
-// take returns room for n entries, or for the longest run if that is less.
-func (r *runSpace[T]) take(n int) []Entry[T] {
-	if n = min(n, r.longest); n > len(r.entries) {
-		r.entries = make([]Entry[T], min(2*n, r.longest))
-	}
-	return r.entries[:n]
-}
-
-// release lets go of what the values point to.
-func (r *runSpace[T]) release(run []Entry[T]) {
-	if r.hasPointers {
-		clear(run)
-	}
-}
-
 // passAsRuns is sendLeading for SendRun. It sends nothing of a batch that is in order only
 // in part, as that would cut a run in two.
 func (s *stream[T]) passAsRuns(sh *shared[T], batch []Message[T]) []Message[T] {
 	for len(batch) > 0 && !sh.isHalted() {
-		run, first, now := sh.runs.take(len(batch)), s.next, sh.now
+		run, first, now := sh.runs.Take(len(batch)), s.next, sh.now
 		part := batch[:len(run)]
 		if last := part[len(part)-1].Pos; last-first != uint64(len(part)-1) || last < first || last == strayPos {
 			return batch
 		}
 		for i := range run {
 			if part[i].Pos != first+uint64(i) {
-				sh.runs.release(run[:i])
+				sh.runs.Release(run[:i])
 				return batch
 			}
 			run[i].Value, run[i].Arrived = part[i].Value, now
@@ -67,7 +27,7 @@ func (s *stream[T]) passAsRuns(sh *shared[T], batch []Message[T]) []Message[T] {
 		s.next += uint64(len(run))
 		sh.passed += uint64(len(run))
 		sh.handler.SendRun(first, run)
-		sh.runs.release(run)
+		sh.runs.Release(run)
 		batch = batch[len(run):]
 	}
 	return batch
@@ -75,7 +35,7 @@ func (s *stream[T]) passAsRuns(sh *shared[T], batch []Message[T]) []Message[T] {
 
 // passAsRun is sendNext for SendRun.
 func (s *stream[T]) passAsRun(sh *shared[T], value *T) {
-	run := sh.runs.take(1 + s.stored())
+	run := sh.runs.Take(1 + s.stored())
 	run[0].Value, run[0].Arrived = *value, sh.now
 	s.pass(sh)
 	if s.sendRun(sh, run, 1) {
@@ -84,11 +44,10 @@ func (s *stream[T]) passAsRun(sh *shared[T], value *T) {
 }
 
 // sendRuns is sendHeld for SendRun.
-func (s *stream[T]) sendRuns(sh *shared[T]) (more bool) {
-	for more = true; more && !sh.isHalted(); {
-		more = s.sendRun(sh, sh.runs.take(s.stored()), 0)
+func (s *stream[T]) sendRuns(sh *shared[T]) {
+	for more := true; more && !sh.isHalted(); {
+		more = s.sendRun(sh, sh.runs.Take(s.stored()), 0)
 	}
-	return false
 }
 
 // The waits of a run add up without overflow, if none is longer than this.
@@ -123,8 +82,8 @@ func (s *stream[T]) sendRun(sh *shared[T], run []Entry[T], n int) (more bool) {
 	default:
 		sh.handler.SendRun(s.next-uint64(n), run[:n])
 	}
-	sh.runs.release(run[:n])
-	return n == sh.runs.longest
+	sh.runs.Release(run[:n])
+	return n == sh.runs.Longest
 }
 
 func (s *stream[T]) sendRunWithSizes(sh *shared[T], run []Entry[T], passing int) {

@@ -49,14 +49,16 @@ func (s *stream[T]) passAll(sh *shared[T], batch []Message[T]) int {
 // sendHeld sends the held messages that follow on from next. It has only the usual case itself.
 // A key that stores nothing may have no slots, and must not get here.
 func (s *stream[T]) sendHeld(sh *shared[T]) {
-	if sh.waits.usualBelow == 0 {
-		if !sh.onRing && sh.handler.Send != nil {
-			s.sendFromBuffer(sh)
-			return
-		}
-		if !sh.sendAnyHeld(s, sh) {
-			return
-		}
+	switch {
+	case sh.waits.usualBelow > 0: // which only sendFromRing sets
+	case sh.handler.SendRun != nil:
+		s.sendRuns(sh)
+		return
+	case !sh.onRing:
+		s.sendFromBuffer(sh)
+		return
+	case !s.sendFromRing(sh):
+		return
 	}
 	sent := Sent[T]{Reason: Buffered}
 	for {
@@ -77,12 +79,13 @@ func (s *stream[T]) sendHeld(sh *shared[T]) {
 		} else if s.extra == nil || pos != s.extra.far.Lowest {
 			return
 		}
-		if !sh.sendAnyHeld(s, sh) {
+		if !s.sendFromRing(sh) {
 			return
 		}
 	}
 }
 
+// sendFromRing has every case. It reports whether it has left messages that may be usual.
 func (s *stream[T]) sendFromRing(sh *shared[T]) (more bool) {
 	sent := Sent[T]{Reason: Buffered}
 	for s.ring.Len > 0 && !sh.isHalted() {

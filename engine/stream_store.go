@@ -1,9 +1,7 @@
 package engine
 
 import (
-	"cmp"
 	"iter"
-	"slices"
 
 	"github.com/reseq/reseq/engine/internal/adapt"
 	"github.com/reseq/reseq/engine/internal/arrivals"
@@ -331,67 +329,5 @@ func (s *stream[T]) resetStore() {
 	x.arrivals.Reset()
 	if x.buffer != nil {
 		x.buffer.Reset()
-	}
-}
-
-func (s *stream[T]) list(sh *shared[T], pos uint64, arrived Time) {
-	list := &s.extras(sh).arrivals
-	if list.IsFull() {
-		list.Compact(s.next)
-	}
-	if sh.config.expiresMessages() {
-		list.ListNext()
-	}
-	list.Add(pos, arrived)
-}
-
-// glance is heldSince by one look at every slot, if that is cheap.
-func (s *stream[T]) glance() (since Time, ok bool) {
-	if s.ring.Len == 0 || !s.ring.HasSlots() || !s.ring.IsDense() || s.firstFar() != strayPos {
-		return 0, false
-	}
-	return ring.Unstamp[Time](s.ring.Oldest()), true
-}
-
-// heldSince returns the earliest arrival of what is held, or else now.
-func (s *stream[T]) heldSince(sh *shared[T]) Time {
-	if s.extra == nil && s.ring.Len > 0 && s.ring.IsSmall() { // not worth an extra to keep a list in
-		return ring.Unstamp[Time](s.ring.Oldest())
-	}
-	x := s.extras(sh)
-	if oldest, ok := x.arrivals.Oldest(s.next); ok {
-		return oldest.At
-	}
-	switch {
-	case sh.onRing && s.ring.Len > 0:
-		arrivals.Scan(&x.arrivals, s.store(sh))
-		x.arrivals.Seen = sh.stored
-		return x.arrivals.Listed()[0].At
-	case len(x.aside) > 0:
-		return x.aside[0].At
-	}
-	return sh.now
-}
-
-// inOrderOfArrival copies what is stored. Those of one instant are in rising
-// order, unless all are listed, and so their true order is known.
-func (s *stream[T]) inOrderOfArrival(allAreListed bool) []timed[T] {
-	var rank map[uint64]int
-	if allAreListed && s.stored() > 0 {
-		rank = map[uint64]int{}
-		for i, listed := range s.extra.arrivals.Listed() {
-			rank[listed.Pos] = i
-		}
-	}
-	return slices.SortedStableFunc(s.all(), func(a, b timed[T]) int { return cmp.Or(cmp.Compare(a.At, b.At), rank[a.Pos]-rank[b.Pos]) })
-}
-
-// listAgain follows a change in whether each message has a deadline of its own.
-func (s *stream[T]) listAgain(sh *shared[T]) {
-	s.extras(sh).arrivals.Reset()
-	if sh.listsArrivals {
-		for _, m := range s.inOrderOfArrival(false) {
-			s.list(sh, m.Pos, m.At)
-		}
 	}
 }

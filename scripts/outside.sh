@@ -3,8 +3,9 @@
 #
 #   scripts/outside.sh
 #
-# It installs the command, embeds the README's program, checks and benchmarks a fourth buffer
-# as docs/buffers.md says, and runs a Kafka consumer from the adapters module. Needs Go and git.
+# It installs the command, embeds the README's program, reads the machine code of the usual push,
+# checks and benchmarks a fourth buffer as docs/buffers.md says, and runs a Kafka consumer from
+# the adapters module. Needs Go and git.
 set -euo pipefail
 source "$(dirname "$0")/common.sh"
 [[ ${1-} != -h && ${1-} != --help ]] || usage
@@ -51,6 +52,29 @@ GO
 linked=$(go list -deps -f '{{with .Module}}{{.Path}}{{end}}' . | sort -u | xargs)
 [[ $linked == "example.com/embed $module" ]] || fail "embedding the engine links $linked"
 echo "links $linked"
+
+new_module inlined
+eval "$(grep '^go mod edit' "$root/README.md")"
+cp "$root/scripts/testdata/inlined/main.go" .
+quietly go build -o program .
+./program
+# calls_only FUNCTION ALLOWED fails if the function calls any other by name, the runtime's aside.
+# Generic code is compiled in the user's package, where a helper that is inlined here may not be.
+calls_only() {
+	local code others
+	code=$(go tool objdump -s "$module/engine.*\(\*${1%.*}\[go\.shape\..*\]\)\.${1#*.}\$" program)
+	[[ -n $code ]] || fail "the program has no $1"
+	others=$(grep -oE 'CALL .*\(SB\)' <<<"$code" | grep -vE "^CALL runtime\.|\.($2)(\[.*\])?\(SB\)" | sort -u || true)
+	[[ -z $others ]] || fail "$1 makes calls that should be inlined: $others"
+	echo "$1 calls only $2"
+}
+calls_only Engine.Push 'push|sendHeld'
+calls_only stream.sendHeld 'sendFromRing|sendFromBuffer|sendRuns'
+calls_only stream.sendFromRing 'Fetch|store'
+calls_only Keyed.PushEpoch 'expire|Find|arrive|pushFirst'
+calls_only Keyed.arrive 'Open|Wait|sendHeld|trim|settle|arriveSlowly'
+calls_only Concurrent.Push 'TryPut|Put|Await'
+calls_only Queue.TryPut 'borrow'
 
 new_module mapbuf
 cp "$root/scripts/testdata/mapbuf/mapbuf.go" .

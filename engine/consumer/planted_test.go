@@ -1,17 +1,11 @@
 package consumer_test
 
 import (
-	"encoding/json"
-	"fmt"
-	"os"
-	"os/exec"
-	"path/filepath"
-	"regexp"
-	"strings"
 	"testing"
+
+	"github.com/reseq/reseq/engine/internal/planted"
 )
 
-// In a planted bug, BUG is true only in the run that looks for it, so one build serves all.
 var plantedBugs = map[string]struct{ file, correct, broken, want string }{
 	"the commit point ignores the backlog": {
 		"assignment.go", "a.nextOffset; a.oldest != nil {", "a.nextOffset; a.oldest != nil && !BUG {", "a commit passes",
@@ -49,47 +43,9 @@ var plantedBugs = map[string]struct{ file, correct, broken, want string }{
 }
 
 func TestPlantedBugsAreCaught(t *testing.T) {
-	simulation := buildWithBugs(t)
+	bugs := map[string]planted.Bug{}
 	for name, bug := range plantedBugs {
-		run := exec.CommandContext(t.Context(), simulation, "-test.run=^TestSimulation$", "-test.timeout=1m")
-		run.Env = append(os.Environ(), "PLANTED_BUG="+name)
-		if output, err := run.CombinedOutput(); err == nil || !regexp.MustCompile(`seed \d+: .*(`+bug.want+`)`).Match(output) {
-			t.Errorf("%s: want a failure with %q, got:\n%.500s", name, bug.want, output)
-		}
+		bugs[name] = planted.Bug{File: bug.file, Correct: bug.correct, Broken: bug.broken, Want: `seed \d+: .*(` + bug.want + `)`}
 	}
-}
-
-func buildWithBugs(t *testing.T) (binary string) {
-	sources := map[string]string{"planted.go": "package consumer\nimport \"os\"\nvar plantedBug = os.Getenv(\"PLANTED_BUG\")\n"}
-	for name, bug := range plantedBugs {
-		source, err := os.ReadFile(bug.file)
-		if err != nil || strings.Count(string(source), bug.correct) != 1 {
-			t.Fatalf("%s no longer has the place where %s: %v", bug.file, name, err)
-		}
-		if sources[bug.file] == "" {
-			sources[bug.file] = string(source)
-		}
-		broken := strings.ReplaceAll(bug.broken, "BUG", fmt.Sprintf("(plantedBug == %q)", name))
-		sources[bug.file] = strings.Replace(sources[bug.file], bug.correct, broken, 1)
-	}
-	dir, replaced := t.TempDir(), map[string]string{}
-	for file := range sources {
-		replaced[file] = filepath.Join(dir, file)
-	}
-	overlay, err := json.Marshal(map[string]map[string]string{"Replace": replaced})
-	if err != nil {
-		t.Fatal(err)
-	}
-	sources["overlay.json"] = string(overlay)
-	for file, text := range sources {
-		if err := os.WriteFile(filepath.Join(dir, file), []byte(text), 0o600); err != nil {
-			t.Fatal(err)
-		}
-	}
-	binary = filepath.Join(dir, "simulation.exe")
-	build := exec.CommandContext(t.Context(), "go", "test", "-c", "-vet=off", "-overlay="+filepath.Join(dir, "overlay.json"), "-o", binary)
-	if output, err := build.CombinedOutput(); err != nil {
-		t.Fatalf("%v\n%s", err, output)
-	}
-	return binary
+	planted.Check(t, "consumer", "^TestSimulation$", bugs)
 }

@@ -108,7 +108,7 @@ func (q *Queue[T]) Put(ctx context.Context, items []T) error {
 		return nil
 	}
 	l, tail, err := q.borrow(uint64(len(items)))
-	if errors.Is(err, ErrFull) {
+	if err != nil && errors.Is(err, ErrFull) {
 		if explored {
 			knowsOnly("lanes are full")
 		}

@@ -1,0 +1,152 @@
+// Package timers orders the keys that time will do something to.
+package timers
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"github.com/reseq/reseq/engine/internal/snapshot"
+	"github.com/reseq/reseq/internal/heap"
+	"github.com/reseq/reseq/ringbuf"
+)
+
+const (
+	mostSpare = 1024
+	parked    = math.MaxInt64
+)
+
+// Timer is what a key has while it holds messages, or has something to forget.
+type Timer struct {
+	Key   uint32 // its number
+	Grace snapshot.Grace
+
+	serial                        uint64 // rises with each key that begins to hold messages; 0 while it holds none
+	waitingIndex, forgettingIndex int
+}
+
+// Set is ready as the zero value.
+type Set struct {
+	// waiting has the keys that hold messages, by their oldest arrival and then by serial. Both are lower
+	// bounds, corrected only at the top. So a push does not touch the heap, and a spare timer can stay in it.
+	waiting heap.Heap[*Timer]
+	// forgetting has the keys that keep something for a while, by when they began to.
+	forgetting heap.Heap[*Timer]
+	spare      []*Timer
+	serial     uint64
+}
+
+// Wait notes that a key holds messages, none older than since. It returns t, or a new timer if that is nil.
+func (s *Set) Wait(t *Timer, key uint32, since ringbuf.Time) *Timer {
+	if t = s.orNew(t, key); t.serial == 0 {
+		s.serial++
+		t.serial = s.serial
+	}
+	if t.waitingIndex == heap.Absent {
+		s.waiting.Push(heap.Item[*Timer]{Rank: int64(since), Tie: t.serial, Value: t, Index: &t.waitingIndex})
+	}
+	return t
+}
+
+// EndWait notes that the key holds nothing.
+func (t *Timer) EndWait() { t.serial = 0 }
+
+func (s *Set) orNew(t *Timer, key uint32) *Timer {
+	switch last := len(s.spare) - 1; {
+	case t != nil:
+	case last >= 0:
+		t, s.spare[last], s.spare = s.spare[last], nil, s.spare[:last]
+	default:
+		t = &Timer{waitingIndex: heap.Absent, forgettingIndex: heap.Absent}
+	}
+	t.Key = key
+	return t
+}
+
+// Stop takes a timer back, unless it is nil.
+func (s *Set) Stop(t *Timer) {
+	if t == nil {
+		return
+	}
+	t.serial, t.Grace = 0, snapshot.Grace{}
+	s.Forgotten(t)
+	if len(s.spare) < mostSpare {
+		s.spare = append(s.spare, t)
+	} else if t.waitingIndex != heap.Absent {
+		remove(&s.waiting, t.waitingIndex)
+	}
+}
+
+func remove(h *heap.Heap[*Timer], index int) {
+	h.Remove(index)
+	h.Trim()
+}
+
+// Oldest returns the key that has held a message longest. It asks heldSince only about those that could be it.
+func (s *Set) Oldest(heldSince func(key uint32) ringbuf.Time) (key uint32, since ringbuf.Time, ok bool) {
+	for len(s.waiting) > 0 {
+		top := s.waiting[0]
+		t := top.Value
+		if t.serial == 0 {
+			remove(&s.waiting, 0)
+			continue
+		}
+		if since = heldSince(t.Key); top.Rank == int64(since) && top.Tie == t.serial {
+			return t.Key, since, true
+		}
+		top.Rank, top.Tie = int64(since), t.serial
+		s.waiting.Replace(0, top)
+	}
+	return 0, 0, false
+}
+
+// Waiting returns the keys that hold messages, in the order in which they began to.
+func (s *Set) Waiting() []uint32 {
+	holding := slices.DeleteFunc(slices.Clone(s.waiting), func(item heap.Item[*Timer]) bool { return item.Value.serial == 0 })
+	slices.SortFunc(holding, func(a, b heap.Item[*Timer]) int { return cmp.Compare(a.Value.serial, b.Value.serial) })
+	return keysOf(holding)
+}
+
+// Forgetting returns the keys that have something to forget.
+func (s *Set) Forgetting() []uint32 { return keysOf(s.forgetting) }
+
+func keysOf(items []heap.Item[*Timer]) (keys []uint32) {
+	for _, item := range items {
+		keys = append(keys, item.Value.Key)
+	}
+	return keys
+}
+
+// ForgetLater notes that a key keeps something as of now, unless it did so earlier. It returns t, or a new timer if that is nil.
+func (s *Set) ForgetLater(t *Timer, key uint32, now ringbuf.Time) *Timer {
+	t = s.orNew(t, key)
+	item := heap.Item[*Timer]{Rank: int64(now), Value: t, Index: &t.forgettingIndex}
+	if t.forgettingIndex == heap.Absent {
+		s.forgetting.Push(item)
+	} else if s.forgetting[t.forgettingIndex].Rank == parked {
+		s.forgetting.Replace(t.forgettingIndex, item)
+	}
+	return t
+}
+
+// NextToForget returns the key that has kept something longest, and since when.
+func (s *Set) NextToForget() (key uint32, since ringbuf.Time, ok bool) {
+	if len(s.forgetting) == 0 {
+		return 0, 0, false
+	}
+	return s.forgetting[0].Value.Key, ringbuf.Time(s.forgetting[0].Rank), true
+}
+
+// Park puts a key, if it has something to forget, behind all others until the next ForgetLater. It is for what time does not end.
+func (s *Set) Park(t *Timer) {
+	if t.forgettingIndex != heap.Absent {
+		s.forgetting.Replace(t.forgettingIndex, heap.Item[*Timer]{Rank: parked, Value: t, Index: &t.forgettingIndex})
+	}
+}
+
+// Forgotten undoes ForgetLater.
+func (s *Set) Forgotten(t *Timer) {
+	if t.forgettingIndex != heap.Absent {
+		remove(&s.forgetting, t.forgettingIndex)
+	}
+}

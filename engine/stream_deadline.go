@@ -1,0 +1,135 @@
+package engine
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/reseq/reseq/engine/internal/arrivals"
+	"github.com/reseq/reseq/internal/ring"
+)
+
+// A held message's deadline is its arrival plus the timeout, so all depends on the one that has waited longest.
+// With plain settings on the ring, a push does nothing for that: the slots are scanned when a deadline may be due.
+// Otherwise each arrival is listed as it comes.
+
+// deadline returns the earliest one, of an Engine's stream.
+func (s *stream[T]) deadline(sh *shared[T]) (at Time, ok bool) {
+	if sh.held() == 0 || sh.timeout == 0 {
+		return 0, false
+	}
+	// If at most one message has been stored since the list was complete, a caller who asks after each push is spared every scan.
+	list := &s.extra.arrivals
+	if list.IsFull() {
+		list.Compact(s.next)
+	}
+	if sh.stored-list.Seen <= 1 {
+		list.Seen = sh.stored
+		// With many held, few are the highest, so a branch that leaves out the others is predictable and pays.
+		if s.stored() < 128 || list.IsAboveAll(sh.latest.Pos) {
+			list.Add(sh.latest.Pos, sh.latest.At)
+		}
+	}
+	if oldest, ok := list.Oldest(s.next); ok {
+		return after(oldest.At, sh.timeout), true
+	}
+	return after(s.heldSince(sh), sh.timeout), true
+}
+
+// expire fires the deadlines at or before limit. It returns a time that no other is before, even of a message held later.
+func (s *stream[T]) expire(sh *shared[T], limit Time) (wake Time) {
+	if sh.timeout == 0 {
+		return never
+	}
+	for s.held() > 0 {
+		oldest, listed := s.extra.arrivals.Oldest(s.next)
+		if !listed {
+			// A glance is cheaper than a list, but is not kept. It will do if the next is far off, so that no message gets many.
+			if since, ok := s.glance(); ok && after(since, sh.timeout) > after(limit, sh.timeout/4) {
+				return after(since, sh.timeout)
+			}
+			oldest.At = s.heldSince(sh)
+		}
+		if wake = after(oldest.At, sh.timeout); wake > limit {
+			return wake
+		}
+		s.giveUpOldest(sh, Timeout)
+	}
+	return after(sh.now, sh.timeout)
+}
+
+// giveUpOldest acts once on the message that heldSince has just found.
+func (s *stream[T]) giveUpOldest(sh *shared[T], reason Reason) {
+	switch {
+	case s.stored() == 0:
+		s.dropOldestSuspect(sh, Stray)
+	case sh.config.Strict:
+		pos := s.extra.arrivals.TakeOldest()
+		value := s.remove(sh, pos)
+		s.extra.bytes -= sh.sizeOf(&value)
+		sh.dropHeld(pos, value, Expired)
+	default:
+		s.giveUpGap(sh, reason, strayPos)
+	}
+}
+
+func (s *stream[T]) list(sh *shared[T], pos uint64, arrived Time) {
+	list := &s.extras(sh).arrivals
+	if list.IsFull() {
+		list.Compact(s.next)
+	}
+	if sh.config.expiresMessages() {
+		list.ListNext()
+	}
+	list.Add(pos, arrived)
+}
+
+// glance is heldSince by one look at every slot, if that is cheap.
+func (s *stream[T]) glance() (since Time, ok bool) {
+	if s.ring.Len == 0 || !s.ring.HasSlots() || !s.ring.IsDense() || s.firstFar() != strayPos {
+		return 0, false
+	}
+	return ring.Unstamp[Time](s.ring.Oldest()), true
+}
+
+// heldSince returns the earliest arrival of what is held, or else now.
+func (s *stream[T]) heldSince(sh *shared[T]) Time {
+	if s.extra == nil && s.ring.Len > 0 && s.ring.IsSmall() { // not worth an extra to keep a list in
+		return ring.Unstamp[Time](s.ring.Oldest())
+	}
+	x := s.extras(sh)
+	if oldest, ok := x.arrivals.Oldest(s.next); ok {
+		return oldest.At
+	}
+	switch {
+	case sh.onRing && s.ring.Len > 0:
+		arrivals.Scan(&x.arrivals, s.store(sh))
+		x.arrivals.Seen = sh.stored
+		return x.arrivals.Listed()[0].At
+	case len(x.aside) > 0:
+		return x.aside[0].At
+	}
+	return sh.now
+}
+
+// inOrderOfArrival copies what is stored. Those of one instant are in rising
+// order, unless all are listed, and so their true order is known.
+func (s *stream[T]) inOrderOfArrival(allAreListed bool) []timed[T] {
+	var rank map[uint64]int
+	if allAreListed && s.stored() > 0 {
+		rank = map[uint64]int{}
+		for i, listed := range s.extra.arrivals.Listed() {
+			rank[listed.Pos] = i
+		}
+	}
+	return slices.SortedStableFunc(s.all(), func(a, b timed[T]) int { return cmp.Or(cmp.Compare(a.At, b.At), rank[a.Pos]-rank[b.Pos]) })
+}
+
+// listAgain follows a change in whether each message has a deadline of its own.
+func (s *stream[T]) listAgain(sh *shared[T]) {
+	s.extras(sh).arrivals.Reset()
+	if sh.listsArrivals {
+		for _, m := range s.inOrderOfArrival(false) {
+			s.list(sh, m.Pos, m.At)
+		}
+	}
+}
