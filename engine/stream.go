@@ -61,7 +61,7 @@ func (s *stream[T]) arrive(sh *shared[T], pos uint64, value *T, hasRoom bool) (d
 		s.sendNext(sh, value)
 	case !s.insert(sh, pos, value, sh.now):
 		return s.refuse(sh, pos, value)
-	case sh.config.Strict && !(hasRoom && s.fits(sh, value)): // only the insert could tell it from a duplicate
+	case sh.config.Strict && (!hasRoom || !s.fits(sh, value)): // only the insert could tell it from a duplicate
 		s.remove(sh, pos)
 		return sh.drop(pos, value, Full)
 	default:
