@@ -28,7 +28,7 @@ type Handler[T any] struct {
 func (h Handler[T]) check(config Config) error {
 	switch {
 	case h.Send == nil && h.SendRun == nil:
-		return errors.New("engine: Handler.Send is nil")
+		return errors.New("engine: Handler.Send is nil, and so is Handler.SendRun")
 	case h.Send != nil && h.SendRun != nil:
 		return errors.New("engine: Handler.SendRun takes the place of Handler.Send, so set only one of them")
 	case config.MaxBytes > 0 && h.Size == nil:

@@ -9,7 +9,7 @@ import (
 	"github.com/reseq/reseq/engine"
 )
 
-// The bounds of docs/keys.md.
+// These are within the bounds of docs/keys.md.
 const (
 	idleKeyBytes    = 100
 	holdingKeyBytes = 3000

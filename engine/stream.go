@@ -106,7 +106,7 @@ func (s *stream[T]) makeRoom(sh *shared[T]) {
 // sends the run there. A stream that is joining starts there instead.
 func (s *stream[T]) giveUpGap(sh *shared[T], reason Reason, end uint64) {
 	if s.stored() > 0 {
-		end = min(end, s.lowest(sh))
+		end = s.lowest(sh, s.next, end)
 	}
 	if s.isJoining() {
 		s.startAt(sh, end, false)
@@ -175,8 +175,8 @@ func (s *stream[T]) startAt(sh *shared[T], first uint64, join bool) {
 
 // dropAll drops what is held in rising order, and then the suspects. The stream is of no use afterwards.
 func (s *stream[T]) dropAll(sh *shared[T], reason Reason) {
-	for s.stored() > 0 {
-		pos := s.lowest(sh)
+	for pos := s.next; s.stored() > 0; {
+		pos = s.lowest(sh, pos, strayPos)
 		sh.dropHeld(pos, s.remove(sh, pos), reason)
 	}
 	for s.held() > 0 {

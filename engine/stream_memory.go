@@ -86,9 +86,7 @@ func (s *stream[T]) trim(sh *shared[T]) {
 		return
 	}
 	s.store(sh).Trim()
-	if s.extra.arrivals.IsThin(s.stored()) {
-		s.extra.arrivals.Compact(s.next)
-	}
+	s.extra.arrivals.Trim(s.next, s.stored())
 }
 
 // review gives back what an Engine's stream has not needed since the last review.

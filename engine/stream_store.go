@@ -225,16 +225,16 @@ func fillSlots[T any](slots []ring.Slot[T], floor, span, stamp uint64, batch []M
 	return len(batch)
 }
 
-// lowest is for a stream that stores something.
-func (s *stream[T]) lowest(sh *shared[T]) uint64 {
+// lowest returns the lowest position stored, or end if that is lower. Something is stored, and none of it below from.
+func (s *stream[T]) lowest(sh *shared[T], from, end uint64) uint64 {
 	if sh.onRing {
-		return s.store(sh).Lowest()
+		return s.store(sh).Lowest(from, end)
 	}
 	pos, ok := s.extra.buffer.Lowest()
 	if !ok || pos <= s.next && !s.extra.joining {
 		panic(brokenBuffer)
 	}
-	return pos
+	return min(pos, end)
 }
 
 // remove takes out a message that is stored.

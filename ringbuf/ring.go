@@ -23,6 +23,8 @@ type Ring[T any] struct {
 	handle[T]
 	parts ring.Parts[T] // its floor is the latest that was named, or ring.None
 	runs  int           // since the last review
+	// Nothing is held below cleared, so Lowest need not scan there again. An engine that works on the slots does not keep it.
+	cleared uint64
 
 	run    []Entry[T]
 	claims []claim[T] // each has a slot reserved, and moves there at the next call of another method
@@ -59,6 +61,7 @@ func (r *Ring[T]) storeAt(floor uint64) ring.Store[T] {
 
 // Insert stores entry at pos, unless pos is held already.
 func (r *Ring[T]) Insert(floor, pos uint64, entry Entry[T]) bool {
+	r.cleared = min(r.cleared, pos)
 	slot := r.storeAt(floor).Insert(pos, ring.Stamp(entry.Arrived))
 	if slot != nil {
 		slot.Value = entry.Value
@@ -94,6 +97,7 @@ func (r *Ring[T]) storeClaims() {
 // InsertBatch implements engine.BatchBuffer.
 func (r *Ring[T]) InsertBatch(floor uint64, arrived Time, batch []Message[T], refused []int) (_ []int, highest uint64) {
 	s, stamp := r.storeAt(floor), ring.Stamp(arrived)
+	r.cleared = 0
 	for i := range batch {
 		m := &batch[i]
 		slot := s.Slot(m.Pos)
@@ -142,7 +146,11 @@ func entryOf[T any](slot *ring.Slot[T]) Entry[T] {
 // Lowest returns the lowest position held.
 func (r *Ring[T]) Lowest() (pos uint64, ok bool) {
 	s := r.store()
-	return s.Lowest(), s.Len > 0
+	if r.parts.Moved {
+		r.cleared = 0
+	}
+	r.cleared = s.Lowest(max(s.Floor, r.cleared), ring.None)
+	return r.cleared, s.Len > 0
 }
 
 // Remove removes the entry at pos and returns it.

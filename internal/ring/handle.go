@@ -5,6 +5,7 @@ type Parts[T any] struct {
 	Ring  *Ring[T]
 	Far   *Overflow[T]
 	Floor *uint64
+	Moved bool
 }
 
 // Handle lets a ringbuf.Ring be taken over, and export nothing for that.
@@ -22,4 +23,5 @@ func Move[T any](buffer interface{ carried() *Parts[T] }, to Parts[T]) {
 	ring, far := *parts.Ring, *parts.Far
 	*parts.Ring, *parts.Far = Ring[T]{}, Overflow[T]{}
 	*to.Ring, *to.Far, *parts = ring, far, to
+	parts.Moved = true
 }

@@ -12,7 +12,8 @@ const blockEntries = thinSlots
 // Few rings need one. Call Clear before its first use.
 //
 // It is a sorted list of short sorted blocks. Messages mostly come near its high end
-// and leave at its low end, and both then take constant time. Elsewhere it is a binary search.
+// and leave at its low end, and both then take constant time. Elsewhere an insert is a binary search,
+// and one in 16 splits a block, which moves the list of blocks as far as its nearer end.
 type Overflow[T any] struct {
 	Lowest uint64 // or None
 	len    int
@@ -111,7 +112,11 @@ func (o *Overflow[T]) split(in, index int) (int, int) {
 	}
 	upper := append(o.takeSpare(blockEntries), b.entries[kept:]...)
 	b.entries = slices.Delete(b.entries, kept, len(b.entries))
-	if o.head > 0 && in-o.head < len(o.blocks)-in { // the blocks below are fewer, and have room to move to
+	if 2*(in-o.head+1) < o.Blocks() { // the blocks below are fewer, so they make way
+		if o.head == 0 {
+			o.head = len(o.blocks) / 2
+			o.blocks, in = slices.Concat(make([]block[T], o.head), o.blocks), in+o.head
+		}
 		copy(o.blocks[o.head-1:], o.blocks[o.head:in+1])
 		o.head, in = o.head-1, in-1
 		o.blocks[in+1] = block[T]{entries: upper}

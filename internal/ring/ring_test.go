@@ -25,7 +25,7 @@ func stalled(held uint64) Store[int] {
 }
 
 func takeLowest(s *Store[int]) Slot[int] {
-	s.Floor = s.Lowest()
+	s.Floor = s.Lowest(s.Floor, None)
 	slot, _ := s.Remove(s.Floor)
 	s.Floor++
 	return slot
@@ -55,6 +55,33 @@ func TestSparseLoadLeavesTheRingSmallAndTheBlocksFull(t *testing.T) {
 		if len(s.Slots()) != firstSlots || s.Len != n || s.Far.Blocks() > 2*n/blockEntries+1 {
 			t.Errorf("%s: %d slots, and %d messages in %d blocks", name, len(s.Slots()), s.Len, s.Far.Blocks())
 		}
+	}
+}
+
+func TestSplitsAtEitherEndMoveFewBlocks(t *testing.T) {
+	for name, order := range map[string]func(i uint64) uint64{"rising": func(i uint64) uint64 { return i }, "falling": func(i uint64) uint64 { return -i }} {
+		s, moved := newStore(nil), 0
+		s.Insert(1<<40, 1)
+		for i := range uint64(100_000) {
+			middle := s.Far.head + s.Far.Blocks()/2
+			before := &s.Far.blocks[middle].entries[0]
+			if s.Insert(1<<40+1000*order(i+1), 1); before != &s.Far.blocks[middle].entries[0] {
+				moved += s.Far.Blocks()
+			}
+		}
+		if moved > 100_000 {
+			t.Errorf("%s: %d blocks were moved", name, moved)
+		}
+	}
+}
+
+func TestLowestScansOnlyBetweenItsBounds(t *testing.T) {
+	s := stalled(10_000)
+	for pos := range uint64(9000) {
+		s.Remove(pos)
+	}
+	if got := [...]uint64{s.Lowest(0, 100), s.Lowest(8900, None)}; got != [...]uint64{100, 9000} || s.Far.usage.scanned != 200 {
+		t.Errorf("got %v, after scanning %d slots", got, s.Far.usage.scanned)
 	}
 }
 

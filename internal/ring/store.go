@@ -47,17 +47,19 @@ func (s Store[T]) Fetch() bool {
 	return true
 }
 
-// Lowest returns the lowest position held, or None. It scans only the gap before that.
-func (s Store[T]) Lowest() uint64 {
-	if s.InSlots() == 0 {
-		return s.Far.Lowest
+// Lowest returns the lowest position held, or end if that is lower. Nothing is held
+// below from, which is not below the floor. It scans only the gap from there.
+func (s Store[T]) Lowest(from, end uint64) uint64 {
+	end = min(end, s.Far.Lowest)
+	if s.InSlots() == 0 || end <= from {
+		return end
 	}
-	pos := s.Floor
-	for pos < s.Far.Lowest && s.Slot(pos).Stamp == 0 {
+	pos := from
+	for pos < end && s.Slot(pos).Stamp == 0 {
 		pos++
 	}
-	if pos-s.Floor > shortScan {
-		s.chargeScan(int(pos - s.Floor))
+	if pos-from > shortScan {
+		s.chargeScan(int(pos - from))
 	}
 	return pos
 }

@@ -37,8 +37,17 @@ func (l *List[Time]) Size() int { return len(l.list) }
 // IsAboveAll reports whether Add would list pos.
 func (l *List[Time]) IsAboveAll(pos uint64) bool { return pos >= l.above }
 
-// IsThin reports whether Compact would give memory back, if so many messages are held.
-func (l *List[Time]) IsThin(held int) bool { return len(l.list) > 16*max(4*held, minSize) }
+// Trim gives back the memory of a list that is long for so many held messages.
+func (l *List[Time]) Trim(next uint64, held int) {
+	if len(l.list) > max(8*held, 4*minSize) {
+		l.Compact(next)
+		l.resize(max(4*held, 4*l.tail, minSize))
+	}
+}
+
+func (l *List[Time]) resize(size int) {
+	l.list = append(make([]Arrival[Time], 0, size), l.list[:l.tail]...)[:size]
+}
 
 // IsFull reports whether Compact must come before Add.
 func (l *List[Time]) IsFull() bool { return l.tail == len(l.list) }
@@ -65,7 +74,7 @@ func (l *List[Time]) Compact(next uint64) {
 	}
 	l.head, l.tail = 0, kept
 	if size := max(4*kept, minSize); 2*kept >= len(l.list) || len(l.list) > 16*size {
-		l.list = append(make([]Arrival[Time], 0, size), l.list[:kept]...)[:size]
+		l.resize(size)
 	}
 }
 

@@ -9,7 +9,7 @@ import (
 
 func TestTableAgreesWithList(t *testing.T) {
 	type small int16
-	agreesWithList(t, func(n int) int { return n << 32 })
+	agreesWithList(t, func(n int) int64 { return int64(n) << 32 })
 	agreesWithList(t, func(n int) small { return small(n) })
 	agreesWithList(t, func(n int) string { return fmt.Sprint(n) })
 }
