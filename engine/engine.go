@@ -71,13 +71,13 @@ func (e *Engine[T]) Push(now Time, pos uint64, value T) Reason {
 
 // push handles every case.
 func (e *Engine[T]) push(now Time, pos uint64, value T) Reason {
-	if now > e.wake && !e.busy && e.held() == 0 && now > e.now && now+e.sleep > now { // no deadline to look at
-		e.wake = now + e.sleep
-		return e.Push(now, pos, value)
-	}
 	e.enter(now)
-	if e.now > e.wake { // as in begin, which is too large to be inlined
+	if e.now > e.wake {
 		e.wake = e.stream.expire(&e.shared, e.now-1)
+		if e.holdBelow != 0 && e.holdBelow == e.stream.firstFar() { // so the shortcuts are still open
+			e.busy = false
+			return e.Push(e.now, pos, value)
+		}
 	}
 	dropped := e.stream.arrive(&e.shared, pos, &value, true)
 	if e.stream.stored() > e.holdLimit || e.config.MaxBytes > 0 {
@@ -92,12 +92,18 @@ func (e *Engine[T]) push(now Time, pos uint64, value T) Reason {
 // the batch may be sent as [Buffered] with no wait, and drops may come earlier.
 // With [Config].MaxJump it keeps the slice's order. The slice is left unchanged.
 func (e *Engine[T]) PushBatch(now Time, batch []Message[T]) {
-	e.begin(now)
+	e.enter(now)
+	if e.now > e.wake { // as in begin, which is too large to be inlined
+		e.wake = e.stream.expire(&e.shared, e.now-1)
+	}
 	if e.stream.stored() == 0 {
 		batch = e.stream.sendLeading(&e.shared, batch)
 	}
 	if len(batch) > 0 {
 		e.stream.arriveAll(&e.shared, batch, true)
+	}
+	if e.plain {
+		e.sleepIfEmpty()
 	}
 	e.end()
 }

@@ -3,6 +3,8 @@ package engine
 import (
 	"cmp"
 	"slices"
+
+	"github.com/reseq/reseq/engine/internal/arrivals"
 )
 
 // sendLeading sends the first messages of a batch as far as they are in order and nothing
@@ -26,14 +28,26 @@ func (s *stream[T]) arriveAll(sh *shared[T], batch []Message[T], mayGiveUp bool)
 	}
 	// Storing all and sending once is what makes a batch fast. It replaces a
 	// choice for each message, which no CPU can predict, with two loops.
-	if refused := s.insertAll(sh, batch); len(refused) > 0 {
+	var refused []int
+	if sh.onRing {
+		refused = s.insertAllInRing(sh, batch, sh.batch)
+	} else {
+		refused = s.insertAllInBuffer(sh, batch, sh.batch)
+	}
+	sh.stored += uint64(len(batch) - len(refused))
+	s.extra.arrivals.Seen, sh.latest.Pos = arrivals.Incomplete, 0
+	if len(refused) > 0 {
 		sh.batch = refused
 		for _, i := range refused {
 			s.refuse(sh, batch[i].Pos, &batch[i].Value)
 		}
 		sh.batch = refused[:0]
 	}
-	s.sendHeld(sh)
+	if sh.handler.SendRun != nil {
+		s.sendRuns(sh)
+	} else {
+		s.sendHeld(sh)
+	}
 	if mayGiveUp && s.stored() > sh.config.Capacity {
 		s.makeRoom(sh)
 	}

@@ -83,18 +83,18 @@ func (s *stream[T]) list(sh *shared[T], pos uint64, arrived Time) {
 	list.Add(pos, arrived)
 }
 
-// glance is heldSince by one look at every slot, if that is cheap.
+// glance is heldSince by one look at the slots, if they hold all.
 func (s *stream[T]) glance() (since Time, ok bool) {
-	if s.ring.Len == 0 || !s.ring.HasSlots() || !s.ring.IsDense() || s.firstFar() != strayPos {
+	if s.ring.Len == 0 || !s.ring.HasSlots() || s.firstFar() != strayPos {
 		return 0, false
 	}
-	return ring.Unstamp[Time](s.ring.Oldest()), true
+	return ring.Unstamp[Time](s.ring.Oldest(s.next)), true
 }
 
 // heldSince returns the earliest arrival of what is held, or else now.
 func (s *stream[T]) heldSince(sh *shared[T]) Time {
 	if s.extra == nil && s.ring.Len > 0 && s.ring.IsSmall() { // not worth an extra to keep a list in
-		return ring.Unstamp[Time](s.ring.Oldest())
+		return ring.Unstamp[Time](s.ring.Oldest(s.next))
 	}
 	x := s.extras(sh)
 	if oldest, ok := x.arrivals.Oldest(s.next); ok {

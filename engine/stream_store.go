@@ -156,17 +156,8 @@ func (s *stream[T]) holdAll(sh *shared[T], messages []timed[T]) {
 	sh.wakeNow()
 }
 
-// insertAll stores a batch in an Engine's stream. It returns sh.batch with the index of each message that is behind, stray or held already.
-func (s *stream[T]) insertAll(sh *shared[T], batch []Message[T]) (refused []int) {
-	if sh.onRing {
-		refused = s.insertAllInRing(sh, batch, sh.batch)
-	} else {
-		refused = s.insertAllInBuffer(sh, batch, sh.batch)
-	}
-	sh.stored += uint64(len(batch) - len(refused))
-	s.extra.arrivals.Seen, sh.latest.Pos = arrivals.Incomplete, 0
-	return refused
-}
+// insertAllInRing and insertAllInBuffer store a batch in an Engine's stream. They append
+// to refused the index of each message that is behind, stray or held already.
 
 func (s *stream[T]) insertAllInRing(sh *shared[T], batch []Message[T], refused []int) []int {
 	far := &s.extra.far

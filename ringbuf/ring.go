@@ -62,7 +62,14 @@ func (r *Ring[T]) storeAt(floor uint64) ring.Store[T] {
 // Insert stores entry at pos, unless pos is held already.
 func (r *Ring[T]) Insert(floor, pos uint64, entry Entry[T]) bool {
 	r.cleared = min(r.cleared, pos)
-	slot := r.storeAt(floor).Insert(pos, ring.Stamp(entry.Arrived))
+	slots, far, stamp := r.parts.Ring, r.parts.Far, ring.Stamp(entry.Arrived)
+	if slot := slots.Slot(pos); slot.Stamp == 0 && pos-floor <= uint64(slots.Mask) && pos < far.Lowest && stamp != 0 && len(r.claims) == 0 {
+		slot.Value, slot.Stamp, *r.parts.Floor = entry.Value, stamp, floor
+		slots.Len++
+		far.NotePeak(slots.Len)
+		return true
+	}
+	slot := r.storeAt(floor).Insert(pos, stamp)
 	if slot != nil {
 		slot.Value = entry.Value
 	}
@@ -122,21 +129,35 @@ func (r *Ring[T]) InsertBatch(floor uint64, arrived Time, batch []Message[T], re
 
 // TakeRun removes the run that starts at pos, or its first part.
 func (r *Ring[T]) TakeRun(pos uint64) (run []Entry[T], more bool) {
-	s := r.storeAt(pos)
-	if r.runs++; r.runs == reviewInterval {
-		r.review()
+	if r.runs++; r.runs == reviewInterval || len(r.claims) > 0 || r.run == nil {
+		r.prepareRun(pos)
 	}
-	for run = r.run[:0]; len(run) < longestRun; s.Floor++ {
-		slot := s.Slot(s.Floor)
-		if slot.Stamp == 0 && (s.Floor != s.Far.Lowest || !s.Fetch()) {
+	slots, n := r.parts.Ring, 0
+	*r.parts.Floor, run = pos, r.run
+	for ; n < len(run); n++ {
+		slot := slots.Slot(pos + uint64(n))
+		if slot.Stamp == 0 && (pos+uint64(n) != r.parts.Far.Lowest || !r.fetch(pos+uint64(n))) {
 			break
 		}
-		run = append(run, entryOf(slot))
+		run[n].Value, run[n].Arrived = slot.Value, ring.Unstamp[Time](slot.Stamp)
 		*slot = ring.Slot[T]{}
 	}
-	s.Len -= int32(len(run))
-	r.run = run
-	return run, len(run) == longestRun
+	slots.Len -= int32(n)
+	return run[:n], n == len(run)
+}
+
+func (r *Ring[T]) prepareRun(floor uint64) {
+	r.storeAt(floor)
+	if r.runs == reviewInterval {
+		r.review()
+	}
+	if r.run == nil {
+		r.run = make([]Entry[T], longestRun)
+	}
+}
+
+func (r *Ring[T]) fetch(pos uint64) bool {
+	return ring.Store[T]{Ring: r.parts.Ring, Far: r.parts.Far, Floor: pos}.Fetch()
 }
 
 func entryOf[T any](slot *ring.Slot[T]) Entry[T] {

@@ -51,11 +51,19 @@ func (r *Ring[T]) Slot(pos uint64) *Slot[T] {
 // Slots returns them all. The ring must have slots.
 func (r *Ring[T]) Slots() []Slot[T] { return unsafe.Slice(r.first, uint(r.Mask)+1) }
 
-// IsDense reports whether a look at every slot costs little for each message.
-func (r *Ring[T]) IsDense() bool { return int32(r.Mask/8) <= r.Len }
+// isDense reports whether a look at every slot costs little for each of so many messages.
+func (r *Ring[T]) isDense(messages int) bool { return int(r.Mask/8) <= messages }
 
-// Oldest returns the lowest stamp in the slots, which must not all be free.
-func (r *Ring[T]) Oldest() uint64 {
+// Oldest returns the lowest stamp in the slots, which hold all of Len, and at least one.
+func (r *Ring[T]) Oldest(floor uint64) uint64 {
+	if !r.isDense(int(r.Len)) { // the messages may well lie near the floor
+		oldest := uint64(None)
+		for pos, left := floor, r.Len; left > 0; pos++ {
+			stamp := r.Slot(pos).Stamp
+			oldest, left = min(oldest, stamp-1), left-int32(min(stamp, 1))
+		}
+		return oldest + 1
+	}
 	var a, b uint64 = None, None // two, so that neither waits for the other
 	for slots := r.Slots(); len(slots) >= 4; slots = slots[4:] {
 		a = min(a, min(slots[0].Stamp-1, slots[1].Stamp-1)) // a free slot wraps around
@@ -66,7 +74,7 @@ func (r *Ring[T]) Oldest() uint64 {
 
 // Highest returns the highest position in the slots, of which so many are taken, and at least one.
 func (r *Ring[T]) Highest(floor uint64, taken int) (pos uint64) {
-	if int(r.Mask/8) <= taken {
+	if r.isDense(taken) {
 		for pos = floor + min(uint64(r.Mask), None-floor); r.Slot(pos).Stamp == 0; {
 			pos--
 		}
