@@ -56,11 +56,11 @@ const longestUsualWait = 1 << 49
 // sendRun sends the first n entries of run, and as many of the held messages that follow as fit.
 // It reports whether more may follow.
 func (s *stream[T]) sendRun(sh *shared[T], run []Entry[T], n int) (more bool) {
-	passing, now := n, ring.Stamp(sh.now)
+	passing := n
 	for n < len(run) {
-		if sh.onRing && now > longestUsualWait {
-			taken, stamps := takeUsual(s.ring.Slots(), s.next, now-uint64(min(sh.waits.longest, longestUsualWait)), run[n:])
-			sh.waits.addUp(time.Duration(uint64(taken)*now - stamps))
+		if sh.onRing && sh.now > earliest+longestUsualWait {
+			taken, times := takeUsual(s.ring.Slots(), s.next, sh.now-Time(min(sh.waits.longest, longestUsualWait)), run[n:])
+			sh.waits.addUp(time.Duration(Time(taken)*sh.now - times))
 			s.ring.Len -= int32(taken)
 			s.next += uint64(taken)
 			if n += taken; s.ring.Slot(s.next).Stamp == 0 && s.next != s.firstFar() || n == len(run) {
@@ -93,23 +93,24 @@ func (s *stream[T]) sendRunWithSizes(sh *shared[T], run []Entry[T], passing int)
 	}
 }
 
-// takeUsual empties slots into run, up to one whose stamp is below oldest, as a free one's is. It returns how many it took,
-// and the sum of their stamps. It stands alone and calls nothing, so that its loop keeps all in registers.
+// takeUsual empties slots into run, up to one that arrived before oldest, as a free one seems to have. It returns how many
+// it took, and the sum of their times. It stands alone and calls nothing, so that its loop keeps all in registers.
 //
 //go:noinline
-func takeUsual[T any](slots []ring.Slot[T], next, oldest uint64, run []Entry[T]) (taken int, stamps uint64) {
+func takeUsual[T any](slots []ring.Slot[T], next uint64, oldest Time, run []Entry[T]) (taken int, times Time) {
 	if len(slots) == 0 { // never, but it spares the loop its bounds check
 		return 0, 0
 	}
+	mask := len(slots) - 1
 	for n := range run {
-		slot, entry := &slots[(int(next)+n)&(len(slots)-1)], &run[n]
-		stamp := slot.Stamp
-		if stamp < oldest {
-			return n, stamps
+		slot, entry := &slots[(int(next)+n)&mask], &run[n]
+		arrived := ring.Unstamp[Time](slot.Stamp)
+		if arrived < oldest {
+			return n, times
 		}
-		stamps += stamp
-		entry.Value, entry.Arrived = slot.Value, ring.Unstamp[Time](stamp)
+		times += arrived
+		entry.Value, entry.Arrived = slot.Value, arrived
 		*slot = ring.Slot[T]{}
 	}
-	return len(run), stamps
+	return len(run), times
 }

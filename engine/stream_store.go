@@ -205,9 +205,10 @@ func fillSlots[T any](slots []ring.Slot[T], floor, span, stamp uint64, batch []M
 	if len(slots) == 0 { // never, but it spares the loop its bounds check
 		return 0
 	}
+	mask := len(slots) - 1
 	for n := range batch {
 		m := &batch[n]
-		slot := &slots[int(m.Pos)&(len(slots)-1)]
+		slot := &slots[int(m.Pos)&mask]
 		if m.Pos-floor >= span || slot.Stamp != 0 {
 			return n
 		}
