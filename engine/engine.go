@@ -80,7 +80,7 @@ func (e *Engine[T]) push(now Time, pos uint64, value T) Reason {
 		}
 	}
 	dropped := e.stream.arrive(&e.shared, pos, &value, true)
-	if e.stream.stored() > e.holdLimit || e.config.MaxBytes > 0 {
+	if e.stream.stored() > e.config.Capacity || e.config.MaxBytes > 0 {
 		e.stream.makeRoom(&e.shared)
 	}
 	e.end()

@@ -114,13 +114,14 @@ func (s *stream[T]) insert(sh *shared[T], pos uint64, value *T, arrived Time) bo
 		s.open(sh)
 	}
 	var slot *ring.Slot[T]
-	// A key makes no extra while its slots will do.
-	if s.extra == nil && arrived != earliest && (pos-s.next <= uint64(s.ring.Mask) || s.ring.Reach(s.next, pos, s.stored(), sh.rings)) {
-		if s.fitsSlot(pos) {
-			slot = s.hold(pos)
-		}
-	} else {
+	switch x := s.extra; {
+	case x != nil && arrived != earliest && pos < x.far.Lowest && s.fitsSlot(pos):
+		slot = s.hold(pos)
+		x.far.NotePeak(s.ring.Len)
+	case x != nil || arrived == earliest || pos-s.next > uint64(s.ring.Mask) && !s.ring.Reach(s.next, pos, s.stored(), sh.rings):
 		slot = s.store(sh).Insert(pos, ring.Stamp(arrived))
+	case s.fitsSlot(pos): // a key makes no extra while its slots will do
+		slot = s.hold(pos)
 	}
 	if slot != nil {
 		slot.Value, slot.Stamp = *value, ring.Stamp(arrived)
