@@ -18,7 +18,7 @@ var plantedBugs = map[string]struct{ file, correct, broken string }{
 	"a key passes position 0 while joining": {"keyed.go", "pos != 0 &&", "(pos != 0 || BUG) &&"},
 }
 
-func TestModelCatchesPlantedBugs(t *testing.T) {
+func TestModelCatchesEachPlantedBug(t *testing.T) {
 	bugs := map[string]planted.Bug{}
 	for name, bug := range plantedBugs {
 		bugs[name] = planted.Bug{File: bug.file, Correct: bug.correct, Broken: bug.broken, Want: `seed \d+: |panic: (engine|runtime)`}
