@@ -1,3 +1,7 @@
+// These tests are slow under the race detector, and give it nothing to find.
+
+//go:build !race
+
 package engine_test
 
 import (
