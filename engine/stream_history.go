@@ -11,7 +11,7 @@ import (
 // This file has what a stream remembers of its gaps, and what it teaches the learner of [Config].AdaptLate.
 
 func (s *stream[T]) resetHistory() {
-	s.extra.history.Reset(s.brief, earliest)
+	s.extra.history.Reset(s.brief)
 	s.extra.sample = adapt.Sample{}
 }
 

@@ -83,7 +83,7 @@ func (s *stream[T]) isIdle() bool { return !s.ring.HasSlots() && s.extra == nil 
 // open borrows a small ring.
 func (s *stream[T]) open(sh *shared[T]) { s.ring.Open(sh.rings) }
 
-// store is the ring with its tree, for all but the usual cases.
+// store is the ring with its overflow, for all but the usual cases.
 func (s *stream[T]) store(sh *shared[T]) ring.Store[T] {
 	return ring.Store[T]{Ring: &s.ring, Far: &s.extras(sh).far, Floor: s.next, Pool: sh.rings}
 }
@@ -307,7 +307,7 @@ func (s *stream[T]) abandon(sh *shared[T]) (held []Message[T]) {
 	return held
 }
 
-// touch reads the slots that a push of pos will need, to bring them into the cache.
+// touch reads the slot that a push of pos will need, to bring it into the cache.
 func (s *stream[T]) touch(pos uint64) uint64 {
 	if !s.ring.HasSlots() {
 		return 0

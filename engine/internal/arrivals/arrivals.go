@@ -18,7 +18,7 @@ type Arrival[Time ~int64] struct {
 type List[Time ~int64] struct {
 	list       []Arrival[Time] // list[head:tail] is in order of arrival
 	head, tail int
-	above      uint64 // all that were listed
+	above      uint64 // one past the highest position that was listed
 	// Seen is for the caller to note up to which of its messages the list is complete. Reset makes it Incomplete.
 	Seen uint64
 }

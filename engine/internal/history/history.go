@@ -1,7 +1,11 @@
 // Package history remembers skipped ranges, to tell a late message from a duplicate.
 package history
 
-import "github.com/reseq/reseq/ringbuf"
+import (
+	"math"
+
+	"github.com/reseq/reseq/ringbuf"
+)
 
 // Remembered is how many ranges a Log keeps.
 const Remembered = 1024
@@ -29,11 +33,11 @@ type Log[Owner any] struct {
 	oldest, len int
 }
 
-// Reset forgets everything but what is in b, and keeps the memory.
-func (l *Log[Owner]) Reset(b Brief, since ringbuf.Time) {
+// Reset forgets everything but what is in b, and keeps the memory. A Brief has no age, so its range counts as the oldest there is.
+func (l *Log[Owner]) Reset(b Brief) {
 	*l = Log[Owner]{horizon: b.Horizon, settled: b.Horizon, gaps: l.gaps}
 	if b.End != 0 {
-		l.Add(Gap{b.First, b.End, since})
+		l.Add(Gap{b.First, b.End, math.MinInt64})
 	}
 }
 
