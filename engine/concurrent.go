@@ -24,7 +24,7 @@ var (
 	ErrAhead = errors.New("engine: the position is more than Capacity ahead")
 )
 
-var errConcurrentMaxJump = errors.New("engine: Config.MaxJump judges messages by their order of arrival, which a concurrent engine does not keep; use Reset or epochs")
+var errConcurrentMaxJump = errors.New("engine: Config.MaxJump and MaxBack judge messages by their order of arrival, which a concurrent engine does not keep; use Reset or epochs")
 
 // BatchError says which messages of a batch were not taken, and why.
 type BatchError[M any] struct {
@@ -52,7 +52,8 @@ type Concurrent[T any] struct {
 	shell     runloop.Shell[Message[T]]
 	window    *handoff.Window[T] // nil unless Strict
 	skipTo    atomic.Uint64
-	skipAsked atomic.Bool // even SkipTo(0) ends a Join
+	skipAsked atomic.Bool   // even SkipTo(0) ends a Join
+	expected  atomic.Uint64 // the highest end that Run has not taken, or zero
 
 	stats runloop.Published[Stats]
 
@@ -66,7 +67,7 @@ func NewConcurrent[T any](config Config, handler Handler[T]) (*Concurrent[T], er
 
 // NewConcurrentWithBuffer returns a concurrent engine that owns the given empty buffer.
 func NewConcurrentWithBuffer[T any](config Config, handler Handler[T], buffer Buffer[T]) (*Concurrent[T], error) {
-	if config.MaxJump > 0 {
+	if config.judgesJumps() {
 		return nil, errConcurrentMaxJump
 	}
 	if config.Strict && config.MaxBytes > 0 {
@@ -144,11 +145,21 @@ func (c *Concurrent[T]) PushBatch(ctx context.Context, batch []Message[T]) error
 // SkipTo asks Run to give up on all that is missing below pos, and returns at
 // once. Messages whose push has returned are not missing.
 func (c *Concurrent[T]) SkipTo(pos uint64) {
-	for old := c.skipTo.Load(); old < pos && !c.skipTo.CompareAndSwap(old, pos); {
-		old = c.skipTo.Load()
-	}
+	raise(&c.skipTo, pos)
 	c.skipAsked.Store(true)
 	c.shell.Queue.Wake()
+}
+
+// Expect asks Run to call [Engine.Expect], and returns at once.
+func (c *Concurrent[T]) Expect(end uint64) {
+	raise(&c.expected, end)
+	c.shell.Queue.Wake()
+}
+
+func raise(highest *atomic.Uint64, to uint64) {
+	for old := highest.Load(); old < to && !highest.CompareAndSwap(old, to); {
+		old = highest.Load()
+	}
 }
 
 // Close ends the input: pushes from now on, and those that are blocked, return
@@ -192,7 +203,7 @@ func setMaxWait[M, T any](ctx context.Context, shell *runloop.Shell[M], sh *shar
 
 // Gaps has Run call [Engine.Gaps], and waits as Reset does.
 func (c *Concurrent[T]) Gaps(ctx context.Context) ([]Gap, error) {
-	return runloop.Ask(ctx, &c.shell, func(now Time) []Gap { return slices.Collect(c.intake.Gaps(now)) })
+	return runloop.Ask(ctx, &c.shell, func(now Time) []Gap { return c.intake.AppendGaps(nil, now) })
 }
 
 // isAhead lets the stray position pass, to be dropped.

@@ -13,7 +13,7 @@ import (
 )
 
 // ConcurrentKeyed runs a [Keyed] in real time, with the promises of [Concurrent].
-// Strict and MaxJump are not available.
+// Strict, MaxJump and MaxBack are not available.
 type ConcurrentKeyed[K comparable, T any] struct {
 	shell   runloop.Shell[ticketed[K, T]]
 	_       [0]atomic.Uint64 // aligns tickets on 32-bit machines
@@ -31,7 +31,7 @@ func NewConcurrentKeyed[K comparable, T any](config KeyedConfig, handler KeyedHa
 
 // NewConcurrentKeyedWithBuffer returns one that gets empty buffers from newBuffer as it needs them.
 func NewConcurrentKeyedWithBuffer[K comparable, T any](config KeyedConfig, handler KeyedHandler[K, T], newBuffer func() Buffer[T]) (*ConcurrentKeyed[K, T], error) {
-	if config.MaxJump > 0 {
+	if config.judgesJumps() {
 		return nil, errConcurrentMaxJump
 	}
 	if config.Strict {
@@ -118,6 +118,11 @@ func (c *ConcurrentKeyed[K, T]) SkipTo(ctx context.Context, key K, pos uint64) e
 	return c.shell.Call(ctx, func(Time) { c.intake.skipTo(key, pos) })
 }
 
+// Expect has Run call [Keyed.Expect], and waits as [Concurrent.Reset] does.
+func (c *ConcurrentKeyed[K, T]) Expect(ctx context.Context, key K, epoch, end uint64) error {
+	return c.shell.Call(ctx, func(Time) { c.intake.expect(key, epoch, end) })
+}
+
 // Reset has Run call [Keyed.Reset], and waits as [Concurrent.Reset] does.
 func (c *ConcurrentKeyed[K, T]) Reset(ctx context.Context, key K, first uint64) error {
 	return c.shell.Call(ctx, func(Time) { c.intake.reset(key, first) })
@@ -130,7 +135,7 @@ func (c *ConcurrentKeyed[K, T]) SetMaxWait(ctx context.Context, maxWait time.Dur
 
 // Gaps has Run call [Keyed.Gaps], and waits as [Concurrent.Reset] does.
 func (c *ConcurrentKeyed[K, T]) Gaps(ctx context.Context, key K) ([]Gap, error) {
-	return runloop.Ask(ctx, &c.shell, func(now Time) []Gap { return slices.Collect(c.intake.Gaps(now, key)) })
+	return runloop.Ask(ctx, &c.shell, func(now Time) []Gap { return c.intake.AppendGaps(nil, now, key) })
 }
 
 // Stuck has Run call [Keyed.Stuck], and waits as [Concurrent.Reset] does.

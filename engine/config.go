@@ -10,6 +10,9 @@ import (
 // DefaultCapacity is what a [Config].Capacity of zero stands for.
 const DefaultCapacity = 4096
 
+// highestReserve keeps a slip of the hand from taking all of a machine's memory.
+const highestReserve = 1 << 24
+
 const minAdaptLate, maxAdaptLate = 0.00001, 0.5
 
 // strayPos has no successor, so no stream may use it.
@@ -18,7 +21,7 @@ const strayPos = math.MaxUint64
 // Config sets an engine's limits. The zero value is valid.
 type Config struct {
 	// Capacity is the most messages held at once, however far apart they are.
-	// It reserves no memory. Zero means [DefaultCapacity], and more than 2^30 means 2^30.
+	// It reserves no memory; see Reserve. Zero means [DefaultCapacity], and more than 2^30 means 2^30.
 	Capacity int
 
 	// MaxWait is the longest that a message is held. Zero means no limit: a
@@ -49,14 +52,26 @@ type Config struct {
 	// [Late], such as 0.005. The engine then learns the shortest wait that
 	// keeps to it, up to MaxWait.
 	AdaptLate float64
+
+	// MaxBack, unless zero, takes the place of MaxJump for positions that are behind.
+	// So a second feed may lag by this much without passing for a restart.
+	MaxBack uint64
+
+	// Reserve, unless zero, makes room for so many positions at the start, and no memory is given
+	// back later. An [Engine] on the ring then allocates nothing while what it holds lies within
+	// that many positions, and no batch is longer. It is at most 2^24, and not for keys.
+	Reserve int
 }
+
+// judgesJumps reports whether a position can be a suspect.
+func (c *Config) judgesJumps() bool { return c.MaxJump|c.MaxBack != 0 }
 
 // expiresMessages reports whether each held message needs a deadline of its own.
 func (c *Config) expiresMessages() bool { return c.Strict && c.MaxWait > 0 }
 
 // watchesEachMessage reports whether the shortcuts of Push and PushBatch would miss something.
 func (c *Config) watchesEachMessage() bool {
-	return c.expiresMessages() || c.MaxJump != 0 || c.MaxBytes != 0 || c.AdaptLate != 0
+	return c.expiresMessages() || c.judgesJumps() || c.MaxBytes != 0 || c.AdaptLate != 0
 }
 
 // Validate returns an error that names the first bad field.
@@ -70,6 +85,8 @@ func (c Config) Validate() error {
 		return fmt.Errorf("engine: Config.First is %d; the highest position is one less", c.First)
 	case c.MaxBytes < 0:
 		return fmt.Errorf("engine: Config.MaxBytes is %d; it must not be negative", c.MaxBytes)
+	case c.Reserve < 0 || c.Reserve > highestReserve:
+		return fmt.Errorf("engine: Config.Reserve is %d; it must be from 0 to %d", c.Reserve, highestReserve)
 	case c.AdaptLate != 0 && !(c.AdaptLate >= minAdaptLate && c.AdaptLate <= maxAdaptLate):
 		return fmt.Errorf("engine: Config.AdaptLate is %v; it must be from %v to %v", c.AdaptLate, minAdaptLate, maxAdaptLate)
 	case c.AdaptLate != 0 && c.MaxWait == 0:
@@ -78,6 +95,8 @@ func (c Config) Validate() error {
 		return errors.New("engine: Config.Join is for an unknown first position, but Config.First is set")
 	case c.Strict && (c.Join || c.MaxJump != 0 || c.AdaptLate != 0):
 		return errors.New("engine: Config.Strict never gives up on a gap, so it excludes Join, MaxJump and AdaptLate")
+	case c.Strict && c.MaxBack != 0:
+		return errors.New("engine: Config.Strict never gives up on a gap, so it excludes MaxBack")
 	}
 	return nil
 }

@@ -11,8 +11,8 @@
 //
 // # Reading the code
 //
-// The rules are in stream.go, stream_deadline.go, stream_batch.go and
-// stream_jumps.go. All four engines drive that one type.
+// The rules are in stream.go, stream_deadline.go, stream_batch.go,
+// stream_ranges.go, stream_expect.go and stream_jumps.go. All four engines drive that one type.
 //
 // # Time
 //

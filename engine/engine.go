@@ -38,6 +38,9 @@ func NewWithBuffer[T any](config Config, handler Handler[T], buffer Buffer[T]) (
 	e.init(config, handler, isRing(buffer))
 	e.stream.own(&e.shared, buffer)
 	e.stream.startAt(&e.shared, config.First, config.Join)
+	if config.Reserve > 0 {
+		e.stream.reserve(&e.shared)
+	}
 	e.planReview()
 	return e, nil
 }
@@ -90,7 +93,7 @@ func (e *Engine[T]) push(now Time, pos uint64, value T) Reason {
 // PushBatch takes in messages that arrive at one instant. It acts as pushes in
 // rising order, equal positions in the slice's order, except that a message of
 // the batch may be sent as [Buffered] with no wait, and drops may come earlier.
-// With [Config].MaxJump it keeps the slice's order. The slice is left unchanged.
+// With [Config].MaxJump or MaxBack it keeps the slice's order. The slice is left unchanged.
 func (e *Engine[T]) PushBatch(now Time, batch []Message[T]) {
 	e.enter(now)
 	if e.now > e.wake { // as in begin, which is too large to be inlined
@@ -119,7 +122,7 @@ func (e *Engine[T]) Advance(now Time) {
 }
 
 // Deadline returns the earliest time at which Advance has work to do.
-// There is none while nothing is held, or without [Config].MaxWait.
+// There is none while nothing is held or expected, or without [Config].MaxWait.
 func (e *Engine[T]) Deadline() (at Time, ok bool) { return e.stream.deadline(&e.shared) }
 
 // Flush gives up on every gap, after firing the deadlines before now.
@@ -135,6 +138,15 @@ func (e *Engine[T]) Flush(now Time) {
 func (e *Engine[T]) SkipTo(now Time, pos uint64) {
 	e.begin(now)
 	e.stream.skipTo(&e.shared, pos)
+	e.end()
+}
+
+// Expect says that the sender has used every position below end, as a heartbeat does. What is
+// missing there is a gap from now on: Gaps lists it, and it can be filled until MaxWait has passed.
+// The call is ignored while joining, and where [Config].MaxJump would suspect a message at end.
+func (e *Engine[T]) Expect(now Time, end uint64) {
+	e.begin(now)
+	e.stream.expect(&e.shared, end, 0)
 	e.end()
 }
 
@@ -170,9 +182,12 @@ func (e *Engine[T]) Next() (pos uint64, ok bool) { return e.stream.expects() }
 
 // Gaps yields the gaps as they are at the call, in rising order, for instance
 // to ask for them again. It changes nothing, and costs by what is held.
-func (e *Engine[T]) Gaps(now Time) iter.Seq[Gap] {
+func (e *Engine[T]) Gaps(now Time) iter.Seq[Gap] { return slices.Values(e.AppendGaps(nil, now)) }
+
+// AppendGaps appends what Gaps would yield. It allocates nothing if the slice has room.
+func (e *Engine[T]) AppendGaps(gaps []Gap, now Time) []Gap {
 	e.mustBeIdle()
-	return slices.Values(e.stream.gaps(max(now, e.now)))
+	return e.stream.appendGaps(&e.shared, gaps, max(now, e.now))
 }
 
 // Stats returns the totals so far. In a handler they include the current event.

@@ -23,6 +23,11 @@ type Handler[T any] struct {
 	// for instance to write them to a socket. The slice is valid during the call.
 	// A run of more than 64 messages and 64 KiB may come in several calls.
 	SendRun func(first uint64, run []Entry[T])
+
+	// Count is for a stream that numbers ranges, such as the bytes or the messages in a packet.
+	// It gives how many positions a value covers from its own, and must give the same answer for
+	// as long as the value is held. Ranges may overlap; see [Sent]. It excludes SendRun.
+	Count func(value T) uint64
 }
 
 func (h Handler[T]) check(config Config) error {
@@ -31,13 +36,16 @@ func (h Handler[T]) check(config Config) error {
 		return errors.New("engine: Handler.Send is nil, and so is Handler.SendRun")
 	case h.Send != nil && h.SendRun != nil:
 		return errors.New("engine: Handler.SendRun takes the place of Handler.Send, so set only one of them")
+	case h.Count != nil && h.SendRun != nil:
+		return errors.New("engine: Handler.SendRun is for messages of one position each, so it excludes Handler.Count")
 	case config.MaxBytes > 0 && h.Size == nil:
 		return errors.New("engine: Config.MaxBytes needs Handler.Size")
 	}
 	return nil
 }
 
-// Sent is a message delivered in strictly rising order.
+// Sent is a message delivered in strictly rising order. Of a range whose start has
+// been sent or skipped already, Pos is the first position that is new.
 type Sent[T any] struct {
 	Pos    uint64
 	Value  T
@@ -59,11 +67,11 @@ type Skipped struct {
 	Reason Reason
 }
 
-// Gap is Count missing positions from First on, with a later message held behind them.
+// Gap is Count missing positions from First on, which a later message or a heartbeat has shown.
 type Gap struct {
 	First uint64
 	Count uint64
-	Age   time.Duration // since such a message first arrived
+	Age   time.Duration // since the first of them was shown to be missing
 }
 
 // Restarted means that the numbering starts again, at First.
@@ -79,14 +87,14 @@ const (
 
 	Late      // dropped: its position was given up, or is before the first
 	Duplicate // dropped: its position was sent or is held
-	Stray     // dropped: its position is 2^64-1, or an unconfirmed jump
+	Stray     // dropped: its position is 2^64-1 or an unconfirmed jump, or its Count is 0
 	Expired   // dropped: under Strict, it reached its deadline; removed: the key was idle
 	Aborted   // dropped: a concurrent engine stopped before it was sent
 	Evicted   // dropped: its key was removed
 	Stale     // dropped: it is of its key's previous epoch, or was let in before a concurrent Reset
 
 	Full    // skipped: a limit on what is held was passed; dropped: under Strict, it did not fit
-	Timeout // skipped: a held message reached its deadline
+	Timeout // skipped: a held message or a heartbeat reached its deadline
 	Flush   // skipped: the engine was flushed
 	Manual  // skipped: SkipTo was called
 

@@ -2,6 +2,7 @@ package engine_test
 
 import (
 	"fmt"
+	"math"
 	"testing"
 	"time"
 
@@ -67,6 +68,28 @@ func (e event) String() string {
 }
 
 func sizeOf(value int) int { return value * 7 % 10 }
+
+// countOf gives ranges that often overlap, and now and then a long or an invalid one.
+func countOf(value int) uint64 {
+	switch roll := uint64(value) * 0x9e3779b97f4a7c15 >> 56; roll {
+	case 0:
+		return 0
+	case 1:
+		return math.MaxUint64
+	case 2, 3:
+		return 1 << (4 + uint(value)%37)
+	default:
+		return 1 + roll%7*(roll%2)
+	}
+}
+
+// counter is Handler.Count for a test that may have ranges.
+func counter(ranges bool) func(int) uint64 {
+	if ranges {
+		return countOf
+	}
+	return nil
+}
 
 type recorder struct{ events []event }
 

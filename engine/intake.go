@@ -28,6 +28,9 @@ func (in *intake[T]) BeforeLook() {}
 
 func (in *intake[T]) Take(now Time, messages []Message[T]) {
 	in.now = max(in.now, now)
+	if in.owner.expected.Load() != 0 {
+		in.stream.expect(&in.shared, in.owner.expected.Swap(0), 0)
+	}
 	in.fresh += len(messages)
 	in.taken += uint64(len(messages))
 	in.lastTaken = messages
@@ -61,6 +64,7 @@ func (in *intake[T]) dropStale(messages []Message[T]) []Message[T] {
 
 func (in *intake[T]) reset(first uint64) {
 	in.owner.skipTo.Store(0)
+	in.owner.expected.Store(0)
 	in.stream.reset(&in.shared, first)
 	if window := in.owner.window; window != nil && in.highestThatFits() < window.Limit() {
 		in.rewound = true
@@ -75,7 +79,7 @@ func (in *intake[T]) Overdue() bool {
 func (in *intake[T]) GiveUp() {
 	switch {
 	case in.isDue():
-		in.stream.giveUpOldest(&in.shared, Timeout)
+		in.stream.fire(&in.shared)
 	case in.isOverfull():
 		in.stream.giveUpGap(&in.shared, Full, strayPos)
 	default:

@@ -23,8 +23,9 @@ type Keyed[K comparable, T any] struct {
 	keyHandler KeyedHandler[K, T]
 	limits     KeyedConfig // but for its Config, which is in shared
 	shared[T]
-	timers  timers.Set
-	touched uint64 // keeps the compiler from removing the loads that only fill the cache
+	timers     timers.Set
+	heartbeats uint64 // so far, to order the deadlines of one instant
+	touched    uint64 // keeps the compiler from removing the loads that only fill the cache
 
 	keysExpired, keysEvicted, crowded uint64
 }
@@ -34,7 +35,7 @@ type keyState[T any] struct {
 	epoch    uint64
 	lastSeen Time
 	stream   stream[T]
-	timer    *timers.Timer // while the key holds messages, or has something to forget
+	timer    *timers.Timer // while the key holds or expects messages, or has something to forget
 }
 
 type record[K comparable, T any] = keytable.Entry[K, keyState[T]]
@@ -121,6 +122,8 @@ func (k *Keyed[K, T]) arrive(r *record[K, T], number uint32, pos uint64, value *
 			} else {
 				k.settle(r, number)
 			}
+		} else if !s.isIdle() { // it may have been waiting for what a heartbeat announced
+			k.settle(r, number)
 		}
 		return 0
 	}
@@ -157,8 +160,10 @@ func (k *Keyed[K, T]) reject(m *KeyedMessage[K, T], reason Reason) Reason {
 
 func (k *Keyed[K, T]) relieveCrowding() {
 	number, _, _ := k.oldest()
-	k.reportCrowded(k.keys.At(number).Key)
-	k.giveUpOldest(number, Full)
+	r := k.keys.At(number)
+	k.reportCrowded(r.Key)
+	k.streamOf(r).giveUpOldest(&k.shared, Full)
+	k.settle(r, number)
 }
 
 func (k *Keyed[K, T]) reportCrowded(key K) {
@@ -180,6 +185,9 @@ func (k *Keyed[K, T]) flush() {
 	for number, _, ok := k.oldest(); ok && !k.isHalted(); number, _, ok = k.oldest() {
 		k.change(number, flush)
 	}
+	for number, _, ok := k.oldestEnd(); ok && !k.isHalted(); number, _, ok = k.oldestEnd() {
+		k.change(number, flush)
+	}
 	for _, number := range k.timers.Forgetting() { // suspects that have expired still count
 		k.change(number, flush)
 	}
@@ -195,6 +203,28 @@ func (k *Keyed[K, T]) SkipTo(now Time, key K, pos uint64) {
 func (k *Keyed[K, T]) skipTo(key K, pos uint64) {
 	if r, number := k.keys.Find(key); r != nil {
 		k.change(number, func(s *stream[T]) { s.skipTo(&k.shared, pos) })
+	}
+}
+
+// Expect takes a heartbeat of the key, as [Engine.Expect] does. It keeps the key from being idle.
+// It does nothing for an unknown key, or for an epoch other than the key's.
+func (k *Keyed[K, T]) Expect(now Time, key K, epoch, end uint64) {
+	k.begin(now)
+	k.expect(key, epoch, end)
+	k.busy = false
+}
+
+func (k *Keyed[K, T]) expect(key K, epoch, end uint64) {
+	r, number := k.keys.Find(key)
+	if r == nil || r.Value.epoch != epoch {
+		return
+	}
+	r.Value.lastSeen = k.now
+	k.keys.Use(r)
+	k.heartbeats++
+	if r.Value.stream.expect(&k.shared, end, k.heartbeats) {
+		k.watchEnds(r, number)
+		k.settle(r, number)
 	}
 }
 
@@ -227,12 +257,16 @@ func (k *Keyed[K, T]) Next(key K) (pos uint64, ok bool) {
 
 // Gaps yields the key's gaps, as [Engine.Gaps] does.
 func (k *Keyed[K, T]) Gaps(now Time, key K) iter.Seq[Gap] {
+	return slices.Values(k.AppendGaps(nil, now, key))
+}
+
+// AppendGaps appends the key's gaps, as [Engine.AppendGaps] does.
+func (k *Keyed[K, T]) AppendGaps(gaps []Gap, now Time, key K) []Gap {
 	k.mustBeIdle()
-	var gaps []Gap
 	if r, _ := k.keys.Find(key); r != nil {
-		gaps = r.Value.stream.gaps(max(now, k.now))
+		return r.Value.stream.appendGaps(&k.shared, gaps, max(now, k.now))
 	}
-	return slices.Values(gaps)
+	return gaps
 }
 
 // Stats returns the totals so far. In a handler they include the current event.

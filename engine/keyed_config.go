@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"errors"
 	"fmt"
 	"time"
 
@@ -12,7 +13,7 @@ type KeyedConfig struct {
 	// Config holds for each key alone, but AdaptLate learns one wait from all keys.
 	Config
 
-	// IdleTimeout, unless zero, removes a key that has had no message for so long.
+	// IdleTimeout, unless zero, removes a key that has had no message or heartbeat for so long.
 	IdleTimeout time.Duration
 
 	// EpochGrace is how long after a change of epoch a message of the previous
@@ -36,6 +37,8 @@ func (c KeyedConfig) Validate() error {
 		return fmt.Errorf("engine: KeyedConfig.EpochGrace is %v; it must not be negative", c.EpochGrace)
 	case c.MaxKeys < 0 || c.MaxKeys > keytable.MostKeys:
 		return fmt.Errorf("engine: KeyedConfig.MaxKeys is %d; it must be from 0 to %d", c.MaxKeys, keytable.MostKeys)
+	case c.Reserve != 0:
+		return errors.New("engine: Config.Reserve is for one stream; keys borrow their memory while they hold messages")
 	case c.MaxHeld < 0:
 		return fmt.Errorf("engine: KeyedConfig.MaxHeld is %d; it must not be negative", c.MaxHeld)
 	}
@@ -59,12 +62,14 @@ type KeyedHandler[K comparable, T any] struct {
 	Crowded func(K)
 
 	SendRun func(key K, first uint64, run []Entry[T])
+	Count   func(value T) uint64
 }
 
 // withKey returns a handler that adds whichever key is current.
 func (h KeyedHandler[K, T]) withKey(current *K) Handler[T] {
 	plain := Handler[T]{
-		Send: bind(h.Send, current), Drop: bind(h.Drop, current), Skip: bind(h.Skip, current), Restart: bind(h.Restart, current), Size: h.Size,
+		Send: bind(h.Send, current), Drop: bind(h.Drop, current), Skip: bind(h.Skip, current), Restart: bind(h.Restart, current),
+		Size: h.Size, Count: h.Count,
 	}
 	if h.SendRun != nil {
 		plain.SendRun = func(first uint64, run []Entry[T]) { h.SendRun(*current, first, run) }

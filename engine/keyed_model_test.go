@@ -51,11 +51,13 @@ func reportingTo(note func(eventOfKey)) engine.KeyedHandler[int, int] {
 
 // modelOfKeys has one model for each key.
 type modelOfKeys struct {
-	config engine.KeyedConfig
-	now    engine.Time
-	keys   map[int]*modelOfKey
-	events map[int][]event
-	pushes int
+	config     engine.KeyedConfig
+	now        engine.Time
+	keys       map[int]*modelOfKey
+	events     map[int][]event
+	pushes     int
+	ranges     bool
+	heartbeats int // of 256 calls
 	// The rules leave ties between the deadlines of keys open, so the model follows the engine's choice if it is a valid one.
 	choices []eventOfKey
 }
@@ -146,7 +148,7 @@ func (m *modelOfKeys) streamFor(key int, epoch, pos uint64) *modelOfKey {
 		if m.config.MaxKeys > 0 && len(m.keys) == m.config.MaxKeys {
 			m.remove(slices.MinFunc(slices.Collect(maps.Keys(m.keys)), func(a, b int) int { return m.keys[a].lastPush - m.keys[b].lastPush }), engine.Evicted)
 		}
-		m.keys[key] = &modelOfKey{model: newModel(config), epoch: epoch}
+		m.keys[key] = &modelOfKey{model: newModel(config, m.ranges), epoch: epoch}
 	case s.epoch == epoch:
 	case len(s.previous) > 0 && s.previous[0].pos == epoch && grace > 0 && m.now.Sub(s.previous[0].arrived) <= grace:
 		return nil
@@ -187,6 +189,14 @@ func (m *modelOfKeys) push(key int, epoch, pos uint64, value int) engine.Reason 
 	return dropped
 }
 
+func (m *modelOfKeys) expect(key int, epoch, end uint64) {
+	if s := m.keys[key]; s != nil && s.epoch == epoch {
+		m.pushes++
+		s.lastSeen, s.lastPush = m.now, m.pushes
+		s.Expect(m.now, end)
+	}
+}
+
 // viewOfKeys is what a caller can ask between calls.
 type viewOfKeys struct {
 	next      map[int]uint64
@@ -205,8 +215,8 @@ func (m *modelOfKeys) view() viewOfKeys {
 		if !s.joining {
 			v.next[key], v.gaps[key] = s.next, slices.Collect(s.Gaps(m.now))
 		}
-		if held := len(s.all()); held > 0 {
-			v.stuck[key] = engine.StuckKey[int]{Key: key, Next: s.next, Held: held, Waited: m.now.Sub(s.heldSince())}
+		if waiting := slices.Concat(s.all(), s.pendingEnds()); len(waiting) > 0 {
+			v.stuck[key] = engine.StuckKey[int]{Key: key, Next: s.next, Held: len(s.all()), Waited: m.now.Sub(earliestOf(waiting).arrived)}
 		}
 		if at, ok := s.Deadline(); ok {
 			v.deadlines = append(v.deadlines, at)
@@ -238,7 +248,7 @@ func viewOf(k *engine.Keyed[int, int], now engine.Time, keys int) viewOfKeys {
 
 func TestKeyedAgreesWithModel(t *testing.T) {
 	onEveryBuffer(t, func(t *testing.T, buffer string) {
-		for seed := range uint64(400) {
+		for seed := range uint64(500) {
 			if err := checkKeysAgainstModel(randomChoices(seed, 2000), buffer); err != nil {
 				t.Fatalf("seed %d: %v", seed, err)
 			}
@@ -254,7 +264,7 @@ func (c *choices) callOnBoth(k *engine.Keyed[int, int], m *modelOfKeys, now engi
 	}
 	pos, roll := c.position(next, 8), c.below(64)
 	if s := m.keys[key]; s != nil && len(s.counted) > 0 && roll%4 != 0 {
-		pos = s.counted[0] + uint64(c.below(5)) - 1
+		pos = s.counted[0].pos + uint64(c.below(5)) - 1
 	}
 	onModels := func(all bool, call func(*model)) {
 		m.passTime(now, false)
@@ -265,6 +275,14 @@ func (c *choices) callOnBoth(k *engine.Keyed[int, int], m *modelOfKeys, now engi
 		}
 	}
 	switch {
+	case c.below(256) < m.heartbeats:
+		if s := m.keys[key]; s != nil {
+			pos, epoch = c.end(s.model, 8), epoch+uint64(c.below(16)/15)
+		}
+		k.Expect(now, key, epoch, pos)
+		m.passTime(now, false)
+		m.expect(key, epoch, pos)
+		return fmt.Sprint("expect ", pos, " of epoch ", epoch), 0, 0
 	case roll < 6:
 		k.Advance(now)
 		m.passTime(now, true)
@@ -305,14 +323,14 @@ func checkKeysAgainstModel(c *choices, buffer string) error {
 		MaxKeys: pick(c, 0, 0, 0, 1, 4), MaxHeld: pick(c, 0, 0, 1, 5, 20),
 	}
 	keys, now := pick(c, 1, 3, 6, 20), pick[engine.Time](c, 0, -100, math.MinInt64)
-	m := &modelOfKeys{config: config, now: now, keys: map[int]*modelOfKey{}}
+	m := &modelOfKeys{config: config, now: now, keys: map[int]*modelOfKey{}, ranges: c.ranges(), heartbeats: c.heartbeats()}
 	var events map[int][]event
 	count := map[string]uint64{}
 	handler := reportingTo(func(e eventOfKey) {
 		events[e.key], m.choices = append(events[e.key], e.event), append(m.choices, e)
 		count[e.kind]++
 	})
-	handler.First = firstOfSomeKeys
+	handler.First, handler.Count = firstOfSomeKeys, counter(m.ranges)
 	k, err := engine.NewKeyedWithBuffer(config, handler, func() engine.Buffer[int] { return newBuffer[int](buffer) })
 	if err != nil {
 		return err

@@ -31,14 +31,23 @@ func (k *Keyed[K, T]) oldest() (number uint32, since Time, ok bool) {
 	return k.timers.Oldest(func(number uint32) Time { return k.keys.At(number).Value.stream.heldSince(&k.shared) })
 }
 
-// giveUpOldest acts once on the key that oldest has just found.
-func (k *Keyed[K, T]) giveUpOldest(number uint32, reason Reason) {
-	r := k.keys.At(number)
-	k.streamOf(r).giveUpOldest(&k.shared, reason)
-	k.settle(r, number)
+// watchEnds follows a heartbeat that has opened a gap.
+func (k *Keyed[K, T]) watchEnds(r *record[K, T], number uint32) {
+	if end, ok := r.Value.stream.firstEnd(); ok {
+		r.Value.timer = k.timers.Expect(r.Value.timer, number, end)
+	}
 }
 
-// due is the next thing that time will do: give up on a key's oldest message, or remove a key.
+// oldestEnd returns the key that has waited longest for what a heartbeat announced, and since when.
+func (k *Keyed[K, T]) oldestEnd() (number uint32, since Time, ok bool) {
+	return k.timers.OldestEnd(k.firstEndOf)
+}
+
+func (k *Keyed[K, T]) firstEndOf(number uint32) (announced, bool) {
+	return k.keys.At(number).Value.stream.firstEnd()
+}
+
+// due is the next thing that time will do: give up on a key's oldest message or heartbeat, or remove a key.
 type due struct {
 	at      Time
 	number  uint32
@@ -48,6 +57,9 @@ type due struct {
 func (k *Keyed[K, T]) nextDue() (next due, ok bool) {
 	if k.timeout > 0 {
 		next.number, next.at, ok = k.oldest()
+		if number, since, expects := k.oldestEnd(); expects && !k.config.Strict && (!ok || since < next.at) {
+			next.number, next.at, ok = number, since, true
+		}
 		next.at = after(next.at, k.timeout)
 	}
 	if k.limits.IdleTimeout > 0 && k.keys.Len() > 0 {
@@ -64,7 +76,9 @@ func (k *Keyed[K, T]) fire(d due) {
 		k.keysExpired++
 		k.remove(d.number, Expired)
 	} else {
-		k.giveUpOldest(d.number, Timeout)
+		r := k.keys.At(d.number)
+		k.streamOf(r).fire(&k.shared)
+		k.settle(r, d.number)
 	}
 }
 
@@ -86,7 +100,7 @@ func (k *Keyed[K, T]) expire(limit Time) {
 
 // forgetAt is when all that a key had to remember at some time has ended.
 func (k *Keyed[K, T]) forgetAt(since Time) Time {
-	if k.config.MaxJump == 0 && k.learner == nil {
+	if !k.config.judgesJumps() && k.learner == nil {
 		return after(since, k.graceTime())
 	}
 	return after(since, max(k.graceTime(), k.config.MaxWait))
@@ -166,22 +180,22 @@ func (k *Keyed[K, T]) changeMaxWait(maxWait time.Duration) {
 	}
 }
 
-// StuckKey is a key that holds messages behind a gap.
+// StuckKey is a key that holds messages behind a gap, or is missing what a heartbeat announced.
 type StuckKey[K comparable] struct {
 	Key    K
 	Next   uint64 // the position that it waits for, unless it is joining
 	Held   int
-	Waited time.Duration // by its oldest message
+	Waited time.Duration // by its oldest message or heartbeat
 }
 
-// Stuck lists the keys that have held a message for atLeast, those that waited longest first.
+// Stuck lists the keys that have waited for atLeast, those that waited longest first.
 func (k *Keyed[K, T]) Stuck(now Time, atLeast time.Duration) (stuck []StuckKey[K]) {
 	k.mustBeIdle()
-	for _, number := range k.timers.Waiting() {
+	for _, number := range append(k.timers.Waiting(), k.timers.OnlyExpecting(k.firstEndOf)...) {
 		r := k.keys.At(number)
 		s := &r.Value.stream
-		if waited := max(now, k.now).Sub(s.heldSince(&k.shared)); waited >= atLeast {
-			next, _ := s.expects()
+		next, _ := s.expects()
+		if waited := max(now, k.now).Sub(min(s.heldSince(&k.shared), s.announcedSince(next))); waited >= atLeast {
 			stuck = append(stuck, StuckKey[K]{r.Key, next, s.held(), waited})
 		}
 	}

@@ -20,9 +20,12 @@ type model struct {
 	skips  []event       // all of them
 	stats  engine.Stats
 
+	ranges bool          // countOf gives each message's positions
+	ends   []heldMessage // what heartbeats announced, and when
+
 	joining  bool
 	aside    []heldMessage
-	counted  []uint64
+	counted  []heldMessage
 	restarts []heldMessage // the old next, and when
 }
 
@@ -32,9 +35,9 @@ type heldMessage struct {
 	arrived engine.Time
 }
 
-func newModel(config engine.Config) *model {
+func newModel(config engine.Config, ranges bool) *model {
 	config.Capacity = cmp.Or(config.Capacity, 4096)
-	return &model{config: config, next: config.First, now: math.MinInt64, joining: config.Join}
+	return &model{config: config, ranges: ranges, next: config.First, now: math.MinInt64, joining: config.Join}
 }
 
 func (m *model) Push(now engine.Time, pos uint64, value int) engine.Reason {
@@ -46,7 +49,7 @@ func (m *model) Push(now engine.Time, pos uint64, value int) engine.Reason {
 func (m *model) PushBatch(now engine.Time, batch []engine.Message[int]) {
 	m.begin(now)
 	defer m.end()
-	if m.config.MaxJump == 0 {
+	if m.config.MaxJump == 0 && m.config.MaxBack == 0 {
 		batch = slices.SortedStableFunc(slices.Values(batch), func(a, b engine.Message[int]) int { return cmp.Compare(a.Pos, b.Pos) })
 	}
 	for _, message := range batch {
@@ -64,6 +67,9 @@ func (m *model) Flush(now engine.Time) {
 	for len(m.held) > 0 {
 		m.giveUpGap(engine.Flush)
 	}
+	if ends := m.pendingEnds(); len(ends) > 0 {
+		m.skipTo(ends[len(ends)-1].pos, engine.Flush)
+	}
 	m.clearSuspects()
 }
 
@@ -73,12 +79,60 @@ func (m *model) SkipTo(now engine.Time, pos uint64) {
 	if m.joining && (len(m.held) == 0 || pos < m.lowest()) {
 		m.startAt(pos)
 	}
+	m.giveUpBelow(pos, engine.Manual)
+}
+
+func (m *model) giveUpBelow(pos uint64, reason engine.Reason) {
 	for len(m.held) > 0 && m.lowest() <= pos {
-		m.giveUpGap(engine.Manual)
+		m.giveUpGap(reason)
 	}
 	if m.next < pos {
-		m.skipTo(pos, engine.Manual)
+		m.skipTo(pos, reason)
 	}
+}
+
+func (m *model) Expect(now engine.Time, end uint64) {
+	m.begin(now)
+	ends := m.pendingEnds()
+	if end <= m.next || m.joining || m.isSuspect(end, end) || slices.ContainsFunc(ends, func(e heldMessage) bool { return e.pos >= end }) {
+		return
+	}
+	ends = slices.DeleteFunc(ends, func(e heldMessage) bool { return e.arrived == m.now })
+	if len(ends) == 64 {
+		var spans []time.Duration // of the ends around each but the first and the last
+		for i := range ends[2:] {
+			spans = append(spans, ends[i+2].arrived.Sub(ends[i].arrived))
+		}
+		merged := 1 + slices.Index(spans, slices.Min(spans))
+		ends = slices.Delete(ends, merged, merged+1)
+	}
+	m.ends = append(ends, heldMessage{pos: end, arrived: m.now})
+}
+
+func (m *model) pendingEnds() []heldMessage {
+	return slices.DeleteFunc(slices.Clone(m.ends), func(e heldMessage) bool { return e.pos <= m.next })
+}
+
+func (m *model) endsWithDeadlines() []heldMessage {
+	if m.config.Strict {
+		return nil
+	}
+	return m.pendingEnds()
+}
+
+// lastOf is 2^64-1 for a message that has no valid range.
+func (m *model) lastOf(h heldMessage) uint64 {
+	if !m.ranges {
+		return h.pos
+	}
+	if count := countOf(h.value); count > 0 && h.pos+count > h.pos {
+		return h.pos + count - 1
+	}
+	return math.MaxUint64
+}
+
+func earliestOf(all []heldMessage) heldMessage {
+	return slices.MinFunc(all, func(a, b heldMessage) int { return cmp.Compare(a.arrived, b.arrived) })
 }
 
 func (m *model) Reset(now engine.Time, first uint64) {
@@ -104,27 +158,37 @@ func (m *model) SetMaxWait(now engine.Time, maxWait time.Duration) error {
 }
 
 func (m *model) Deadline() (engine.Time, bool) {
-	all := slices.Concat(m.held, m.aside)
+	all := slices.Concat(m.held, m.endsWithDeadlines(), m.aside)
 	if m.config.MaxWait == 0 || len(all) == 0 {
 		return 0, false
 	}
-	return slices.MinFunc(all, func(a, b heldMessage) int { return cmp.Compare(a.arrived, b.arrived) }).arrived.Add(m.config.MaxWait), true
+	return earliestOf(all).arrived.Add(m.config.MaxWait), true
 }
 
 func (m *model) Gaps(now engine.Time) iter.Seq[engine.Gap] {
 	var gaps []engine.Gap
 	sorted := slices.SortedFunc(slices.Values(m.held), func(a, b heldMessage) int { return cmp.Compare(a.pos, b.pos) })
+	expected, ends := m.next, m.pendingEnds()
+	gapUpTo := func(end uint64) {
+		if end <= expected {
+			return
+		}
+		gap := engine.Gap{First: expected, Count: end - expected}
+		for _, witness := range slices.Concat(sorted, ends) {
+			if witness.pos > gap.First {
+				gap.Age = max(gap.Age, max(now, m.now).Sub(witness.arrived))
+			}
+		}
+		gaps = append(gaps, gap)
+	}
 	for i, h := range sorted {
-		gap := engine.Gap{First: m.next}
-		if i > 0 {
-			gap.First = sorted[i-1].pos + 1
+		if i > 0 || !m.joining {
+			gapUpTo(h.pos)
 		}
-		for _, later := range sorted[i:] {
-			gap.Age = max(gap.Age, max(now, m.now).Sub(later.arrived))
-		}
-		if gap.Count = h.pos - gap.First; gap.Count > 0 && (i > 0 || !m.joining) {
-			gaps = append(gaps, gap)
-		}
+		expected = max(expected, m.lastOf(h)+1)
+	}
+	if len(ends) > 0 {
+		gapUpTo(ends[len(ends)-1].pos)
 	}
 	return slices.Values(gaps)
 }
@@ -135,15 +199,19 @@ func (m *model) Stats() engine.Stats {
 }
 
 func (m *model) startAt(first uint64) {
-	m.next, m.config.First, m.skips, m.joining = first, first, nil, false
+	m.next, m.config.First, m.skips, m.ends, m.joining = first, first, nil, nil, false
 }
 
 func (m *model) exceeds(held []heldMessage) bool {
+	return len(held) > m.config.Capacity || m.exceedsBytes(held)
+}
+
+func (m *model) exceedsBytes(held []heldMessage) bool {
 	bytes := 0
 	for _, h := range held {
 		bytes += sizeOf(h.value)
 	}
-	return len(held) > m.config.Capacity || m.config.MaxBytes > 0 && bytes > m.config.MaxBytes
+	return m.config.MaxBytes > 0 && bytes > m.config.MaxBytes
 }
 
 func (m *model) makeRoom() {
@@ -152,26 +220,56 @@ func (m *model) makeRoom() {
 	}
 }
 
-func (m *model) near(a, b uint64) bool { return max(a, b)-min(a, b) <= m.config.MaxJump }
-
-func (m *model) isSuspect(pos uint64) bool {
-	if m.config.MaxJump == 0 || m.joining || m.near(pos, m.next) {
-		return false
-	}
-	return pos < m.next || !slices.ContainsFunc(m.held, func(h heldMessage) bool { return pos < h.pos || m.near(pos, h.pos) })
+// near reports whether the positions from first to last come close enough to those from low to high.
+func near(first, last, low, high, limit uint64) bool {
+	return (last >= low || low-last <= limit) && (first <= high || first-high <= limit)
 }
 
-func (m *model) suspect(pos uint64, value int) engine.Reason {
-	if n := len(m.restarts); n > 0 && m.config.MaxWait > 0 && m.now.Sub(m.restarts[n-1].arrived) <= m.config.MaxWait && m.near(pos, m.restarts[n-1].pos) {
-		return m.drop(pos, value, engine.Stray)
+func (m *model) jumpLimit(last, next uint64) uint64 {
+	if last < next && m.config.MaxBack > 0 {
+		return m.config.MaxBack
 	}
-	if slices.Contains(m.counted, pos) {
-		return m.drop(pos, value, engine.Duplicate)
+	return m.config.MaxJump
+}
+
+func (m *model) isSuspect(pos, last uint64) bool {
+	limit := m.jumpLimit(last, m.next)
+	if limit == 0 || m.joining || near(pos, last, m.next, m.next, limit) {
+		return false
 	}
-	if len(m.counted) > 0 && !m.near(pos, m.counted[0]) {
+	return pos < m.next || !slices.ContainsFunc(m.held, func(h heldMessage) bool { return near(pos, last, 0, m.lastOf(h), limit) })
+}
+
+// keepLonger takes a repeat of a position. The list may have the message that it repeats.
+func (m *model) keepLonger(list []heldMessage, repeat heldMessage, fits func([]heldMessage) bool) engine.Reason {
+	i := slices.IndexFunc(list, func(h heldMessage) bool { return h.pos == repeat.pos })
+	if i < 0 || m.lastOf(repeat) <= m.lastOf(list[i]) {
+		return m.drop(repeat.pos, repeat.value, engine.Duplicate)
+	}
+	shorter := list[i].value
+	if list[i].value = repeat.value; !fits(list) {
+		list[i].value = shorter
+		return m.drop(repeat.pos, repeat.value, engine.Full)
+	}
+	m.drop(repeat.pos, shorter, engine.Duplicate)
+	m.makeRoom()
+	return 0
+}
+
+func (m *model) suspect(h heldMessage) engine.Reason {
+	pos, last := h.pos, m.lastOf(h)
+	if n := len(m.restarts); n > 0 && m.config.MaxWait > 0 && m.now.Sub(m.restarts[n-1].arrived) <= m.config.MaxWait {
+		if old := m.restarts[n-1].pos; near(pos, last, old, old, m.jumpLimit(last, old)) {
+			return m.drop(pos, h.value, engine.Stray)
+		}
+	}
+	if slices.ContainsFunc(m.counted, func(counted heldMessage) bool { return counted.pos == pos }) {
+		return m.keepLonger(m.aside, h, func([]heldMessage) bool { return true })
+	}
+	if len(m.counted) > 0 && !near(pos, last, m.counted[0].pos, m.lastOf(m.counted[0]), m.jumpLimit(last, m.next)) {
 		m.clearSuspects()
 	}
-	m.counted, m.aside = append(m.counted, pos), append(m.aside, heldMessage{pos, value, m.now})
+	m.counted, m.aside = append(m.counted, h), append(m.aside, h)
 	if len(m.counted) == 3 {
 		confirmed := m.aside
 		m.counted, m.aside = nil, nil
@@ -201,8 +299,11 @@ func (m *model) end() { m.stats.PeakHeld = max(m.stats.PeakHeld, len(m.held)+len
 
 func (m *model) fire(due func(deadline engine.Time) bool) {
 	for at, ok := m.Deadline(); ok && due(at); at, ok = m.Deadline() {
-		switch {
-		case len(m.held) == 0 || !due(m.held[0].arrived.Add(m.config.MaxWait)):
+		ends := m.endsWithDeadlines()
+		switch first := earliestOf(slices.Concat(m.held, ends, m.aside)).arrived; {
+		case len(ends) > 0 && ends[0].arrived == first && (len(m.held) == 0 || m.held[0].arrived > first):
+			m.giveUpBelow(ends[0].pos, engine.Timeout)
+		case len(m.held) == 0 || m.held[0].arrived > first:
 			m.drop(m.aside[0].pos, m.aside[0].value, engine.Stray)
 			m.aside = m.aside[1:]
 		case m.config.Strict:
@@ -216,24 +317,28 @@ func (m *model) fire(due func(deadline engine.Time) bool) {
 
 func (m *model) arrive(pos uint64, value int) engine.Reason {
 	m.stats.Pushed++
-	if pos == math.MaxUint64 {
+	h := heldMessage{pos, value, m.now}
+	last := m.lastOf(h)
+	if last == math.MaxUint64 {
 		return m.drop(pos, value, engine.Stray)
 	}
-	if m.isSuspect(pos) {
-		return m.suspect(pos, value)
+	if m.isSuspect(pos, last) {
+		return m.suspect(h)
 	}
 	switch m.clearSuspects(); {
-	case pos < m.next && m.isLate(pos):
+	case last < m.next && m.isLate(last):
 		return m.drop(pos, value, engine.Late)
-	case pos < m.next || m.indexOf(pos) >= 0:
+	case last < m.next:
 		return m.drop(pos, value, engine.Duplicate)
-	case pos == m.next && !m.joining:
-		m.send(heldMessage{pos, value, m.now}, engine.Passthru)
+	case m.indexOf(pos) >= 0:
+		return m.keepLonger(m.held, h, func(held []heldMessage) bool { return !m.config.Strict || !m.exceedsBytes(held) })
+	case pos <= m.next && !m.joining:
+		m.send(h, engine.Passthru)
 		m.sendRun()
 	case m.config.Strict && m.exceeds(slices.Concat(m.held, []heldMessage{{value: value}})):
 		return m.drop(pos, value, engine.Full)
 	default:
-		m.held = append(m.held, heldMessage{pos, value, m.now})
+		m.held = append(m.held, h)
 		m.makeRoom()
 	}
 	return 0
@@ -267,8 +372,13 @@ func (m *model) giveUpGap(reason engine.Reason) {
 }
 
 func (m *model) sendRun() {
-	for i := m.indexOf(m.next); i >= 0; i = m.indexOf(m.next) {
-		m.send(m.held[i], engine.Buffered)
+	for len(m.held) > 0 && m.lowest() <= m.next {
+		i := m.indexOf(m.lowest())
+		if h := m.held[i]; m.lastOf(h) < m.next {
+			m.drop(h.pos, h.value, engine.Duplicate)
+		} else {
+			m.send(h, engine.Buffered)
+		}
 		m.held = slices.Delete(m.held, i, i+1)
 	}
 }
@@ -287,8 +397,8 @@ func (m *model) skipTo(pos uint64, reason engine.Reason) {
 
 func (m *model) send(h heldMessage, reason engine.Reason) {
 	waited := m.now.Sub(h.arrived)
-	m.events = append(m.events, event{kind: "send", pos: h.pos, value: h.value, waited: waited, reason: reason})
-	m.next++
+	m.events = append(m.events, event{kind: "send", pos: m.next, value: h.value, waited: waited, reason: reason})
+	m.next = m.lastOf(h) + 1
 	m.stats.Sent++
 	if reason == engine.Passthru {
 		m.stats.SentPassthru++

@@ -14,7 +14,7 @@ import (
 )
 
 func TestEngineAgreesWithModel(t *testing.T) {
-	for seed := range uint64(1000) {
+	for seed := range uint64(1400) {
 		length := 600
 		if seed%80 == 0 {
 			length = 30_000 // enough skips for the history to forget some
@@ -76,12 +76,18 @@ func (c *choices) config() engine.Config {
 	}
 	if !config.Strict {
 		config.MaxJump, config.Join = pick[uint64](c, 0, 0, 0, 2, 30, 1000), c.below(4) == 0
+		config.MaxBack = pick[uint64](c, 0, 0, 0, 0, 0, 0, 0, 0, 3, 200)
 	}
 	if config.Join {
 		config.First = 0
 	}
 	return config
 }
+
+func (c *choices) ranges() bool { return c.below(3) == 0 }
+
+// heartbeats is how many of 256 calls are such.
+func (c *choices) heartbeats() int { return pick(c, 0, 0, 0, 8, 30, 200) }
 
 func (c *choices) position(next uint64, depth int) uint64 {
 	ahead := func(distance uint64) uint64 { return next + min(distance, math.MaxUint64-next) }
@@ -106,6 +112,7 @@ type subject interface {
 	Advance(now engine.Time)
 	Flush(now engine.Time)
 	SkipTo(now engine.Time, pos uint64)
+	Expect(now engine.Time, end uint64)
 	Reset(now engine.Time, first uint64)
 	SetMaxWait(now engine.Time, maxWait time.Duration) error
 	Gaps(now engine.Time) iter.Seq[engine.Gap]
@@ -119,8 +126,20 @@ type call struct {
 	apply func(subject) engine.Reason
 }
 
-func (c *choices) call(m *model, now engine.Time, depth int) call {
+// end often tops the one before, so that many are pending.
+func (c *choices) end(m *model, depth int) uint64 {
+	if ends := m.pendingEnds(); len(ends) > 0 && c.below(4) > 0 {
+		return ends[len(ends)-1].pos + uint64(c.below(4))
+	}
+	return min(c.position(m.next, depth), m.next+min(1<<50, math.MaxUint64-m.next))
+}
+
+func (c *choices) call(m *model, now engine.Time, depth, heartbeats int) call {
 	serial := int(m.stats.Pushed)
+	if c.below(256) < heartbeats {
+		end := c.end(m, depth)
+		return call{fmt.Sprint("expect ", end, " @", now), nil, func(s subject) engine.Reason { s.Expect(now, end); return 0 }}
+	}
 	switch roll := c.below(64); {
 	case roll < 6:
 		return call{fmt.Sprint("advance @", now), nil, func(s subject) engine.Reason { s.Advance(now); return 0 }}
@@ -144,7 +163,7 @@ func (c *choices) call(m *model, now engine.Time, depth int) call {
 	default:
 		pos := c.position(m.next, depth)
 		if len(m.counted) > 0 && roll%4 != 0 {
-			pos = m.counted[0] + uint64(c.below(5)) - 1
+			pos = m.counted[0].pos + uint64(c.below(5)) - 1
 		}
 		return call{fmt.Sprint("push ", pos, " @", now), nil, func(s subject) engine.Reason { return s.Push(now, pos, serial) }}
 	}
@@ -173,15 +192,18 @@ func observe(s subject, log *recorder, call call, askDeadline bool) (o outcome) 
 func checkAgainstModel(c *choices) error {
 	config, depth := c.config(), pick(c, 3, 8, 70, 256)
 	now := pick[engine.Time](c, 0, -100, math.MinInt64, math.MaxInt64-300)
-	m := newModel(config)
+	config.Reserve = pick(c, 0, 0, 0, 0, 0, 1, 20, 300)
+	m, heartbeats := newModel(config, c.ranges()), c.heartbeats()
 	logs := make([]recorder, len(bufferNames))
 	engines := make([]*engine.Engine[int], len(bufferNames))
 	for i, name := range bufferNames {
-		engines[i] = mustNew(config, logs[i].handler(), name)
+		handler := logs[i].handler()
+		handler.Count = counter(m.ranges)
+		engines[i] = mustNew(config, handler, name)
 	}
 	for step := 0; len(*c) > 0; step++ {
 		now = c.later(now)
-		call, askDeadline := c.call(m, now, depth), c.below(4) == 0
+		call, askDeadline := c.call(m, now, depth, heartbeats), c.below(4) == 0
 		before := slices.Clone(call.batch)
 		want := observe(m, &m.recorder, call, askDeadline)
 		var first outcome
@@ -191,7 +213,7 @@ func checkAgainstModel(c *choices) error {
 				first = got
 			}
 			if !slices.Equal(got.events, first.events) || !agree(got, want, call.batch) || !slices.Equal(call.batch, before) {
-				return fmt.Errorf("%s, %+v, step %d, %s:\n got %+v\nwant %+v", bufferNames[i], config, step, call.text, got, want)
+				return fmt.Errorf("%s, %+v, ranges %v, step %d, %s:\n got %+v\nwant %+v", bufferNames[i], config, m.ranges, step, call.text, got, want)
 			}
 		}
 	}

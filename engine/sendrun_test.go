@@ -30,11 +30,11 @@ func TestSendRunAgreesWithModel(t *testing.T) {
 	for seed := range uint64(1000) {
 		c := randomChoices(seed, 600)
 		config, depth, now := c.config(), pick(c, 3, 8, 70, 256), pick[engine.Time](c, 0, -100, math.MinInt64, math.MaxInt64-300)
-		m, log := newModel(config), new(recorder)
+		m, log, heartbeats := newModel(config, false), new(recorder), c.heartbeats()
 		e := mustNew(config, byRuns(log.handler(), &m.now), bufferNames[seed%4])
 		for step := 0; len(*c) > 0; step++ {
 			now = c.later(now)
-			call, askDeadline := c.call(m, now, depth), c.below(4) == 0
+			call, askDeadline := c.call(m, now, depth, heartbeats), c.below(4) == 0
 			want := observe(m, &m.recorder, call, askDeadline)
 			for i := range want.events {
 				if want.events[i].kind == "send" {

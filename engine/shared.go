@@ -40,6 +40,7 @@ type shared[T any] struct {
 
 	runs  runs.Space[T]
 	batch []int // indexes of the batch's messages that are being handled one by one
+	gaps  gapList[T]
 
 	// Keys borrow their storage while they hold messages.
 	rings     *ring.Pool[T]
@@ -50,10 +51,10 @@ type shared[T any] struct {
 // clock belongs to the driver. A stream reads now, and may ask it to wake.
 type clock struct {
 	now Time
-	// No deadline, of a message held now or later, is before wake. So the
+	// No deadline, known now or set later, is before wake. So the
 	// usual push compares two numbers and keeps no timer.
 	wake  Time
-	sleep Time // how far wake may be ahead while nothing is held
+	sleep Time // how far wake may be ahead while nothing is held; zero while a heartbeat waits
 	busy  bool // a call is under way, or a handler's panic ended it
 }
 
@@ -70,7 +71,7 @@ func (c *clock) enter(now Time) {
 }
 
 // wakeNow follows a change that may have brought a deadline forward.
-func (c *clock) wakeNow() { c.wake = earliest }
+func (c *clock) wakeNow() { c.wake, c.sleep = earliest, 0 }
 
 func (sh *shared[T]) init(config Config, handler Handler[T], onRing bool) {
 	config.Capacity = min(cmp.Or(config.Capacity, DefaultCapacity), highestCapacity)
@@ -95,7 +96,7 @@ func (sh *shared[T]) checkMaxWait(maxWait time.Duration) error {
 func (sh *shared[T]) setMaxWait(maxWait time.Duration) (listAgain bool) {
 	listedAll := sh.config.expiresMessages()
 	sh.config.MaxWait = maxWait
-	sh.plain = !sh.config.watchesEachMessage()
+	sh.plain = !sh.config.watchesEachMessage() && sh.handler.Count == nil
 	sh.listsArrivals = !sh.onRing || !sh.plain
 	sh.updateTimeout()
 	return listedAll != sh.config.expiresMessages()
@@ -112,7 +113,6 @@ func (sh *shared[T]) updateTimeout() {
 	if sh.learner != nil {
 		sh.timeout = max(min(sh.learner.Wait(), sh.timeout), 1) // zero would mean no limit
 	}
-	sh.sleep = Time(min(cmp.Or(sh.timeout, longestSleep), longestSleep))
 	sh.wakeNow()
 }
 
@@ -129,6 +129,14 @@ func (sh *shared[T]) sizeOf(value *T) int {
 		return 0
 	}
 	return sh.handler.Size(*value)
+}
+
+// lastOf returns the last position that a message covers, or strayPos if it has no valid range.
+func (sh *shared[T]) lastOf(pos uint64, value *T) uint64 {
+	if sh.handler.Count == nil {
+		return pos
+	}
+	return pos + min(sh.handler.Count(*value)-1, strayPos-pos)
 }
 
 func (sh *shared[T]) drop(pos uint64, value *T, reason Reason) Reason {

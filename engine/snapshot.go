@@ -89,6 +89,10 @@ func (k *Keyed[K, T]) Restore(r io.Reader, now Time, keys Codec[K], values Codec
 		r.Value.epoch, r.Value.lastSeen = saved.Epoch, saved.LastSeen
 		k.keepGrace(r, number, saved.Grace)
 		r.Value.stream.resume(&k.shared, &saved.Stream)
+		k.watchEnds(r, number)
+		for _, end := range saved.Ends {
+			k.heartbeats = max(k.heartbeats, end.Serial)
+		}
 		if r.Value.stream.held() > 0 {
 			holding = append(holding, number)
 		} else {
@@ -112,7 +116,7 @@ var (
 
 func (sh *shared[T]) save() snapshot.Body {
 	b := snapshot.Body{
-		Keyed: sh.isKeyed, Sent: sh.sent(), Buffered: sh.buffered, Restarts: sh.restarts, PeakHeld: sh.peakHeld,
+		Keyed: sh.isKeyed, Ranges: sh.handler.Count != nil, Sent: sh.sent(), Buffered: sh.buffered, Restarts: sh.restarts, PeakHeld: sh.peakHeld,
 		LongestWait: sh.waits.longest, TotalWait: sh.waits.total, MoreWaitSeconds: sh.waits.spilled, Learner: sh.learner.Save(),
 	}
 	for i, reason := range savedDrops {
@@ -132,7 +136,7 @@ func readSnapshot[K comparable, T any](sh *shared[T], r io.Reader, now Time, key
 	}
 	streams, err := snapshot.Read(r, now, &b, snapshot.Codec[K](keys), snapshot.Codec[T](values))
 	for i := 0; i < len(streams) && err == nil; i++ {
-		err = fit(&streams[i].Stream, sh.config)
+		err = sh.fit(&streams[i].Stream, b.Ranges)
 	}
 	if err != nil {
 		return b, nil, err
@@ -152,14 +156,19 @@ func readSnapshot[K comparable, T any](sh *shared[T], r io.Reader, now Time, key
 	return b, streams, nil
 }
 
-// fit refuses a sound stream whose messages would have no place under config.
-func fit[T any](s *snapshot.Stream[T], config Config) error {
+// fit refuses a sound stream whose messages would have no place in this engine.
+func (sh *shared[T]) fit(s *snapshot.Stream[T], ofRanges bool) error {
+	hasNoRange := func(m timed[T]) bool { return sh.lastOf(m.Pos, &m.Value) == strayPos }
 	switch {
-	case len(s.Aside) > 0 && config.MaxJump == 0:
+	case len(s.Aside) > 0 && !sh.config.judgesJumps():
 		return errors.New("engine: the snapshot has messages set aside, so it needs Config.MaxJump")
-	case s.Joining && config.Strict:
+	case s.Joining && sh.config.Strict:
 		return errors.New("engine: the snapshot has a stream that is joining, which Config.Strict excludes")
-	case config.MaxJump == 0:
+	case ofRanges && sh.handler.Count == nil && len(s.Held)+len(s.Aside) > 0:
+		return errors.New("engine: the snapshot holds ranges, so it needs Handler.Count")
+	case slices.ContainsFunc(s.Held, hasNoRange) || slices.ContainsFunc(s.Aside, hasNoRange):
+		return errors.New("engine: the snapshot holds a message whose Handler.Count is 0, or reaches position 2^64-1")
+	case !sh.config.judgesJumps():
 		s.Suspects = nil
 	}
 	return nil

@@ -29,7 +29,7 @@ func versionOneFile(t *testing.T, keyed bool) []byte {
 }
 
 func fixtureSetup(keyed bool) rigSetup {
-	s := rigSetup{engine.KeyedConfig{Config: engine.Config{MaxWait: 100 * time.Millisecond, MaxJump: 50}}, keyed}
+	s := rigSetup{KeyedConfig: engine.KeyedConfig{Config: engine.Config{MaxWait: 100 * time.Millisecond, MaxJump: 50}}, keyed: keyed}
 	if keyed {
 		s.Join, s.IdleTimeout = true, time.Second
 	} else {

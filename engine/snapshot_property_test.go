@@ -64,7 +64,7 @@ func TestRestoreUnderAnyOtherConfigLosesNothing(t *testing.T) {
 		for seed := range uint64(1000) {
 			r, s := playedRig(seed, 300, keyed)
 			err := checkRestoredIsSound(t, r.snapshot(t, s.now), *randomChoices(^seed, 300), keyed)
-			if err != nil && (errors.Is(err, engine.ErrBadSnapshot) || !strings.Contains(err.Error(), "Config.")) {
+			if err != nil && (errors.Is(err, engine.ErrBadSnapshot) || !strings.Contains(err.Error(), "Config.") && !strings.Contains(err.Error(), "Handler.Count")) {
 				t.Fatalf("seed %d: %v; want no error, or one that names the setting", seed, err)
 			}
 		}
@@ -76,11 +76,11 @@ func TestAlteredBodyWithRightChecksumIsRefusedOrSound(t *testing.T) {
 		opened := 0
 		for seed := range uint64(200) {
 			r, s := playedRig(seed, 200, keyed)
-			random, body := rand.New(rand.NewPCG(seed, 3)), bodyOf(r.snapshot(t, s.now))
+			random, file := rand.New(rand.NewPCG(seed, 3)), r.snapshot(t, s.now)
 			for range 25 {
-				altered := slices.Clone(body)
-				altered[random.IntN(len(body))] += byte(random.IntN(7) - 3)
-				if checkRestoredIsSound(t, framed(altered), *randomChoices(seed, 200), keyed) == nil {
+				altered := slices.Clone(bodyOf(file))
+				altered[random.IntN(len(altered))] += byte(random.IntN(7) - 3)
+				if checkRestoredIsSound(t, framed(versionOf(file), altered), *randomChoices(seed, 200), keyed) == nil {
 					opened++
 				}
 			}
@@ -100,18 +100,20 @@ func FuzzRestore(f *testing.F) {
 	f.Fuzz(func(t *testing.T, data, calls []byte) {
 		for _, keyed := range []bool{false, true} {
 			_ = checkRestoredIsSound(t, data, calls, keyed)
-			_ = checkRestoredIsSound(t, framed(data), calls, keyed)
+			_ = checkRestoredIsSound(t, framed(1, data), calls, keyed)
+			_ = checkRestoredIsSound(t, framed(2, data), calls, keyed)
 		}
 	})
 }
 
 // framed follows docs/snapshots.md, and shares no code with the engine.
-func framed(body []byte) []byte {
-	file := append(binary.BigEndian.AppendUint64([]byte("reseq\x00\x00\x01"), uint64(len(body))), body...)
+func framed(version byte, body []byte) []byte {
+	file := append(binary.BigEndian.AppendUint64(append([]byte("reseq\x00\x00"), version), uint64(len(body))), body...)
 	return binary.BigEndian.AppendUint32(file, crc32.Checksum(file, crc32.MakeTable(crc32.Castagnoli)))
 }
 
-func bodyOf(file []byte) []byte { return file[16 : len(file)-4] }
+func versionOf(file []byte) byte { return file[7] }
+func bodyOf(file []byte) []byte  { return file[16 : len(file)-4] }
 
 // checkRestoredIsSound drives whatever opens: it must keep order, hand every
 // message back once, and write a snapshot that opens.
@@ -138,13 +140,13 @@ func checkRestoredIsSound(t *testing.T, file []byte, calls choices, keyed bool) 
 		}
 	}
 	r.flush(s.now)
-	if answered := checkOrder(t, r.take()); answered != held+s.pushed || r.stats().Held != 0 {
+	if answered := checkOrder(t, r.take(), s.setup.ranges); answered != held+s.pushed || r.stats().Held != 0 {
 		t.Fatalf("%+v: %d restored and %d pushed, but %d handed back and %d held", s.setup, held, s.pushed, answered, r.stats().Held)
 	}
 	return nil
 }
 
-func checkOrder(t *testing.T, events []rigEvent) (sentOrDropped int) {
+func checkOrder(t *testing.T, events []rigEvent, ranges bool) (sentOrDropped int) {
 	t.Helper()
 	next := map[string]uint64{}
 	for _, e := range events {
@@ -152,7 +154,7 @@ func checkOrder(t *testing.T, events []rigEvent) (sentOrDropped int) {
 		case "restart", "remove":
 			delete(next, e.key)
 		case "send", "skip":
-			if want, known := next[e.key]; known && e.pos != want {
+			if want, known := next[e.key]; known && e.pos != want && (!ranges || e.pos < want) { // a range's end does not show in its event
 				t.Fatalf("key %q: %v came where %d was due", e.key, e.event, want)
 			}
 			next[e.key] = e.pos + max(e.count, 1)

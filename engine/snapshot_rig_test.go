@@ -40,14 +40,17 @@ type rigEvent struct {
 // rigSetup is for an Engine unless keyed is set.
 type rigSetup struct {
 	engine.KeyedConfig
-	keyed bool
+	keyed, ranges bool
+	heartbeats    int // of 256 calls
 }
 
 func (c *choices) rigSetup(keyed bool) rigSetup {
-	s := rigSetup{engine.KeyedConfig{Config: c.config()}, keyed}
+	s := rigSetup{engine.KeyedConfig{Config: c.config()}, keyed, c.ranges(), c.heartbeats()}
 	if keyed {
 		s.IdleTimeout, s.EpochGrace = pick[time.Duration](c, 0, 0, 20, 200), pick[time.Duration](c, 0, 0, 10, 300)
 		s.MaxKeys, s.MaxHeld = pick(c, 0, 0, 2, 5), pick(c, 0, 0, 3, 20)
+	} else {
+		s.Reserve = pick(c, 0, 0, 0, 0, 0, 20)
 	}
 	if !s.Strict && s.MaxWait > 0 {
 		s.AdaptLate = pick(c, 0, 0.02, 0.1, 0.5)
@@ -74,11 +77,12 @@ func newRig(setup rigSetup, buffer string, shift time.Duration) *rig {
 		},
 		First: func(key string, epoch uint64) (uint64, bool) { return 10 * epoch, key == "d" },
 		Size:  func(value int) int { return max(sizeOf(value), 0) },
+		Count: counter(setup.ranges),
 	}
 	if !setup.keyed {
 		r.single = mustNew(setup.Config, engine.Handler[int]{
 			Send: func(s engine.Sent[int]) { h.Send("", s) }, Drop: func(d engine.Dropped[int]) { h.Drop("", d) },
-			Skip: func(s engine.Skipped) { h.Skip("", s) }, Restart: func(s engine.Restarted) { h.Restart("", s) }, Size: h.Size,
+			Skip: func(s engine.Skipped) { h.Skip("", s) }, Restart: func(s engine.Restarted) { h.Restart("", s) }, Size: h.Size, Count: h.Count,
 		}, buffer)
 		return r
 	}
@@ -194,6 +198,8 @@ func (s *script) call(r *rig) {
 func (s *script) callSingle(e *engine.Engine[int], now engine.Time) {
 	next, _ := e.Next()
 	switch roll := s.below(128); {
+	case s.below(256) < s.setup.heartbeats:
+		e.Expect(now, s.near(0, next))
 	case roll < 8:
 		e.Advance(now)
 	case roll == 8:
@@ -222,6 +228,8 @@ func (s *script) callKeyed(k *engine.Keyed[string, int], now engine.Time) {
 	key := rigKeys[n]
 	next, _ := k.Next(key)
 	switch roll := s.below(128); {
+	case s.below(256) < s.setup.heartbeats:
+		k.Expect(now, key, s.epochs[n], s.near(n, next))
 	case roll < 8:
 		k.Advance(now)
 	case roll == 8:

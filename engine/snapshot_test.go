@@ -54,7 +54,7 @@ func TestDamagedSnapshotIsRefused(t *testing.T) {
 				switch {
 				case i < 6:
 					wantBadSnapshot(t, r, altered, "not a snapshot")
-				case i < 8:
+				case i < 8 && binary.BigEndian.Uint16(altered[6:]) != 2:
 					wantBadSnapshot(t, r, altered, fmt.Sprint("it has version ", binary.BigEndian.Uint16(altered[6:])))
 				case i < 16:
 					wantBadSnapshot(t, r, altered, "") // a false length: cut short, or the wrong checksum
@@ -64,9 +64,9 @@ func TestDamagedSnapshotIsRefused(t *testing.T) {
 			}
 		}
 		for size := range bodyOf(file) {
-			wantBadSnapshot(t, r, framed(bodyOf(file)[:size]), "")
+			wantBadSnapshot(t, r, framed(1, bodyOf(file)[:size]), "")
 		}
-		wantBadSnapshot(t, r, framed(slices.Concat(bodyOf(file), []byte{0})), "left over")
+		wantBadSnapshot(t, r, framed(1, slices.Concat(bodyOf(file), []byte{0})), "left over")
 		wantBadSnapshot(t, r, []byte("{}"), "not a snapshot")
 		wantBadSnapshot(t, r, versionOneFile(t, !keyed), "an Engine and a Keyed")
 		if r.stats() != newRig(fixtureSetup(keyed), "ring", 0).stats() {
@@ -83,7 +83,7 @@ func TestFalseSizesAllocateLittle(t *testing.T) {
 		for _, size := range []uint64{1 << 30, 1 << 40, math.MaxInt64, math.MaxUint64} {
 			forgeries = append(forgeries, slices.Concat(file[:8], binary.BigEndian.AppendUint64(nil, size), file[16:]))
 			for i := range bodyOf(file) {
-				forgeries = append(forgeries, framed(slices.Concat(bodyOf(file)[:i], binary.AppendUvarint(nil, size), bodyOf(file)[i+1:])))
+				forgeries = append(forgeries, framed(1, slices.Concat(bodyOf(file)[:i], binary.AppendUvarint(nil, size), bodyOf(file)[i+1:])))
 			}
 		}
 		for i, forgery := range forgeries {

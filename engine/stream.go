@@ -8,7 +8,7 @@ import (
 )
 
 // stream is one sequence of positions, and the rules for it. The rules are in this
-// file, and in stream_deadline.go, stream_batch.go and stream_jumps.go.
+// file, and in stream_deadline.go, stream_batch.go, stream_ranges.go, stream_expect.go and stream_jumps.go.
 //
 // Engine, Keyed and their concurrent forms drive it through its methods, and touch
 // none of its fields. Each method takes what the streams of one engine share.
@@ -19,8 +19,16 @@ type stream[T any] struct {
 	brief history.Brief // the history, while there is no extra
 }
 
+// span is the positions that a message covers: one, unless there is a [Handler].Count.
+type span struct{ first, last uint64 }
+
 // expects returns next, or false while the stream is joining.
-func (s *stream[T]) expects() (pos uint64, ok bool) { return s.next, !s.isJoining() }
+func (s *stream[T]) expects() (pos uint64, ok bool) {
+	if x := s.extra; x != nil {
+		return max(s.next, x.sentEnd), !x.joining
+	}
+	return s.next, true
+}
 
 func (s *stream[T]) isJoining() bool { return s.extra != nil && s.extra.joining }
 
@@ -45,22 +53,26 @@ func (s *stream[T]) hold(pos uint64) *ring.Slot[T] {
 // arrive sends, holds or drops one message, and gives up on no gap.
 // Under Strict, it holds the message only if there is room.
 func (s *stream[T]) arrive(sh *shared[T], pos uint64, value *T, hasRoom bool) (dropped Reason) {
-	if sh.config.MaxJump > 0 && pos != strayPos {
-		if s.isSuspect(sh, pos) {
-			return s.setAside(sh, pos, value)
+	last := sh.lastOf(pos, value)
+	if sh.config.judgesJumps() && last != strayPos {
+		if s.isSuspect(sh, span{pos, last}) {
+			return s.setAside(sh, span{pos, last}, value)
 		}
 		s.clearSuspects(sh)
 	}
 	switch {
-	case pos < s.next || pos == strayPos:
-		return s.refuse(sh, pos, value)
-	case pos == s.next && !s.isJoining():
+	case last < s.next || last == strayPos:
+		return s.refuse(sh, span{pos, last}, value)
+	case pos <= s.next && !s.isJoining():
 		if sh.learner != nil {
-			s.learnFromTaken(sh, pos)
+			s.learnFromTaken(sh, s.next)
 		}
-		s.sendNext(sh, value)
+		s.sendNext(sh, last, value)
 	case !s.insert(sh, pos, value, sh.now):
-		return s.refuse(sh, pos, value)
+		if last > pos {
+			return s.keepLonger(sh, span{pos, last}, value)
+		}
+		return sh.drop(pos, value, Duplicate)
 	case sh.config.Strict && (!hasRoom || !s.fits(sh, value)): // only the insert could tell it from a duplicate
 		s.remove(sh, pos)
 		return sh.drop(pos, value, Full)
@@ -74,15 +86,15 @@ func (s *stream[T]) arrive(sh *shared[T], pos uint64, value *T, hasRoom bool) (d
 }
 
 // refuse drops a message that can be neither sent nor held.
-func (s *stream[T]) refuse(sh *shared[T], pos uint64, value *T) Reason {
+func (s *stream[T]) refuse(sh *shared[T], at span, value *T) Reason {
 	reason := Duplicate
-	if pos == strayPos {
+	if at.last == strayPos {
 		reason = Stray
-	} else if s.isLate(sh, pos) {
+	} else if s.isLate(sh, at.last) {
 		reason = Late
-		s.learnFromLate(sh, pos)
+		s.learnFromLate(sh, at.last)
 	}
-	return sh.drop(pos, value, reason)
+	return sh.drop(at.first, value, reason)
 }
 
 // isOverfull reports whether the stream is over a limit, even without so many messages and bytes.
@@ -131,6 +143,9 @@ func (s *stream[T]) giveUpAllGaps(sh *shared[T]) {
 	for s.stored() > 0 && !sh.isHalted() {
 		s.giveUpGap(sh, Flush, strayPos)
 	}
+	if ends := s.pendingEnds(); len(ends) > 0 && !sh.isHalted() {
+		s.giveUpGap(sh, Flush, ends[len(ends)-1].End)
+	}
 }
 
 // skipTo gives up on all that is missing below pos.
@@ -155,7 +170,7 @@ func (s *stream[T]) restart(sh *shared[T], first uint64, join bool) {
 	if !x.joining {
 		x.restarted, x.oldNext, x.restartedAt = true, s.next, sh.now
 	}
-	x.highest = 0
+	x.highest, x.ends = 0, x.ends[:0]
 	s.resetStore()
 	s.startAt(sh, first, join)
 	sh.restart(first)
@@ -177,30 +192,11 @@ func (s *stream[T]) startAt(sh *shared[T], first uint64, join bool) {
 func (s *stream[T]) dropAll(sh *shared[T], reason Reason) {
 	for pos := s.next; s.stored() > 0; {
 		pos = s.lowest(sh, pos, strayPos)
-		sh.dropHeld(pos, s.remove(sh, pos), reason)
+		sh.dropHeld(pos, s.remove(sh, pos).Value, reason)
 	}
 	for s.held() > 0 {
 		s.dropOldestSuspect(sh, reason)
 	}
-}
-
-// gaps lists what is missing below the highest position held.
-func (s *stream[T]) gaps(now Time) (gaps []Gap) {
-	expected, started := s.expects()
-	for m := range s.all() {
-		if m.Pos > expected && started {
-			gaps = append(gaps, Gap{First: expected, Count: m.Pos - expected})
-		}
-		expected, started = m.Pos+1, true
-		if len(gaps) > 0 {
-			last := &gaps[len(gaps)-1]
-			last.Age = max(last.Age, now.Sub(m.At))
-		}
-	}
-	for i := len(gaps) - 2; i >= 0; i-- {
-		gaps[i].Age = max(gaps[i].Age, gaps[i+1].Age)
-	}
-	return gaps
 }
 
 // isWithin reports whether a span of time, if there is one, still lasts.

@@ -39,7 +39,7 @@ func (s *stream[T]) arriveAll(sh *shared[T], batch []Message[T], mayGiveUp bool)
 	if len(refused) > 0 {
 		sh.batch = refused
 		for _, i := range refused {
-			s.refuse(sh, batch[i].Pos, &batch[i].Value)
+			s.refuse(sh, span{batch[i].Pos, batch[i].Pos}, &batch[i].Value)
 		}
 		sh.batch = refused[:0]
 	}
@@ -58,7 +58,7 @@ func (s *stream[T]) arriveInTurn(sh *shared[T], batch []Message[T], mayGiveUp bo
 	for i := range batch {
 		sh.batch = append(sh.batch, i)
 	}
-	if sh.config.MaxJump == 0 {
+	if !sh.config.judgesJumps() {
 		slices.SortFunc(sh.batch, func(i, j int) int { return cmp.Or(cmp.Compare(batch[i].Pos, batch[j].Pos), i-j) })
 	}
 	for _, i := range sh.batch {

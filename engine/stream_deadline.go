@@ -14,6 +14,9 @@ import (
 
 // deadline returns the earliest one, of an Engine's stream.
 func (s *stream[T]) deadline(sh *shared[T]) (at Time, ok bool) {
+	if len(s.extra.ends) > 0 && s.endIsFirst(sh) {
+		return after(s.extra.ends[0].At, sh.timeout), true
+	}
 	if sh.held() == 0 || sh.timeout == 0 {
 		return 0, false
 	}
@@ -37,9 +40,16 @@ func (s *stream[T]) deadline(sh *shared[T]) (at Time, ok bool) {
 
 // expire fires the deadlines at or before limit. It returns a time that no other is before, even of a message held later.
 func (s *stream[T]) expire(sh *shared[T], limit Time) (wake Time) {
+	for ; len(s.extra.ends) > 0 && s.endHasDeadline(sh); s.fire(sh) {
+		if wake, _ = s.deadline(sh); wake > limit {
+			return wake
+		}
+	}
 	if sh.timeout == 0 {
+		sh.sleep = longestSleep
 		return never
 	}
+	sh.sleep = min(Time(sh.timeout), longestSleep)
 	for s.held() > 0 {
 		oldest, listed := s.extra.arrivals.Oldest(s.next)
 		if !listed {
@@ -57,6 +67,15 @@ func (s *stream[T]) expire(sh *shared[T], limit Time) (wake Time) {
 	return after(sh.now, sh.timeout)
 }
 
+// fire acts once on the earliest deadline, which has just been found.
+func (s *stream[T]) fire(sh *shared[T]) {
+	if s.endIsFirst(sh) {
+		s.giveUpGap(sh, Timeout, s.extra.ends[0].End)
+	} else {
+		s.giveUpOldest(sh, Timeout)
+	}
+}
+
 // giveUpOldest acts once on the message that heldSince has just found.
 func (s *stream[T]) giveUpOldest(sh *shared[T], reason Reason) {
 	switch {
@@ -64,7 +83,7 @@ func (s *stream[T]) giveUpOldest(sh *shared[T], reason Reason) {
 		s.dropOldestSuspect(sh, Stray)
 	case sh.config.Strict:
 		pos := s.extra.arrivals.TakeOldest()
-		value := s.remove(sh, pos)
+		value := s.remove(sh, pos).Value
 		s.extra.bytes -= sh.sizeOf(&value)
 		sh.dropHeld(pos, value, Expired)
 	default:

@@ -2,9 +2,7 @@ package engine
 
 import (
 	"math"
-	"time"
 
-	"github.com/reseq/reseq/engine/internal/adapt"
 	"github.com/reseq/reseq/engine/internal/history"
 )
 
@@ -12,7 +10,7 @@ import (
 
 func (s *stream[T]) resetHistory() {
 	s.extra.history.Reset(s.brief)
-	s.extra.sample = adapt.Sample{}
+	s.extra.sample.Reset()
 }
 
 // remember adds the gap from next to end. The learner gets the one that makes way for it.
@@ -24,6 +22,7 @@ func (s *stream[T]) remember(sh *shared[T], end uint64) {
 		} else {
 			since = s.heldSince(sh)
 		}
+		since = min(since, s.announcedSince(s.next))
 	}
 	if sh.learner != nil {
 		s.forgetOld(sh)
@@ -60,15 +59,15 @@ func (s *stream[T]) forgetOld(sh *shared[T]) {
 	}
 }
 
-// learnFromTaken teaches how long ago a higher position first arrived.
+// learnFromTaken teaches how long ago a higher position or a heartbeat first showed that pos was missing.
 func (s *stream[T]) learnFromTaken(sh *shared[T], pos uint64) {
-	var lateness time.Duration
+	since := min(sh.now, s.announcedSince(pos))
 	if s.extra != nil {
-		if since, overtaken := s.extra.arrivals.FirstAbove(pos); overtaken {
-			lateness = sh.now.Sub(since)
+		if arrived, overtaken := s.extra.arrivals.FirstAbove(pos); overtaken {
+			since = min(since, arrived)
 		}
 	}
-	sh.learn(lateness)
+	sh.learn(sh.now.Sub(since))
 }
 
 // learnFromLate passes over a message in no gap that is remembered or sampled: it may be no late one at all.

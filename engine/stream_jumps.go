@@ -1,46 +1,71 @@
 package engine
 
-import "slices"
+import (
+	"cmp"
+	"slices"
+)
 
 const suspectsToConfirm = 3
 
-// jumps is the state of [Config].MaxJump.
+// jumps is the state of [Config].MaxJump and MaxBack.
 type jumps[T any] struct {
 	// aside holds the counted suspects that have not reached their deadline.
 	// They arrived after all that is stored, as any other arrival clears them.
-	aside    []timed[T]
-	suspects []uint64 // those counted, also if they have reached their deadline
-	highest  uint64   // ever stored; if it is held no more, it is below next
+	aside        []timed[T]
+	suspects     []uint64 // those counted, also if they have reached their deadline
+	firstSuspect span
+	highest      uint64 // ever covered by a stored message; if that is held no more, it is below next
 
 	restarted   bool
 	oldNext     uint64
 	restartedAt Time
 }
 
-func (sh *shared[T]) isNear(a, b uint64) bool { return max(a, b)-min(a, b) <= sh.config.MaxJump }
+// distance is between the nearest ends, and zero for spans that overlap.
+func (a span) distance(b span) uint64 {
+	from, to := min(a.last, b.last), max(a.first, b.first)
+	return max(from, to) - from
+}
 
-func (s *stream[T]) isSuspect(sh *shared[T], pos uint64) bool {
-	front := s.next
+// jumpLimit is the setting for a span that is behind next, or ahead of it.
+func (c *Config) jumpLimit(at span, next uint64) uint64 {
+	if at.last < next {
+		return cmp.Or(c.MaxBack, c.MaxJump)
+	}
+	return c.MaxJump
+}
+
+func (s *stream[T]) isSuspect(sh *shared[T], at span) bool {
+	window := span{s.next, s.next}
 	if x := s.extra; x != nil {
 		if x.joining {
 			return false
 		}
-		front = max(front, x.highest)
+		window.last = max(s.next, x.highest)
 	}
-	return max(s.next-min(pos, s.next), max(pos, front)-front) > sh.config.MaxJump
+	limit := sh.config.jumpLimit(at, s.next)
+	return limit > 0 && at.distance(window) > limit
 }
 
-func (s *stream[T]) setAside(sh *shared[T], pos uint64, value *T) (dropped Reason) {
+// isStraggler reports whether a suspect belongs to the numbering before a recent restart.
+func (s *stream[T]) isStraggler(sh *shared[T], at span) bool {
+	x := s.extra
+	return x.restarted && isWithin(sh.config.MaxWait, x.restartedAt, sh.now) &&
+		at.distance(span{x.oldNext, x.oldNext}) <= sh.config.jumpLimit(at, x.oldNext)
+}
+
+func (s *stream[T]) setAside(sh *shared[T], at span, value *T) (dropped Reason) {
 	x := s.extras(sh)
 	switch {
-	case x.restarted && isWithin(sh.config.MaxWait, x.restartedAt, sh.now) && sh.isNear(pos, x.oldNext):
-		return sh.drop(pos, value, Stray) // a straggler of the old numbering
-	case slices.Contains(x.suspects, pos):
-		return sh.drop(pos, value, Duplicate)
-	case len(x.suspects) > 0 && !sh.isNear(pos, x.suspects[0]):
+	case s.isStraggler(sh, at):
+		return sh.drop(at.first, value, Stray)
+	case slices.Contains(x.suspects, at.first):
+		return s.keepLongerSuspect(sh, at, value)
+	case len(x.suspects) == 0 || at.distance(x.firstSuspect) > sh.config.jumpLimit(at, s.next):
 		s.clearSuspects(sh)
+		x.firstSuspect = at
 	}
-	x.aside, x.suspects = append(x.aside, timed[T]{Pos: pos, Value: *value, At: sh.now}), append(x.suspects, pos)
+	x.aside, x.suspects = append(x.aside, timed[T]{Pos: at.first, Value: *value, At: sh.now}), append(x.suspects, at.first)
 	sh.stored++
 	if len(x.suspects) == suspectsToConfirm {
 		s.confirmSuspects(sh)

@@ -5,6 +5,7 @@ import (
 
 	"github.com/reseq/reseq/engine/internal/arrivals"
 	"github.com/reseq/reseq/engine/internal/history"
+	"github.com/reseq/reseq/engine/internal/snapshot"
 )
 
 // This file has how a stream gets its memory and gives it back. An Engine's stream keeps what
@@ -21,7 +22,8 @@ const spareExtraBytes = 256 << 10
 // memory guesses that a buffer keeps its peak, and takes twice the size of its entries.
 func (x *extra[T]) memory() int {
 	return int(unsafe.Sizeof(*x)) + x.far.SpareBytes() + x.arrivals.Size()*int(unsafe.Sizeof(arrivals.Arrival[Time]{})) +
-		x.history.Size()*int(unsafe.Sizeof(history.Gap{})) + (2*x.mostHeld+cap(x.aside))*int(unsafe.Sizeof(timed[T]{}))
+		x.history.Size()*int(unsafe.Sizeof(history.Gap{})) + (2*x.mostHeld+cap(x.aside))*int(unsafe.Sizeof(timed[T]{})) +
+		cap(x.ends)*int(unsafe.Sizeof(announced{}))
 }
 
 func (s *stream[T]) makeExtra(sh *shared[T]) {
@@ -52,7 +54,8 @@ func (s *stream[T]) rest(sh *shared[T]) (keepsExtra bool) {
 	if sh.learner == nil {
 		s.resetHistory()
 	}
-	if x.joining || len(x.suspects) > 0 || s.willForget(sh) {
+	if x.joining || len(x.suspects) > 0 || len(s.pendingEnds()) > 0 || s.willForget(sh) {
+		x.arrivals.Reset() // a change of MaxWait lists again only the keys that hold messages
 		return true
 	}
 	s.release(sh)
@@ -62,7 +65,7 @@ func (s *stream[T]) rest(sh *shared[T]) (keepsExtra bool) {
 // willForget reports whether the stream keeps something that forgetOld will take, once MaxWait has passed.
 func (s *stream[T]) willForget(sh *shared[T]) bool {
 	x := s.extra
-	return x != nil && (x.restarted && sh.config.MaxJump > 0 ||
+	return x != nil && (x.restarted && sh.config.judgesJumps() ||
 		sh.learner != nil && x.history.Len() > 0 && isWithin(sh.config.MaxWait, x.history.At(x.history.Len()-1).Since, sh.now))
 }
 
@@ -74,7 +77,7 @@ func (s *stream[T]) release(sh *shared[T]) {
 	}
 	s.resetStore()
 	s.resetHistory()
-	s.extra, x.joining, x.bytes, x.jumps = nil, false, 0, jumps[T]{aside: x.aside, suspects: x.suspects[:0]}
+	s.extra, x.joining, x.bytes, x.ends, x.jumps = nil, false, 0, x.ends[:0], jumps[T]{aside: x.aside, suspects: x.suspects[:0]}
 	if spares := &sh.spares; spares.bytes+x.memory() <= spareExtraBytes {
 		spares.kept, spares.bytes = append(spares.kept, x), spares.bytes+x.memory()
 	}
@@ -89,10 +92,33 @@ func (s *stream[T]) trim(sh *shared[T]) {
 	s.extra.arrivals.Trim(s.next, s.stored())
 }
 
+// reserve makes all the room that an Engine's stream needs while what it holds lies within [Config].Reserve positions.
+func (s *stream[T]) reserve(sh *shared[T]) {
+	x, messages := s.extra, sh.config.Reserve
+	sh.batch = make([]int, 0, messages)
+	if sh.handler.Count != nil { // a slot for each position of a long range would be wasted, and slow to scan
+		messages = min(messages, sh.config.Capacity+suspectsToConfirm)
+	}
+	if sh.onRing {
+		s.store(sh).Reserve(messages)
+	}
+	x.arrivals.Reserve(messages)
+	x.history.Reserve()
+	x.ends, x.aside, x.suspects = make([]announced, 0, snapshot.MostEnds), make([]timed[T], 0, suspectsToConfirm), make([]uint64, 0, suspectsToConfirm)
+	if sh.learner != nil {
+		x.sample.Reserve()
+	}
+	if sh.handler.SendRun != nil {
+		sh.runs.Take(sh.runs.Longest)
+	}
+}
+
 // review gives back what an Engine's stream has not needed since the last review.
 // It reports false if the buffer cannot do so now.
 func (s *stream[T]) review(sh *shared[T]) bool {
 	switch {
+	case sh.config.Reserve > 0:
+		return true
 	case sh.onRing:
 		s.store(sh).Review()
 	case s.stored() > 0:

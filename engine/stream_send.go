@@ -17,14 +17,17 @@ func (s *stream[T]) pass(sh *shared[T]) uint64 {
 }
 
 // sendNext sends a message that has come in its turn, and the held ones that follow it.
-func (s *stream[T]) sendNext(sh *shared[T], value *T) {
-	if sh.handler.SendRun != nil {
+func (s *stream[T]) sendNext(sh *shared[T], last uint64, value *T) {
+	switch {
+	case sh.handler.SendRun != nil:
 		s.passAsRun(sh, value)
-		return
-	}
-	sh.handler.Send(Sent[T]{Pos: s.pass(sh), Value: *value, Reason: Passthru})
-	if s.stored() > 0 {
-		s.sendHeld(sh)
+	case last > s.next:
+		s.passRange(sh, last, value)
+	default:
+		sh.handler.Send(Sent[T]{Pos: s.pass(sh), Value: *value, Reason: Passthru})
+		if s.stored() > 0 {
+			s.sendHeld(sh)
+		}
 	}
 }
 
@@ -53,6 +56,9 @@ func (s *stream[T]) sendHeld(sh *shared[T]) {
 	case sh.waits.usualBelow > 0: // which only sendFromRing sets
 	case sh.handler.SendRun != nil:
 		s.sendRuns(sh)
+		return
+	case sh.handler.Count != nil:
+		s.sendRanges(sh)
 		return
 	case !sh.onRing:
 		s.sendFromBuffer(sh)

@@ -11,6 +11,9 @@ func (s *stream[T]) save(sh *shared[T], now Time) snapshot.Stream[T] {
 	if x := s.extra; x != nil {
 		saved.Joining, saved.Horizon, saved.Gaps, saved.Aside, saved.Suspects = x.joining, x.history.Horizon(), x.history.All(), x.aside, x.suspects
 		saved.Restarted, saved.OldNext, saved.RestartedAt = x.restarted && isWithin(sh.config.MaxWait, x.restartedAt, now), x.oldNext, x.restartedAt
+		if saved.Ends = s.pendingEnds(); len(x.suspects) > 0 {
+			saved.SuspectWidth = x.firstSuspect.last - x.firstSuspect.first
+		}
 	} else if s.brief.End != 0 {
 		saved.Gaps = []history.Gap{{First: s.brief.First, End: s.brief.End, Since: earliest}}
 	}
@@ -31,8 +34,11 @@ func (s *stream[T]) resume(sh *shared[T], saved *snapshot.Stream[T]) {
 	for _, gap := range saved.Gaps {
 		x.history.Add(gap)
 	}
-	x.joining = saved.Joining
-	x.jumps = jumps[T]{aside: saved.Aside, suspects: saved.Suspects, restarted: saved.Restarted, oldNext: saved.OldNext, restartedAt: saved.RestartedAt}
+	x.joining, x.restarted, x.oldNext, x.restartedAt = saved.Joining, saved.Restarted, saved.OldNext, saved.RestartedAt
+	x.ends, x.aside, x.suspects = append(x.ends, saved.Ends...), append(x.aside, saved.Aside...), append(x.suspects, saved.Suspects...)
+	if len(x.suspects) > 0 {
+		x.firstSuspect = span{x.suspects[0], x.suspects[0] + saved.SuspectWidth}
+	}
 	sh.stored += uint64(len(x.aside))
 	s.holdAll(sh, saved.Held)
 }
@@ -41,4 +47,4 @@ func (s *stream[T]) resume(sh *shared[T], saved *snapshot.Stream[T]) {
 
 func (s *stream[T]) sample() adapt.Sample { return s.extra.sample }
 
-func (s *stream[T]) resumeSample(sample adapt.Sample) { s.extra.sample = sample }
+func (s *stream[T]) resumeSample(sample adapt.Sample) { s.extra.sample.Resume(sample) }

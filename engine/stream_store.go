@@ -29,8 +29,11 @@ type extra[T any] struct {
 	arrivals arrivals.List[Time]
 	bytes    int // of what is stored
 	joining  bool
-	history  history.Log[T]
-	sample   adapt.Sample
+	// While a range is being sent, sentEnd is the position after it, and next stays below what it overlaps. Otherwise it is zero.
+	sentEnd uint64
+	ends    []announced // rising; those up to next are weeded out lazily
+	history history.Log[T]
+	sample  adapt.Sample
 	jumps[T]
 }
 
@@ -88,6 +91,15 @@ func (s *stream[T]) store(sh *shared[T]) ring.Store[T] {
 	return ring.Store[T]{Ring: &s.ring, Far: &s.extras(sh).far, Floor: s.next, Pool: sh.rings}
 }
 
+// view is store for a caller that only reads, so it makes no extra.
+func (s *stream[T]) view() ring.Store[T] {
+	store := ring.Store[T]{Ring: &s.ring, Floor: s.next}
+	if s.extra != nil {
+		store.Far = &s.extra.far
+	}
+	return store
+}
+
 // held counts the suspects too.
 func (s *stream[T]) held() int {
 	if s.extra == nil {
@@ -136,12 +148,15 @@ func (s *stream[T]) noteHeld(sh *shared[T], pos uint64, value *T, arrived Time) 
 		return
 	}
 	x := s.extras(sh)
-	if x.arrivals.IsFull() || !sh.plain {
-		s.list(sh, pos, arrived)
-	} else {
+	if sh.plain && !x.arrivals.IsFull() {
 		x.arrivals.Add(pos, arrived)
+		return
 	}
-	if x.highest = max(x.highest, pos); sh.config.MaxBytes > 0 {
+	s.list(sh, pos, arrived)
+	if sh.config.judgesJumps() {
+		x.highest = max(x.highest, sh.lastOf(pos, value))
+	}
+	if sh.config.MaxBytes > 0 {
 		size := sh.handler.Size(*value)
 		x.bytes, sh.bytesStored = x.bytes+size, sh.bytesStored+uint64(size)
 	}
@@ -230,18 +245,26 @@ func (s *stream[T]) lowest(sh *shared[T], from, end uint64) uint64 {
 	return min(pos, end)
 }
 
-// remove takes out a message that is stored.
-func (s *stream[T]) remove(sh *shared[T], pos uint64) T {
+// take takes out the message at pos, if there is one. Something is stored.
+func (s *stream[T]) take(sh *shared[T], pos uint64) (Entry[T], bool) {
 	if sh.onRing {
-		slot, _ := s.store(sh).Remove(pos)
-		return slot.Value
+		slot, ok := s.store(sh).Remove(pos)
+		return Entry[T]{Value: slot.Value, Arrived: ring.Unstamp[Time](slot.Stamp)}, ok
 	}
 	entry, ok := s.extra.buffer.Remove(pos)
+	if ok {
+		s.ring.Len--
+	}
+	return entry, ok
+}
+
+// remove takes out a message that is stored.
+func (s *stream[T]) remove(sh *shared[T], pos uint64) Entry[T] {
+	entry, ok := s.take(sh, pos)
 	if !ok {
 		panic(brokenBuffer)
 	}
-	s.ring.Len--
-	return entry.Value
+	return entry
 }
 
 // takeNext takes out the message at next, if it is stored. The caller moves next on.
@@ -269,11 +292,7 @@ func (s *stream[T]) takeNext(sh *shared[T], into *Entry[T]) bool {
 func (s *stream[T]) all() iter.Seq[timed[T]] {
 	return func(yield func(timed[T]) bool) {
 		if s.ring.HasSlots() {
-			store := ring.Store[T]{Ring: &s.ring, Floor: s.next}
-			if s.extra != nil {
-				store.Far = &s.extra.far
-			}
-			for pos, slot := range store.All() {
+			for pos, slot := range s.view().All() {
 				if !yield(timed[T]{Pos: pos, Value: slot.Value, At: ring.Unstamp[Time](slot.Stamp)}) {
 					return
 				}

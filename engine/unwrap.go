@@ -3,19 +3,19 @@ package engine
 import "fmt"
 
 // Unwrapper extends a counter that wraps around into positions that do not.
-// Each counter is taken as the position nearest to the highest so far, so
-// messages must be less than half the counter's range out of order.
-// A counter far ahead counts as the highest only as far as the next one bears
-// it out, so a lone wild counter does not mislead it.
-// One goroutine may use it at a time.
+// Each counter is taken as the position nearest to the highest so far, so steps
+// and disorder must be less than half the counter's range. A jump counts as the
+// highest only until the next counter falls short of it, so a lone wild counter
+// does no harm. One goroutine may use it at a time.
 type Unwrapper struct {
-	shift   uint // 64 less the counter's bits
-	highest uint64
-	last    uint64
-	started bool
+	shift     uint // 64 less the counter's bits
+	highest   uint64
+	confirmed uint64 // highest, or what it was before a jump
+	step      uint64 // by which highest last rose
+	started   bool
 }
 
-// A counter at most this far ahead needs no other to bear it out.
+// A step that is at most this much longer than the one before is no jump.
 const trustedStep = 16
 
 // NewUnwrapper returns one for a counter of 8 to 32 bits.
@@ -36,19 +36,23 @@ func (u *Unwrapper) Position(counter uint32) uint64 {
 	}
 	ahead := int64((uint64(counter)-u.highest)<<u.shift) >> u.shift
 	pos := u.highest + uint64(ahead)
-	if ahead < 0 && pos > u.highest {
+	switch {
+	case ahead > 0:
+		u.confirmed = u.highest
+		if uint64(ahead) <= u.step+trustedStep {
+			u.confirmed = pos
+		}
+		u.highest, u.step = pos, uint64(ahead)
+	case pos > u.highest:
 		return strayPos
+	case ahead < 0 && u.confirmed < u.highest:
+		u.highest = max(u.confirmed, pos)
+		u.confirmed, u.step = u.highest, u.highest-u.confirmed
 	}
-	if ahead <= trustedStep {
-		u.highest = max(u.highest, pos)
-	} else if pos != u.last {
-		u.highest = max(u.highest, min(pos, u.last))
-	}
-	u.last = pos
 	return pos
 }
 
 // Resume carries on near a position from before: the last that Position
 // returned, or [Engine.Next] after a restore, unless the engine is joining.
 // A counter that then falls before position 0 becomes 2^64-1, a [Stray].
-func (u *Unwrapper) Resume(pos uint64) { u.highest, u.last, u.started = pos, pos, true }
+func (u *Unwrapper) Resume(pos uint64) { u.highest, u.confirmed, u.step, u.started = pos, pos, 0, true }

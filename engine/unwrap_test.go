@@ -108,6 +108,67 @@ func TestWildCountersDoNotMoveTheStreamARound(t *testing.T) {
 	}
 }
 
+func wantUnwrapped(t *testing.T, bits int, positions []uint64) {
+	t.Helper()
+	u := mustUnwrap(t, bits)
+	offset := u.Position(uint32(positions[0])) - positions[0]
+	for i, pos := range positions {
+		if got := u.Position(uint32(pos)) - offset; got != pos {
+			t.Fatalf("%d bits: %d became %d, after %v", bits, pos, got, positions[max(i, 4)-4:i])
+		}
+	}
+}
+
+func steps(from, to, step uint64) (positions []uint64) {
+	for pos := from; pos <= to; pos += step {
+		positions = append(positions, pos)
+	}
+	return positions
+}
+
+func TestUnwrapperFollowsJumpsInARow(t *testing.T) {
+	wantUnwrapped(t, 16, slices.Concat(steps(0, 99, 1), []uint64{20_000}, steps(40_000, 99_999, 1)))
+	wantUnwrapped(t, 8, steps(0, 64_000, 64))
+
+	u := mustUnwrap(t, 8)
+	e := mustNew(engine.Config{First: u.Position(0)}, engine.Handler[int]{Send: func(engine.Sent[int]) {}}, "ring")
+	for _, pos := range slices.Concat(steps(0, 199, 1), []uint64{269}, steps(339, 499, 1)) {
+		e.Push(0, u.Position(uint32(pos%256)), 0)
+	}
+	if e.Flush(0); e.Stats().Sent != 362 || e.Stats().Skipped != 138 {
+		t.Errorf("got %+v, want 362 sent and 138 skipped", e.Stats())
+	}
+}
+
+func TestRisingStreamIsAlwaysUnwrappedRightly(t *testing.T) {
+	for bits := 8; bits <= 32; bits++ {
+		random, half, positions := rand.New(rand.NewPCG(uint64(bits), 2)), uint64(1)<<(bits-1), make([]uint64, 5000)
+		for i := 1; i < len(positions); i++ {
+			positions[i] = positions[i-1] + [...]uint64{0, 1, 17, half - 1, random.Uint64N(half)}[random.IntN(5)]
+		}
+		wantUnwrapped(t, bits, positions)
+	}
+}
+
+func TestAnyOneWildCounterAmongSteadyOnesDoesNoHarm(t *testing.T) {
+	for step := uint32(1); step < 128; step++ {
+		for wild := range uint32(2 * 256) {
+			u, instead := mustUnwrap(t, 8), wild >= 256 && step < 64 // else the step across it is half the range
+			first := u.Position(0)
+			for i := range uint32(12) {
+				if i == 3 {
+					if u.Position(wild); instead {
+						continue
+					}
+				}
+				if got := u.Position(i * step); got != first+uint64(i*step) {
+					t.Fatalf("in steps of %d, after a wild %d, %d became %d", step, wild, i*step, got-first)
+				}
+			}
+		}
+	}
+}
+
 func TestUnwrapperFollowsOutages(t *testing.T) {
 	u := mustUnwrap(t, 16)
 	first := u.Position(0)

@@ -26,6 +26,7 @@ type Ring[T any] struct {
 	// Nothing is held below cleared, so Lowest need not scan there again. An engine that works on the slots does not keep it.
 	cleared uint64
 
+	all    iter.Seq2[uint64, Entry[T]] // made once, so that All allocates nothing
 	run    []Entry[T]
 	claims []claim[T] // each has a slot reserved, and moves there at the next call of another method
 }
@@ -184,11 +185,16 @@ func (r *Ring[T]) Remove(pos uint64) (entry Entry[T], ok bool) {
 
 // All yields what is held, in rising order.
 func (r *Ring[T]) All() iter.Seq2[uint64, Entry[T]] {
-	return func(yield func(uint64, Entry[T]) bool) {
-		for pos, slot := range r.store().All() {
-			if !yield(pos, entryOf(slot)) {
-				return
-			}
+	if r.all == nil {
+		r.all = r.yieldAll
+	}
+	return r.all
+}
+
+func (r *Ring[T]) yieldAll(yield func(uint64, Entry[T]) bool) {
+	for pos, slot := range r.store().All() {
+		if !yield(pos, entryOf(slot)) {
+			return
 		}
 	}
 }

@@ -32,6 +32,7 @@ type Tree[T any] struct {
 	free    []int  // unused indexes of entries
 	lowest  uint64 // saves a descent for each look at the front
 	run     []engine.Entry[T]
+	all     iter.Seq2[uint64, engine.Entry[T]] // made once, so that All allocates nothing
 }
 
 // New returns an empty buffer.
@@ -91,11 +92,16 @@ func (t *Tree[T]) Remove(pos uint64) (entry engine.Entry[T], ok bool) {
 
 // All yields what is held, in rising order.
 func (t *Tree[T]) All() iter.Seq2[uint64, engine.Entry[T]] {
-	return func(yield func(uint64, engine.Entry[T]) bool) {
-		t.tree.Reverse(func(key uint64, index int) bool {
-			return posOf(key) != sentinel && yield(posOf(key), t.entries[index])
-		})
+	if t.all == nil {
+		t.all = t.yieldAll
 	}
+	return t.all
+}
+
+func (t *Tree[T]) yieldAll(yield func(uint64, engine.Entry[T]) bool) {
+	t.tree.Reverse(func(key uint64, index int) bool {
+		return posOf(key) != sentinel && yield(posOf(key), t.entries[index])
+	})
 }
 
 // Reset empties the buffer.

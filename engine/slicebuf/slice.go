@@ -26,7 +26,8 @@ type Slice[T any] struct {
 	entries    []engine.Entry[T]
 	head, tail int
 
-	sorted []batchItem // scratch for InsertBatch
+	sorted []batchItem                        // scratch for InsertBatch
+	all    iter.Seq2[uint64, engine.Entry[T]] // made once, so that All allocates nothing
 }
 
 // New returns an empty buffer.
@@ -112,11 +113,16 @@ func (s *Slice[T]) Remove(pos uint64) (entry engine.Entry[T], ok bool) {
 
 // All yields what is held, in rising order.
 func (s *Slice[T]) All() iter.Seq2[uint64, engine.Entry[T]] {
-	return func(yield func(uint64, engine.Entry[T]) bool) {
-		for i := s.head; i < s.tail; i++ {
-			if !yield(s.positions[i], s.entries[i]) {
-				return
-			}
+	if s.all == nil {
+		s.all = s.yieldAll
+	}
+	return s.all
+}
+
+func (s *Slice[T]) yieldAll(yield func(uint64, engine.Entry[T]) bool) {
+	for i := s.head; i < s.tail; i++ {
+		if !yield(s.positions[i], s.entries[i]) {
+			return
 		}
 	}
 }

@@ -15,12 +15,13 @@ const blockEntries = thinSlots
 // and leave at its low end, and both then take constant time. Elsewhere an insert is a binary search,
 // and one in 16 splits a block, which moves the list of blocks as far as its nearer end.
 type Overflow[T any] struct {
-	Lowest uint64 // or None
-	len    int
-	blocks []block[T] // those before head have left; none of the others is empty
-	head   int
-	spare  [][]Far[T] // the memory of blocks that have left
-	usage  usage
+	Lowest   uint64 // or None
+	len      int
+	blocks   []block[T] // those before head have left; none of the others is empty
+	head     int
+	spare    [][]Far[T] // the memory of blocks that have left
+	usage    usage
+	reserved int // messages that there is room for, also in the slots
 }
 
 // Far is a message in an Overflow.
@@ -115,7 +116,8 @@ func (o *Overflow[T]) split(in, index int) (int, int) {
 	if 2*(in-o.head+1) < o.Blocks() { // the blocks below are fewer, so they make way
 		if o.head == 0 {
 			o.head = len(o.blocks) / 2
-			o.blocks, in = slices.Concat(make([]block[T], o.head), o.blocks), in+o.head
+			o.blocks, in = slices.Insert(o.blocks, 0, o.blocks[:o.head]...), in+o.head
+			clear(o.blocks[:o.head])
 		}
 		copy(o.blocks[o.head-1:], o.blocks[o.head:in+1])
 		o.head, in = o.head-1, in-1
@@ -167,6 +169,15 @@ func (o *Overflow[T]) takeSpare(room int) (entries []Far[T]) {
 	}
 	entries, o.spare[last], o.spare = o.spare[last], nil, o.spare[:last]
 	return entries
+}
+
+// reserve makes the blocks for so many messages. A split leaves each half full.
+func (o *Overflow[T]) reserve(messages int) {
+	blocks := 2*messages/blockEntries + 4
+	o.reserved, o.blocks, o.spare = messages, make([]block[T], 0, 3*blocks), make([][]Far[T], 0, blocks)
+	for entries := range slices.Chunk(make([]Far[T], blocks*blockEntries), blockEntries) {
+		o.spare = append(o.spare, entries[:0])
+	}
 }
 
 // keepRoomFor lets go of the spare memory, if that is more than so many messages need.

@@ -63,6 +63,14 @@ func (r *Ring[T]) Reach(floor, pos uint64, messages int, pool *Pool[T]) bool {
 	return true
 }
 
+// Reserve makes room in an empty ring for so many messages: in the slots if they
+// are no further than that from the floor, and otherwise in the overflow. The ring then never shrinks.
+func (s Store[T]) Reserve(messages int) {
+	s.resize(s.Floor, max(1<<bits.Len(uint(messages)), s.Mask+1), nil, nil)
+	clear(s.Slots()) // so that no push has to wait for the system to supply a page
+	s.Far.reserve(messages)
+}
+
 // Review gives back the memory that has not been needed since the last Review.
 // It suits one stream, whose next burst should find the ring ready.
 func (s Store[T]) Review() {
@@ -90,7 +98,7 @@ func (s Store[T]) chargeScan(slots int) {
 
 // cutFor shrinks the ring if it is too large for so many messages, but not below the least size.
 func (s Store[T]) cutFor(messages, least int) {
-	if int(s.Mask) >= least && int(s.Mask+1)/thinSlots > messages {
+	if s.Far.reserved == 0 && int(s.Mask) >= least && int(s.Mask+1)/thinSlots > messages {
 		s.resize(s.Floor, 1<<(bits.Len(uint(max(cutSlots*messages, least)))-1), s.Far, s.Pool)
 		s.Far.usage.misses = 0
 	}

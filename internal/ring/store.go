@@ -1,6 +1,9 @@
 package ring
 
-import "iter"
+import (
+	"iter"
+	"unsafe"
+)
 
 // Store is a ring with its overflow, as of some floor. The pool may be nil.
 type Store[T any] struct {
@@ -19,7 +22,7 @@ func (s Store[T]) inSpan(pos uint64) bool { return pos >= s.Floor && pos-s.Floor
 // It returns nil if pos is held already.
 func (s Store[T]) Insert(pos, stamp uint64) (slot *Slot[T]) {
 	// Of the overflow, only recent misses count. So the inserts that ask for a resize also pay for it.
-	inSpan := s.inSpan(pos) || s.Reach(s.Floor, pos, s.InSlots()+min(s.Far.usage.misses, s.Far.len), s.Pool)
+	inSpan := s.inSpan(pos) || int(s.Len) >= s.Far.reserved && s.Reach(s.Floor, pos, s.InSlots()+min(s.Far.usage.misses, s.Far.len), s.Pool)
 	switch {
 	case inSpan && s.Slot(pos).Stamp != 0:
 		return nil
@@ -82,30 +85,70 @@ func (s Store[T]) Remove(pos uint64) (removed Slot[T], ok bool) {
 // All yields what is held, in rising order. For this call, Far may be nil.
 func (s Store[T]) All() iter.Seq2[uint64, *Slot[T]] {
 	return func(yield func(uint64, *Slot[T]) bool) {
-		pos, inSlots, blocks := s.Floor, int(s.Len), 0
-		if s.Far != nil {
-			inSlots, blocks = s.InSlots(), s.Far.Blocks()
-		}
-		yieldSlotsBelow := func(end uint64) bool {
-			for ; inSlots > 0 && pos < end; pos++ {
-				if slot := s.Slot(pos); slot.Stamp != 0 {
-					if inSlots--; !yield(pos, slot) {
-						return false
-					}
+		s.Runs(func(run Run[T]) bool {
+			for i := range run.Slots {
+				if !yield(run.First+uint64(i), &run.Slots[i]) {
+					return false
 				}
 			}
 			return true
+		})
+	}
+}
+
+// Run is messages at consecutive positions that lie together in memory.
+type Run[T any] struct {
+	First  uint64
+	Slots  []Slot[T]
+	Oldest uint64 // the lowest of their stamps
+}
+
+// Runs yields what is held, in rising order. For this call, Far may be nil.
+func (s Store[T]) Runs(yield func(Run[T]) bool) {
+	pos, inSlots, blocks := s.Floor, int(s.Len), 0
+	if s.Far != nil {
+		inSlots, blocks = s.InSlots(), s.Far.Blocks()
+	}
+	yieldSlotsBelow := func(end uint64) bool {
+		for inSlots > 0 && pos < end {
+			if s.Slot(pos).Stamp == 0 {
+				pos++
+				continue
+			}
+			slots := s.Slots()[uint32(pos)&s.Mask:]
+			taken, oldest := leadingRun(slots[:min(len(slots), inSlots)])
+			if !yield(Run[T]{pos, slots[:taken], oldest}) {
+				return false
+			}
+			pos, inSlots = pos+uint64(taken), inSlots-taken
 		}
-		for i := range blocks {
-			block := s.Far.Block(i)
-			for j := range block {
-				if !yieldSlotsBelow(block[j].Pos) || !yield(block[j].Pos, &block[j].Slot) {
-					return
-				}
+		return true
+	}
+	for i := range blocks {
+		block := s.Far.Block(i)
+		for j := range block {
+			if far := &block[j]; !yieldSlotsBelow(far.Pos) || !yield(Run[T]{far.Pos, unsafe.Slice(&far.Slot, 1), far.Stamp}) {
+				return
 			}
 		}
-		yieldSlotsBelow(None)
 	}
+	yieldSlotsBelow(None)
+}
+
+// leadingRun counts the slots up to the first free one, and returns their lowest stamp.
+func leadingRun[T any](slots []Slot[T]) (taken int, oldest uint64) {
+	oldest = None
+	for rest := slots; len(rest) >= 4; rest = rest[4:] { // four at a time, so that few comparisons wait for another
+		lowest := min(min(rest[0].Stamp, rest[1].Stamp), min(rest[2].Stamp, rest[3].Stamp))
+		if lowest == 0 {
+			break
+		}
+		taken, oldest = taken+4, min(oldest, lowest)
+	}
+	for ; taken < len(slots) && slots[taken].Stamp != 0; taken++ {
+		oldest = min(oldest, slots[taken].Stamp)
+	}
+	return taken, oldest
 }
 
 // Clear empties the ring.

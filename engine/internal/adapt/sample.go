@@ -20,7 +20,18 @@ const mostSampled = 1 << 14
 type Sample struct {
 	Gaps     []SampledGap // rising
 	Halvings int          // of the chance that a new gap is sampled
+
+	reserved []SampledGap // unless it is nil, Gaps moves through it
 }
+
+// Reserve gives an empty sample all the memory that it can need.
+func (s *Sample) Reserve() { s.reserved = make([]SampledGap, 0, mostSampled+mostSampled/4) }
+
+// Reset keeps only what was reserved.
+func (s *Sample) Reset() { s.Gaps, s.Halvings = nil, 0 }
+
+// Resume takes over the gaps of another sample.
+func (s *Sample) Resume(from Sample) { s.Gaps, s.Halvings = from.Gaps, from.Halvings }
 
 // SampledGap stands for 2^Halvings gaps.
 type SampledGap struct {
@@ -45,6 +56,9 @@ func (s *Sample) Add(g history.Gap, oldest ringbuf.Time) {
 		s.Halvings--
 	}
 	if survives(g, s.Halvings) {
+		if len(s.Gaps) == cap(s.Gaps) && s.reserved != nil {
+			s.Gaps = append(s.reserved, s.Gaps...)
+		}
 		s.Gaps = append(s.Gaps, SampledGap{g, s.Halvings})
 	}
 }

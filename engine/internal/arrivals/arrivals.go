@@ -19,6 +19,7 @@ type List[Time ~int64] struct {
 	list       []Arrival[Time] // list[head:tail] is in order of arrival
 	head, tail int
 	above      uint64 // one past the highest position that was listed
+	reserved   bool
 	// Seen is for the caller to note up to which of its messages the list is complete. Reset makes it Incomplete.
 	Seen uint64
 }
@@ -30,6 +31,12 @@ const Incomplete = 1 << 63
 
 // Reset empties the list, and keeps its memory.
 func (l *List[Time]) Reset() { l.head, l.tail, l.above, l.Seen = 0, 0, 0, Incomplete }
+
+// Reserve gives an empty list the memory for so many held messages, and keeps it from shrinking.
+func (l *List[Time]) Reserve(held int) {
+	l.list, l.reserved = make([]Arrival[Time], max(2*held+4, minSize)), true
+	clear(l.list) // so that no push has to wait for the system to supply a page
+}
 
 // Size is how many arrivals the list has memory for.
 func (l *List[Time]) Size() int { return len(l.list) }
@@ -73,7 +80,7 @@ func (l *List[Time]) Compact(next uint64) {
 		}
 	}
 	l.head, l.tail = 0, kept
-	if size := max(4*kept, minSize); 2*kept >= len(l.list) || len(l.list) > 16*size {
+	if size := max(4*kept, minSize); 2*kept >= len(l.list) || len(l.list) > 16*size && !l.reserved {
 		l.resize(size)
 	}
 }

@@ -41,6 +41,9 @@ func (l *Log[Owner]) Reset(b Brief) {
 	}
 }
 
+// Reserve gives an empty log all the memory that it can need.
+func (l *Log[Owner]) Reserve() { l.gaps = make([]Gap, Remembered) }
+
 // Brief leaves out all ranges but the latest.
 func (l *Log[Owner]) Brief() Brief {
 	b := Brief{Horizon: l.horizon}

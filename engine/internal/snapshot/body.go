@@ -13,7 +13,8 @@ import (
 
 // Body is all of a snapshot but its streams.
 type Body struct {
-	Keyed bool
+	Keyed  bool
+	Ranges bool // its messages have counts
 
 	Sent, Buffered         uint64
 	Dropped                [8]uint64 // by reason
@@ -54,12 +55,19 @@ func Write[K comparable, T any](w io.Writer, now ringbuf.Time, b Body, count int
 	c := coder{now: now}
 	b.code(&c)
 	bounded(&c, &count, math.MaxInt)
+	more, index := appendix{ranges: b.Ranges}, 0
 	for stream := range streams {
 		if stream.code(&c, b.Keyed, keys, values); c.err != nil {
 			return c.err
 		}
+		more.add(index, stream.Additions)
+		index++
 	}
-	return writeFrame(w, c.data)
+	if !more.isNeeded() {
+		return writeFrame(w, firstVersion, c.data)
+	}
+	more.code(&c, count)
+	return writeFrame(w, latestVersion, c.data)
 }
 
 // Read fills b, whose Keyed says which kind is wanted. It checks all of the snapshot, so that applying it cannot fail half-way.
@@ -67,7 +75,7 @@ func Read[K comparable, T any](r io.Reader, now ringbuf.Time, b *Body, keys Code
 	if values.Decode == nil || b.Keyed && keys.Decode == nil {
 		return nil, errors.New("engine: Codec.Decode is nil")
 	}
-	data, err := readFrame(r)
+	data, version, err := readFrame(r)
 	if err != nil {
 		return nil, err
 	}
@@ -77,8 +85,19 @@ func Read[K comparable, T any](r io.Reader, now ringbuf.Time, b *Body, keys Code
 		*k = new(Key[K, T])
 		(*k).code(&c, b.Keyed, keys, values)
 	})
+	var more appendix
+	if version > firstVersion {
+		more.code(&c, len(streams))
+	}
 	c.require(len(c.data) == 0, "it has bytes left over")
 	c.require(b.Keyed || len(streams) == 1, "it has no single stream")
+	if c.err != nil {
+		return nil, c.err
+	}
+	b.Ranges = more.ranges
+	for _, added := range more.streams {
+		streams[added.index].Additions = added.Additions
+	}
 	seen := make(map[K]bool, len(streams))
 	for i, stream := range streams {
 		stream.check(&c)

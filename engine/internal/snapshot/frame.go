@@ -14,7 +14,8 @@ import (
 // What a released version wrote must always open.
 const (
 	magic         = "reseq\x00"
-	formatVersion = 1
+	firstVersion  = 1
+	latestVersion = 2 // adds the appendix, and is written only if that is needed
 	headerSize    = len(magic) + 2 + 8
 )
 
@@ -25,8 +26,8 @@ func bad(cause string) error { return fmt.Errorf("%w: %s", ErrBad, cause) }
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
-func writeFrame(w io.Writer, body []byte) error {
-	frame := binary.BigEndian.AppendUint16([]byte(magic), formatVersion)
+func writeFrame(w io.Writer, version uint16, body []byte) error {
+	frame := binary.BigEndian.AppendUint16([]byte(magic), version)
 	frame = append(binary.BigEndian.AppendUint64(frame, uint64(len(body))), body...)
 	return WriteFile(w, binary.BigEndian.AppendUint32(frame, crc32.Checksum(frame, castagnoli)))
 }
@@ -41,7 +42,7 @@ func WriteFile(w io.Writer, file []byte) error {
 
 // readFrame reads no further than the snapshot's end. It allocates by what it
 // has read, never by what the header claims.
-func readFrame(r io.Reader) (body []byte, err error) {
+func readFrame(r io.Reader) (body []byte, version uint16, err error) {
 	var frame bytes.Buffer
 	read := func(n uint64) error {
 		switch _, err := io.CopyN(&frame, r, int64(min(n, math.MaxInt64))); {
@@ -54,24 +55,24 @@ func readFrame(r io.Reader) (body []byte, err error) {
 	}
 	err = read(uint64(headerSize))
 	if start := frame.Bytes(); !bytes.HasPrefix([]byte(magic), start[:min(len(start), len(magic))]) {
-		return nil, bad("it is not a snapshot")
+		return nil, 0, bad("it is not a snapshot")
 	} else if err != nil {
-		return nil, err
+		return nil, 0, err
 	}
 	header := frame.Bytes()[len(magic):]
-	if version := binary.BigEndian.Uint16(header); version != formatVersion {
-		return nil, bad(fmt.Sprintf("it has version %d, and this release reads version %d", version, formatVersion))
+	if version = binary.BigEndian.Uint16(header); version < firstVersion || version > latestVersion {
+		return nil, 0, bad(fmt.Sprintf("it has version %d, and this release reads versions %d to %d", version, firstVersion, latestVersion))
 	}
 	if err := read(binary.BigEndian.Uint64(header[2:])); err != nil {
-		return nil, err
+		return nil, 0, err
 	}
 	end := frame.Len()
 	if err := read(crc32.Size); err != nil {
-		return nil, err
+		return nil, 0, err
 	}
 	all := frame.Bytes()
 	if crc32.Checksum(all[:end], castagnoli) != binary.BigEndian.Uint32(all[end:]) {
-		return nil, bad("its checksum does not match")
+		return nil, 0, bad("its checksum does not match")
 	}
-	return all[headerSize:end], nil
+	return all[headerSize:end], version, nil
 }

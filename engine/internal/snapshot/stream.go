@@ -23,6 +23,8 @@ type Stream[T any] struct {
 	Restarted   bool
 	OldNext     uint64
 	RestartedAt ringbuf.Time
+
+	Additions
 }
 
 // Message is a message with its time of arrival.
@@ -68,6 +70,7 @@ func (s *Stream[T]) check(c *coder) {
 	}
 	c.require(end <= s.Next && len(s.Gaps) <= history.Remembered, "skipped ranges do not fit the stream")
 	c.require(!s.Joining || s.Next == 0 && len(s.Suspects) == 0, "a stream is joining and has started")
+	s.Additions.check(c, s.Next, s.Joining, s.Suspects)
 
 	var positions []uint64
 	arrived := ringbuf.Time(math.MinInt64)

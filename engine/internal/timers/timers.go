@@ -16,13 +16,13 @@ const (
 	parked    = math.MaxInt64
 )
 
-// Timer is what a key has while it holds messages, or has something to forget.
+// Timer is what a key has while it holds or expects messages, or has something to forget.
 type Timer struct {
 	Key   uint32 // its number
 	Grace snapshot.Grace
 
-	serial                        uint64 // rises with each key that begins to hold messages; 0 while it holds none
-	waitingIndex, forgettingIndex int
+	serial                                        uint64 // rises with each key that begins to hold messages; 0 while it holds none
+	waitingIndex, expectingIndex, forgettingIndex int
 }
 
 // Set is ready as the zero value.
@@ -30,6 +30,8 @@ type Set struct {
 	// waiting has the keys that hold messages, by their oldest arrival and then by serial. Both are lower
 	// bounds, corrected only at the top. So a push does not touch the heap, and a spare timer can stay in it.
 	waiting heap.Heap[*Timer]
+	// expecting has the keys with a heartbeat's gap, by their first end. That too is corrected only at the top.
+	expecting heap.Heap[*Timer]
 	// forgetting has the keys that keep something for a while, by when they began to.
 	forgetting heap.Heap[*Timer]
 	spare      []*Timer
@@ -57,7 +59,7 @@ func (s *Set) orNew(t *Timer, key uint32) *Timer {
 	case last >= 0:
 		t, s.spare[last], s.spare = s.spare[last], nil, s.spare[:last]
 	default:
-		t = &Timer{waitingIndex: heap.Absent, forgettingIndex: heap.Absent}
+		t = &Timer{waitingIndex: heap.Absent, expectingIndex: heap.Absent, forgettingIndex: heap.Absent}
 	}
 	t.Key = key
 	return t
@@ -70,6 +72,9 @@ func (s *Set) Stop(t *Timer) {
 	}
 	t.serial, t.Grace = 0, snapshot.Grace{}
 	s.Forgotten(t)
+	if t.expectingIndex != heap.Absent {
+		remove(&s.expecting, t.expectingIndex)
+	}
 	if len(s.spare) < mostSpare {
 		s.spare = append(s.spare, t)
 	} else if t.waitingIndex != heap.Absent {
