@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -52,9 +53,20 @@ func transcript(t *testing.T, script, buffer string) string {
 		switch words[0] {
 		case "#":
 		case "config":
-			e = mustNew(parseConfig(t, words[1:]), log.handler(), buffer)
+			handler := log.handler()
+			if slices.Contains(words, "ranges") {
+				handler.Count = func(count int) uint64 { return uint64(count) }
+			}
+			e = mustNew(parseConfig(t, words[1:]), handler, buffer)
 		case "push":
-			e.Push(now(), number(t, words[1]), 0)
+			pos, count, _ := strings.Cut(words[1], "+")
+			e.Push(now(), number(t, pos), int(number(t, "0"+count)))
+		case "expect":
+			e.Expect(now(), number(t, words[1]))
+		case "gaps":
+			for gap := range e.Gaps(now()) {
+				lines = append(lines, fmt.Sprintf("  gap %d..%d age=%d", gap.First, gap.First+gap.Count-1, gap.Age.Milliseconds()))
+			}
 		case "advance":
 			e.Advance(now())
 		case "skipto":
@@ -86,6 +98,9 @@ func parseConfig(t *testing.T, settings []string) (config engine.Config) {
 			config.Join = true
 		case "max-jump":
 			config.MaxJump = number(t, value)
+		case "max-back":
+			config.MaxBack = number(t, value)
+		case "ranges": // which is the handler's
 		case "first":
 			config.First = number(t, value)
 		default:

@@ -26,7 +26,7 @@ var (
 
 var errConcurrentMaxJump = errors.New("engine: Config.MaxJump and MaxBack judge messages by their order of arrival, which a concurrent engine does not keep; use Reset or epochs")
 
-// BatchError says which messages of a batch were not taken, and why.
+// BatchError says which messages of a batch, or of the input of [InOrder], were not taken, and why.
 type BatchError[M any] struct {
 	NotTaken []M // may be part of the caller's slice
 	Err      error

@@ -1,6 +1,7 @@
 package engine_test
 
 import (
+	"fmt"
 	"math"
 	"math/rand/v2"
 	"runtime"
@@ -30,12 +31,29 @@ func TestBadConfigNamesTheField(t *testing.T) {
 		"Config.AdaptLate is":    {config: engine.Config{AdaptLate: math.NaN(), MaxWait: 1}},
 		"Config.Join":            {config: engine.Config{Join: true, First: 1}},
 		"Config.Strict":          {config: engine.Config{Strict: true, MaxJump: 1}},
+		"excludes MaxBack":       {config: engine.Config{Strict: true, MaxBack: 1}},
+		"Config.Reserve is -1":   {config: engine.Config{Reserve: -1}},
+		"from 0 to 16777216":     {config: engine.Config{Reserve: 1<<24 + 1}},
+		"excludes Handler.Count": {handler: engine.Handler[int]{SendRun: func(uint64, []engine.Entry[int]) {}, Count: countOf}},
 		"Handler.Send":           {buffer: newBuffer[int]("ring")},
 		"buffer is nil":          {handler: discard[int]()},
 		"buffer is not empty":    {handler: discard[int](), buffer: used},
 	} {
 		if _, err := engine.NewWithBuffer(tc.config, tc.handler, tc.buffer); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want an error with %q", err, want)
+		}
+	}
+}
+
+func TestEnginesRefuseSettingsThatTheyLack(t *testing.T) {
+	lagging, reserving := engine.Config{MaxBack: 1}, engine.KeyedConfig{Config: engine.Config{Reserve: 1}}
+	_, concurrent := engine.NewConcurrent(lagging, discard[int]())
+	_, concurrentKeyed := engine.NewConcurrentKeyed(engine.KeyedConfig{Config: lagging}, reportingTo(nil))
+	_, keyed := engine.NewKeyed(reserving, reportingTo(nil))
+	_, reservingKeys := engine.NewConcurrentKeyed(reserving, reportingTo(nil))
+	for i, err := range []error{concurrent, concurrentKeyed, keyed, reservingKeys} {
+		if want := []string{"MaxBack", "Config.Reserve"}[i/2]; !strings.Contains(fmt.Sprint(err), want) {
+			t.Errorf("case %d: got %v, want an error with %q", i, err, want)
 		}
 	}
 }
@@ -48,6 +66,8 @@ var changingCalls = map[string]func(*engine.Engine[int]){
 	"Reset":      func(e *engine.Engine[int]) { e.Reset(0, 9) },
 	"SetMaxWait": func(e *engine.Engine[int]) { _ = e.SetMaxWait(0, 9) },
 	"Gaps":       func(e *engine.Engine[int]) { e.Gaps(0) },
+	"AppendGaps": func(e *engine.Engine[int]) { e.AppendGaps(nil, 0) },
+	"Expect":     func(e *engine.Engine[int]) { e.Expect(0, 9) },
 	"Flush":      func(e *engine.Engine[int]) { e.Flush(0) },
 }
 

@@ -106,7 +106,7 @@ func (m *model) Expect(now engine.Time, end uint64) {
 		merged := 1 + slices.Index(spans, slices.Min(spans))
 		ends = slices.Delete(ends, merged, merged+1)
 	}
-	m.ends = append(ends, heldMessage{pos: end, arrived: m.now})
+	m.ends = slices.Concat(ends, []heldMessage{{pos: end, arrived: m.now}})
 }
 
 func (m *model) pendingEnds() []heldMessage {

@@ -104,6 +104,74 @@ func TestVersionOneFilesOpen(t *testing.T) {
 	})
 }
 
+// feedRig has something in each part of the appendix. Its values are their counts.
+func feedRig(t *testing.T, buffer string, note func(eventOfKey)) *engine.Keyed[int, int] {
+	t.Helper()
+	handler := reportingTo(note)
+	handler.Count = func(count int) uint64 { return uint64(count) }
+	k, err := engine.NewKeyedWithBuffer(engine.KeyedConfig{Config: engine.Config{MaxWait: 100 * time.Millisecond, MaxJump: 50}},
+		handler, func() engine.Buffer[int] { return newBuffer[int](buffer) })
+	if err != nil {
+		t.Fatal(err)
+	}
+	return k
+}
+
+func TestVersionTwoFileOpens(t *testing.T) {
+	file, err := os.ReadFile("testdata/keyed-v2.snapshot")
+	if err != nil {
+		t.Fatal(err)
+	}
+	k := feedRig(t, "ring", func(eventOfKey) {})
+	k.Push(0, 1, 0, 5)
+	k.Push(ms(10), 1, 8, 4)
+	k.Expect(ms(20), 1, 0, 20)
+	k.Expect(ms(30), 1, 0, 25)
+	k.Push(ms(40), 2, 1000, 500)
+	var written bytes.Buffer
+	if err := k.Snapshot(&written, fixtureTime, decimalCodec, decimalCodec); err != nil || !bytes.Equal(written.Bytes(), file) {
+		t.Errorf("got %x, %v", written.Bytes(), err)
+	}
+	onEveryBuffer(t, func(t *testing.T, buffer string) {
+		var got []eventOfKey
+		k := feedRig(t, buffer, func(e eventOfKey) { got = append(got, e) })
+		if err := k.Restore(bytes.NewReader(file), 0, decimalCodec, decimalCodec); err != nil {
+			t.Fatal(err)
+		}
+		k.Push(0, 2, 1500, 10)
+		k.Push(0, 2, 1510, 10)
+		for at, ok := k.Deadline(); ok; at, ok = k.Deadline() {
+			k.Advance(at)
+		}
+		want := `[1: skip 5..7 timeout 1: send 8 buffered waited=100 1: skip 12..19 timeout 1: skip 20..24 timeout ` +
+			`2: skip 0..999 timeout 2: send 1000 buffered waited=100 2: send 1500 buffered waited=80 2: send 1510 buffered waited=80]`
+		if fmt.Sprint(got) != want {
+			t.Errorf("got  %v\nwant %s", got, want)
+		}
+	})
+	k, err = engine.NewKeyed(engine.KeyedConfig{Config: engine.Config{MaxJump: 50}}, reportingTo(nil))
+	if err != nil {
+		t.Fatal(err)
+	}
+	if err := k.Restore(bytes.NewReader(file), 0, decimalCodec, decimalCodec); !strings.Contains(fmt.Sprint(err), "needs Handler.Count") {
+		t.Errorf("without a Count: got %v", err)
+	}
+}
+
+func TestVersionTwoIsWrittenOnlyWhereItIsNeeded(t *testing.T) {
+	onBothKinds(t, func(t *testing.T, keyed bool) {
+		for seed := range uint64(200) {
+			r, s := playedRig(seed, 300, keyed)
+			if s.setup.heartbeats > 0 {
+				r.flush(s.now)
+			}
+			if version := versionOf(r.snapshot(t, s.now)); (version == 2) != s.setup.ranges {
+				t.Fatalf("seed %d: version %d for %+v", seed, version, s.setup)
+			}
+		}
+	})
+}
+
 func spellRigEvents(events []rigEvent) (text string) {
 	for _, e := range events {
 		if e.key != "" {

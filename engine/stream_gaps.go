@@ -8,6 +8,7 @@ type gapList[T any] struct {
 	from     int // the gaps before it are the caller's
 	expected uint64
 	started  bool
+	oldest   Time // of the messages since the latest gap
 	now      Time
 	// addEntry is made once, because a function that is given to a Buffer goes to the heap.
 	addEntry func(uint64, Entry[T]) bool
@@ -21,13 +22,19 @@ func (s *stream[T]) appendGaps(sh *shared[T], gaps []Gap, now Time) []Gap {
 	switch {
 	case s.stored() == 0:
 	case sh.onRing:
-		s.view().Runs(sh.listRun)
+		for run := range s.view().Runs {
+			sh.listRun(run)
+		}
 	default:
 		if l.addEntry == nil {
-			l.addEntry = sh.listEntry
+			l.addEntry = func(pos uint64, entry Entry[T]) bool {
+				l.add(span{pos, sh.lastOf(pos, &entry.Value)}, entry.Arrived)
+				return true
+			}
 		}
 		s.extra.buffer.All()(l.addEntry)
 	}
+	l.closeGap()
 	for i := len(l.gaps) - 2; i >= l.from; i-- { // a message shows every gap below it
 		l.gaps[i].Age = max(l.gaps[i].Age, l.gaps[i+1].Age)
 	}
@@ -36,31 +43,31 @@ func (s *stream[T]) appendGaps(sh *shared[T], gaps []Gap, now Time) []Gap {
 	return gaps
 }
 
-func (sh *shared[T]) listRun(run ring.Run[T]) bool {
+func (sh *shared[T]) listRun(run ring.Run[T]) {
 	if sh.handler.Count == nil {
 		sh.gaps.add(span{run.First, run.First + uint64(len(run.Slots)-1)}, ring.Unstamp[Time](run.Oldest))
-		return true
+		return
 	}
 	for i := range run.Slots {
-		sh.listEntry(run.First+uint64(i), Entry[T]{Value: run.Slots[i].Value, Arrived: ring.Unstamp[Time](run.Slots[i].Stamp)})
+		pos, slot := run.First+uint64(i), &run.Slots[i]
+		sh.gaps.add(span{pos, sh.lastOf(pos, &slot.Value)}, ring.Unstamp[Time](slot.Stamp))
 	}
-	return true
-}
-
-func (sh *shared[T]) listEntry(pos uint64, entry Entry[T]) bool {
-	sh.gaps.add(span{pos, sh.lastOf(pos, &entry.Value)}, entry.Arrived)
-	return true
 }
 
 func (l *gapList[T]) add(held span, arrived Time) {
 	if held.first > l.expected && l.started {
+		l.closeGap()
 		l.gaps = append(l.gaps, Gap{First: l.expected, Count: held.first - l.expected})
 	}
-	l.expected, l.started = max(l.expected, held.last+1), true
+	l.expected, l.started, l.oldest = max(l.expected, held.last+1), true, min(l.oldest, arrived)
+}
+
+// closeGap gives the latest gap the age of the messages that follow it.
+func (l *gapList[T]) closeGap() {
 	if len(l.gaps) > l.from {
-		below := &l.gaps[len(l.gaps)-1]
-		below.Age = max(below.Age, l.now.Sub(arrived))
+		l.gaps[len(l.gaps)-1].Age = l.now.Sub(l.oldest)
 	}
+	l.oldest = never
 }
 
 // addEnds adds the gap after all that is held, and makes each gap as old as the first heartbeat that covered its start.

@@ -5,7 +5,7 @@
 #
 #   --old REV [--new REV]  compare two git revisions; --new defaults to the working tree
 #   --bench REGEXP         which benchmarks (default: Push and PushBatch, all but pion);
-#                          others are SendRun, Deadline, Scale, Pointers, Keyed, Concurrent, Latency and WorkerPool
+#                          others are SendRun, Deadline, Gaps, Burst, Scale, Pointers, Keyed, Concurrent, Latency, WorkerPool and InOrder
 #   --count N              runs of each (default: 10)
 #   --benchtime D          least time for each (default: 100ms)
 #   --out DIR              keep the raw results there
@@ -75,7 +75,7 @@ for ((run = 1; run <= count; run++)); do
 done
 
 out=$(cd "$out" && pwd)
-benchstat() { go -C "$root" tool benchstat -filter '.unit:(ns/msg OR p50-ns OR p99-ns OR p99.9-ns)' "$@"; }
+benchstat() { go -C "$root" tool benchstat -filter '.unit:(ns/msg OR ns/call OR longest-ns OR p50-ns OR p99-ns OR p99.9-ns)' "$@"; }
 if [[ -n $old ]]; then
 	benchstat "old=$out/old.txt" "new=$out/new.txt"
 else
