@@ -12,51 +12,46 @@ import (
 	"log"
 	"math"
 	"os"
-	"runtime"
 	"sync"
+	"sync/atomic"
 
 	"github.com/reseq/reseq/engine"
 )
 
+// window bounds the workers and the memory: at most so many lines are started and not yet printed.
+const window = 256
+
+type result = engine.Message[[sha256.Size]byte]
+
 func main() {
-	if err := hashLines(context.Background(), os.Stdin, os.Stdout, runtime.GOMAXPROCS(0)); err != nil {
+	if err := hashLines(os.Stdin, os.Stdout); err != nil {
 		log.Fatal(err)
 	}
 }
 
-type hash = [sha256.Size]byte
+func hashLines(in io.Reader, out io.Writer) error {
+	lines, buffered := bufio.NewScanner(in), bufio.NewWriter(out)
+	lines.Buffer(nil, math.MaxInt) // a line may be as long as memory allows
+	underWay, results := make(chan struct{}, window), make(chan result, window)
 
-func hashLines(ctx context.Context, in io.Reader, out io.Writer, workers int) error {
-	buffered := bufio.NewWriter(out)
-	// Strict loses nothing: a worker that gets too far ahead waits in Push.
-	results, err := engine.NewConcurrent(engine.Config{Capacity: 256, Strict: true},
-		engine.Handler[hash]{Send: func(s engine.Sent[hash]) { fmt.Fprintf(buffered, "%x\n", s.Value) }})
-	if err != nil {
-		return err
-	}
-
-	jobs := make(chan engine.Message[string])
-	var pool sync.WaitGroup
-	for range workers {
-		pool.Go(func() {
-			for job := range jobs {
-				// This fails only once ctx has ended, which Run reports.
-				_ = results.Push(ctx, job.Pos, sha256.Sum256([]byte(job.Value)))
-			}
-		})
-	}
-
-	readError := make(chan error, 1)
+	var failed atomic.Bool
 	go func() {
-		lines := bufio.NewScanner(in)
-		lines.Buffer(nil, math.MaxInt) // a line may be as long as memory allows
-		for pos := uint64(0); ctx.Err() == nil && lines.Scan(); pos++ {
-			jobs <- engine.Message[string]{Pos: pos, Value: lines.Text()}
+		var workers sync.WaitGroup
+		for pos := uint64(0); !failed.Load() && lines.Scan(); pos++ {
+			underWay <- struct{}{}
+			line := lines.Text()
+			workers.Go(func() { results <- result{Pos: pos, Value: sha256.Sum256([]byte(line))} })
 		}
-		close(jobs)
-		pool.Wait()
-		results.Close()
-		readError <- lines.Err()
+		workers.Wait()
+		close(results)
 	}()
-	return errors.Join(results.Run(ctx), buffered.Flush(), <-readError)
+
+	hashes, wait := engine.InOrderChan(context.Background(), results)
+	for hash := range hashes {
+		<-underWay
+		if _, err := fmt.Fprintf(buffered, "%x\n", hash); err != nil {
+			failed.Store(true) // the loop goes on until the workers have ended, and Flush reports the error
+		}
+	}
+	return errors.Join(wait(), lines.Err(), buffered.Flush())
 }
