@@ -1,97 +1,73 @@
-// Command udpfeeds merges redundant UDP feeds of one stream, and prints each
-// message once, in order. Stop it with Ctrl-C.
+// Command udpfeeds receives a MoldUDP64 session on redundant lines, asks a
+// resend server for what all of them have lost, and prints each message once,
+// in order. It stops at the end of the session, or on Ctrl-C.
 //
-//	go run ./examples/udpfeeds 127.0.0.1:7001 127.0.0.1:7002
+//	go run ./examples/udpfeeds -session DEMO -resend 127.0.0.1:7000 127.0.0.1:7001 127.0.0.1:7002
 //
-// A packet is the position of its first message, and then a word for each
-// message. Positions start at 0. To try it, in bash:
+// To try it, in bash. A packet is the session, the sequence number of its first
+// message, the count of messages, and each message after its length:
 //
-//	echo 2 c d > /dev/udp/127.0.0.1/7001
-//	echo 0 a b c > /dev/udp/127.0.0.1/7002
+//	head='DEMO      \0\0\0\0\0\0\0'
+//	printf "$head"'\1\0\2\0\1a\0\1b' > /dev/udp/127.0.0.1/7001 # 1 and 2 on line A
+//	printf "$head"'\2\0\2\0\1b\0\1c' > /dev/udp/127.0.0.1/7002 # 2 and 3 on line B
+//	printf "$head"'\6\0\0' > /dev/udp/127.0.0.1/7001           # a heartbeat: 4 and 5 are lost
+//
+// Read receiver.go first. It and resend.go decide, without a socket or a clock.
 package main
 
 import (
 	"context"
-	"errors"
+	"flag"
 	"fmt"
 	"log"
 	"net"
 	"os"
 	"os/signal"
-	"strconv"
-	"strings"
-	"sync"
 	"time"
-
-	"github.com/reseq/reseq/engine"
 )
 
 func main() {
-	if len(os.Args) < 2 {
-		log.Fatal("usage: udpfeeds ADDRESS...")
+	name := flag.String("session", "", "the session's `name`, of up to 10 bytes")
+	server := flag.String("resend", "", "the resend server's `address`")
+	var s settings
+	flag.Uint64Var(&s.first, "first", 1, "the first sequence `number` wanted")
+	flag.DurationVar(&s.askAfter, "ask-after", 5*time.Millisecond, "how long to wait for another line to fill a gap")
+	flag.DurationVar(&s.askAgainAfter, "ask-again-after", 100*time.Millisecond, "how long to wait for the resend server")
+	flag.DurationVar(&s.giveUpAfter, "give-up-after", 2*time.Second, "when to report a gap as lost, and go on")
+	flag.Parse()
+	if *name == "" || len(*name) > len(s.session) || *server == "" || flag.NArg() == 0 {
+		fmt.Fprintln(os.Stderr, "usage: udpfeeds -session NAME -resend ADDRESS [FLAG...] LINE_ADDRESS...")
+		flag.PrintDefaults()
+		os.Exit(2)
 	}
-	var feeds []net.PacketConn
-	for _, address := range os.Args[1:] {
-		feed, err := net.ListenPacket("udp", address)
-		if err != nil {
-			log.Fatal(err)
-		}
-		feeds = append(feeds, feed)
-	}
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
-	err := merge(ctx, feeds, engine.Config{MaxWait: 2 * time.Second}, engine.Handler[string]{
-		Send: func(s engine.Sent[string]) { fmt.Printf("%d %q\n", s.Pos, s.Value) },
-		Skip: func(s engine.Skipped) { log.Printf("lost on every feed: %d from position %d", s.Count, s.First) },
-	})
-	if stop(); err != nil {
+	s.session = sessionNamed(*name)
+	if err := run(s, *server, flag.Args()); err != nil {
 		log.Fatal(err)
 	}
 }
 
-// merge reads until ctx ends, and then delivers what it holds.
-func merge(ctx context.Context, feeds []net.PacketConn, config engine.Config, handler engine.Handler[string]) error {
-	stream, err := engine.NewConcurrent(config, handler)
-	if err != nil {
+func run(s settings, server string, lines []string) (err error) {
+	var n network
+	defer n.close()
+	if n.server, err = net.ResolveUDPAddr("udp", server); err != nil {
 		return err
 	}
-	var readers sync.WaitGroup
-	for _, feed := range feeds {
-		context.AfterFunc(ctx, func() { _ = feed.Close() })
-		readers.Go(func() {
-			if err := read(feed, stream); !errors.Is(err, net.ErrClosed) {
-				log.Printf("feed %s ended: %v", feed.LocalAddr(), err)
-			}
-		})
-	}
-	go func() {
-		readers.Wait()
-		stream.Close()
-	}()
-	return stream.Run(context.WithoutCancel(ctx))
-}
-
-func read(feed net.PacketConn, stream *engine.Concurrent[string]) error {
-	packet := make([]byte, 1<<16)
-	var batch []engine.Message[string]
-	for {
-		n, _, err := feed.ReadFrom(packet)
+	for _, address := range append([]string{":0"}, lines...) {
+		socket, err := listen(address)
 		if err != nil {
 			return err
 		}
-		if batch, err = parse(string(packet[:n]), batch[:0]); err != nil {
-			log.Printf("feed %s: ignoring a packet: %v", feed.LocalAddr(), err)
-		} else if err := stream.PushBatch(context.Background(), batch); err != nil {
-			return err
-		}
+		n.sockets = append(n.sockets, socket)
 	}
-}
-
-func parse(packet string, batch []engine.Message[string]) ([]engine.Message[string], error) {
-	first, words, _ := strings.Cut(packet, " ")
-	pos, err := strconv.ParseUint(first, 10, 63)
-	for word := range strings.FieldsSeq(words) {
-		batch = append(batch, engine.Message[string]{Pos: pos, Value: word})
-		pos++
+	r, err := newReceiver(s, output{
+		message: func(sequence uint64, message []byte) { fmt.Printf("%d %q\n", sequence, message) },
+		request: n.request,
+		log:     log.Default(),
+	})
+	if err != nil {
+		return err
 	}
-	return batch, err
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
+	defer stop()
+	return n.drive(ctx, r)
 }

@@ -1,0 +1,104 @@
+package main
+
+import (
+	"fmt"
+	"log"
+	"math"
+	"time"
+
+	"github.com/reseq/reseq/engine"
+)
+
+type settings struct {
+	session session
+	first   uint64
+
+	askAfter, askAgainAfter, giveUpAfter time.Duration
+}
+
+type output struct {
+	message func(sequence uint64, message []byte) // each once, in order
+	request func(header) error                    // to the resend server
+	log     *log.Logger
+}
+
+// receiver makes one stream of the packets of all lines, and of resends. One goroutine may use it.
+type receiver struct {
+	settings
+	out     output
+	stream  *engine.Engine[packet]
+	gaps    []engine.Gap // reused at each tick
+	resends *resends
+	end     uint64 // of the session, or the highest number until that is known
+}
+
+func newReceiver(s settings, out output) (r *receiver, err error) {
+	r = &receiver{settings: s, out: out, resends: newResends(s.askAfter, s.askAgainAfter), end: math.MaxUint64}
+	r.stream, err = engine.New(engine.Config{
+		First:    s.first,
+		MaxWait:  s.giveUpAfter,
+		Capacity: 1 << 16,        // packets
+		Reserve:  1 << 16,        // sequence numbers, so that the ring need not grow in a burst
+		MaxJump:  1 << 20,        // one wild number must not make all that follows late
+		MaxBack:  math.MaxUint64, // a session never restarts, so an old number is only a line that lags
+	}, engine.Handler[packet]{
+		Count: func(p packet) uint64 { return uint64(p.count) },
+		Send:  r.deliver,
+		Skip: func(s engine.Skipped) {
+			out.log.Printf("lost %d messages from %d on (%v)", s.Count, s.First, s.Reason)
+		},
+		Drop: func(d engine.Dropped[packet]) {
+			if d.Reason == engine.Stray { // the others are copies, or were reported as lost
+				out.log.Printf("ignoring a packet with the wild number %d", d.Pos)
+			}
+		},
+	})
+	return r, err
+}
+
+// take keeps data, unless it returns an error.
+func (r *receiver) take(now engine.Time, data []byte) error {
+	p, err := parsePacket(data)
+	switch {
+	case err != nil:
+		return err
+	case p.session != r.session:
+		return fmt.Errorf("it is of session %q", p.session)
+	case p.count == heartbeat:
+		r.stream.Expect(now, p.first)
+	case p.count == endOfSession:
+		r.stream.Expect(now, p.first)
+		r.end = p.first
+	default:
+		r.stream.Push(now, p.first, p)
+	}
+	return nil
+}
+
+func (r *receiver) deliver(s engine.Sent[packet]) {
+	for sequence, message := range s.Value.messages() {
+		if sequence >= s.Pos { // those before came in a packet that was cut differently
+			r.out.message(sequence, message)
+		}
+	}
+}
+
+// tick gives up on the gaps that are too old, and asks for the others.
+func (r *receiver) tick(now engine.Time) {
+	r.stream.Advance(now)
+	r.gaps = r.stream.AppendGaps(r.gaps[:0], now)
+	r.resends.askFor(now, r.gaps, func(first uint64, count uint16) {
+		if err := r.out.request(header{r.session, first, count}); err != nil {
+			r.out.log.Printf("cannot ask for a resend: %v", err)
+		}
+	})
+}
+
+// finished reports whether the session has ended, and all of it was delivered or reported as lost.
+func (r *receiver) finished() bool {
+	next, _ := r.stream.Next()
+	return next >= r.end
+}
+
+// flush delivers what is held, and reports the gaps.
+func (r *receiver) flush(now engine.Time) { r.stream.Flush(now) }
