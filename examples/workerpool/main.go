@@ -12,16 +12,20 @@ import (
 	"log"
 	"math"
 	"os"
+	"runtime"
 	"sync"
 	"sync/atomic"
 
 	"github.com/reseq/reseq/engine"
 )
 
-// window bounds the workers and the memory: at most so many lines are started and not yet printed.
+// window bounds the memory: at most so many lines are started and not yet printed.
 const window = 256
 
-type result = engine.Message[[sha256.Size]byte]
+type (
+	job    = engine.Message[string]
+	result = engine.Message[[sha256.Size]byte]
+)
 
 func main() {
 	if err := hashLines(os.Stdin, os.Stdout); err != nil {
@@ -32,16 +36,24 @@ func main() {
 func hashLines(in io.Reader, out io.Writer) error {
 	lines, buffered := bufio.NewScanner(in), bufio.NewWriter(out)
 	lines.Buffer(nil, math.MaxInt) // a line may be as long as memory allows
-	underWay, results := make(chan struct{}, window), make(chan result, window)
+	underWay := make(chan struct{}, window)
+	jobs, results := make(chan job, window), make(chan result, window)
 
+	var workers sync.WaitGroup
+	for range runtime.GOMAXPROCS(0) {
+		workers.Go(func() {
+			for j := range jobs {
+				results <- result{Pos: j.Pos, Value: sha256.Sum256([]byte(j.Value))}
+			}
+		})
+	}
 	var failed atomic.Bool
 	go func() {
-		var workers sync.WaitGroup
 		for pos := uint64(0); !failed.Load() && lines.Scan(); pos++ {
 			underWay <- struct{}{}
-			line := lines.Text()
-			workers.Go(func() { results <- result{Pos: pos, Value: sha256.Sum256([]byte(line))} })
+			jobs <- job{Pos: pos, Value: lines.Text()}
 		}
+		close(jobs)
 		workers.Wait()
 		close(results)
 	}()
