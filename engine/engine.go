@@ -146,7 +146,7 @@ func (e *Engine[T]) SkipTo(now Time, pos uint64) {
 // The call is ignored while joining, and where [Config].MaxJump would suspect a message at end.
 func (e *Engine[T]) Expect(now Time, end uint64) {
 	e.begin(now)
-	e.stream.expect(&e.shared, end, 0)
+	e.stream.expect(&e.shared, end)
 	e.end()
 }
 

@@ -29,7 +29,7 @@ func (in *intake[T]) BeforeLook() {}
 func (in *intake[T]) Take(now Time, messages []Message[T]) {
 	in.now = max(in.now, now)
 	if in.owner.expected.Load() != 0 {
-		in.stream.expect(&in.shared, in.owner.expected.Swap(0), 0)
+		in.stream.expect(&in.shared, in.owner.expected.Swap(0))
 	}
 	in.fresh += len(messages)
 	in.taken += uint64(len(messages))

@@ -23,9 +23,8 @@ type Keyed[K comparable, T any] struct {
 	keyHandler KeyedHandler[K, T]
 	limits     KeyedConfig // but for its Config, which is in shared
 	shared[T]
-	timers     timers.Set
-	heartbeats uint64 // so far, to order the deadlines of one instant
-	touched    uint64 // keeps the compiler from removing the loads that only fill the cache
+	timers  timers.Set
+	touched uint64 // keeps the compiler from removing the loads that only fill the cache
 
 	keysExpired, keysEvicted, crowded uint64
 }
@@ -221,8 +220,7 @@ func (k *Keyed[K, T]) expect(key K, epoch, end uint64) {
 	}
 	r.Value.lastSeen = k.now
 	k.keys.Use(r)
-	k.heartbeats++
-	if r.Value.stream.expect(&k.shared, end, k.heartbeats) {
+	if r.Value.stream.expect(&k.shared, end) {
 		k.watchEnds(r, number)
 		k.settle(r, number)
 	}

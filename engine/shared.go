@@ -30,6 +30,7 @@ type shared[T any] struct {
 	config        Config
 	timeout       time.Duration  // config.MaxWait, or what learner says
 	learner       *adapt.Learner // nil without AdaptLate
+	heartbeats    uint64         // that have opened a gap; while it is zero, no stream need look for an end
 	plain         bool           // no setting must see each message
 	listsArrivals bool           // as they come; otherwise a ring is scanned for them when needed
 	onRing        bool

@@ -90,9 +90,6 @@ func (k *Keyed[K, T]) Restore(r io.Reader, now Time, keys Codec[K], values Codec
 		k.keepGrace(r, number, saved.Grace)
 		r.Value.stream.resume(&k.shared, &saved.Stream)
 		k.watchEnds(r, number)
-		for _, end := range saved.Ends {
-			k.heartbeats = max(k.heartbeats, end.Serial)
-		}
 		if r.Value.stream.held() > 0 {
 			holding = append(holding, number)
 		} else {

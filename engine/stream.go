@@ -55,7 +55,8 @@ func (s *stream[T]) hold(pos uint64) *ring.Slot[T] {
 func (s *stream[T]) arrive(sh *shared[T], pos uint64, value *T, hasRoom bool) (dropped Reason) {
 	last := sh.lastOf(pos, value)
 	if sh.config.judgesJumps() && last != strayPos {
-		if s.isSuspect(sh, span{pos, last}) {
+		isNear := pos >= s.next && pos-s.next <= sh.config.MaxJump // the usual case, which needs no call
+		if !isNear && s.isSuspect(sh, span{pos, last}) {
 			return s.setAside(sh, span{pos, last}, value)
 		}
 		s.clearSuspects(sh)

@@ -14,10 +14,13 @@ import (
 
 // deadline returns the earliest one, of an Engine's stream.
 func (s *stream[T]) deadline(sh *shared[T]) (at Time, ok bool) {
-	if len(s.extra.ends) > 0 && s.endIsFirst(sh) {
+	switch {
+	case sh.held() == 0 && sh.heartbeats == 0 || sh.timeout == 0:
+		return 0, false
+	case sh.heartbeats == 0:
+	case s.endIsFirst(sh):
 		return after(s.extra.ends[0].At, sh.timeout), true
-	}
-	if sh.held() == 0 || sh.timeout == 0 {
+	case sh.held() == 0:
 		return 0, false
 	}
 	// If at most one message has been stored since the list was complete, a caller who asks after each push is spared every scan.
@@ -40,7 +43,7 @@ func (s *stream[T]) deadline(sh *shared[T]) (at Time, ok bool) {
 
 // expire fires the deadlines at or before limit. It returns a time that no other is before, even of a message held later.
 func (s *stream[T]) expire(sh *shared[T], limit Time) (wake Time) {
-	for ; len(s.extra.ends) > 0 && s.endHasDeadline(sh); s.fire(sh) {
+	for ; sh.heartbeats > 0 && s.endHasDeadline(sh); s.fire(sh) {
 		if wake, _ = s.deadline(sh); wake > limit {
 			return wake
 		}

@@ -11,8 +11,8 @@ import (
 
 type announced = snapshot.End
 
-// expect reports whether the end is new. The serial is the driver's.
-func (s *stream[T]) expect(sh *shared[T], end, serial uint64) bool {
+// expect reports whether the end is new.
+func (s *stream[T]) expect(sh *shared[T], end uint64) bool {
 	ends := s.pendingEnds()
 	last := len(ends) - 1
 	switch {
@@ -24,8 +24,12 @@ func (s *stream[T]) expect(sh *shared[T], end, serial uint64) bool {
 	case len(ends) == snapshot.MostEnds:
 		s.extra.ends = mergeNearest(ends)
 	}
-	x := s.extras(sh)
-	x.ends, sh.sleep = append(x.ends, announced{End: end, At: sh.now, Serial: serial}), 0
+	sh.heartbeats++
+	x, added := s.extras(sh), announced{End: end, At: sh.now}
+	if sh.isKeyed {
+		added.Serial = sh.heartbeats
+	}
+	x.ends, sh.sleep = append(x.ends, added), 0
 	return true
 }
 

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"math"
+	"time"
 
 	"github.com/reseq/reseq/engine/internal/history"
 )
@@ -22,7 +23,9 @@ func (s *stream[T]) remember(sh *shared[T], end uint64) {
 		} else {
 			since = s.heldSince(sh)
 		}
-		since = min(since, s.announcedSince(s.next))
+		if sh.heartbeats > 0 {
+			since = min(since, s.announcedSince(s.next))
+		}
 	}
 	if sh.learner != nil {
 		s.forgetOld(sh)
@@ -61,13 +64,16 @@ func (s *stream[T]) forgetOld(sh *shared[T]) {
 
 // learnFromTaken teaches how long ago a higher position or a heartbeat first showed that pos was missing.
 func (s *stream[T]) learnFromTaken(sh *shared[T], pos uint64) {
-	since := min(sh.now, s.announcedSince(pos))
+	var lateness time.Duration
 	if s.extra != nil {
-		if arrived, overtaken := s.extra.arrivals.FirstAbove(pos); overtaken {
-			since = min(since, arrived)
+		if since, overtaken := s.extra.arrivals.FirstAbove(pos); overtaken {
+			lateness = sh.now.Sub(since)
 		}
 	}
-	sh.learn(sh.now.Sub(since))
+	if sh.heartbeats > 0 {
+		lateness = max(lateness, sh.now.Sub(s.announcedSince(pos)))
+	}
+	sh.learn(lateness)
 }
 
 // learnFromLate passes over a message in no gap that is remembered or sampled: it may be no late one at all.

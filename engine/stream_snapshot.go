@@ -36,6 +36,9 @@ func (s *stream[T]) resume(sh *shared[T], saved *snapshot.Stream[T]) {
 	}
 	x.joining, x.restarted, x.oldNext, x.restartedAt = saved.Joining, saved.Restarted, saved.OldNext, saved.RestartedAt
 	x.ends, x.aside, x.suspects = append(x.ends, saved.Ends...), append(x.aside, saved.Aside...), append(x.suspects, saved.Suspects...)
+	for _, end := range x.ends {
+		sh.heartbeats = max(sh.heartbeats, end.Serial, 1)
+	}
 	if len(x.suspects) > 0 {
 		x.firstSuspect = span{x.suspects[0], x.suspects[0] + saved.SuspectWidth}
 	}

@@ -62,7 +62,7 @@ func (a *Additions) check(c *coder, next uint64, joining bool, suspects []uint64
 	c.require(len(a.Ends) <= MostEnds && (len(a.Ends) == 0 || !joining), "heartbeats do not fit the stream")
 	previous := End{End: next, At: math.MinInt64}
 	for _, end := range a.Ends {
-		c.require(end.End > previous.End && end.At >= previous.At, "heartbeats are not in order")
+		c.require(end.End > previous.End && end.At >= previous.At && end.Serial <= math.MaxInt64, "heartbeats are not in order")
 		previous = end
 	}
 }
