@@ -12,14 +12,15 @@ import (
 
 // These are the places where the engine's shortcuts could break a rule.
 var plantedBugs = map[string]struct{ file, correct, broken string }{
-	"a repeat overwrites its slot":          {"stream.go", "s.ring.Slot(pos).Stamp == 0", "(s.ring.Slot(pos).Stamp == 0 || BUG)"},
-	"a push does not look beside the ring":  {"engine.go", "pos < e.holdBelow &&", "(pos < e.holdBelow || BUG && e.holdBelow != 0) &&"},
-	"the earliest time marks a slot free":   {"engine.go", "e.now == earliest {", "e.now == earliest && !BUG {"},
-	"a key holds beyond its capacity":       {"keyed.go", "s.stored() < k.config.Capacity", "(s.stored() < k.config.Capacity || BUG)"},
-	"a deadline sleeps while messages wait": {"engine.go", "e.stream.stored() == 0 {\n\t\twake", "e.stream.stored() == 0 || BUG {\n\t\twake"},
-	"an incomplete list is added to":        {"stream_deadline.go", "sh.stored-list.Seen <= 1", "sh.stored-list.Seen <= 1 || BUG && !sh.listsArrivals"},
-	"a push leaves its key the quietest":    {"keyed.go", "\tk.keys.Use(r)\n", "\tif !BUG {\nk.keys.Use(r)\n}\n"},
-	"a key passes position 0 while joining": {"keyed.go", "pos != 0 &&", "(pos != 0 || BUG) &&"},
+	"a repeat overwrites its slot":              {"stream.go", "s.ring.Slot(pos).Stamp == 0", "(s.ring.Slot(pos).Stamp == 0 || BUG)"},
+	"a push does not look beside the ring":      {"engine.go", "pos < e.holdBelow &&", "(pos < e.holdBelow || BUG && e.holdBelow != 0) &&"},
+	"the earliest time marks a slot free":       {"engine.go", "e.now == earliest {", "e.now == earliest && !BUG {"},
+	"a key holds beyond its capacity":           {"keyed.go", "s.stored() < k.config.Capacity", "(s.stored() < k.config.Capacity || BUG)"},
+	"a deadline sleeps while messages wait":     {"engine.go", "e.stream.stored() == 0 {\n\t\twake", "e.stream.stored() == 0 || BUG {\n\t\twake"},
+	"an incomplete list is added to":            {"stream_deadline.go", "sh.stored-list.Seen <= 1", "sh.stored-list.Seen <= 1 || BUG && !sh.listsArrivals"},
+	"a push leaves its key the quietest":        {"keyed.go", "k.keys.Use(r)\n\ts :=", "if !BUG {\nk.keys.Use(r)\n}\ns :="},
+	"a deadline sleeps while a heartbeat waits": {"stream_expect.go", "added), 0", "added), map[bool]Time{true: sh.sleep}[BUG]"},
+	"a key passes position 0 while joining":     {"keyed.go", "pos != 0 &&", "(pos != 0 || BUG) &&"},
 }
 
 func TestModelCatchesEachPlantedBug(t *testing.T) {

@@ -14,9 +14,9 @@ import (
 )
 
 func TestEngineAgreesWithModel(t *testing.T) {
-	for seed := range uint64(1400) {
+	for seed := range uint64(3000) {
 		length := 600
-		if seed%80 == 0 {
+		if seed%160 == 0 {
 			length = 30_000 // enough skips for the history to forget some
 		}
 		if err := checkAgainstModel(randomChoices(seed, length)); err != nil {
@@ -77,6 +77,9 @@ func (c *choices) config() engine.Config {
 	if !config.Strict {
 		config.MaxJump, config.Join = pick[uint64](c, 0, 0, 0, 2, 30, 1000), c.below(4) == 0
 		config.MaxBack = pick[uint64](c, 0, 0, 0, 0, 0, 0, 0, 0, 3, 200)
+	}
+	if c.below(4) == 0 { // only then may a push take its shortcuts
+		config.MaxBytes, config.MaxJump, config.MaxBack = 0, 0, 0
 	}
 	if config.Join {
 		config.First = 0
@@ -190,7 +193,7 @@ func observe(s subject, log *recorder, call call, askDeadline bool) (o outcome) 
 }
 
 func checkAgainstModel(c *choices) error {
-	config, depth := c.config(), pick(c, 3, 8, 70, 256)
+	config, depth := c.config(), pick(c, 2, 3, 8, 70, 256)
 	now := pick[engine.Time](c, 0, -100, math.MinInt64, math.MaxInt64-300)
 	config.Reserve = pick(c, 0, 0, 0, 0, 0, 1, 20, 300)
 	m, heartbeats := newModel(config, c.ranges()), c.heartbeats()
