@@ -9,11 +9,11 @@ linters:
       exclude-functions: [fmt.Fprintf, fmt.Fprintln]
     depguard:
       # Imports point one way: cmd, internal, bench, scenarios, engine, ringbuf; and adapters, engine.
-      # Below them all are internal/ring and internal/heap, which Go lets them share only from there.
+      # Below them all are internal/ring, internal/heap and internal/extra, which Go lets them share only from there.
       rules:
         leaves:
           list-mode: strict
-          files: ["**/internal/ring/*.go", "**/internal/heap/*.go"]
+          files: ["**/internal/ring/*.go", "**/internal/heap/*.go", "**/internal/extra/*.go"]
           allow: [$gostd]
         ringbuf:
           list-mode: strict
@@ -41,7 +41,7 @@ linters:
         below-internal:
           files: ["**/engine/**", "**/adapters/**", "**/scenarios/**", "**/bench/**"]
           list-mode: lax
-          allow: [github.com/reseq/reseq/internal/heap, github.com/reseq/reseq/internal/ring]
+          allow: [github.com/reseq/reseq/internal/extra, github.com/reseq/reseq/internal/heap, github.com/reseq/reseq/internal/ring]
           deny:
             - { pkg: github.com/reseq/reseq/internal, desc: imports point one way }
   exclusions:

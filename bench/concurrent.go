@@ -22,7 +22,8 @@ const (
 //
 // It keeps the source's order of arrival and nothing else. Repeats are left out
 // and gaps closed up, because what would be lost then depends on the scheduler,
-// and the output could not be verified.
+// and the output could not be verified. A range counts as one position, and
+// heartbeats are left out.
 type ConcurrentTrial struct {
 	name   string
 	input  []message

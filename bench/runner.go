@@ -51,13 +51,13 @@ func engineContenders[V Value](buffers []Buffer[V], batched bool) (contenders []
 	for _, buffer := range buffers {
 		contenders = append(contenders, contender{buffer.Name, func(w *workload) runner {
 			if w.source.Keyed {
-				return &keyedRunner[V]{workload: w, newBuffer: buffer.New}
+				return withHeartbeats(w, &keyedRunner[V]{workload: w, newBuffer: buffer.New})
 			}
 			r := &engineRunner[V]{workload: w, buffer: buffer.New()}
 			if batched {
 				return &batchRunner[V]{engineRunner: r}
 			}
-			return r
+			return withHeartbeats(w, r)
 		}})
 	}
 	return contenders
@@ -73,7 +73,7 @@ type engineRunner[V Value] struct {
 func (r *engineRunner[V]) start() (err error) {
 	r.sent = checksum{}
 	sent := &r.sent
-	handler := engine.Handler[V]{Send: func(s engine.Sent[V]) { sent.add(s.Pos, s.Value[0]) }, Size: scenarios.Size[V]}
+	handler := engine.Handler[V]{Send: func(s engine.Sent[V]) { sent.add(s.Pos, s.Value[0]) }, Size: scenarios.Size[V], Count: countOf[V](r.workload)}
 	r.engine, err = engine.NewWithBuffer(r.workload.source.Config.Config, handler, r.buffer)
 	return err
 }
@@ -86,6 +86,8 @@ func (r *engineRunner[V]) feed(from, to int) {
 		e.Push(times[i], m.Pos, value)
 	}
 }
+
+func (r *engineRunner[V]) expect(now engine.Time, _, _ uint32, end uint64) { r.engine.Expect(now, end) }
 
 func (r *engineRunner[V]) finish() bool {
 	drain(r.engine)

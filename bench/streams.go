@@ -22,6 +22,7 @@ func (r *keyedRunner[V]) start() (err error) {
 	r.engine, err = engine.NewKeyedWithBuffer(config, engine.KeyedHandler[uint32, V]{
 		Send:   func(_ uint32, s engine.Sent[V]) { sent.add(s.Pos, s.Value[0]) },
 		Size:   scenarios.Size[V],
+		Count:  countOf[V](r.workload),
 		Remove: func(key uint32, last engine.Removed) { removed[key] = last },
 		First: func(key uint32, epoch uint64) (uint64, bool) {
 			last := removed[key]
@@ -43,13 +44,17 @@ func (r *keyedRunner[V]) feed(from, to int) {
 	}
 }
 
+func (r *keyedRunner[V]) expect(now engine.Time, key, epoch uint32, end uint64) {
+	r.engine.Expect(now, key, uint64(epoch), end)
+}
+
 func (r *keyedRunner[V]) finish() bool {
 	r.engine.Advance(math.MaxInt64)
 	r.engine.Flush(math.MaxInt64)
 	return r.sent == r.workload.sends
 }
 
-// rankedRunner is the yardstick for keys, joins and restarts: a map and a counter
+// rankedRunner is the yardstick for keys, joins, restarts and ranges: a map and a counter
 // for each key. Hindsight has renumbered its input, so it meets no gap or restart.
 // Keys then interleave in another way, so only the checksum's plain sum is compared.
 type rankedRunner[V Value] struct {

@@ -37,6 +37,9 @@ func runSuite[V Value](b *testing.B, buffers []Buffer[V], batched bool, sources 
 			if batched && source.Keyed {
 				b.Skip("BenchmarkKeyed has the batches of keys")
 			}
+			if batched && source.Counted {
+				b.Skip("batches of ranges and heartbeats are not measured")
+			}
 			buffers := append(slices.Clip(buffers), ringByInterface[V]())
 			forPeers := lazyWorkload(source, buffers, false)
 			forEngines := forPeers

@@ -25,9 +25,14 @@ type workload struct {
 	input   []message
 	times   []engine.Time // of arrival
 	streams []stream      // only of a keyed source
-	result  scenarios.Result
-	sends   checksum
-	gaps    []givenUp
+	// Only of a Counted source.
+	counts     []uint64
+	hasRanges  bool
+	heartbeats []heartbeat
+
+	result scenarios.Result
+	sends  checksum
+	gaps   []givenUp
 	// Under Strict, the payloads that were dropped.
 	dropped map[uint64]bool
 	// Unless the source is plain, each sent payload's place among those of its key.
@@ -47,7 +52,11 @@ type stream struct {
 
 // isPlain reports whether one counter, told where to skip, can follow the source.
 func (w *workload) isPlain() bool {
-	return !w.source.Keyed && !w.source.Config.Join && w.source.Config.MaxJump == 0
+	return !w.source.Keyed && !w.source.Config.Join && !w.source.Counted && !w.watchesJumps()
+}
+
+func (w *workload) watchesJumps() bool {
+	return w.source.Config.MaxJump != 0 || w.source.Config.MaxBack != 0
 }
 
 // givenUp is a gap that the engine skipped, once it had been pushed so much input.
@@ -67,11 +76,19 @@ func (c *checksum) add(pos, payload uint64) {
 func pregenerate(source *scenarios.Source) (w workload, err error) {
 	w.source = source
 	for m := range source.Messages {
-		if n := len(w.input); n == maxMessages {
+		if n := len(w.input); n+len(w.heartbeats) == maxMessages {
 			return w, errors.New("more than 100 million messages do not fit a comparison; use --messages")
 		} else if n == cap(w.input) { // append alone would copy far more often
 			more := min(3*n, maxMessages-n)
 			w.input, w.times = slices.Grow(w.input, more), slices.Grow(w.times, more)
+		}
+		if source.Counted {
+			if m.Count == 0 {
+				w.heartbeats = append(w.heartbeats, heartbeat{len(w.input), m})
+				continue
+			}
+			m.Payload = indexedPayload(len(w.input), m)
+			w.counts, w.hasRanges = append(w.counts, m.Count), w.hasRanges || m.Count > 1
 		}
 		w.input, w.times = append(w.input, message{Pos: m.Pos, Value: Word{m.Payload}}), append(w.times, m.Arrival)
 		if source.Keyed {
@@ -190,9 +207,20 @@ func (w *workload) messages(batched bool) iter.Seq[scenarios.Message] {
 	}
 	return func(yield func(scenarios.Message) bool) {
 		var sorted []message
-		end := 0
+		end, heartbeats := 0, w.heartbeats
+		yieldHeartbeats := func() bool {
+			for ; len(heartbeats) > 0 && heartbeats[0].pushed == end; heartbeats = heartbeats[1:] {
+				if !yield(heartbeats[0].Message) {
+					return false
+				}
+			}
+			return true
+		}
+		if !yieldHeartbeats() {
+			return
+		}
 		for batch := range slices.Chunk(w.input, size) {
-			if end += len(batch); batched && w.source.Config.MaxJump == 0 {
+			if end += len(batch); batched && !w.watchesJumps() {
 				sorted = append(sorted[:0], batch...)
 				slices.SortStableFunc(sorted, func(a, b message) int { return cmp.Compare(a.Pos, b.Pos) })
 				batch = sorted
@@ -202,9 +230,15 @@ func (w *workload) messages(batched bool) iter.Seq[scenarios.Message] {
 				if w.source.Keyed { // and so not batched
 					msg.Key, msg.Epoch, msg.First = w.streams[end-1].key, w.streams[end-1].epoch, w.streams[end-1].first
 				}
+				if w.source.Counted { // nor is this
+					msg.Count = w.counts[end-1]
+				}
 				if !yield(msg) {
 					return
 				}
+			}
+			if !yieldHeartbeats() {
+				return
 			}
 		}
 	}

@@ -20,6 +20,8 @@ type audit struct {
 	now     engine.Time
 	message Message // being pushed
 	keys    []keyAudit
+	// In a Counted source, the messages that the engine has not handed back, by payload.
+	ranges map[uint64]stretch
 
 	pushed, answered int64
 	waits            *hdrhistogram.Histogram
@@ -37,28 +39,64 @@ type keyAudit struct {
 func newAudit(source *Source, observe func(Event) error) *audit {
 	a := &audit{source: source, observe: observe, now: math.MinInt64, waits: hdrhistogram.New(1, longestRecorded, 3)}
 	a.keys = []keyAudit{{next: source.Config.First, started: !source.Config.Join}}
+	if source.Counted {
+		a.ranges = map[uint64]stretch{}
+	}
 	return a
 }
 
 func (a *audit) held() int64 { return a.pushed - a.answered }
 
+// countOf returns the engine's Handler.Count. A value has no room for its count, so the audit keeps it.
+func countOf[V Value](a *audit) func(V) uint64 {
+	if a.ranges == nil {
+		return nil
+	}
+	return func(value V) uint64 { return a.ranges[value[0]].count }
+}
+
+// offer comes before a push.
+func (a *audit) offer(m Message) {
+	a.message = m
+	if a.ranges == nil {
+		return
+	}
+	if _, isHeld := a.ranges[m.Payload]; isHeld && a.err == nil {
+		a.err = fmt.Errorf("two messages have the payload %d; in a Counted source each needs its own", m.Payload)
+	}
+	a.ranges[m.Payload] = stretch{m.Pos, m.Count}
+}
+
+// handBack returns how many positions a message covers from pos on, which must be one of its own.
+func (a *audit) handBack(pos, payload uint64) uint64 {
+	a.answered++
+	if a.ranges == nil {
+		return 1
+	}
+	r := a.ranges[payload]
+	delete(a.ranges, payload)
+	if pos < r.pos || pos-r.pos >= r.count {
+		a.fail(fmt.Sprintf("position %d came with a message that does not cover it, or was handed back before", pos))
+	}
+	return r.count - (pos - r.pos)
+}
+
 func (a *audit) push() {
 	a.pushed++
-	a.emit(Event{Kind: Push, Key: a.message.Key, Pos: a.message.Pos, Count: 1, Payload: a.message.Payload})
+	a.emit(Event{Kind: Push, Key: a.message.Key, Pos: a.message.Pos, Count: a.source.Covers(a.message), Payload: a.message.Payload})
 }
 
 func (a *audit) send(key uint32, pos, payload uint64, waited time.Duration, reason engine.Reason) {
-	a.answered++
-	a.pass(key, pos, 1)
+	count := a.handBack(pos, payload)
+	a.pass(key, pos, count)
 	if err := a.waits.RecordValue(min(int64(waited), longestRecorded)); err != nil {
 		a.fail(fmt.Sprintf("position %d waited %v", pos, waited))
 	}
-	a.emit(Event{Kind: Send, Key: key, Pos: pos, Count: 1, Payload: payload, Waited: waited, Reason: reason})
+	a.emit(Event{Kind: Send, Key: key, Pos: pos, Count: count, Payload: payload, Waited: waited, Reason: reason})
 }
 
 func (a *audit) drop(key uint32, pos, payload uint64, reason engine.Reason) {
-	a.answered++
-	a.emit(Event{Kind: Drop, Key: key, Pos: pos, Count: 1, Payload: payload, Reason: reason})
+	a.emit(Event{Kind: Drop, Key: key, Pos: pos, Count: a.handBack(pos, payload), Payload: payload, Reason: reason})
 }
 
 func (a *audit) skip(key uint32, s engine.Skipped) {

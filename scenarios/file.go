@@ -26,19 +26,22 @@ const (
 type scenarioFile struct {
 	Description string `toml:"description"`
 	phaseKeys
-	Seed         *seed       `toml:"seed"`
-	Stride       count       `toml:"stride"`
-	Reverse      count       `toml:"reverse"`
-	Feeds        count       `toml:"feeds"`
-	FeedLag      span        `toml:"feed_lag"`
-	RepeatPhases bool        `toml:"repeat_phases"`
-	Phases       []phaseKeys `toml:"phase"`
-	Keys         count       `toml:"keys"`
-	RestartEvery count       `toml:"restart_every"`
-	Epochs       bool        `toml:"epochs"`
-	Wrap         count       `toml:"wrap"`
-	Size         count       `toml:"size"`
-	Settings     settings    `toml:"settings"`
+	Seed           *seed       `toml:"seed"`
+	Stride         count       `toml:"stride"`
+	Reverse        count       `toml:"reverse"`
+	Feeds          count       `toml:"feeds"`
+	FeedLag        span        `toml:"feed_lag"`
+	RepeatPhases   bool        `toml:"repeat_phases"`
+	Phases         []phaseKeys `toml:"phase"`
+	Keys           count       `toml:"keys"`
+	RestartEvery   count       `toml:"restart_every"`
+	Epochs         bool        `toml:"epochs"`
+	Wrap           count       `toml:"wrap"`
+	Size           count       `toml:"size"`
+	Range          count       `toml:"range"`
+	Recut          bool        `toml:"recut"`
+	HeartbeatEvery count       `toml:"heartbeat_every"`
+	Settings       settings    `toml:"settings"`
 }
 
 // phaseKeys may stand at the top of the file, and again in each phase.
@@ -52,7 +55,7 @@ type phaseKeys struct {
 	Duplicates *share      `toml:"duplicates"`
 }
 
-func openScenario(r io.Reader, options Options) (*Source, error) {
+func openScenario(r io.Reader, options allOptions) (*Source, error) {
 	text, err := io.ReadAll(io.LimitReader(trace.Decode(r), maxFileBytes+1))
 	if err != nil {
 		return nil, err
@@ -71,8 +74,8 @@ func openScenario(r io.Reader, options Options) (*Source, error) {
 	return source, atKeyLine(err, text)
 }
 
-func (f scenarioFile) source(o Options) (*Source, error) {
-	s, err := f.scenario(o)
+func (f scenarioFile) source(o allOptions) (*Source, error) {
+	s, err := f.scenario(o.Options)
 	if err != nil {
 		return nil, err
 	}
@@ -80,11 +83,12 @@ func (f scenarioFile) source(o Options) (*Source, error) {
 		Description: printable(strings.Join(strings.Fields(f.Description), " ")),
 		Keys:        s.keyNames(),
 		Keyed:       s.keys > 1 || s.tellsEpochs,
+		Counted:     s.isCounted(),
 	}
-	if o.Position+o.Arrival+o.Origin+o.Key+o.Epoch+o.Size+o.Partition+o.Worker+o.TimeUnit+o.DecimalMark != "" || o.Order != nil {
+	if o.Position+o.Arrival+o.Origin+o.Key+o.Epoch+o.Size+o.Partition+o.Worker+o.TimeUnit+o.DecimalMark+o.extra.Count+o.extra.Last != "" || o.Order != nil {
 		source.Notes = append(source.Notes, "a scenario has no columns to name")
 	}
-	return source, cmp.Or(f.Settings.applyTo(source), o.configure(source), numbering{s.wrap, o.First}.applyToScenario(s, source))
+	return source, cmp.Or(f.Settings.applyTo(source), o.configure(source), numbering{wrap: s.wrap, first: o.First}.applyToScenario(s, source))
 }
 
 func atTOMLLine(err error, text string) error {
@@ -140,6 +144,7 @@ func (f scenarioFile) scenario(o Options) (*scenario, error) {
 		sender: sender{
 			keys: cmp.Or(f.Keys.n, 1), stride: cmp.Or(f.Stride.n, 1), restartEvery: f.RestartEvery.n, tellsEpochs: f.Epochs,
 			wrap: int(f.Wrap.n), size: cmp.Or(f.Size.n, defaultSize),
+			meanRange: cmp.Or(f.Range.n, 1), recuts: f.Recut, heartbeatEvery: f.HeartbeatEvery.n,
 		},
 		reverse: cmp.Or(f.Reverse.n, 1),
 		feeds:   cmp.Or(f.Feeds.n, 1),

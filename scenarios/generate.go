@@ -58,6 +58,16 @@ func (s *scenario) checkLimits() error {
 		return &keyError{key: "size", cause: "`size` is 128 MiB or more"}
 	case messages*float64(s.stride) >= math.MaxUint64:
 		return &keyError{key: "stride", cause: "`messages` times `stride` passes the highest position, 2^64-2"}
+	case s.meanRange > 1 && s.stride > 1:
+		return &keyError{key: "range", cause: "`range` leaves no room between messages, so it excludes `stride`"}
+	case messages*2*float64(s.meanRange) >= math.MaxUint64:
+		return &keyError{key: "range", cause: "`messages` times twice `range` passes the highest position, 2^64-2"}
+	case s.wrap != 0 && s.meanRange > 1<<s.wrap/8:
+		return &keyError{key: "range", cause: "`range` is more than an eighth of the counter that wraps, so it could not be unwrapped"}
+	case s.recuts && (s.meanRange == 1 || s.feeds == 1):
+		return &keyError{key: "recut", cause: "`recut` needs `range` and `feeds` of 2 or more"}
+	case s.isCounted() && feeds*min(messages, float64(s.keys)) > maxInFlight:
+		return &keyError{key: "keys", cause: "with ranges or heartbeats, `keys` times `feeds` may be 20 million at most"}
 	case messages*longestPeriod+fixedDelay+longestTail*noise >= math.MaxInt64:
 		return &keyError{key: "period", cause: "the scenario could last more than 292 years; lower `messages`, `period` or `noise`"}
 	case feeds*min(messages, (noise+fixedDelay)/shortestPeriod) > maxInFlight:
@@ -69,47 +79,68 @@ func (s *scenario) checkLimits() error {
 // arrivals holds only the messages that are under way, however many there are in all.
 func (s *scenario) arrivals(yield func(Message) bool) {
 	var (
-		random   = rand.New(rand.NewPCG(s.seed, 0))
-		underWay arrivalQueue
-		inBurst  = make([]bool, s.feeds)
+		n        = &network{scenario: s, random: rand.New(rand.NewPCG(s.seed, 0)), inBurst: make([]bool, s.feeds)}
+		packer   = newPacker(n)
 		counters = make([]counter, s.keys)
-		serial   int64
-		origin   engine.Time
 		current  = 0
 		left     = s.phases[0].messages
 	)
-	deliverUntil := func(limit engine.Time) bool {
-		for len(underWay) > 0 && underWay[0].Arrival <= limit {
-			if !yield(underWay.pop()) {
-				return false
-			}
-		}
-		return true
-	}
 	for i := range s.messages {
 		if left == 0 {
 			current = (current + 1) % len(s.phases)
 			left = s.phases[current].messages
 		}
 		left--
-		p := &s.phases[current]
+		n.phase = &s.phases[current]
 		// Each waits twice as long as the rest of its block takes to be sent, which reverses the block.
-		departure := origin.Add(2 * time.Duration(s.reverse-1-i%s.reverse) * p.period.Duration)
-		m := s.number(i, counters, random)
-		for feed := range inBurst {
-			for range p.copies(random, &inBurst[feed]) {
-				serial++
-				m.Origin, m.Arrival = origin, departure.Add(time.Duration(feed)*s.feedLag+p.delay(random))
-				m.Payload = payload(serial, s.sizeOf(random.Uint64()))
-				underWay.push(m)
+		departure := n.origin.Add(2 * time.Duration(s.reverse-1-i%s.reverse) * n.phase.period.Duration)
+		m := s.number(i, counters, n.random)
+		if s.isCounted() {
+			packer.send(m, departure)
+			if i == s.messages-1 || s.restartsAfter(i) {
+				packer.closeKeys(departure)
+			}
+		} else {
+			for feed := range n.inBurst {
+				n.carry(m, feed, departure)
 			}
 		}
-		origin = origin.Add(p.period.Duration)
-		if !deliverUntil(origin) {
+		n.origin = n.origin.Add(n.phase.period.Duration)
+		if !n.deliverUntil(n.origin, yield) {
 			return
 		}
 	}
-	deliverUntil(math.MaxInt64)
+	n.deliverUntil(math.MaxInt64, yield)
+}
+
+// network is one run of a scenario.
+type network struct {
+	*scenario
+	phase    *phase
+	origin   engine.Time // of what is being sent
+	random   *rand.Rand
+	inBurst  []bool // for each feed
+	serial   int64
+	underWay arrivalQueue
+}
+
+// carry loses, repeats and delays a message on one feed.
+func (n *network) carry(m Message, feed int, departure engine.Time) {
+	for range n.phase.copies(n.random, &n.inBurst[feed]) {
+		n.serial++
+		m.Origin, m.Arrival = n.origin, departure.Add(time.Duration(feed)*n.feedLag+n.phase.delay(n.random))
+		m.Payload = payload(n.serial, n.sizeOf(n.random.Uint64()))
+		n.underWay.push(m)
+	}
+}
+
+func (n *network) deliverUntil(limit engine.Time, yield func(Message) bool) bool {
+	for len(n.underWay) > 0 && n.underWay[0].Arrival <= limit {
+		if !yield(n.underWay.pop()) {
+			return false
+		}
+	}
+	return true
 }
 
 // copies returns how many times one feed delivers a message.

@@ -15,8 +15,9 @@ const minWrap, maxWrap = 8, 32
 // numbering does what a program does in front of the engine: it unwraps
 // counters, and knows where each stream starts.
 type numbering struct {
-	wrap  int     // bits, or zero
-	first *uint64 // nil for each stream's lowest
+	wrap  int       // bits, or zero
+	first *uint64   // nil for each stream's lowest
+	fades []silence // in order of their rows
 }
 
 // stream is one key from one change of epoch to the next.
@@ -24,37 +25,54 @@ type stream struct {
 	number    int
 	epoch     uint32
 	start     uint64 // first, unwrapped
-	highest   uint64
+	highest   stretch
+	latest    uint64 // unwrapped
 	unwrapper *engine.Unwrapper
 }
 
+// stretch is the positions that a message covers.
+type stretch struct{ pos, count uint64 }
+
 // streams yields the messages, unwrapped, each with its stream. Like the
-// engine, it counts a straggler of the previous epoch with that epoch's stream.
-func (n numbering) streams(messages iter.Seq[Message], config engine.KeyedConfig) iter.Seq2[Message, *stream] {
+// engine, it counts a straggler of the previous epoch with that epoch's stream,
+// and lets no heartbeat change the epoch.
+func (n numbering) streams(messages iter.Seq[Message], source Source) iter.Seq2[Message, *stream] {
 	type keyState struct {
 		current, previous *stream
+		announced         *stream // by heartbeats alone
 		changedAt         engine.Time
 	}
-	grace := cmp.Or(config.EpochGrace, config.MaxWait)
+	grace := cmp.Or(source.Config.EpochGrace, source.Config.MaxWait)
 	return func(yield func(Message, *stream) bool) {
 		var keys []keyState
-		count, now := 0, engine.Time(math.MinInt64)
+		count, row, fades, now := 0, 0, n.fades, engine.Time(math.MinInt64)
 		for m := range messages {
 			now = max(now, m.Arrival)
 			key := grownTo(&keys, int(m.Key))
-			s := key.current
+			s, isHeartbeat := key.current, source.Covers(m) == 0
 			switch {
 			case s != nil && s.epoch == m.Epoch:
-			case key.previous != nil && key.previous.epoch == m.Epoch && grace > 0 && now.Sub(key.changedAt) <= grace:
+			case key.previous != nil && key.previous.epoch == m.Epoch && (isHeartbeat || grace > 0 && now.Sub(key.changedAt) <= grace):
 				s = key.previous
 			default:
-				s = n.newStream(count, m.Epoch)
-				*key = keyState{s, key.current, now}
-				count++
+				if key.announced == nil || key.announced.epoch != m.Epoch {
+					key.announced = n.newStream(count, m.Epoch)
+					count++
+				}
+				s = key.announced
+				if !isHeartbeat {
+					*key = keyState{current: s, previous: key.current, changedAt: now}
+				}
+			}
+			if len(fades) > 0 && fades[0].row == row {
+				s.unwrapper.Resume(s.latest + fades[0].step)
+				fades = fades[1:]
 			}
 			if n.wrap != 0 {
 				m.Pos = s.unwrapper.Position(uint32(m.Pos))
+				s.latest = m.Pos
 			}
+			row++
 			if !yield(m, s) {
 				return
 			}
@@ -76,7 +94,7 @@ func (n numbering) newStream(number int, epoch uint32) *stream {
 
 // applyToScenario needs no look ahead, because a simulated sender starts at 0.
 func (n numbering) applyToScenario(simulated *scenario, source *Source) error {
-	isPlain, config := n.first == nil && n.wrap == 0, source.Config
+	isPlain, opened := n.first == nil && n.wrap == 0, *source
 	n.first = cmp.Or(n.first, new(uint64))
 	source.Reseed = func(step uint64) iter.Seq[Message] {
 		reseeded := *simulated
@@ -84,7 +102,7 @@ func (n numbering) applyToScenario(simulated *scenario, source *Source) error {
 			return reseeded.arrivals
 		}
 		return func(yield func(Message) bool) {
-			for m, s := range n.streams(reseeded.arrivals, config) {
+			for m, s := range n.streams(reseeded.arrivals, opened) {
 				if m.First = s.start; !yield(m) {
 					return
 				}
@@ -105,18 +123,22 @@ func (n numbering) applyToTrace(source *Source) error {
 		if err := n.checkWidth("position", highest); err != nil {
 			return err
 		}
+		fades := findFades(n.streams(source.Messages, *source), n.wrap)
+		n.fades, source.Notes = fades.plain, append(source.Notes, fades.notes()...)
 	}
-	streams := n.streams(source.Messages, source.Config)
+	streams := n.streams(source.Messages, *source)
 	var lowest []uint64
 	var wrapped int
 	for m, s := range streams {
 		if s.number == len(lowest) {
 			lowest = append(lowest, math.MaxUint64-1)
 		}
-		if m.Pos < s.highest && wrapped == 0 {
+		if m.Pos >= s.highest.pos {
+			s.highest = stretch{m.Pos, source.Covers(m)}
+		} else if wrapped == 0 {
 			wrapped = wrapBetween(s.highest, m.Pos)
 		}
-		lowest[s.number], s.highest = min(lowest[s.number], m.Pos), max(s.highest, m.Pos)
+		lowest[s.number] = min(lowest[s.number], m.Pos)
 	}
 	if n.wrap == 0 && wrapped != 0 {
 		source.Notes = append(source.Notes, fmt.Sprintf("the positions fall from near 2^%d to near 0; if the counter wraps, add --wrap %[1]d", wrapped))
@@ -154,9 +176,9 @@ func (n numbering) startOf(given, lowest uint64) (first, rounds uint64) {
 }
 
 // wrapBetween returns the usual width of counter at which low follows closely on high, or zero.
-func wrapBetween(high, low uint64) int {
+func wrapBetween(high stretch, low uint64) int {
 	for _, bits := range []int{8, 16, 24, 32} {
-		if size := uint64(1) << bits; high < size && size-high+low <= min(size/32, 256) {
+		if size := uint64(1) << bits; high.pos < size && size-high.pos+low < min(size/32, 256)+max(high.count, 1) {
 			return bits
 		}
 	}

@@ -12,12 +12,20 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/reseq/reseq/internal/extra"
 	"github.com/reseq/reseq/scenarios/internal/trace"
 )
 
 // Open opens a built-in scenario by name, a scenario file (*.toml), a trace
 // file, or, for "-", a trace on standard input.
 func Open(name string, options Options) (*Source, error) {
+	return openWith(name, options, extra.Options{})
+}
+
+func init() { extra.Register(openWith) }
+
+func openWith(name string, released Options, more extra.Options) (*Source, error) {
+	options := allOptions{released, more}
 	options.Order = slices.Clone(options.Order)
 	for i, status := range options.Order {
 		options.Order[i] = strings.TrimSpace(status)
@@ -40,7 +48,7 @@ func Open(name string, options Options) (*Source, error) {
 	return source, source.Config.Config.Validate()
 }
 
-func open(name string, options Options) (*Source, error) {
+func open(name string, options allOptions) (*Source, error) {
 	if name == "-" {
 		return openTrace(os.Stdin, options)
 	}
@@ -61,19 +69,21 @@ func open(name string, options Options) (*Source, error) {
 	return openTrace(file, options)
 }
 
-func openTrace(r io.Reader, o Options) (*Source, error) {
+func openTrace(r io.Reader, o allOptions) (*Source, error) {
 	format := trace.Options{
 		Position: o.Position, Arrival: o.Arrival, Origin: o.Origin, Key: o.Key, Epoch: o.Epoch, Size: o.Size,
 		Partition: o.Partition, Worker: o.Worker, Order: o.Order, TimeUnit: o.TimeUnit, DecimalMark: o.DecimalMark,
+		Count: o.extra.Count, Last: o.extra.Last,
 	}
 	override(&format.Period, o.Period)
+	override(&format.Wrap, o.Wrap)
 	recorded, err := trace.Read(r, format)
 	if err != nil {
 		return nil, err
 	}
 	source := &Source{
 		Keys: recorded.Keys, Partitions: recorded.Partitions, Workers: recorded.Workers, Notes: recorded.Notes,
-		Keyed: len(recorded.Keys) > 1 || recorded.Epochs > 1,
+		Keyed: len(recorded.Keys) > 1 || recorded.Epochs > 1, Counted: recorded.HasCounts,
 	}
 	if o.Noise != nil || o.Loss != nil || o.Seed != nil {
 		source.Notes = append(source.Notes, "--noise, --loss and --seed do not change a trace")
@@ -84,22 +94,24 @@ func openTrace(r io.Reader, o Options) (*Source, error) {
 	if source.Config.MaxBytes > 0 && !recorded.HasSizes {
 		return nil, errors.New("--max-bytes needs each message's size; name its column with --size")
 	}
-	rows := int64(math.MaxInt64)
-	override(&rows, o.Messages)
+	limit := int64(math.MaxInt64)
+	override(&limit, o.Messages)
 	source.Messages = func(yield func(Message) bool) {
 		var n int64
 		for row := range recorded.Rows() {
-			n++
+			if row.Count > 0 || !recorded.HasCounts {
+				n++
+			}
 			m := Message{
-				Pos: row.Pos, Origin: row.Origin, Arrival: row.Arrival, Payload: payload(n, row.Size),
+				Pos: row.Pos, Origin: row.Origin, Arrival: row.Arrival, Payload: payload(n, row.Size), Count: row.Count,
 				Key: row.Key, Epoch: row.Epoch, Partition: row.Partition, Worker: row.Worker,
 			}
-			if !yield(m) || n == rows {
+			if n > limit || !yield(m) {
 				return
 			}
 		}
 	}
-	numbering := numbering{recorded.Wrap, o.First}
+	numbering := numbering{wrap: recorded.Wrap, first: o.First}
 	override(&numbering.wrap, o.Wrap)
 	return source, numbering.applyToTrace(source)
 }

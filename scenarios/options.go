@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/reseq/reseq/engine"
+	"github.com/reseq/reseq/internal/extra"
 )
 
 // Options change what a source says of itself. Zero values change nothing.
@@ -48,7 +49,16 @@ type Options struct {
 	TimeUnit, DecimalMark     string
 }
 
-func (o Options) validate() error {
+// allOptions has those too that only the command can give.
+type allOptions struct {
+	Options
+	extra extra.Options
+}
+
+func (o allOptions) validate() error {
+	if o.extra.Count != "" && o.extra.Last != "" {
+		return errors.New("--count and --last say the same in two ways, so give only one of them")
+	}
 	if o.Wrap != nil && *o.Wrap != 0 && (*o.Wrap < minWrap || *o.Wrap > maxWrap) {
 		return errors.New("--wrap takes the bits of the counter, from 8 to 32")
 	}
@@ -83,7 +93,7 @@ func notNegative[N ~int | ~int64](flag string, n *N) error {
 }
 
 // configure lays the options over the source's own settings. First is left to number.
-func (o Options) configure(s *Source) error {
+func (o allOptions) configure(s *Source) error {
 	c := &s.Config
 	override(&c.Capacity, o.Capacity)
 	override(&c.MaxWait, o.MaxWait)
@@ -92,6 +102,7 @@ func (o Options) configure(s *Source) error {
 	override(&c.Join, o.Join)
 	override(&c.Strict, o.Strict)
 	override(&c.MaxJump, o.MaxJump)
+	override(&c.MaxBack, o.extra.MaxBack)
 	override(&c.IdleTimeout, o.IdleTimeout)
 	override(&c.EpochGrace, o.EpochGrace)
 	override(&c.MaxKeys, o.MaxKeys)
@@ -106,6 +117,8 @@ func (o Options) configure(s *Source) error {
 		return errors.New("--join is for an unknown first position, so it excludes --first")
 	case c.Strict && (c.Join || c.MaxJump != 0 || c.AdaptLate != 0):
 		return errors.New("--strict never gives up on a gap, so it excludes --join, --max-jump and --adapt-late")
+	case c.Strict && c.MaxBack != 0:
+		return errors.New("--strict never gives up on a gap, so it excludes --max-back")
 	}
 	return nil
 }

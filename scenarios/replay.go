@@ -33,7 +33,7 @@ type Event struct {
 	At      engine.Time
 	Kind    Kind
 	Pos     uint64 // in a Restart and a Remove, the next one
-	Count   uint64 // of positions pushed, sent, dropped or skipped
+	Count   uint64 // of positions pushed, sent, dropped or skipped; a Send leaves out those of its range that came before
 	Payload uint64
 	Waited  time.Duration
 	Key     uint32
@@ -44,7 +44,7 @@ type Event struct {
 type Result struct {
 	engine.KeyedStats
 	Wait Waits
-	// Stuck has the keys that held messages after the last arrival, those that had waited longest first.
+	// Stuck has the keys that held messages or had gaps after the last arrival, those that had waited longest first.
 	Stuck     []StuckKey
 	Snapshots int
 }
@@ -70,21 +70,26 @@ func Replay[V Value](source *Source, newBuffer func() engine.Buffer[V], observe 
 		return Result{}, r.err
 	}
 	var value V
+	started := false
 	for m := range source.Messages {
-		if r.pushed == 0 {
-			r.startedAt, r.snapshotAt = m.Arrival, m.Arrival
+		if !started {
+			started, r.startedAt, r.snapshotAt = true, m.Arrival, m.Arrival
 		}
 		r.advanceTo(m.Arrival)
-		r.message, value[0] = m, m.Payload
-		r.engine.push(r.now, m.Key, m.Epoch, m.Pos, value)
-		if r.push(); r.err != nil {
+		if source.Covers(m) == 0 {
+			r.engine.expect(r.now, m.Key, m.Epoch, m.Pos)
+		} else {
+			r.offer(m)
+			value[0] = m.Payload
+			r.engine.push(r.now, m.Key, m.Epoch, m.Pos, value)
+			r.push()
+		}
+		if r.err != nil {
 			return Result{}, r.err
 		}
 	}
 	stuck := r.engine.stuck(r.now)
-	for at, ok := r.engine.Deadline(); ok && r.held() > 0; at, ok = r.engine.Deadline() {
-		r.fire(at)
-	}
+	r.waitOut(stuck)
 	r.engine.Flush(r.now)
 	stats := r.engine.stats()
 	return Result{stats, r.finish(stats.Stats), stuck, r.snapshots}, r.err
@@ -123,6 +128,19 @@ func (r *replay[V]) fireBefore(limit engine.Time) {
 		r.fire(at)
 	}
 	r.now = max(r.now, limit)
+}
+
+// waitOut fires deadlines until nothing is held or missing, and so spares the keys that are merely idle.
+func (r *replay[V]) waitOut(stuck []StuckKey) {
+	for at, ok := r.engine.Deadline(); ok; at, ok = r.engine.Deadline() {
+		for r.held() == 0 && len(stuck) > 0 && len(r.engine.gaps(r.now, stuck[0].Key)) == 0 {
+			stuck = stuck[1:]
+		}
+		if r.held() == 0 && len(stuck) == 0 {
+			return
+		}
+		r.fire(at)
+	}
 }
 
 // fire may be given a deadline that has passed, if the timeout has just become shorter.

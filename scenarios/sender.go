@@ -15,7 +15,13 @@ type sender struct {
 	tellsEpochs  bool
 	wrap         int // bits, or zero
 	size         int64
+
+	meanRange      int64
+	recuts         bool  // each further feed cuts the positions in its own way
+	heartbeatEvery int64 // messages of a key, or zero
 }
+
+func (s *sender) isCounted() bool { return s.meanRange > 1 || s.heartbeatEvery > 0 }
 
 // counter is where one key's numbering stands.
 type counter struct {
@@ -35,12 +41,27 @@ func (s *sender) number(i int64, counters []counter, random *rand.Rand) (m Messa
 	if s.tellsEpochs {
 		m.Epoch = uint32(key.restarts)
 	}
-	if m.Pos = key.next; s.wrap != 0 {
-		m.Pos %= 1 << s.wrap
-	}
+	m.Pos = s.wrapped(key.next)
 	key.next += uint64(s.stride)
+	if s.isCounted() {
+		m.Count = 1
+	}
+	if s.meanRange > 1 {
+		m.Count += random.Uint64N(uint64(2*s.meanRange - 1))
+		key.next += m.Count - 1
+	}
 	return m
 }
+
+func (s *sender) wrapped(pos uint64) uint64 {
+	if s.wrap == 0 {
+		return pos
+	}
+	return pos % (1 << s.wrap)
+}
+
+// restartsAfter reports whether message i is the last of its numbering.
+func (s *sender) restartsAfter(i int64) bool { return s.restartEvery > 0 && (i+1)%s.restartEvery == 0 }
 
 // sizeOf turns random bits into a size from 1 to just below twice the mean.
 func (s *sender) sizeOf(bits uint64) uint32 { return uint32(1 + bits%uint64(2*s.size-1)) }

@@ -16,6 +16,7 @@ type settings struct {
 	Join          bool  `toml:"join"`
 	Strict        bool  `toml:"strict"`
 	MaxJump       count `toml:"max_jump"`
+	MaxBack       count `toml:"max_back"`
 	SnapshotEvery span  `toml:"snapshot_every"`
 	IdleTimeout   span  `toml:"idle_timeout"`
 	EpochGrace    span  `toml:"epoch_grace"`
@@ -31,7 +32,7 @@ func (s settings) applyTo(source *Source) error {
 	source.Config = engine.KeyedConfig{
 		Config: engine.Config{
 			Capacity: int(s.Capacity.n), MaxWait: s.MaxWait.Duration, AdaptLate: float64(s.AdaptLate.Share), MaxBytes: int(s.MaxBytes.n),
-			Join: s.Join, Strict: s.Strict, MaxJump: uint64(s.MaxJump.n),
+			Join: s.Join, Strict: s.Strict, MaxJump: uint64(s.MaxJump.n), MaxBack: uint64(s.MaxBack.n),
 		},
 		IdleTimeout: s.IdleTimeout.Duration, EpochGrace: s.EpochGrace.Duration, MaxKeys: int(s.MaxKeys.n), MaxHeld: int(s.MaxHeld.n),
 	}

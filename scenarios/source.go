@@ -15,6 +15,8 @@ type Message struct {
 	Origin, Arrival engine.Time // when it was sent, or Arrival if that is unknown; and when it came
 	// Payload differs for each message. Its low 28 bits are the message's [Size].
 	Payload uint64
+	// Count is read only if the source is Counted. See [Source.Covers].
+	Count uint64
 
 	Key   uint32 // an index into [Source].Keys
 	Epoch uint32
@@ -53,6 +55,8 @@ type Source struct {
 	Notes []string
 	// Wrap, unless zero, is the bits of a counter from which the positions have been unwrapped.
 	Wrap int
+	// Counted says that each of Messages is a range of Count positions, or a heartbeat.
+	Counted bool
 
 	// Keyed runs it on an [engine.Keyed], where each key starts at its messages'
 	// First unless Config.Join is set. Otherwise only Config.Config counts.
@@ -68,6 +72,15 @@ type Source struct {
 
 // Change sets another MaxWait, some time After the first arrival.
 type Change struct{ After, MaxWait time.Duration }
+
+// Covers returns how many positions m covers, from m.Pos on: 1, unless the source is Counted.
+// With 0, m is no message but a heartbeat, which announces m.Pos as the sender's next.
+func (s *Source) Covers(m Message) uint64 {
+	if s.Counted {
+		return m.Count
+	}
+	return 1
+}
 
 // KeyName returns the name of a message's key, or "".
 func (s *Source) KeyName(key uint32) string {

@@ -99,6 +99,7 @@ func (c *compareCommand) compareBuffers(report *compare.Report, sources []*scena
 		err = report.Add(sources[i], options, func(result *compare.Result) error {
 			bar.hide()
 			warn(replay.Warning(result.Source, result.Replay))
+			warn(replay.LagWarning(result.Source, result.Replay))
 			warn(result.Warning())
 			return c.forPeople(result.Print)
 		})
@@ -110,8 +111,11 @@ func (c *compareCommand) compareProducers(report *compare.Report, sources []*sce
 	if len(c.Producers) == 0 || slices.Min(c.Producers) < 1 || slices.Max(c.Producers) > maxProducers {
 		return fmt.Errorf("--producers takes numbers from 1 to %d", maxProducers)
 	}
-	if f := c.Flags; f.Capacity != nil || f.MaxWait != nil || f.First != nil || f.Strict != nil || f.Join != nil || f.MaxJump != nil || f.MaxBytes != nil || f.AdaptLate != nil {
+	if f := c.Flags; f.Capacity != nil || f.MaxWait != nil || f.First != nil || f.Strict != nil || f.Join != nil || f.MaxJump != nil || f.MaxBack != nil || f.MaxBytes != nil || f.AdaptLate != nil {
 		warn("--producers runs with settings of its own, under which nothing is lost")
+	}
+	if slices.ContainsFunc(sources, func(s *scenarios.Source) bool { return s.Counted }) {
+		warn("--producers does not measure ranges or heartbeats: it takes each range as one position, and leaves heartbeats out")
 	}
 	bar := newProgress(len(sources) * len(c.Producers) * c.Rounds)
 	defer bar.hide()

@@ -60,6 +60,7 @@ func (c *replayCommand) Run() (err error) {
 		return err
 	}
 	warn(replay.Warning(source, result))
+	warn(replay.LagWarning(source, result))
 	switch {
 	case c.Events:
 		return nil

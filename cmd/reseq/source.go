@@ -6,11 +6,25 @@ import (
 	"runtime/debug"
 	"time"
 
+	"github.com/reseq/reseq/internal/extra"
 	"github.com/reseq/reseq/scenarios"
 )
 
-// sourceFlags converts to scenarios.Options, so the compiler keeps the two alike.
 type sourceFlags struct {
+	optionFlags
+	extraFlags
+}
+
+// extraFlags converts to extra.Options. New flags go here.
+type extraFlags struct {
+	MaxBack *uint64 `group:"Settings" placeholder:"N" help:"In place of --max-jump for jumps back, so that a second feed may lag this far without passing for a restart."`
+
+	Count string `group:"Trace columns" placeholder:"COL" help:"Column of how many positions each row covers. A row with 0 is a heartbeat, whose position is the sender's next."`
+	Last  string `group:"Trace columns" placeholder:"COL" help:"Column of the last position that each row covers, in place of --count."`
+}
+
+// optionFlags converts to scenarios.Options, so the compiler keeps the two alike.
+type optionFlags struct {
 	Capacity      *int             `group:"Settings" placeholder:"N" help:"Most messages held at once (default: the scenario's, or 4096)."`
 	MaxWait       *time.Duration   `group:"Settings" placeholder:"400ms" help:"Longest wait for a gap; 0 for no limit (default: the scenario's, or no limit)."`
 	AdaptLate     *scenarios.Share `group:"Settings" placeholder:"0.5%" help:"Learn the shortest wait, up to --max-wait, that drops this share as late."`
@@ -27,7 +41,7 @@ type sourceFlags struct {
 	MaxKeys     *int           `group:"Settings for keys" placeholder:"N" help:"Most keys kept; the one silent longest makes room."`
 	MaxHeld     *int           `group:"Settings for keys" placeholder:"N" help:"Most messages held over all keys. For tune and report it is part of the objective."`
 
-	Messages *int64           `group:"Scenario overrides" placeholder:"N" help:"Messages to simulate, or rows of a trace to use."`
+	Messages *int64           `group:"Scenario overrides" placeholder:"N" help:"Messages to simulate, or to use of a trace. Heartbeats do not count."`
 	Period   *time.Duration   `group:"Scenario overrides" placeholder:"1ms" help:"Time between two messages, or two rows of a trace with no times."`
 	Noise    *time.Duration   `group:"Scenario overrides" placeholder:"50ms" help:"Spread of the network's delay."`
 	Loss     *scenarios.Share `group:"Scenario overrides" placeholder:"1%" help:"Share of messages that are lost."`
@@ -49,7 +63,7 @@ type sourceFlags struct {
 func (f sourceFlags) open(name string) (*scenarios.Source, error) {
 	// A trace holds no pointers, so collecting often costs little, and saves memory.
 	defer debug.SetGCPercent(debug.SetGCPercent(20))
-	source, err := scenarios.Open(name, scenarios.Options(f))
+	source, err := extra.Open[scenarios.Source](name, scenarios.Options(f.optionFlags), extra.Options(f.extraFlags))
 	if err != nil {
 		return nil, err
 	}

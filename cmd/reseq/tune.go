@@ -6,6 +6,7 @@ import (
 	"os"
 	"time"
 
+	"github.com/reseq/reseq/internal/replay"
 	"github.com/reseq/reseq/internal/tune"
 	"github.com/reseq/reseq/scenarios"
 )
@@ -18,7 +19,7 @@ type tuneCommand struct {
 }
 
 type objectiveFlags struct {
-	MaxDrop  scenarios.Share `default:"0.1%" placeholder:"0.1%" help:"Share of messages that the settings may drop as late (default: 0.1%)."`
+	MaxDrop  scenarios.Share `default:"0.1%" placeholder:"0.1%" help:"Share of messages, or with ranges of positions, that the settings may drop as late (default: 0.1%)."`
 	MaxDelay *time.Duration  `placeholder:"500ms" help:"Longest that any message may wait."`
 	P99Delay *time.Duration  `name:"p99-delay" placeholder:"200ms" help:"Longest that 99% of the messages may wait."`
 }
@@ -53,6 +54,9 @@ func (c *tuneCommand) Run() error {
 	tuning, err := tune.Run(source, objective, func() { bar.step("tuning") })
 	if bar.hide(); err != nil {
 		return err
+	}
+	if p := tuning.Recommended; p != nil {
+		warn(replay.LagWarning(p.Source, p.Result))
 	}
 	if c.JSON {
 		err = tuning.WriteJSON(os.Stdout)

@@ -21,7 +21,11 @@ func GoLines(buffer string, source *scenarios.Source) string {
 // goLines returns the code that embeds a buffer, with the measured settings if all sources shared them.
 func goLines(buffer string, results []*Result) string {
 	config, keyed, note := results[0].Source.Config, results[0].Source.Keyed, format.FirstComment(results[0].Source)
-	if slices.ContainsFunc(results, func(r *Result) bool { return r.Source.Config != config || r.Source.Keyed != keyed }) {
+	count, expect := format.CountField(results[0].Source), format.ExpectCall(results[0].Source)
+	if slices.ContainsFunc(results, func(r *Result) bool {
+		return r.Source.Config != config || r.Source.Keyed != keyed || r.Source.Counted != results[0].Source.Counted
+	}) {
+		count, expect = "", ""
 		config = engine.KeyedConfig{Config: engine.Config{Capacity: engine.DefaultCapacity, MaxWait: 400 * time.Millisecond}}
 		keyed, note = false, " // set these for your stream"
 	}
@@ -34,6 +38,9 @@ func goLines(buffer string, results []*Result) string {
 	if config.MaxBytes > 0 {
 		handler += ", Size: sizeOf"
 	}
+	if expect != "" {
+		expect += "\n"
+	}
 	literal, imports, argument := format.GoConfig(config, keyed), fmt.Sprintf("import %q\n", enginePath), ""
 	if strings.Contains(literal, "time.") {
 		imports = "import \"time\"\n" + imports
@@ -42,5 +49,5 @@ func goLines(buffer string, results []*Result) string {
 		imports += fmt.Sprintf("import %q\n", enginePath+"/"+buffer+"buf")
 		constructor, argument = constructor+"WithBuffer", "\t"+newBuffer+",\n"
 	}
-	return fmt.Sprintf("%s\ne, err := engine.%s(\n\t%s,%s\n\tengine.%s},\n%s)\n", imports, constructor, literal, note, handler, argument)
+	return fmt.Sprintf("%s\ne, err := engine.%s(\n\t%s,%s\n\tengine.%s},\n%s)\n%s", imports, constructor, literal, note, handler+count, argument, expect)
 }

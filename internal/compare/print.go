@@ -48,6 +48,9 @@ func (r *Result) Print(w io.Writer) error {
 	if err := table.Flush(); err != nil {
 		return err
 	}
+	if r.Source.Counted {
+		fmt.Fprintln(&text, "  The map cannot follow ranges or heartbeats, so it gets the messages renumbered in hindsight.")
+	}
 	fmt.Fprintf(&text, "  fastest buffer: %s\n\n", winnerText(names(fastest(r.Buffers))))
 	_, err := text.WriteTo(w)
 	return err

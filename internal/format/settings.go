@@ -33,6 +33,7 @@ func settings(c engine.KeyedConfig) (ofStream, ofKeys []setting) {
 	add(c.Join, "join", "", "Join", "true")
 	add(c.Strict, "strict", "", "Strict", "true")
 	number(c.MaxJump, "max-jump", "MaxJump")
+	number(c.MaxBack, "max-back", "MaxBack")
 	list = &ofKeys
 	duration(c.IdleTimeout, "idle-timeout", "IdleTimeout")
 	duration(c.EpochGrace, "epoch-grace", "EpochGrace")

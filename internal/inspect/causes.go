@@ -62,7 +62,7 @@ func newDiagnosis(source *scenarios.Source, messages int) *diagnosis {
 }
 
 func (d *diagnosis) noteKeyless(arrivals []arrival) {
-	if len(d.source.Keys) > 1 || len(d.source.Partitions) > 1 {
+	if len(arrivals) > 0 && (len(d.source.Keys) > 1 || len(d.source.Partitions) > 1) {
 		d.keyless.note(len(arrivals), func() string {
 			return fmt.Sprintf("message %d, at position %d%s", arrivals[0].index+1, arrivals[0].pos, d.place(arrivals[0].partition, arrivals[0].worker))
 		})
@@ -85,7 +85,7 @@ func (d *diagnosis) noteStream(key string, stream []arrival, isRepeat []bool, is
 		partitions.visit(a.partition, a.pos)
 		workers.visit(a.worker, a.pos)
 		switch before, seen := highest[a.partition]; {
-		case !seen || a.pos > before.pos:
+		case !seen || a.last > before.last:
 			highest[a.partition] = a
 		case a.worker != before.worker:
 			workers.overlaps = true
@@ -146,6 +146,9 @@ func (d *diagnosis) findReplays() {
 	}
 	open, index := map[[2]uint32]*run{}, 0
 	for m := range d.source.Messages {
+		if d.source.Covers(m) == 0 {
+			continue
+		}
 		route := [2]uint32{m.Partition, m.Worker}
 		switch r := open[route]; {
 		case d.isRepeat[index] && r == nil:

@@ -4,6 +4,7 @@ package inspect
 import (
 	"cmp"
 	"errors"
+	"math"
 	"slices"
 
 	"github.com/reseq/reseq/engine"
@@ -19,8 +20,11 @@ const (
 type Report struct {
 	Source string `json:"source"`
 	Metrics
-	Keys           int `json:"keys"`
-	DisorderedKeys int `json:"disordered_keys"`
+	// Positions are the different ones that came. They are given only where messages have counts.
+	Positions      uint64 `json:"positions,omitempty"`
+	Heartbeats     int    `json:"heartbeats,omitempty"`
+	Keys           int    `json:"keys"`
+	DisorderedKeys int    `json:"disordered_keys"`
 	// Keyless messages belong to no stream, and count only in Messages.
 	Keyless        int          `json:"keyless"`
 	BackwardClocks int          `json:"backward_clocks"`
@@ -34,15 +38,6 @@ type Report struct {
 type KeyMetrics struct {
 	Key string `json:"key"`
 	Metrics
-}
-
-// arrival is a message, less what no metric needs.
-type arrival struct {
-	pos               uint64
-	at                engine.Time
-	epoch             uint32
-	partition, worker uint32
-	index             uint32 // in the source
 }
 
 // Run inspects a source, which it holds in memory.
@@ -64,8 +59,9 @@ func Run(source *scenarios.Source) (*Report, error) {
 		}
 		name := source.KeyName(uint32(key))
 		if name == "" && len(source.Keys) > 0 {
-			if causes.noteKeyless(arrivals); len(source.Keys) > 1 {
-				r.Keyless = len(arrivals)
+			keyless := slices.DeleteFunc(slices.Clone(arrivals), arrival.isHeartbeat)
+			if causes.noteKeyless(keyless); len(source.Keys) > 1 {
+				r.Keyless = len(keyless)
 				continue
 			}
 		}
@@ -75,7 +71,7 @@ func Run(source *scenarios.Source) (*Report, error) {
 		}
 		for stream := range restarts.streams(arrivals, &ofKey) {
 			meter.measure(stream, &ofKey)
-			causes.noteStream(name, stream, meter.isRepeat, name == "" && ofKey.repeatsOften())
+			causes.noteStream(name, stream.messages, meter.isRepeat, name == "" && ofKey.repeatsOften())
 		}
 		total.add(&ofKey)
 		r.noteKey(name, &ofKey)
@@ -83,13 +79,14 @@ func Run(source *scenarios.Source) (*Report, error) {
 	messages := r.Messages
 	r.Metrics, r.Causes = total.metrics(), causes.finish()
 	r.Messages, r.Advice = messages, r.advise(source)
+	if source.Counted {
+		r.Positions = r.received
+	}
 	if r.Keys < 2 {
 		r.WorstKeys = r.WorstKeys[:0]
 	}
 	return r, nil
 }
-
-func byPosition(a, b arrival) int { return cmp.Compare(a.pos, b.pos) }
 
 // groupByKey counts first, so that it takes no more memory than the arrivals need.
 // It also returns the position at which each key is meant to start.
@@ -97,22 +94,30 @@ func (r *Report) groupByKey(source *scenarios.Source) (_ [][]arrival, starts []u
 	counts := make([]int, max(len(source.Keys), 1))
 	starts = make([]uint64, len(counts))
 	for m := range source.Messages {
-		if r.Messages++; r.Messages > maxMessages {
+		if source.Covers(m) == 0 {
+			r.Heartbeats++
+		} else {
+			r.Messages++
+		}
+		if r.Messages+r.Heartbeats > maxMessages {
 			return nil, nil, errors.New("more than 100 million messages do not fit an inspection; use --messages")
 		}
 		if counts[m.Key]++; counts[m.Key] == 1 {
 			starts[m.Key] = m.First
 		}
 	}
-	keys, free := make([][]arrival, len(counts)), make([]arrival, r.Messages)
+	keys, free := make([][]arrival, len(counts)), make([]arrival, r.Messages+r.Heartbeats)
 	for key, n := range counts {
 		keys[key], free = free[:0:n], free[n:]
 	}
 	var index uint32
-	var previous, now engine.Time
+	previous, now := engine.Time(math.MinInt64), engine.Time(math.MinInt64)
 	for m := range source.Messages {
-		if index == 0 {
-			previous, now = m.Arrival, m.Arrival
+		now = max(now, m.Arrival)
+		a := arrival{m.Pos, m.Pos + source.Covers(m) - 1, now, m.Epoch, m.Partition, m.Worker, index}
+		keys[m.Key] = append(keys[m.Key], a)
+		if a.isHeartbeat() {
+			continue
 		}
 		if m.Arrival < previous {
 			r.BackwardClocks++
@@ -120,8 +125,7 @@ func (r *Report) groupByKey(source *scenarios.Source) (_ [][]arrival, starts []u
 		if m.Origin != m.Arrival {
 			r.Delay = r.Delay.with(m.Arrival.Sub(m.Origin))
 		}
-		previous, now = m.Arrival, max(now, m.Arrival)
-		keys[m.Key] = append(keys[m.Key], arrival{m.Pos, now, m.Epoch, m.Partition, m.Worker, index})
+		previous = m.Arrival
 		index++
 	}
 	return keys, starts, nil

@@ -2,8 +2,6 @@ package inspect
 
 import (
 	"math"
-	"slices"
-	"sort"
 	"time"
 
 	"github.com/reseq/reseq/internal/format"
@@ -12,8 +10,8 @@ import (
 // Metrics describe the disorder of some streams. A message that came, however late, is not lost.
 type Metrics struct {
 	Messages   int    `json:"messages"`
-	Lost       uint64 `json:"lost"`
-	Duplicates int    `json:"duplicates"`
+	Lost       uint64 `json:"lost"`       // positions
+	Duplicates int    `json:"duplicates"` // messages that brought no new position
 	Restarts   int    `json:"restarts"`
 	// UnannouncedRestarts are those of Restarts that no epoch shows.
 	UnannouncedRestarts int `json:"unannounced_restarts"`
@@ -29,6 +27,13 @@ type Metrics struct {
 	// Occupancy is the buffer occupancy density of RFC 5236: the share of
 	// arrivals after which 0, 1, 2, … messages had to be held.
 	Occupancy []float64 `json:"occupancy_density"`
+
+	received uint64 // different positions
+}
+
+// LostShare is of the positions that the sender used.
+func (m *Metrics) LostShare() float64 {
+	return float64(m.Lost) / max(float64(m.Lost)+float64(m.received), 1)
 }
 
 // IsDisordered reports whether anything was not received once and in turn.
@@ -51,6 +56,7 @@ func (t *tally) reset() { *t = tally{occupancy: t.occupancy[:0]} }
 func (t *tally) add(other *tally) {
 	t.Messages += other.Messages
 	t.lose(other.Lost)
+	t.receive(other.received)
 	t.Duplicates += other.Duplicates
 	t.Restarts += other.Restarts
 	t.UnannouncedRestarts += other.UnannouncedRestarts
@@ -64,6 +70,8 @@ func (t *tally) add(other *tally) {
 }
 
 func (t *tally) lose(positions uint64) { t.Lost += min(positions, math.MaxUint64-t.Lost) }
+
+func (t *tally) receive(positions uint64) { t.received += min(positions, math.MaxUint64-t.received) }
 
 func (t *tally) occupy(held, arrivals int) {
 	for len(t.occupancy) <= held {
@@ -88,59 +96,3 @@ func (t *tally) metrics() Metrics {
 	}
 	return m
 }
-
-// meter measures one stream at a time, and keeps its memory for the next.
-type meter struct {
-	byPos    []uint32
-	rank     []uint32 // of each first copy, among the positions that came
-	isRepeat []bool
-	came     []bool // by rank
-	leaders  []leader
-}
-
-// leader is an arrival that was higher than all before it.
-type leader struct{ index, place uint32 }
-
-func (m *meter) measure(stream []arrival, t *tally) {
-	distinct := m.rankPositions(stream)
-	t.Messages += len(stream)
-	t.Duplicates += len(stream) - distinct
-	t.lose(stream[m.byPos[len(stream)-1]].pos - stream[m.byPos[0]].pos - uint64(distinct-1))
-
-	m.came, m.leaders = zeroed(m.came, distinct+1), m.leaders[:0]
-	place, next := 0, 0 // first copies that came, and that could be sent
-	for i, a := range stream {
-		if m.isRepeat[i] {
-			continue
-		}
-		if last := len(m.leaders) - 1; last < 0 || a.pos > stream[m.leaders[last].index].pos {
-			m.leaders = append(m.leaders, leader{uint32(i), uint32(place)})
-		} else {
-			overtaker := m.leaders[sort.Search(last, func(j int) bool { return stream[m.leaders[j].index].pos > a.pos })]
-			t.reorder(place-int(overtaker.place), a.at.Sub(stream[overtaker.index].at))
-		}
-		place++
-		for m.came[m.rank[i]] = true; m.came[next]; {
-			next++
-		}
-		t.occupy(place-next, 1)
-	}
-}
-
-// rankPositions fills byPos, rank and isRepeat, and returns the number of different positions.
-func (m *meter) rankPositions(stream []arrival) (distinct int) {
-	m.byPos, m.rank, m.isRepeat = zeroed(m.byPos, len(stream)), zeroed(m.rank, len(stream)), zeroed(m.isRepeat, len(stream))
-	for i := range m.byPos {
-		m.byPos[i] = uint32(i)
-	}
-	slices.SortStableFunc(m.byPos, func(a, b uint32) int { return byPosition(stream[a], stream[b]) })
-	for n, i := range m.byPos {
-		if m.isRepeat[i] = n > 0 && stream[i].pos == stream[m.byPos[n-1]].pos; !m.isRepeat[i] {
-			m.rank[i] = uint32(distinct)
-			distinct++
-		}
-	}
-	return distinct
-}
-
-func zeroed[T any](list []T, n int) []T { return append(list[:0], make([]T, n)...) }

@@ -23,9 +23,11 @@ func (r *Report) Lines() (lines []Line) {
 	}
 	firstCopies := float64(r.Messages - r.Keyless - r.Duplicates)
 	add(true, "messages", format.Count(r.Messages))
+	add(r.Positions > 0, "positions", format.Count(r.Positions))
+	add(r.Heartbeats > 0, "heartbeats", format.Count(r.Heartbeats))
 	add(r.Keys > 1, "keys", fmt.Sprintf("%s, of which %s show disorder", format.Count(r.Keys), format.Count(r.DisorderedKeys)))
 	add(r.Keyless > 0, "without a key", format.Count(r.Keyless)+", left out below")
-	add(true, "lost", withShare(r.Lost, firstCopies+float64(r.Lost)))
+	add(true, "lost", format.WithShare(r.Lost, r.LostShare()))
 	add(true, "duplicates", withShare(uint64(r.Duplicates), float64(r.Messages-r.Keyless)))
 	add(true, "restarts", format.Total(uint64(r.Restarts),
 		format.Part{Name: "by epoch", Count: uint64(r.Restarts - r.UnannouncedRestarts)}, format.Part{Name: "unannounced", Count: uint64(r.UnannouncedRestarts)}))
@@ -77,7 +79,7 @@ func (r *Report) Print(w io.Writer) error {
 		for _, k := range r.WorstKeys {
 			fmt.Fprintf(table, "  %s\t%s\t%s\t%s\t%s\t%s\t%s\t%s\t%s\n", format.Key(k.Key), format.Count(k.Messages), format.Count(k.Lost),
 				format.Count(k.Duplicates), format.Count(k.Restarts), withShare(uint64(k.Reordered), float64(k.Messages-k.Duplicates)),
-				format.Count(k.MaxExtent), millis(k.MaxLateMs), format.Count(len(k.Occupancy)-1))
+				format.Count(k.MaxExtent), millis(k.MaxLateMs), format.Count(max(len(k.Occupancy)-1, 0)))
 		}
 		if err := table.Flush(); err != nil {
 			return err

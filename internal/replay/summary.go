@@ -18,6 +18,7 @@ type Summary struct {
 	Strict    bool    `json:"strict"`
 	Join      bool    `json:"join,omitempty"`
 	MaxJump   uint64  `json:"max_jump,omitempty"`
+	MaxBack   uint64  `json:"max_back,omitempty"`
 	MaxBytes  int     `json:"max_bytes,omitempty"`
 	AdaptLate float64 `json:"adapt_late,omitempty"`
 
@@ -67,7 +68,7 @@ func Summarize(source *scenarios.Source, r scenarios.Result) Summary {
 	c, ms := source.Config, format.InMillis
 	s := Summary{
 		Source: source.Name, Capacity: c.Capacity, MaxWaitMs: ms(c.MaxWait),
-		Strict: c.Strict, Join: c.Join, MaxJump: c.MaxJump, MaxBytes: c.MaxBytes, AdaptLate: c.AdaptLate,
+		Strict: c.Strict, Join: c.Join, MaxJump: c.MaxJump, MaxBack: c.MaxBack, MaxBytes: c.MaxBytes, AdaptLate: c.AdaptLate,
 		IdleTimeoutMs: ms(c.IdleTimeout), EpochGraceMs: ms(c.EpochGrace), MaxKeys: c.MaxKeys, MaxHeld: c.MaxHeld,
 		Pushed: r.Pushed, Sent: r.Sent, Dropped: r.Dropped, Skipped: r.Skipped, Restarts: r.Restarts, PeakHeld: r.PeakHeld,
 		Late: r.DroppedLate, Duplicate: r.DroppedDuplicate, Stray: r.DroppedStray, Full: r.DroppedFull, Expired: r.DroppedExpired,

@@ -42,10 +42,9 @@ type gridCell struct {
 
 // newGrid doubles the noise and the capacity in steps around what the chosen settings hold.
 func newGrid(found *inspect.Report, held int, period float64, messages int64, step func()) (*grid, error) {
-	lost := float64(found.Lost)
 	g := &grid{
 		Messages: messages, Period: significant(period, 2), Rows: make([]gridRow, gridRows),
-		Loss: min(significant(lost/max(lost+float64(found.Messages-found.Keyless-found.Duplicates), 1), 2), maxGridLoss),
+		Loss: min(significant(found.LostShare(), 2), maxGridLoss),
 	}
 	if g.isPeriodAssumed = period == 0; g.isPeriodAssumed {
 		g.Period = float64(simulatedPeriod)

@@ -62,9 +62,9 @@ func study(source *scenarios.Source, tuned int64, o Options) (s *stream, err err
 func (s *stream) isCut() bool { return s.chosen.Result.Pushed < s.result.Pushed }
 
 func head(source scenarios.Source, n int64) *scenarios.Source {
-	source.Messages = tune.Head(uint64(n), source.Messages)
+	source.Messages = tune.Head(uint64(n), &source, source.Messages)
 	if reseed := source.Reseed; reseed != nil {
-		source.Reseed = func(step uint64) iter.Seq[scenarios.Message] { return tune.Head(uint64(n), reseed(step)) }
+		source.Reseed = func(step uint64) iter.Seq[scenarios.Message] { return tune.Head(uint64(n), &source, reseed(step)) }
 	}
 	return &source
 }
@@ -86,6 +86,9 @@ func paceOf(source *scenarios.Source) (p pace) {
 			started, p.first, p.last = true, m.Arrival, m.Arrival
 		}
 		p.last = max(p.last, m.Arrival)
+		if source.Covers(m) == 0 {
+			continue
+		}
 		key := &keys[m.Key]
 		if key.seen {
 			gaps++
@@ -105,6 +108,7 @@ func (s *stream) replay(p pace) (err error) {
 		line.Intervals = append(line.Intervals, i)
 		return nil
 	}}
+	_ = intervals.Add(0, scenarios.Event{}) // the first arrival may be a heartbeat, which is no event; Done cannot fail
 	s.result, err = scenarios.Replay(&s.source, bench.Buffers[bench.Word]()[0].New, func(e scenarios.Event) error {
 		return cmp.Or(s.waits.Observe(e), intervals.Add(min(int64(e.At.Sub(p.first)/line.Width), maxIntervals-1), e))
 	})

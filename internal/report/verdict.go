@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/reseq/reseq/internal/format"
+	"github.com/reseq/reseq/internal/replay"
 )
 
 // bufferReasons says what the choice of buffer rests on.
@@ -47,6 +48,9 @@ func (s *stream) caveats() (sentences []string) {
 	} else if s.tuning.Check.Thin {
 		evidence := s.tuning.Evidence()
 		sentences = append(sentences, evidence[len(evidence)-1])
+	}
+	if warning := replay.LagWarning(&s.source, s.result); warning != "" {
+		sentences = append(sentences, warning+".")
 	}
 	if r := s.result; s.isCut() {
 		sentences = append(sentences, fmt.Sprintf("Tuning, its check and the timing saw only the first %s messages (--messages takes more). On all %s, these settings drop %s as late, repeats included.",

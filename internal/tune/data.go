@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/reseq/reseq/engine"
 	"github.com/reseq/reseq/ringbuf"
@@ -22,12 +23,14 @@ type word = [1]uint64
 
 // data is some messages on which settings are tried. Any goroutine may try some.
 type data struct {
-	source    scenarios.Source
-	run       *progress
-	sendable  uint64 // with no limits
-	pushed    uint64
-	hindsight scenarios.Result
-	tried     sync.Map // Settings to func() *Point
+	source   scenarios.Source
+	run      *progress
+	messages uint64
+	// These count positions, which is the same as messages unless there are ranges.
+	pushed, sendable uint64        // with no limits
+	longestWait      time.Duration // that is of any use
+	hindsight        scenarios.Result
+	tried            sync.Map // Settings to func() *Point
 }
 
 // load keeps the messages in memory, because making them costs more than replaying them.
@@ -37,7 +40,7 @@ func load(source *scenarios.Source, run *progress) (*data, error) {
 	if source.Reseed == nil {
 		limit = maxCopied
 	}
-	if kept := slices.Collect(Head(uint64(limit)+1, messages)); len(kept) <= limit {
+	if kept := slices.Collect(Head(uint64(limit)+1, source, messages)); len(kept) <= limit {
 		messages = slices.Values(kept)
 	} else if source.Reseed != nil {
 		return nil, errors.New("a scenario is tuned on 20 million messages at most; use --messages")
@@ -52,28 +55,46 @@ func load(source *scenarios.Source, run *progress) (*data, error) {
 func newData(source scenarios.Source, messages iter.Seq[scenarios.Message], run *progress) *data {
 	source.Messages, source.Changes, source.SnapshotEvery = messages, nil, 0
 	d := &data{source: source, run: run}
-	ranks := d.rankWithNoLimits()
-	source.Config = engine.KeyedConfig{Config: engine.Config{Capacity: unlimited}}
+	renumbered := d.withNoLimits()
+	renumbered.Config = engine.KeyedConfig{Config: engine.Config{Capacity: unlimited}}
+	if run.failed() {
+		return d
+	}
+	d.hindsight = d.replay(&renumbered, nil)
+	d.longestWait = roundUp(d.hindsight.Wait.Max)
+	if source.Counted {
+		d.longestWait = max(d.longestWait, d.waitForRanges().MaxWait)
+	}
+	return d
+}
+
+// withNoLimits finds out what can be sent, and returns that with its gaps closed up.
+func (d *data) withNoLimits() scenarios.Source {
+	if d.source.Counted {
+		return d.rangesWithNoLimits()
+	}
+	source, ranks := d.source, d.rankWithNoLimits()
 	source.Messages = func(yield func(scenarios.Message) bool) {
 		i := 0
-		for m := range messages {
+		for m := range d.source.Messages {
 			if i++; ranks[i-1] > 0 && !yield(scenarios.Message{Pos: uint64(ranks[i-1] - 1), Arrival: m.Arrival, Key: m.Key}) {
 				return
 			}
 		}
 	}
-	if run.failed() {
-		return d
-	}
-	d.hindsight = d.replay(&source, nil)
-	return d
+	return source
+}
+
+func (d *data) unlimitedSource() scenarios.Source {
+	source := d.source
+	source.Config = engine.KeyedConfig{Config: Settings{Capacity: unlimited}.over(source.Config).Config, EpochGrace: source.Config.EpochGrace}
+	source.Config.MaxBytes = 0
+	return source
 }
 
 // rankWithNoLimits returns each message's place among those that its key can send, from 1; or 0.
 func (d *data) rankWithNoLimits() (ranks []uint32) {
-	source, sentOfKey := d.source, make([]uint32, max(len(d.source.Keys), 1))
-	source.Config = engine.KeyedConfig{Config: Settings{Capacity: unlimited}.over(source.Config).Config, EpochGrace: source.Config.EpochGrace}
-	source.Config.MaxBytes = 0
+	source, sentOfKey := d.unlimitedSource(), make([]uint32, max(len(d.source.Keys), 1))
 	source.Messages = func(yield func(scenarios.Message) bool) {
 		for m := range d.source.Messages {
 			if m.Payload, ranks = uint64(len(ranks)), append(ranks, 0); !yield(m) {
@@ -88,7 +109,7 @@ func (d *data) rankWithNoLimits() (ranks []uint32) {
 		}
 		return nil
 	})
-	d.sendable, d.pushed = result.Sent, result.Pushed
+	d.sendable, d.pushed, d.messages = result.Sent, result.Pushed, result.Pushed
 	return ranks
 }
 
@@ -107,22 +128,43 @@ func (d *data) try(s Settings) *Point {
 func (d *data) watch(s Settings, observe func(scenarios.Event) error) *Point {
 	source := d.source
 	source.Config = s.over(source.Config)
-	p := &Point{Settings: s, Source: &source, Result: d.replay(&source, observe)}
+	p := &Point{Settings: s, Source: &source}
+	var sent, late uint64
+	if source.Counted {
+		total := newPositions()
+		p.Result = d.replay(&source, func(e scenarios.Event) error {
+			total.observe(e)
+			if observe == nil {
+				return nil
+			}
+			return observe(e)
+		})
+		sent, late = total.sent, total.late
+	} else {
+		p.Result = d.replay(&source, observe)
+		sent, late = p.Result.Sent, p.Result.DroppedLate
+	}
+	p.shortfall = d.sendable - min(sent, d.sendable)
 	// Late alone would count repeats of a skipped position, and the shortfall alone stale messages.
-	p.Drops = min(p.Result.DroppedLate, d.sendable-min(p.Result.Sent, d.sendable))
+	p.Drops = min(late, p.shortfall)
 	p.DropShare = float64(p.Drops) / float64(max(d.sendable, 1))
 	return p
 }
 
-// Head yields the first n messages.
-func Head(n uint64, messages iter.Seq[scenarios.Message]) iter.Seq[scenarios.Message] {
+// Head yields the first n of some messages of a source, with the heartbeats up to the next.
+func Head(n uint64, source *scenarios.Source, messages iter.Seq[scenarios.Message]) iter.Seq[scenarios.Message] {
 	return func(yield func(scenarios.Message) bool) {
 		left := n
 		for m := range messages {
-			if left == 0 || !yield(m) {
+			if source.Covers(m) > 0 {
+				if left == 0 {
+					return
+				}
+				left--
+			}
+			if !yield(m) {
 				return
 			}
-			left--
 		}
 	}
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/reseq/reseq/internal/format"
 	"github.com/reseq/reseq/internal/replay"
+	"github.com/reseq/reseq/scenarios"
 )
 
 // String spells the objective as flags.
@@ -29,8 +30,30 @@ func (o Objective) String() string {
 // Flags spells the settings for reseq replay.
 func (p *Point) Flags() string { return format.Flags(p.Source.Config) }
 
-// Go spells the settings as a config.
-func (p *Point) Go() string { return format.GoConfig(p.Source.Config, p.Source.Keyed) }
+// Go spells the settings as a config, and below it what ranges and heartbeats need.
+func (p *Point) Go() string { return strings.Join(p.goLines(), "\n") }
+
+func (p *Point) goLines() []string {
+	lines, handler := []string{format.GoConfig(p.Source.Config, p.Source.Keyed)}, "Handler[T]"
+	if p.Source.Keyed {
+		handler = "KeyedHandler[K, T]"
+	}
+	if count := format.CountField(p.Source); count != "" {
+		lines = append(lines, "engine."+handler+"{Send: send"+count+"} // countOf returns how many positions a value covers")
+	}
+	if expect := format.ExpectCall(p.Source); expect != "" {
+		lines = append(lines, expect)
+	}
+	return lines
+}
+
+// unit names what drops are counted in.
+func unit(source *scenarios.Source) string {
+	if source.Counted {
+		return "positions"
+	}
+	return "messages"
+}
 
 // Label spells only the setting that a curve varies.
 func (p *Point) Label() string {
@@ -82,7 +105,11 @@ func (t *Tuning) Evidence() []string {
 // Print writes the tuning for people.
 func (t *Tuning) Print(w io.Writer) error {
 	var text bytes.Buffer
-	fmt.Fprintf(&text, "%s\nObjective: %s\nDrops are the late ones that the settings cause, not the network's losses or duplicates.\n\n", replay.Title(t.Source), t.Objective)
+	fmt.Fprintf(&text, "%s\nObjective: %s\nDrops are the late ones that the settings cause, not the network's losses or duplicates.\n", replay.Title(t.Source), t.Objective)
+	if t.Source.Counted {
+		fmt.Fprintln(&text, "They count positions, as a range can be late in part.")
+	}
+	fmt.Fprintln(&text)
 	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "  frontier\tdrops\tmean wait\tp99\tlongest\tpeak held")
 	for _, curve := range t.Frontier {
@@ -102,8 +129,10 @@ func (t *Tuning) Print(w io.Writer) error {
 			fmt.Fprintf(&text, "  %s\n    with %s\n    %s\n", a.Objective, a.Point.Flags(), a.Point.Outcome())
 		}
 	} else {
+		goLines := t.Recommended.goLines()
+		goLines[0] += format.FirstComment(t.Recommended.Source)
 		fmt.Fprintf(&text, "Best on this data: %s\n  %s\n\nRecommended: %s\n  %s\n  %s\n\n  %s\n", t.Best.Flags(), t.Best.Outcome(),
-			t.Recommended.Flags(), t.Recommended.Outcome(), strings.Join(t.Evidence(), "\n  "), t.Recommended.Go()+format.FirstComment(t.Recommended.Source))
+			t.Recommended.Flags(), t.Recommended.Outcome(), strings.Join(t.Evidence(), "\n  "), strings.Join(goLines, "\n  "))
 	}
 	_, err := text.WriteTo(w)
 	return err

@@ -32,21 +32,21 @@ type Check struct {
 	Thin   bool   `json:"thin"`
 	Caveat string `json:"caveat,omitempty"`
 
-	slow uint64 // sent after more than P99Delay
+	sent, slow uint64 // messages, and those sent after more than P99Delay
 }
 
 func (d *data) earlierPart() *data {
-	return newData(d.source, Head(d.cut(), d.source.Messages), d.run)
+	return newData(d.source, Head(d.cut(), &d.source, d.source.Messages), d.run)
 }
 
-func (d *data) cut() uint64 { return uint64(math.Ceil(tunedPart * float64(d.pushed))) }
+func (d *data) cut() uint64 { return uint64(math.Ceil(tunedPart * float64(d.messages))) }
 
 // recommendForTrace trusts what was tuned on the earlier part only if the later part bears it out.
-func (d *data) recommendForTrace(o Objective, early, best *Point) (*Point, Check) {
+func (d *data) recommendForTrace(o Objective, earlier *data, early, best *Point) (*Point, Check) {
 	check := Check{TunedOn: "the first 70% of the trace", Data: "the last 30% of the trace"}
 	var recommended *Point
 	recommended, check.Margin = d.withMargin(o, cmp.Or(early, best).Settings, usualMargin)
-	d.check(recommended.Settings, o, d.cut(), &check)
+	d.check(recommended.Settings, o, earlier, &check)
 	if check.conclude(o, d); early != nil && check.Passed && o.isMetBy(recommended) {
 		return recommended, check
 	}
@@ -65,8 +65,8 @@ func (d *data) recommendForScenario(o Objective, best *Point) (recommended *Poin
 		for i := range seedsInCheck {
 			other := &data{source: d.source, run: d.run}
 			other.source.Messages = d.source.Reseed(uint64(1 + round*seedsInCheck + i))
-			other.rankWithNoLimits()
-			other.check(recommended.Settings, o, 0, &check)
+			other.withNoLimits()
+			other.check(recommended.Settings, o, nil, &check)
 		}
 		if check.conclude(o, d); check.Passed || check.Margin < margin {
 			break
@@ -91,16 +91,21 @@ func (d *data) withMargin(o Objective, tight Settings, margin float64) (*Point, 
 	return d.try(tight), 0
 }
 
-// check adds what the settings do after so many messages.
-func (d *data) check(s Settings, o Objective, after uint64, into *Check) {
-	var pushed, sent, late uint64
+// check adds what the settings do after the earlier part, which may be nil.
+func (d *data) check(s Settings, o Objective, earlier *data, into *Check) {
+	var after, pushed, sent, late uint64
+	if earlier != nil {
+		after = earlier.messages
+	}
 	p := d.watch(s, func(e scenarios.Event) error {
 		switch {
 		case e.Kind == scenarios.Push:
 			pushed++
 		case pushed < after:
 		case e.Kind == scenarios.Send:
-			if sent++; o.P99Delay > 0 && e.Waited > o.P99Delay {
+			sent = sum(sent, e.Count)
+			into.sent++
+			if o.P99Delay > 0 && e.Waited > o.P99Delay {
 				into.slow++
 			}
 		case e.Reason == engine.Late:
@@ -109,7 +114,13 @@ func (d *data) check(s Settings, o Objective, after uint64, into *Check) {
 		return nil
 	})
 	drops := min(late, p.Drops)
-	into.Messages, into.Drops = into.Messages+sent+drops, into.Drops+drops
+	if d.source.Counted { // no event shows a range that is late in part
+		drops = p.Drops
+		if earlier != nil {
+			drops -= min(earlier.try(s).Drops, drops)
+		}
+	}
+	into.Messages, into.Drops = sum(into.Messages, sum(sent, drops)), sum(into.Drops, drops)
 }
 
 // discloseUnsent warns of messages that are given up and yet are not among the drops.
@@ -117,11 +128,11 @@ func (d *data) discloseUnsent(o Objective, p *Point, c *Check) {
 	const usualRepeats = 0.25
 	var caveats []string
 	if unsent := d.pushed - d.sendable; d.source.Reseed == nil && float64(unsent) > usualRepeats*float64(d.pushed) {
-		caveats = append(caveats, fmt.Sprintf("%s of %s messages cannot be sent with any capacity or wait, and do not count as drops. "+
-			"If they are not true repeats, name the streams with --key, or the restarts with --epoch or --max-jump.", format.Count(unsent), format.Count(d.pushed)))
+		caveats = append(caveats, fmt.Sprintf("%s of %s %s cannot be sent with any capacity or wait, and do not count as drops. "+
+			"If they are not true repeats, name the streams with --key, or the restarts with --epoch or --max-jump.", format.Count(unsent), format.Count(d.pushed), unit(&d.source)))
 	}
-	if short := d.sendable - min(p.Result.Sent, d.sendable); short > p.Drops && float64(short) > o.MaxDrop*float64(d.sendable) {
-		caveats = append(caveats, fmt.Sprintf("Besides the late ones, these settings drop %s messages for other reasons; reseq replay lists them.", format.Count(short-p.Drops)))
+	if short := p.shortfall; short > p.Drops && float64(short) > o.MaxDrop*float64(d.sendable) {
+		caveats = append(caveats, fmt.Sprintf("Besides the late ones, these settings drop %s %s for other reasons; reseq replay lists them.", format.Count(short-p.Drops), unit(&d.source)))
 	}
 	if caveats != nil {
 		c.Thin, c.Caveat = true, strings.TrimSpace(strings.Join(append(caveats, c.Caveat), " "))
@@ -131,9 +142,11 @@ func (d *data) discloseUnsent(o Objective, p *Point, c *Check) {
 // conclude need not look at the longest wait or at what is held, which the settings themselves bound.
 func (c *Check) conclude(o Objective, d *data) {
 	messages := float64(max(c.Messages, 1))
-	root := math.Sqrt(float64(c.Drops)+1) + 1.645/2 // the square root of a Poisson count is near normal
-	c.DropBound = min(root*root/messages, 1)
-	c.Passed = float64(c.Drops)/messages <= o.MaxDrop && float64(c.slow)/messages <= 0.01
+	// The positions of a range are dropped together, so they are evidence only once.
+	perMessage := max(float64(c.Messages-c.Drops)/float64(max(c.sent, 1)), 1)
+	root := math.Sqrt(float64(c.Drops)/perMessage+1) + 1.645/2 // the square root of a Poisson count is near normal
+	c.DropBound = min(root*root*perMessage/messages, 1)
+	c.Passed = float64(c.Drops)/messages <= o.MaxDrop && float64(c.slow)*perMessage/messages <= 0.01
 	switch {
 	case !c.Passed:
 		c.Caveat = "The settings missed the objective on other seeds, even with the widest margin tried; loosen the objective, or simulate more --messages."

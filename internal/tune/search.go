@@ -45,7 +45,7 @@ func (d *data) tightest(o Objective) *Point {
 
 // loosest returns the settings that drop least within the limits on delay and on what is held.
 func (d *data) loosest(o Objective) Settings {
-	s := Settings{Capacity: cmp.Or(o.MaxHeld, unlimited), MaxWait: roundUp(d.hindsight.Wait.Max)}
+	s := Settings{Capacity: cmp.Or(o.MaxHeld, unlimited), MaxWait: d.longestWait}
 	if o.MaxDelay > 0 {
 		s.MaxWait = min(s.MaxWait, o.MaxDelay)
 	}
@@ -86,7 +86,7 @@ func (d *data) adaptive(s Settings, o Objective, fits func(Settings) bool) (Sett
 
 // canAdapt wants enough messages for the learner to have seen some tens of late ones.
 func (d *data) canAdapt(share float64) bool {
-	return share >= minAdaptLate && share*float64(d.sendable) >= 20
+	return share >= minAdaptLate && share*float64(d.hindsight.Sent) >= 20
 }
 
 func waitsUpTo(longest time.Duration) []time.Duration {

@@ -35,8 +35,11 @@ type Point struct {
 	Source *scenarios.Source // under those settings
 	Result scenarios.Result
 	// Drops are the late drops that the settings caused, and DropShare is their share of what could be sent.
+	// With ranges, both count positions.
 	Drops     uint64
 	DropShare float64
+
+	shortfall uint64 // could be sent and was not, for whatever reason
 }
 
 // Tuning is the outcome of a search.
@@ -64,19 +67,23 @@ func Run(source *scenarios.Source, objective Objective, step func()) (*Tuning, e
 		return nil, err
 	}
 	t := &Tuning{Source: source, Objective: objective, Hindsight: whole.hindsight}
+	var earlier *data
 	var early *Point
 	var group sync.WaitGroup
 	group.Go(func() { t.Frontier = whole.frontier() })
 	group.Go(func() { t.Best = whole.tightest(objective) })
 	if source.Reseed == nil {
-		group.Go(func() { early = whole.earlierPart().tightest(objective) })
+		group.Go(func() {
+			earlier = whole.earlierPart()
+			early = earlier.tightest(objective)
+		})
 	}
 	group.Wait()
 	switch {
 	case t.Best == nil:
 		t.Nearest = whole.nearest(objective)
 	case source.Reseed == nil:
-		t.Recommended, t.Check = whole.recommendForTrace(objective, early, t.Best)
+		t.Recommended, t.Check = whole.recommendForTrace(objective, earlier, early, t.Best)
 	default:
 		t.Recommended, t.Check = whole.recommendForScenario(objective, t.Best)
 	}

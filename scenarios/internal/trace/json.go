@@ -92,6 +92,9 @@ func (r *jsonReader) add(o object, into *Trace) error {
 	for _, field := range r.used {
 		r.cells[field] = r.text(o.text, field)
 	}
+	for _, column := range r.parser.hint.wanted() {
+		r.cells[column.index] = r.text(o.text, column.index)
+	}
 	if r.cells[r.parser.position] == "" { // a tombstone, or another kind of line in a log
 		if r.passedOver++; r.passedOver == 1 {
 			r.firstPassed = o.line

@@ -92,6 +92,9 @@ func (t *Trace) countsAcrossKeys() bool {
 	const sampledRows = 100_000
 	owners := map[uint64]uint32{}
 	for i := range uint32(min(t.len, sampledRows)) {
+		if t.HasCounts && t.count.at(i) == 0 {
+			continue
+		}
 		if owner, taken := owners[t.pos.at(i)]; taken && owner != t.key.at(i) {
 			return false
 		}

@@ -14,7 +14,9 @@ type rowParser struct {
 	position int
 	statuses []string // in order, if they stand for the positions
 	rowTimes
-	size int // -1 if absent
+	size   int // -1 if absent
+	ranges rangeColumn
+	hint   rangeHint
 
 	key, epoch, partition, worker labelColumn
 
@@ -47,12 +49,21 @@ func newRowParser(h header, separator rune, o Options) (p *rowParser, err error)
 	if p.key.index >= 0 && p.key.index != p.partition.index && strings.EqualFold(strings.TrimSpace(h.names[p.position]), "offset") {
 		return nil, errors.New("an offset counts all messages of a partition, so it is never a key's position; name the sender's own number with --position")
 	}
-	return p, p.findTimes(h, o)
+	if p.ranges, err = findRangeColumn(h, p.position, o); err != nil {
+		return nil, err
+	}
+	if err := p.findTimes(h, o); err != nil {
+		return nil, err
+	}
+	if o.Count+o.Last == "" && o.Order == nil {
+		p.hint = newRangeHint(len(h.names), p.columns())
+	}
+	return p, nil
 }
 
 // columns returns those that are read.
 func (p *rowParser) columns() []int {
-	used := []int{p.position, p.size, p.key.index, p.epoch.index, p.partition.index, p.worker.index}
+	used := []int{p.position, p.ranges.index, p.size, p.key.index, p.epoch.index, p.partition.index, p.worker.index}
 	for _, times := range []*timeColumn{p.arrival, p.origin} {
 		if times != nil {
 			used = append(used, times.index)
@@ -71,6 +82,7 @@ func (p *rowParser) add(cells []string, line int, into *Trace) error {
 	switch {
 	case err == nil:
 		into.add(row)
+		p.hint.add(cells, row)
 		return nil
 	case column < 0:
 		return err
@@ -92,7 +104,12 @@ func (p *rowParser) parse(cells []string, n int, row *Row) (column int, err erro
 	if row.Pos, err = p.parsePosition(cell(cells, p.position)); err != nil {
 		return p.position, err
 	}
-	if p.size >= 0 {
+	if p.ranges.index >= 0 {
+		if row.Count, err = p.ranges.parse(cell(cells, p.ranges.index), row.Pos, &p.numbers); err != nil {
+			return p.ranges.index, err
+		}
+	}
+	if isHeartbeat := p.ranges.index >= 0 && row.Count == 0; p.size >= 0 && !isHeartbeat {
 		if row.Size, err = p.parseSize(cell(cells, p.size)); err != nil {
 			return p.size, err
 		}
@@ -164,6 +181,7 @@ func label(cell string) string {
 // finish gives the trace what the rows have in common.
 func (p *rowParser) finish(t *Trace) error {
 	t.Keys, t.Partitions, t.Workers, t.Epochs, t.HasSizes = p.key.names, p.partition.names, p.worker.names, len(p.epoch.names), p.size >= 0
+	t.HasCounts = p.ranges.index >= 0
 	keyColumn := p.key.index
 	if !p.keyIsNamed && p.statuses == nil && t.countsAcrossKeys() {
 		t.Keys, t.key, p.key.index = nil, series[uint32]{}, -1
@@ -171,6 +189,9 @@ func (p *rowParser) finish(t *Trace) error {
 	t.Notes = append(append(t.Notes, p.describe()), p.notes...)
 	if keyColumn != p.key.index {
 		t.notef("the positions count across keys, so they are taken as one stream; for an order by key, add --key %s", quote(p.header[keyColumn]))
+	}
+	if c, found := p.hint.find(p.header, p.ranges.wrap); found {
+		t.notef("column %s fits the steps between the positions; if rows are ranges or heartbeats, the figures are wrong without --%s %[1]s", quote(p.header[c.index]), c.flag())
 	}
 	return p.numbers.checkSettled()
 }
@@ -185,8 +206,8 @@ func (p *rowParser) describe() string {
 	if p.origin != nil {
 		text += ", origin from " + p.origin.describe()
 	}
-	names := [...]string{"key", "epoch", "size", "partition", "worker"}
-	for i, index := range [...]int{p.key.index, p.epoch.index, p.size, p.partition.index, p.worker.index} {
+	names := [...]string{p.ranges.flag(), "key", "epoch", "size", "partition", "worker"}
+	for i, index := range [...]int{p.ranges.index, p.key.index, p.epoch.index, p.size, p.partition.index, p.worker.index} {
 		if index >= 0 {
 			text += ", " + names[i] + " from " + quote(p.header[index])
 		}

@@ -24,15 +24,17 @@ type Options struct {
 	Position, Arrival, Origin string
 	Key, Epoch, Size          string
 	Partition, Worker         string
+	Count, Last               string // at most one of them
 
 	Order       []string // the statuses that stand for positions
 	TimeUnit    string   // s, ms, us or ns
 	DecimalMark string   // "." or ","
 	Period      time.Duration
+	Wrap        int // the bits of the positions, if they wrap
 }
 
 func (o Options) namesColumns() bool {
-	return o.Position+o.Arrival+o.Origin+o.Key+o.Epoch+o.Size+o.Partition+o.Worker != "" || o.Order != nil
+	return o.Position+o.Arrival+o.Origin+o.Key+o.Epoch+o.Size+o.Partition+o.Worker+o.Count+o.Last != "" || o.Order != nil
 }
 
 // Row is one recorded arrival.
@@ -41,6 +43,7 @@ type Row struct {
 	Origin, Arrival               engine.Time
 	Key, Epoch, Partition, Worker uint32 // numbered from 0
 	Size                          uint32
+	Count                         uint64 // of positions, if the trace has counts; then 0 is a heartbeat
 }
 
 // Trace is a whole recording, in order of arrival.
@@ -49,10 +52,10 @@ type Trace struct {
 	Keys, Partitions, Workers []string
 	Wrap                      int // the bits of the positions, if the format says that they wrap
 	Epochs                    int
-	HasSizes                  bool
+	HasSizes, HasCounts       bool
 
 	len                                 int
-	pos                                 series[uint64]
+	pos, count                          series[uint64]
 	arrival, delay                      series[engine.Time]
 	key, epoch, partition, worker, size series[uint32]
 	order                               []uint32 // of the rows by arrival, if that is not the file's
@@ -74,7 +77,7 @@ func (t *Trace) Rows() iter.Seq[Row] {
 				i = t.order[i]
 			}
 			arrival := t.arrival.at(i)
-			if !yield(Row{t.pos.at(i), arrival - t.delay.at(i), arrival, t.key.at(i), t.epoch.at(i), t.partition.at(i), t.worker.at(i), t.size.at(i)}) {
+			if !yield(Row{t.pos.at(i), arrival - t.delay.at(i), arrival, t.key.at(i), t.epoch.at(i), t.partition.at(i), t.worker.at(i), t.size.at(i), t.count.at(i)}) {
 				return
 			}
 		}
@@ -83,6 +86,7 @@ func (t *Trace) Rows() iter.Seq[Row] {
 
 func (t *Trace) add(row Row) {
 	t.pos.set(t.len, row.Pos)
+	t.count.set(t.len, row.Count)
 	t.arrival.set(t.len, row.Arrival)
 	t.delay.set(t.len, row.Arrival-row.Origin)
 	t.key.set(t.len, row.Key)

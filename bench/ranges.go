@@ -1,0 +1,62 @@
+package bench
+
+import (
+	"github.com/reseq/reseq/engine"
+	"github.com/reseq/reseq/scenarios"
+)
+
+// heartbeat came once so much input had been pushed.
+type heartbeat struct {
+	pushed int
+	scenarios.Message
+}
+
+// In a Counted source, a payload has the message's index above its size, and so leads to its count.
+const indexShift = 32
+
+func indexedPayload(index int, m scenarios.Message) uint64 {
+	return uint64(index)<<indexShift | uint64(scenarios.Size(Word{m.Payload}))
+}
+
+// countOf returns a Handler.Count, or nil if every message covers one position.
+func countOf[V Value](w *workload) func(V) uint64 {
+	if !w.hasRanges {
+		return nil
+	}
+	counts := w.counts
+	return func(value V) uint64 { return counts[value[0]>>indexShift] }
+}
+
+// expectingRunner can be told of a heartbeat.
+type expectingRunner interface {
+	runner
+	expect(now engine.Time, key, epoch uint32, end uint64)
+}
+
+// heartbeatRunner feeds another runner from one heartbeat to the next, so that no loop over the input looks for them.
+type heartbeatRunner struct {
+	expectingRunner
+	all, left []heartbeat
+}
+
+func withHeartbeats(w *workload, r expectingRunner) runner {
+	if len(w.heartbeats) == 0 {
+		return r
+	}
+	return &heartbeatRunner{expectingRunner: r, all: w.heartbeats}
+}
+
+func (r *heartbeatRunner) start() error {
+	r.left = r.all
+	return r.expectingRunner.start()
+}
+
+func (r *heartbeatRunner) feed(from, to int) {
+	for ; len(r.left) > 0 && r.left[0].pushed <= to; r.left = r.left[1:] {
+		h := &r.left[0]
+		r.expectingRunner.feed(from, h.pushed)
+		r.expect(h.Arrival, h.Key, h.Epoch, h.Pos)
+		from = h.pushed
+	}
+	r.expectingRunner.feed(from, to)
+}
