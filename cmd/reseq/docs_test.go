@@ -33,6 +33,17 @@ func eachPage(t *testing.T, check func(name, text string)) {
 	}
 }
 
+// example returns the block of code in a page that starts so, less the name of its language.
+func example(t *testing.T, page, start string) string {
+	text, err := os.ReadFile("../../docs/" + page)
+	block := regexp.MustCompile("```" + start + "[^`]*").Find(text)
+	if block == nil {
+		t.Fatalf("%s has no example %q: %v", page, start, err)
+	}
+	_, code, _ := strings.Cut(string(block), "\n")
+	return code
+}
+
 // Each runs as written, on a shorter source, in a folder that has the files that the docs name.
 func TestDocumentedCommandsRun(t *testing.T) {
 	var trace, kcat strings.Builder
@@ -46,6 +57,7 @@ func TestDocumentedCommandsRun(t *testing.T) {
 	}
 	files := map[string]string{
 		"trace.csv": "position,arrival_ms,note\n" + trace.String(), "lorawan.csv": "position,reported_at_ms,key\n" + trace.String(), "mine.toml": string(scenario),
+		"packets.csv": example(t, "traces.md", "csv\nsequence,count"), "lines.toml": example(t, "scenarios.md", "toml\n# Lines A and B"),
 	}
 	found := 0
 	eachPage(t, func(_, text string) {
