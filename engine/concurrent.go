@@ -73,6 +73,9 @@ func NewConcurrentWithBuffer[T any](config Config, handler Handler[T], buffer Bu
 	if config.Strict && config.MaxBytes > 0 {
 		return nil, errors.New("engine: Config.Strict pushes back by Capacity alone, so with MaxBytes, Concurrent would drop messages as full")
 	}
+	if config.Strict && handler.Count != nil && config.Capacity == 0 {
+		return nil, errors.New("engine: under Config.Strict, a push waits while it is more than Config.Capacity positions ahead, so with Handler.Count, set Capacity to how far ahead a range may start")
+	}
 	e, err := NewWithBuffer(config, handler, buffer)
 	if err != nil {
 		return nil, err

@@ -57,8 +57,8 @@ type Config struct {
 	// So a second feed may lag by this much without passing for a restart.
 	MaxBack uint64
 
-	// Reserve, unless zero, makes room for so many positions at the start, and no memory is given
-	// back later. An [Engine] on the ring then allocates nothing while what it holds lies within
+	// Reserve, unless zero, makes room for so many positions at the start, which is never given
+	// back. An [Engine] on the ring then allocates nothing while what it holds lies within
 	// that many positions, and no batch is longer. It is at most 2^24, and not for keys.
 	Reserve int
 }

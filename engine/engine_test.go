@@ -51,8 +51,9 @@ func TestEnginesRefuseSettingsThatTheyLack(t *testing.T) {
 	_, concurrentKeyed := engine.NewConcurrentKeyed(engine.KeyedConfig{Config: lagging}, reportingTo(nil))
 	_, keyed := engine.NewKeyed(reserving, reportingTo(nil))
 	_, reservingKeys := engine.NewConcurrentKeyed(reserving, reportingTo(nil))
-	for i, err := range []error{concurrent, concurrentKeyed, keyed, reservingKeys} {
-		if want := []string{"MaxBack", "Config.Reserve"}[i/2]; !strings.Contains(fmt.Sprint(err), want) {
+	_, noWindow := engine.NewConcurrent(engine.Config{Strict: true}, engine.Handler[int]{Send: discard[int]().Send, Count: countOf})
+	for i, err := range []error{concurrent, concurrentKeyed, keyed, reservingKeys, noWindow} {
+		if want := []string{"MaxBack", "Config.Reserve", "set Capacity"}[i/2]; !strings.Contains(fmt.Sprint(err), want) {
 			t.Errorf("case %d: got %v, want an error with %q", i, err, want)
 		}
 	}

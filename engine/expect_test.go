@@ -65,6 +65,18 @@ func TestConcurrentGivesUpOnAHeartbeatInTime(t *testing.T) {
 	})
 }
 
+func TestConcurrentTakesAHeartbeatAfterTheSkipToThatEndsAJoin(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := prepare(t, engine.Config{Join: true}, "ring")
+		r.SkipTo(100)
+		r.Expect(110)
+		if gaps, err := r.start().Gaps(t.Context()); err != nil || !slices.Equal(gaps, []engine.Gap{{First: 100, Count: 10}}) {
+			t.Errorf("got %v, %v", gaps, err)
+		}
+		r.finish()
+	})
+}
+
 func TestConcurrentKeyedGivesUpOnAHeartbeatInTime(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := prepareKeys(t, engine.KeyedConfig{Config: engine.Config{MaxWait: time.Second}})

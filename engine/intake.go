@@ -28,9 +28,7 @@ func (in *intake[T]) BeforeLook() {}
 
 func (in *intake[T]) Take(now Time, messages []Message[T]) {
 	in.now = max(in.now, now)
-	if in.owner.expected.Load() != 0 {
-		in.stream.expect(&in.shared, in.owner.expected.Swap(0))
-	}
+	in.takeHeartbeat()
 	in.fresh += len(messages)
 	in.taken += uint64(len(messages))
 	in.lastTaken = messages
@@ -42,6 +40,16 @@ func (in *intake[T]) Take(now Time, messages []Message[T]) {
 	}
 	in.end()
 	in.moveWindow()
+}
+
+// takeHeartbeat leaves one for later if a SkipTo, which may have come first, is about to end the joining.
+func (in *intake[T]) takeHeartbeat() {
+	end := in.owner.expected.Load()
+	if end == 0 || in.stream.isJoining() && in.owner.skipAsked.Load() {
+		return
+	}
+	in.owner.expected.CompareAndSwap(end, 0) // a higher one stays for the next turn
+	in.stream.expect(&in.shared, end)
 }
 
 // dropStale drops what only the window before a Reset could have let in, and
@@ -85,6 +93,7 @@ func (in *intake[T]) GiveUp() {
 	default:
 		in.stream.giveUpGap(&in.shared, Manual, in.skipTo)
 	}
+	in.takeHeartbeat()
 }
 
 func (in *intake[T]) isDue() bool {

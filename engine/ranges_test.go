@@ -175,8 +175,8 @@ func TestHandlerSeesNextPastTheRange(t *testing.T) {
 		var got []uint64
 		note := func() {
 			next, _ := e.Next()
-			e.Deadline()
-			got = append(got, next)
+			at, _ := e.Deadline()
+			got = append(got, next, uint64(at))
 		}
 		e = mustNew(engine.Config{MaxWait: 100}, engine.Handler[uint64]{
 			Count: func(count uint64) uint64 { return count },
@@ -187,8 +187,8 @@ func TestHandlerSeesNextPastTheRange(t *testing.T) {
 		e.Push(1, 4, 96)
 		e.Push(2, 200, 1)
 		e.Push(3, 0, 50)
-		if at, _ := e.Deadline(); !slices.Equal(got, []uint64{50, 50, 100}) || at != 102 {
-			t.Errorf("next was %v, and the deadline is %d", got, at)
+		if at, _ := e.Deadline(); !slices.Equal(got, []uint64{50, 100, 50, 101, 100, 102}) || at != 102 {
+			t.Errorf("next and the deadline were %v, and the deadline is %d", got, at)
 		}
 	})
 }

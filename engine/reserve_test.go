@@ -95,6 +95,20 @@ func TestReserveLeavesNothingToAllocate(t *testing.T) {
 	}
 }
 
+func TestReserveOfCapacityLastsThroughAnOutage(t *testing.T) {
+	for _, strict := range []bool{false, true} {
+		e := mustNew(engine.Config{Reserve: engine.DefaultCapacity, Strict: strict}, discard[int](), "ring")
+		if got := allocations(func() {
+			for pos := uint64(10_000); pos < 30_000; pos++ {
+				e.Push(0, pos, 0)
+				e.Push(0, pos, 0)
+			}
+		}); got > 0 {
+			t.Errorf("strict %v: %d allocations", strict, got)
+		}
+	}
+}
+
 func TestAppendGapsAllocatesNothing(t *testing.T) {
 	onEveryBuffer(t, func(t *testing.T, buffer string) {
 		e := mustNew(engine.Config{}, engine.Handler[int]{Send: func(engine.Sent[int]) {}}, buffer)

@@ -27,23 +27,24 @@ func (s *stream[T]) sendRanges(sh *shared[T]) {
 			return
 		}
 		if entry, ok := s.take(sh, s.next); ok {
-			s.sendWhatIsNew(sh, &entry)
-		}
-		if x.sentEnd <= s.next || s.stored() == 0 {
+			s.next++
+			s.sendWhatIsNew(sh, s.next-1, &entry)
+		} else if s.next < x.sentEnd {
+			s.next = s.lowest(sh, s.next, x.sentEnd)
+		} else {
 			break
 		}
-		s.next = s.lowest(sh, s.next, x.sentEnd)
 	}
 	s.next, x.sentEnd = max(s.next, x.sentEnd), 0
 }
 
-// sendWhatIsNew sends the range that was held at next, unless all of it has been sent.
-func (s *stream[T]) sendWhatIsNew(sh *shared[T], entry *Entry[T]) {
+// sendWhatIsNew sends the range that was held at pos, unless all of it has been sent.
+func (s *stream[T]) sendWhatIsNew(sh *shared[T], pos uint64, entry *Entry[T]) {
 	x := s.extra
 	x.bytes -= sh.sizeOf(&entry.Value)
-	first, last := max(s.next, x.sentEnd), sh.lastOf(s.next, &entry.Value)
+	first, last := max(pos, x.sentEnd), sh.lastOf(pos, &entry.Value)
 	if last < first {
-		sh.dropHeld(s.next, entry.Value, Duplicate)
+		sh.dropHeld(pos, entry.Value, Duplicate)
 		return
 	}
 	x.sentEnd = last + 1

@@ -5,13 +5,14 @@ import "fmt"
 // Unwrapper extends a counter that wraps around into positions that do not.
 // Each counter is taken as the position nearest to the highest so far, so steps
 // and disorder must be less than half the counter's range. A jump counts as the
-// highest only until the next counter falls short of it, so a lone wild counter
+// highest only until the stream goes on from where it was, so a lone wild counter
 // does no harm. One goroutine may use it at a time.
 type Unwrapper struct {
 	shift     uint // 64 less the counter's bits
 	highest   uint64
 	confirmed uint64 // highest, or what it was before a jump
 	step      uint64 // by which highest last rose
+	doubted   bool   // a late message has followed the jump
 	started   bool
 }
 
@@ -42,10 +43,13 @@ func (u *Unwrapper) Position(counter uint32) uint64 {
 		if uint64(ahead) <= u.step+trustedStep {
 			u.confirmed = pos
 		}
-		u.highest, u.step = pos, uint64(ahead)
+		u.highest, u.step, u.doubted = pos, uint64(ahead), false
 	case pos > u.highest:
 		return strayPos
-	case ahead < 0 && u.confirmed < u.highest:
+	case ahead == 0 || u.confirmed == u.highest:
+	case pos <= u.confirmed && !u.doubted: // one late message says little against a jump
+		u.doubted = true
+	default:
 		u.highest = max(u.confirmed, pos)
 		u.confirmed, u.step = u.highest, u.highest-u.confirmed
 	}

@@ -129,6 +129,8 @@ func steps(from, to, step uint64) (positions []uint64) {
 func TestUnwrapperFollowsJumpsInARow(t *testing.T) {
 	wantUnwrapped(t, 16, slices.Concat(steps(0, 99, 1), []uint64{20_000}, steps(40_000, 99_999, 1)))
 	wantUnwrapped(t, 8, steps(0, 64_000, 64))
+	wantUnwrapped(t, 16, []uint64{98, 99, 20_000, 99, 40_000}) // with a late one between them
+	wantUnwrapped(t, 8, []uint64{198, 199, 269, 197, 339})
 
 	u := mustUnwrap(t, 8)
 	e := mustNew(engine.Config{First: u.Position(0)}, engine.Handler[int]{Send: func(engine.Sent[int]) {}}, "ring")
@@ -152,11 +154,15 @@ func TestRisingStreamIsAlwaysUnwrappedRightly(t *testing.T) {
 
 func TestAnyOneWildCounterAmongSteadyOnesDoesNoHarm(t *testing.T) {
 	for step := uint32(1); step < 128; step++ {
-		for wild := range uint32(2 * 256) {
-			u, instead := mustUnwrap(t, 8), wild >= 256 && step < 64 // else the step across it is half the range
+		for n := range uint32(8 * 256) {
+			wild, place := n%256, 1+n/512
+			u, instead := mustUnwrap(t, 8), n&256 != 0 && step < 64 // else the step across it is half the range
+			if place == 2 && (step > 64 || instead) && wild > 0 && wild < step {
+				continue // after 0, 100, 1, either could be the wild one
+			}
 			first := u.Position(0)
 			for i := range uint32(12) {
-				if i == 3 {
+				if i == place {
 					if u.Position(wild); instead {
 						continue
 					}

@@ -9,6 +9,8 @@ import (
 	"github.com/reseq/reseq/engine"
 )
 
+const maxJump = 1 << 20
+
 type settings struct {
 	session session
 	first   uint64
@@ -39,7 +41,7 @@ func newReceiver(s settings, out output) (r *receiver, err error) {
 		MaxWait:  s.giveUpAfter,
 		Capacity: 1 << 16,        // packets
 		Reserve:  1 << 16,        // sequence numbers, so that the ring need not grow in a burst
-		MaxJump:  1 << 20,        // one wild number must not make all that follows late
+		MaxJump:  maxJump,        // one wild number must not make all that follows late
 		MaxBack:  math.MaxUint64, // a session never restarts, so an old number is only a line that lags
 	}, engine.Handler[packet]{
 		Count: func(p packet) uint64 { return uint64(p.count) },
@@ -59,11 +61,15 @@ func newReceiver(s settings, out output) (r *receiver, err error) {
 // take keeps data, unless it returns an error.
 func (r *receiver) take(now engine.Time, data []byte) error {
 	p, err := parsePacket(data)
-	switch {
+	switch next, _ := r.stream.Next(); {
 	case err != nil:
 		return err
 	case p.session != r.session:
 		return fmt.Errorf("it is of session %q", p.session)
+	case len(p.body) == 0 && p.first > next+maxJump: // the engine would ignore it without a word
+		return fmt.Errorf("it announces %d, which is too far ahead of %d", p.first, next)
+	case p.count == endOfSession && p.first < next:
+		return fmt.Errorf("it ends the session at %d, which has reached %d", p.first, next)
 	case p.count == heartbeat:
 		r.stream.Expect(now, p.first)
 	case p.count == endOfSession:

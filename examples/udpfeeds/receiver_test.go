@@ -109,7 +109,12 @@ func TestRequestsAreBoundedInSizeAndNumber(t *testing.T) {
 func TestForeignWildAndOldPacketsDoNoHarm(t *testing.T) {
 	s := newScript(t)
 	s.take(header{sessionNamed("OTHER"), 9, endOfSession}.encode(), `it is of session "OTHER     "`)
-	s.take(markOf(1<<40, heartbeat), "")
+	s.take(markOf(1<<40, heartbeat), "it announces 1099511627776, which is too far ahead of 1")
+	s.take(markOf(2_000_000, endOfSession), "it announces 2000000, which is too far ahead of 1")
+	s.take(markOf(0, endOfSession), "it ends the session at 0, which has reached 1")
+	if s.receiver.finished() {
+		t.Error("a wild packet ended the session")
+	}
 	s.take(packetOf(1<<40, 1), "")
 	s.take(packetOf(1, 1), "ignoring a packet with the wild number 1099511627776; m1")
 	s.tickAt(2000, "")

@@ -21,7 +21,7 @@ type Overflow[T any] struct {
 	head     int
 	spare    [][]Far[T] // the memory of blocks that have left
 	usage    usage
-	reserved int // messages that there is room for, also in the slots
+	reserved int // one more than the messages that room was reserved for, or zero
 }
 
 // Far is a message in an Overflow.
@@ -174,7 +174,7 @@ func (o *Overflow[T]) takeSpare(room int) (entries []Far[T]) {
 // reserve makes the blocks for so many messages. A split leaves each half full.
 func (o *Overflow[T]) reserve(messages int) {
 	blocks := 2*messages/blockEntries + 4
-	o.reserved, o.blocks, o.spare = messages, make([]block[T], 0, 3*blocks), make([][]Far[T], 0, blocks)
+	o.reserved, o.blocks, o.spare = messages+1, make([]block[T], 0, 3*blocks), make([][]Far[T], 0, blocks)
 	for entries := range slices.Chunk(make([]Far[T], blocks*blockEntries), blockEntries) {
 		o.spare = append(o.spare, entries[:0])
 	}

@@ -64,7 +64,7 @@ func (r *Ring[T]) Reach(floor, pos uint64, messages int, pool *Pool[T]) bool {
 }
 
 // Reserve makes room in an empty ring for so many messages: in the slots if they
-// are no further than that from the floor, and otherwise in the overflow. The ring then never shrinks.
+// are no further than that from the floor, and otherwise in the overflow. The ring never shrinks below that.
 func (s Store[T]) Reserve(messages int) {
 	s.resize(s.Floor, max(1<<bits.Len(uint(messages)), s.Mask+1), nil, nil)
 	clear(s.Slots()) // so that no push has to wait for the system to supply a page
@@ -98,7 +98,10 @@ func (s Store[T]) chargeScan(slots int) {
 
 // cutFor shrinks the ring if it is too large for so many messages, but not below the least size.
 func (s Store[T]) cutFor(messages, least int) {
-	if s.Far.reserved == 0 && int(s.Mask) >= least && int(s.Mask+1)/thinSlots > messages {
+	if s.Far.reserved > 0 {
+		least = max(least, 1<<bits.Len(uint(s.Far.reserved-1)))
+	}
+	if int(s.Mask) >= least && int(s.Mask+1)/thinSlots > messages {
 		s.resize(s.Floor, 1<<(bits.Len(uint(max(cutSlots*messages, least)))-1), s.Far, s.Pool)
 		s.Far.usage.misses = 0
 	}
