@@ -26,7 +26,11 @@ var plantedBugs = map[string]struct{ file, correct, broken string }{
 func TestModelCatchesEachPlantedBug(t *testing.T) {
 	bugs := map[string]planted.Bug{}
 	for name, bug := range plantedBugs {
-		bugs[name] = planted.Bug{File: bug.file, Correct: bug.correct, Broken: bug.broken, Want: `seed \d+: |panic: (engine|runtime)`}
+		plant := planted.Bug{File: bug.file, Correct: bug.correct, Broken: bug.broken, Want: `seed \d+: |panic: (engine|runtime)`}
+		if bug.file == "keyed.go" {
+			plant.Tests = "^TestKeyedAgreesWithModel$"
+		}
+		bugs[name] = plant
 	}
-	planted.Check(t, "engine", "^Test(Engine|Keyed)AgreesWithModel$", bugs)
+	planted.Check(t, "engine", "^TestEngineAgreesWithModel$", bugs)
 }

@@ -110,7 +110,7 @@ func (s Store[T]) Runs(yield func(Run[T]) bool) {
 		inSlots, blocks = s.InSlots(), s.Far.Blocks()
 	}
 	yieldSlotsBelow := func(end uint64) bool {
-		for inSlots > 0 && pos < end {
+		for inSlots > 0 && pos < end && s.inSpan(pos) {
 			if s.Slot(pos).Stamp == 0 {
 				pos++
 				continue

@@ -2,6 +2,7 @@
 package planted
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -14,13 +15,14 @@ import (
 
 // Bug replaces the one place in a file that reads Correct. In Broken, BUG is true only in the run
 // that looks for this bug, so one build serves all. That run must fail, with output that matches Want.
-type Bug struct{ File, Correct, Broken, Want string }
+// Tests, unless empty, is a narrower pattern than that of Check.
+type Bug struct{ File, Correct, Broken, Want, Tests string }
 
 // Check runs the tests that match a pattern once for each bug. The package is that of the calling test.
 func Check(t *testing.T, packageName, tests string, bugs map[string]Bug) {
 	binary := build(t, packageName, bugs)
 	for name, bug := range bugs {
-		run := exec.CommandContext(t.Context(), binary, "-test.run="+tests, "-test.failfast", "-test.timeout=1m")
+		run := exec.CommandContext(t.Context(), binary, "-test.run="+cmp.Or(bug.Tests, tests), "-test.failfast", "-test.timeout=1m")
 		run.Env = append(os.Environ(), "PLANTED_BUG="+name)
 		if output, err := run.CombinedOutput(); err == nil || !regexp.MustCompile(bug.Want).Match(output) {
 			t.Errorf("%s: want a failure with %q, got:\n%.500s", name, bug.Want, output)
