@@ -21,7 +21,7 @@ linters:
           allow: [$gostd, github.com/reseq/reseq/ringbuf, github.com/reseq/reseq/internal/ring]
         engine:
           list-mode: strict
-          files: ["**/engine/*.go", "**/engine/internal/**", "**/engine/consumer/*.go", "**/engine/guard/*.go", "!$test"]
+          files: ["**/engine/*.go", "**/engine/internal/**", "**/engine/consumer/*.go", "**/engine/guard/*.go", "**/engine/eventtime/*.go", "!$test"]
           allow:
             - $gostd
             - github.com/reseq/reseq/ringbuf

@@ -44,7 +44,7 @@ func NewConcurrentKeyedWithBuffer[K comparable, T any](config KeyedConfig, handl
 	c := new(ConcurrentKeyed[K, T])
 	c.shell.Init()
 	k.allowHalt()
-	c.intake = keyedIntake[K, T]{Keyed: k, published: &c.stats, tickets: &c.tickets, given: map[K]amount{}}
+	c.intake = keyedIntake[K, T]{Keyed: k, published: &c.stats, inTurn: runloop.InTurn[KeyedMessage[K, T]]{Tickets: &c.tickets}, given: map[K]amount{}}
 	c.parts.New = func() any { return new([]ticketed[K, T]) }
 	if config.MaxKeys > 0 { // a new key must not evict one whose earlier messages are still queued
 		c.tickets = 1

@@ -1,19 +1,16 @@
 package engine
 
 import (
-	"bytes"
-	"cmp"
 	"context"
 	"io"
 
 	"github.com/reseq/reseq/engine/internal/runloop"
-	"github.com/reseq/reseq/engine/internal/snapshot"
 )
 
 // Snapshot has Run call [Engine.Snapshot], and waits as Reset does. Run encodes
 // the values, and goes on while the caller's goroutine writes to w.
 func (c *Concurrent[T]) Snapshot(ctx context.Context, w io.Writer, values Codec[T]) error {
-	return snapshotInRun(ctx, &c.shell, w, func(w io.Writer, now Time) error { return c.intake.Snapshot(w, now, values) })
+	return c.shell.Snapshot(ctx, w, func(w io.Writer, now Time) error { return c.intake.Snapshot(w, now, values) })
 }
 
 // Restore acts as [Engine.Restore] does. It must return before Run or any other method is called.
@@ -27,22 +24,12 @@ func (c *Concurrent[T]) Restore(r io.Reader, values Codec[T]) error {
 
 // Snapshot writes the state of all keys, as [Concurrent.Snapshot] does.
 func (c *ConcurrentKeyed[K, T]) Snapshot(ctx context.Context, w io.Writer, keys Codec[K], values Codec[T]) error {
-	return snapshotInRun(ctx, &c.shell, w, func(w io.Writer, now Time) error { return c.intake.Snapshot(w, now, keys, values) })
+	return c.shell.Snapshot(ctx, w, func(w io.Writer, now Time) error { return c.intake.Snapshot(w, now, keys, values) })
 }
 
 // Restore acts as [Keyed.Restore] does. It must return before Run or any other method is called.
 func (c *ConcurrentKeyed[K, T]) Restore(r io.Reader, keys Codec[K], values Codec[T]) error {
 	return restoreBeforeRun(&c.shell, &c.intake, func() error { return c.intake.Restore(r, Now(), keys, values) })
-}
-
-// snapshotInRun keeps w from Run, which may still answer after ctx has ended.
-func snapshotInRun[M any](ctx context.Context, s *runloop.Shell[M], w io.Writer, write func(io.Writer, Time) error) error {
-	var file bytes.Buffer
-	refused, err := runloop.Ask(ctx, s, func(now Time) error { return write(&file, now) })
-	if err := cmp.Or(err, refused); err != nil {
-		return err
-	}
-	return snapshot.WriteFile(w, file.Bytes())
 }
 
 func restoreBeforeRun[M any](s *runloop.Shell[M], core runloop.Core[M], read func() error) error {

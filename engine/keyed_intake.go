@@ -2,7 +2,6 @@ package engine
 
 import (
 	"slices"
-	"sync/atomic"
 
 	"github.com/reseq/reseq/engine/internal/runloop"
 )
@@ -21,10 +20,7 @@ type keyedIntake[K comparable, T any] struct {
 
 	// Lanes have no order, but epochs and evictions depend on it. So a message with
 	// a ticket waits until all that was pushed before it has been taken.
-	tickets    *uint64
-	lastTicket uint64 // drawn before the last look at the queue
-	unripe     []ticketed[K, T]
-	anyRipe    bool // one of them has a ticket up to that
+	inTurn runloop.InTurn[KeyedMessage[K, T]]
 
 	rest []ticketed[K, T] // of the last Take, what is not yet counted
 }
@@ -34,25 +30,24 @@ type ticketed[K comparable, T any] = runloop.Ticketed[KeyedMessage[K, T]]
 type amount struct{ messages, bytes int }
 
 func (in *keyedIntake[K, T]) Mark(now Time) {
-	in.markedAt, in.fresh, in.unjudged, in.anyRipe = now, 0, len(in.overfull), len(in.unripe) > 0
+	in.markedAt, in.fresh, in.unjudged = now, 0, len(in.overfull)
+	in.inTurn.Mark()
 	for _, key := range in.overfull {
 		in.given[key] = amount{}
 	}
 }
 
-func (in *keyedIntake[K, T]) BeforeLook() {
-	in.lastTicket, in.anyRipe = atomic.LoadUint64(in.tickets), len(in.unripe) > 0
-}
+func (in *keyedIntake[K, T]) BeforeLook() { in.inTurn.BeforeLook() }
 
 func (in *keyedIntake[K, T]) Take(now Time, messages []ticketed[K, T]) {
 	in.now = max(in.now, now)
 	in.forgetWhatHasEnded()
 	for in.rest = messages; len(in.rest) > 0 && !in.isHalted(); {
-		if m := &in.rest[0]; m.Ticket == 0 {
+		if in.rest[0].Ticket == 0 {
 			in.takeFirst(&in.rest)
 		} else {
-			in.anyRipe = in.anyRipe || m.Ticket <= in.lastTicket
-			in.unripe, in.rest = append(in.unripe, *m), in.rest[1:]
+			in.inTurn.Add(in.rest[0])
+			in.rest = in.rest[1:]
 		}
 	}
 }
@@ -95,12 +90,15 @@ func (in *keyedIntake[K, T]) noteGiven(r *record[K, T], bytes int) {
 func (in *keyedIntake[K, T]) Overdue() bool {
 	_, isDue := in.due()
 	_, isOverfull := in.overfullKey()
-	return in.anyRipe || isDue || isOverfull || in.held()-in.fresh > in.limits.MaxHeld
+	return in.inTurn.AnyRipe() || isDue || isOverfull || in.held()-in.fresh > in.limits.MaxHeld
 }
 
 func (in *keyedIntake[K, T]) GiveUp() {
-	if in.anyRipe {
-		in.takeRipe()
+	if in.inTurn.AnyRipe() {
+		in.inTurn.TakeRipe(func(waiting *[]ticketed[K, T]) bool {
+			in.takeFirst(waiting)
+			return !in.isHalted()
+		})
 	} else if next, isDue := in.due(); isDue {
 		in.fire(next)
 	} else if number, isOverfull := in.overfullKey(); isOverfull {
@@ -133,16 +131,6 @@ func (in *keyedIntake[K, T]) overfullKey() (number uint32, ok bool) {
 	return 0, false
 }
 
-// takeRipe takes the waiting messages that were pushed before the last look, in the order of their pushes.
-func (in *keyedIntake[K, T]) takeRipe() {
-	all := in.unripe
-	runloop.SortByTicket(all)
-	for len(in.unripe) > 0 && in.unripe[0].Ticket <= in.lastTicket && !in.isHalted() {
-		in.takeFirst(&in.unripe)
-	}
-	in.unripe, in.anyRipe = slices.Delete(all, 0, len(all)-len(in.unripe)), false
-}
-
 func (in *keyedIntake[K, T]) Events() uint64 { return in.events() + in.keysExpired + in.keysEvicted }
 
 func (in *keyedIntake[K, T]) Finish(now Time) bool {
@@ -165,7 +153,7 @@ func (in *keyedIntake[K, T]) Abandon() (left []ticketed[K, T]) {
 			left = append(left, ticketed[K, T]{Message: KeyedMessage[K, T]{Key: r.Key, Pos: m.Pos, Value: m.Value}})
 		}
 	}
-	return slices.Concat(left, in.unripe, in.rest)
+	return slices.Concat(left, in.inTurn.Waiting(), in.rest)
 }
 
 func (in *keyedIntake[K, T]) Reject(m ticketed[K, T]) { in.reject(&m.Message, Aborted) }

@@ -1,10 +1,14 @@
 package runloop
 
 import (
+	"bytes"
+	"cmp"
 	"context"
+	"io"
 	"sync"
 
 	"github.com/reseq/reseq/engine/internal/handoff"
+	"github.com/reseq/reseq/engine/internal/snapshot"
 	"github.com/reseq/reseq/ringbuf"
 )
 
@@ -44,6 +48,16 @@ func Ask[M, A any](ctx context.Context, s *Shell[M], question func(now ringbuf.T
 		return none, err
 	}
 	return answer, nil
+}
+
+// Snapshot has Run write one. It keeps w from Run, which may still answer after ctx has ended.
+func (s *Shell[M]) Snapshot(ctx context.Context, w io.Writer, write func(io.Writer, ringbuf.Time) error) error {
+	var file bytes.Buffer
+	refused, err := Ask(ctx, s, func(now ringbuf.Time) error { return write(&file, now) })
+	if err := cmp.Or(err, refused); err != nil {
+		return err
+	}
+	return snapshot.WriteFile(w, file.Bytes())
 }
 
 // Published is a value that Run shows to other goroutines. No push takes its lock.

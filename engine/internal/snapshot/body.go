@@ -108,9 +108,11 @@ func Read[K comparable, T any](r io.Reader, now ringbuf.Time, b *Body, keys Code
 }
 
 func (b *Body) code(c *coder) {
-	keyed := b.Keyed
-	c.flag(&keyed)
-	c.require(keyed == b.Keyed, "an Engine and a Keyed cannot restore each other's state")
+	if b.Keyed {
+		c.kind(ofKeyed)
+	} else {
+		c.kind(ofEngine)
+	}
 	b.codeTotals(c)
 	b.codeLearner(c)
 	c.number(&b.KeysExpired)

@@ -61,6 +61,20 @@ func (c *coder) flag(b *bool) {
 	*b = n == 1
 }
 
+// The kinds of snapshot.
+const (
+	ofEngine = iota
+	ofKeyed
+	ofSorter
+)
+
+func (c *coder) kind(wanted int) {
+	kind := wanted
+	bounded(c, &kind, ofSorter)
+	c.require(kind == wanted || max(kind, wanted) < ofSorter, "an engine and a sorter by event time cannot restore each other's state")
+	c.require(kind == wanted, "an Engine and a Keyed cannot restore each other's state")
+}
+
 func (c *coder) duration(d *time.Duration) { bounded(c, d, math.MaxInt64) }
 
 // instant codes a time as its age, which is how waits carry over to another clock.

@@ -1,0 +1,114 @@
+package eventtime
+
+import (
+	"context"
+	"io"
+	"sync/atomic"
+
+	"github.com/reseq/reseq/engine"
+	"github.com/reseq/reseq/engine/internal/runloop"
+)
+
+// Concurrent runs a [Sorter] in real time, with the promises and the errors of [engine.Concurrent].
+// Any goroutine may call any method, and the handler is called by [Concurrent.Run] alone.
+//
+// Pushes, announcements and finishes reach the sorter in their order: one that has
+// returned before another begins is taken first. For that they share one atomic counter.
+type Concurrent[T any] struct {
+	shell     runloop.Shell[request[T]]
+	_         [0]atomic.Uint64 // aligns tickets on 32-bit machines
+	tickets   uint64
+	_         [64]byte // keeps what Run writes off the cache line of the pushes
+	published runloop.Published[view]
+	intake    intake[T]
+}
+
+// view is what Run shows to other goroutines.
+type view struct {
+	stats                    Stats
+	watermark                engine.Time
+	slowest                  string
+	hasWatermark, hasSlowest bool
+}
+
+// NewConcurrent returns a concurrent sorter that has seen no source.
+func NewConcurrent[T any](config Config, handler Handler[T]) (*Concurrent[T], error) {
+	s, err := New(config, handler)
+	if err != nil {
+		return nil, err
+	}
+	c := new(Concurrent[T])
+	c.shell.Init()
+	c.intake = intake[T]{Sorter: s, published: &c.published, inTurn: runloop.InTurn[input[T]]{Tickets: &c.tickets}}
+	return c, nil
+}
+
+// Run calls the handler, and fires deadlines, as [engine.Concurrent.Run] does. After Close it flushes.
+func (c *Concurrent[T]) Run(ctx context.Context) error {
+	return c.shell.Run(ctx, &c.intake, engine.Now, c.Close)
+}
+
+func (c *Concurrent[T]) ticketed(in input[T]) request[T] {
+	return request[T]{Message: in, Ticket: atomic.AddUint64(&c.tickets, 1)}
+}
+
+func (c *Concurrent[T]) put(ctx context.Context, in input[T]) error {
+	return c.shell.Queue.Put(ctx, []request[T]{c.ticketed(in)})
+}
+
+// Push is PushFrom for a stream with one source, whose name is "".
+func (c *Concurrent[T]) Push(ctx context.Context, at engine.Time, value T) error {
+	return c.PushFrom(ctx, "", at, value)
+}
+
+// PushFrom queues one message, and blocks while the queue is full.
+func (c *Concurrent[T]) PushFrom(ctx context.Context, source string, at engine.Time, value T) error {
+	return c.put(ctx, input[T]{source: source, at: at, value: value})
+}
+
+// TryPushFrom is like PushFrom, but returns [engine.ErrFull] where that would block.
+func (c *Concurrent[T]) TryPushFrom(source string, at engine.Time, value T) error {
+	return c.shell.Queue.TryPut(c.ticketed(input[T]{source: source, at: at, value: value}))
+}
+
+// Announce queues a call of [Sorter.Announce], and blocks as PushFrom does.
+func (c *Concurrent[T]) Announce(ctx context.Context, source string) error {
+	return c.put(ctx, input[T]{kind: announcement, source: source})
+}
+
+// Finish queues a call of [Sorter.Finish], and blocks as PushFrom does.
+func (c *Concurrent[T]) Finish(ctx context.Context, source string) error {
+	return c.put(ctx, input[T]{kind: farewell, source: source})
+}
+
+// Close ends the input, as [engine.Concurrent.Close] does.
+func (c *Concurrent[T]) Close() { c.shell.Queue.Close() }
+
+// Stats returns a consistent snapshot, which Run renews each time it has handled what it took from the queue.
+func (c *Concurrent[T]) Stats() Stats { return c.published.Load().stats }
+
+// Watermark is [Sorter.Watermark], as of the same moment as Stats.
+func (c *Concurrent[T]) Watermark() (at engine.Time, ok bool) {
+	v := c.published.Load()
+	return v.watermark, v.hasWatermark
+}
+
+// Slowest is [Sorter.Slowest], as of the same moment as Stats.
+func (c *Concurrent[T]) Slowest() (source string, ok bool) {
+	v := c.published.Load()
+	return v.slowest, v.hasSlowest
+}
+
+// Snapshot has Run call [Sorter.Snapshot], after all whose push has returned, and waits for that.
+func (c *Concurrent[T]) Snapshot(ctx context.Context, w io.Writer, values engine.Codec[T]) error {
+	return c.shell.Snapshot(ctx, w, func(w io.Writer, now engine.Time) error { return c.intake.Snapshot(w, now, values) })
+}
+
+// Restore acts as [Sorter.Restore] does. It must return before Run or any other method is called.
+func (c *Concurrent[T]) Restore(r io.Reader, values engine.Codec[T]) error {
+	if c.shell.Started() {
+		return errNotFresh
+	}
+	defer c.intake.Publish()
+	return c.intake.Restore(r, engine.Now(), values)
+}

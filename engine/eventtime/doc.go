@@ -1,0 +1,25 @@
+// Package eventtime puts messages in the order of their timestamps.
+//
+// A message has a time on its sender's clock, and a value. A [Sorter] holds it until
+// the watermark, which is the highest time seen less [Config].Lateness, has reached it.
+// Messages leave in rising time, and equal times in order of arrival. One that is
+// earlier than the last to have left is late, and is dropped.
+//
+// With several sources, the watermark follows the slowest. A Sorter belongs to one
+// goroutine. [Concurrent] takes pushes from any, and keeps the time itself.
+//
+// # Two clocks
+//
+// A parameter named at is on the sender's clock, for instance nanoseconds since 1970. One named
+// now is on the receiver's, as in package engine. The sorter never compares the two.
+//
+// # Values and handlers
+//
+// The habits are those of package engine. Each value comes back exactly once, through Send
+// or Drop. A handler may call Stats, Watermark and Slowest; any other method panics. A
+// handler's panic passes to the caller, and stops the sorter for good.
+//
+// # Reading the code
+//
+// The rules are in sorter.go, deadlines.go, sources.go and suspects.go. The messages wait in queue.go and radix.go.
+package eventtime

@@ -1,0 +1,86 @@
+package eventtime
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/reseq/reseq/engine"
+	"github.com/reseq/reseq/engine/internal/snapshot"
+)
+
+// entry is a message with its time and its arrival.
+type entry[T any] = snapshot.Event[T]
+
+// reach is how many entries an insert into the ring may move.
+const reach = 64
+
+// queue gives its entries back by time, and equal times in the order of their inserts.
+// No insert may be earlier than what was last taken out.
+//
+// Most messages are nearly in order, so they go into a sorted ring by insertion from its newest end.
+// One that belongs further back than reach goes into a radix heap. So the time for each is bounded, whatever the input.
+type queue[T any] struct {
+	ring       []entry[T] // a power of two of them
+	head, tail uint
+	far        radixHeap[T]
+
+	// Inserts below farBelow go to the heap. It only rises, so of equal times those in the ring came first.
+	// It is the time of an entry of the ring, so the ring is not empty while the heap holds anything.
+	farBelow engine.Time
+	// An insert that is further back than deep raises farBelow to the ring's end.
+	// So while the disorder is deep, the choice between the two is the same each time, and the processor can predict it.
+	deep uint64
+}
+
+func newQueue[T any]() queue[T] {
+	return queue[T]{ring: make([]entry[T], 16), far: radixHeap[T]{lowest: never}, farBelow: earliest}
+}
+
+func (q *queue[T]) isEmpty() bool { return q.tail == q.head }
+func (q *queue[T]) len() int      { return int(q.tail-q.head) + q.far.len }
+
+func (q *queue[T]) slot(i uint) *entry[T] { return &q.ring[i&uint(len(q.ring)-1)] }
+
+// insert returns the entry, with its time set, for the caller to fill.
+func (q *queue[T]) insert(at engine.Time) *entry[T] {
+	ring, head, i := q.ring, q.head, q.tail
+	mask := uint(len(ring) - 1)
+	switch {
+	case at < q.farBelow:
+		if end := ring[(i-1)&mask].At; uint64(end-at) > q.deep {
+			q.farBelow = end
+		}
+		return q.far.insert(at)
+	case i-head > reach && at < ring[(i-reach-1)&mask].At:
+		q.farBelow = ring[(i-1)&mask].At
+		q.deep = uint64(q.farBelow - ring[(i-reach-1)&mask].At)
+		return q.far.insert(at)
+	case i-head > mask:
+		q.grow()
+		return q.insert(at)
+	}
+	q.tail++
+	for ; i != head && ring[(i-1)&mask].At > at; i-- {
+		ring[i&mask] = ring[(i-1)&mask]
+	}
+	ring[i&mask].At = at
+	return &ring[i&mask]
+}
+
+func (q *queue[T]) grow() {
+	grown := make([]entry[T], 2*len(q.ring))
+	for i := q.head; i != q.tail; i++ {
+		grown[i&uint(len(grown)-1)] = *q.slot(i)
+	}
+	q.ring = grown
+}
+
+// all returns a copy of the entries, in their order.
+func (q *queue[T]) all() (all []entry[T]) {
+	for i := q.head; i != q.tail; i++ {
+		all = append(all, *q.slot(i))
+	}
+	all = q.far.appendAll(all)
+	slices.SortStableFunc(all, func(a, b entry[T]) int { return cmp.Compare(a.At, b.At) })
+	return all
+}

@@ -1,0 +1,218 @@
+package eventtime
+
+import (
+	"cmp"
+	"math"
+	"sync/atomic"
+
+	"github.com/reseq/reseq/engine"
+	"github.com/reseq/reseq/engine/internal/snapshot"
+)
+
+const (
+	earliest engine.Time = math.MinInt64
+	never    engine.Time = math.MaxInt64
+)
+
+const reentered = "eventtime: called from its own handler, or after that handler panicked"
+
+// Sorter puts the messages of one or many sources in the order of their times. One goroutine may use it at a time.
+type Sorter[T any] struct {
+	now  engine.Time
+	wake engine.Time // no deadline, known now or set later, is before it
+	busy bool        // a call is under way, or a handler's panic ended it
+	halt uint32      // a Concurrent sets it when its context ends, and nothing more is sent
+
+	// These are on the senders' clock, and only rise. All that is in the queue is above
+	// the watermark and not below lastSent, and the highest is in it unless it was sent.
+	highest   engine.Time // of the accepted times
+	followed  engine.Time // the highest time of the slowest source
+	watermark engine.Time
+	lastSent  engine.Time
+
+	// Push may take its shortcut while lone is the only source, and must look at Capacity beyond heldLimit.
+	lone      *source[T]
+	heldLimit int
+
+	queue    queue[T]
+	totals   snapshot.SorterTotals
+	handler  Handler[T]
+	config   Config
+	waiting  waitList
+	sources  sources[T]
+	suspects suspects[T]
+}
+
+// New returns a sorter that has seen no source.
+func New[T any](config Config, handler Handler[T]) (*Sorter[T], error) {
+	if err := cmp.Or(config.Validate(), handler.check()); err != nil {
+		return nil, err
+	}
+	config.Capacity = min(cmp.Or(config.Capacity, DefaultCapacity), highestCapacity)
+	config.MaxSources = cmp.Or(config.MaxSources, DefaultMaxSources)
+	s := &Sorter[T]{
+		now: earliest, wake: earliest, highest: earliest, followed: earliest, watermark: earliest, lastSent: earliest,
+		queue: newQueue[T](), handler: handler, config: config,
+	}
+	s.sources.init()
+	return s, nil
+}
+
+// Push is PushFrom for a stream with one source, whose name is "".
+func (s *Sorter[T]) Push(now, at engine.Time, value T) engine.Reason {
+	if s.lone == nil || s.busy || now < s.now || now > s.wake || at <= s.watermark || at < s.lastSent {
+		return s.PushFrom(now, "", at, value)
+	}
+	s.busy, s.now, s.lone.lastSeen = true, now, now
+	e := s.queue.insert(at)
+	e.Arrived, e.Value = now, value
+	if at < s.highest {
+		s.totals.Disorder = max(s.totals.Disorder, uint64(s.highest-at))
+	} else {
+		if s.config.MaxWait > 0 {
+			s.waiting.addLast(waiter{at, now}, s.lastSent)
+		}
+		s.highest, s.followed, s.lone.highest = at, at, at
+		s.watermark = max(s.watermark, at-engine.Time(s.config.Lateness))
+		s.send(s.watermark, math.MaxInt, engine.Buffered)
+	}
+	if s.queue.len() > s.heldLimit {
+		s.makeRoom()
+	}
+	s.busy = false
+	return 0
+}
+
+// PushFrom takes in one message of a source, after firing the deadlines before now.
+// It returns why the message was dropped, or zero if it was sent or is held.
+func (s *Sorter[T]) PushFrom(now engine.Time, source string, at engine.Time, value T) engine.Reason {
+	s.begin(now)
+	dropped := s.arrive(source, at, &value)
+	s.busy = false
+	return dropped
+}
+
+func (s *Sorter[T]) arrive(name string, at engine.Time, value *T) (dropped engine.Reason) {
+	src := s.hearFrom(name)
+	if s.config.MaxAhead == 0 || !s.setAside(src, at, value) {
+		if at < s.followed {
+			s.totals.Disorder = max(s.totals.Disorder, uint64(s.followed-at))
+		}
+		switch {
+		case at < s.lastSent:
+			dropped = engine.Late
+			s.drop(at, *value, dropped)
+		case at <= s.watermark:
+			s.lastSent = at
+			s.handler.Send(Sent[T]{At: at, Value: *value, Waited: s.countSend(s.now), Reason: engine.Passthru})
+		default:
+			s.hold(at, s.now, value)
+		}
+		src.highest, s.highest = max(src.highest, at), max(s.highest, at)
+	}
+	s.settle()
+	return dropped
+}
+
+func (s *Sorter[T]) hold(at, arrived engine.Time, value *T) {
+	e := s.queue.insert(at)
+	e.Arrived, e.Value = arrived, *value
+	// A message that arrives behind a later one leaves before it, and so needs no deadline.
+	if s.config.MaxWait > 0 && (at >= s.highest || arrived < s.now) {
+		s.waiting.add(waiter{at, arrived}, s.lastSent)
+	}
+}
+
+// settle follows every change. It moves the watermark, and sends what has become due by that.
+func (s *Sorter[T]) settle() {
+	if s.config.MaxAhead > 0 {
+		s.judgeSuspects()
+	}
+	followed := s.highest
+	if slowest := s.sources.slowest(); slowest != nil {
+		followed = slowest.highest
+	}
+	if followed > s.followed || s.lone == nil {
+		s.followed = max(s.followed, followed)
+		s.watermark = max(s.watermark, s.followed.Add(-s.config.Lateness))
+	}
+	s.send(s.watermark, math.MaxInt, engine.Buffered)
+	if s.queue.len() > s.heldLimit || s.suspects.held > 0 {
+		s.makeRoom()
+	}
+	s.lone = nil
+	if only := s.sources.only(); only != nil && only.name == "" && only.highest == s.highest && s.config.MaxAhead == 0 && s.watermark > earliest {
+		s.lone = only
+	}
+}
+
+// makeRoom also notes a record of what is held.
+func (s *Sorter[T]) makeRoom() {
+	s.send(never, s.queue.len()-s.config.Capacity, engine.Full)
+	s.totals.PeakHeld = max(s.totals.PeakHeld, s.held())
+	s.heldLimit = min(s.totals.PeakHeld, s.config.Capacity)
+}
+
+// send sends at most so many of the earliest messages, up to a time. Each is counted and has left
+// the queue before the handler is called, so that a panic leaves every message in exactly one place.
+func (s *Sorter[T]) send(upTo engine.Time, most int, reason engine.Reason) {
+	q, sent := &s.queue, Sent[T]{Reason: reason}
+	for ; most > 0 && !q.isEmpty(); most-- {
+		e := q.slot(q.head)
+		if min(e.At, q.far.lowest) > upTo || atomic.LoadUint32(&s.halt) != 0 {
+			return
+		}
+		if q.far.lowest < e.At {
+			e = q.far.take()
+		} else {
+			q.head++
+		}
+		var zero T
+		s.lastSent, sent.At, sent.Value, sent.Waited = e.At, e.At, e.Value, s.countSend(e.Arrived)
+		e.Value = zero
+		if reason != engine.Buffered {
+			s.countEarly(reason)
+		}
+		s.handler.Send(sent)
+	}
+}
+
+func (s *Sorter[T]) drop(at engine.Time, value T, reason engine.Reason) {
+	s.countDrop(reason)
+	if s.handler.Drop != nil {
+		s.handler.Drop(Dropped[T]{At: at, Value: value, Reason: reason})
+	}
+}
+
+// Flush sends all that is held, after firing the deadlines before now. That includes suspects.
+// The sorter stays usable, and what is earlier than the last of them is late from then on.
+func (s *Sorter[T]) Flush(now engine.Time) {
+	s.begin(now)
+	s.flush()
+	s.busy = false
+}
+
+func (s *Sorter[T]) flush() {
+	s.acceptFirst()
+	s.takeInUpTo(never)
+	s.send(never, math.MaxInt, engine.Flush)
+	s.settle()
+}
+
+// Watermark returns the time up to which messages are sent as they come, or false while there is none. It never goes back.
+func (s *Sorter[T]) Watermark() (at engine.Time, ok bool) { return s.watermark, s.followed > earliest }
+
+func (s *Sorter[T]) mustBeIdle() {
+	if s.busy {
+		panic(reentered)
+	}
+}
+
+// begin starts a call, and fires the deadlines before now.
+func (s *Sorter[T]) begin(now engine.Time) {
+	s.mustBeIdle()
+	s.busy, s.now = true, max(s.now, now)
+	if s.now > s.wake {
+		s.expire(s.now - 1)
+	}
+}

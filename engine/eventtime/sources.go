@@ -1,0 +1,175 @@
+package eventtime
+
+import (
+	"github.com/reseq/reseq/engine"
+	"github.com/reseq/reseq/internal/heap"
+)
+
+// Announce tells of a source before its first message, so that the watermark waits for it.
+// A source that is idle or has finished comes back, and the IdleTimeout of any starts again.
+func (s *Sorter[T]) Announce(now engine.Time, source string) {
+	s.begin(now)
+	s.announce(source)
+	s.busy = false
+}
+
+func (s *Sorter[T]) announce(name string) {
+	s.hearFrom(name)
+	s.settle()
+}
+
+// Finish says that a source has no more to send, so that the watermark no longer waits for it.
+// When all have finished, call Flush for the messages within Lateness of the end.
+func (s *Sorter[T]) Finish(now engine.Time, source string) {
+	s.begin(now)
+	s.finish(source)
+	s.busy = false
+}
+
+func (s *Sorter[T]) finish(name string) {
+	if src := s.sources.byName[name]; src != nil && src.isLive() {
+		s.retire(src)
+		s.settle()
+	}
+}
+
+// Slowest returns the source that holds the watermark back: the one whose highest time is lowest, and of
+// equal ones the first that was known. It returns false if all are idle or have finished.
+func (s *Sorter[T]) Slowest() (source string, ok bool) {
+	if src := s.sources.slowest(); src != nil {
+		return src.name, true
+	}
+	return "", false
+}
+
+// source is live from a message or an announcement until it has finished or is idle.
+type source[T any] struct {
+	name       string
+	highest    engine.Time // of its accepted times, or earliest
+	lastSeen   engine.Time
+	serial     uint64
+	index      int // in bySpeed, while it is live
+	prev, next *source[T]
+
+	inARow int           // its suspects since its last accepted time, up to suspectsToConfirm
+	aside  []*suspect[T] // those of them that are still held
+}
+
+func (src *source[T]) isLive() bool { return src.index != heap.Absent }
+
+// item ranks a source whose clock seems wrong behind all others, or it would hold the watermark back for as long as it sends.
+func (src *source[T]) item() heap.Item[*source[T]] {
+	item := heap.Item[*source[T]]{Rank: int64(src.highest), Tie: src.serial, Value: src, Index: &src.index}
+	if src.inARow == suspectsToConfirm {
+		item.Rank, item.Tie = int64(never), ^uint64(0)
+	}
+	return item
+}
+
+type sources[T any] struct {
+	byName     map[string]*source[T]
+	live, idle sourceList[T]
+	bySpeed    heap.Heap[*source[T]] // the live ones; their ranks are lower bounds, corrected only at the top
+	serial     uint64
+}
+
+func (t *sources[T]) init() {
+	t.byName = map[string]*source[T]{}
+	t.live.init()
+	t.idle.init()
+}
+
+func (t *sources[T]) slowest() *source[T] {
+	for len(t.bySpeed) > 0 {
+		top := &t.bySpeed[0]
+		item := top.Value.item()
+		if item.Rank == top.Rank && item.Tie == top.Tie {
+			return top.Value
+		}
+		t.bySpeed.Replace(0, item)
+	}
+	return nil
+}
+
+// only returns the live source, if there is just one.
+func (t *sources[T]) only() *source[T] {
+	if len(t.bySpeed) != 1 {
+		return nil
+	}
+	return t.bySpeed[0].Value
+}
+
+// hearFrom returns a source that is live, and was seen now.
+func (s *Sorter[T]) hearFrom(name string) *source[T] {
+	t := &s.sources
+	src := t.live.last()
+	if src == nil || src.name != name {
+		if src = t.byName[name]; src == nil {
+			src = s.addSource(name)
+		}
+		t.live.moveToEnd(src)
+	}
+	if !src.isLive() {
+		t.bySpeed.Push(src.item())
+		s.suspects.liveSources += min(src.inARow, 1)
+	}
+	src.lastSeen = s.now
+	return src
+}
+
+func (s *Sorter[T]) addSource(name string) *source[T] {
+	t := &s.sources
+	for len(t.byName) >= s.config.MaxSources {
+		if t.idle.first() == nil {
+			s.retire(t.live.first())
+		}
+		s.evict(t.idle.first())
+	}
+	t.serial++
+	return t.add(name, t.serial)
+}
+
+// add returns a source that is in no list.
+func (t *sources[T]) add(name string, serial uint64) *source[T] {
+	src := &source[T]{name: name, highest: earliest, serial: serial, index: heap.Absent}
+	src.prev, src.next, t.byName[name] = src, src, src
+	return src
+}
+
+// retire makes a live source idle.
+func (s *Sorter[T]) retire(src *source[T]) {
+	s.countSuspects(src, min(src.inARow, suspectsToConfirm-1)) // only its next suspect can confirm a pause
+	s.suspects.liveSources -= min(src.inARow, 1)
+	s.sources.bySpeed.Remove(src.index)
+	s.sources.idle.moveToEnd(src)
+}
+
+func (s *Sorter[T]) evict(src *source[T]) {
+	s.dropSuspects(src)
+	s.totals.Evicted++
+	src.unlink()
+	delete(s.sources.byName, src.name)
+}
+
+// sourceList is circular, and in the order in which its sources came to its end.
+type sourceList[T any] struct{ root source[T] }
+
+func (l *sourceList[T]) init() { l.root.prev, l.root.next = &l.root, &l.root }
+
+func (l *sourceList[T]) first() *source[T] { return l.unlessRoot(l.root.next) }
+func (l *sourceList[T]) last() *source[T]  { return l.unlessRoot(l.root.prev) }
+
+func (l *sourceList[T]) unlessRoot(src *source[T]) *source[T] {
+	if src == &l.root {
+		return nil
+	}
+	return src
+}
+
+func (l *sourceList[T]) moveToEnd(src *source[T]) {
+	src.unlink()
+	src.prev, src.next = l.root.prev, &l.root
+	src.prev.next, l.root.prev = src, src
+}
+
+func (src *source[T]) unlink() { src.prev.next, src.next.prev = src.next, src.prev }

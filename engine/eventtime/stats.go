@@ -1,0 +1,84 @@
+package eventtime
+
+import (
+	"math"
+	"time"
+
+	"github.com/reseq/reseq/engine"
+)
+
+// Stats are a sorter's running totals. Pushed is always Sent + Dropped + Held.
+type Stats struct {
+	Pushed uint64
+
+	Sent uint64
+	// These were sent ahead of the watermark, and may have made later arrivals late.
+	SentTimeout, SentFull, SentFlush uint64
+
+	Dropped, DroppedLate, DroppedStray, DroppedAborted uint64
+
+	Held     int // suspects too
+	PeakHeld int // the most held between two calls
+
+	TotalWaitSeconds float64
+	LongestWait      time.Duration
+
+	// Disorder is the furthest that a message has been behind the time that the watermark follows.
+	// With so much Lateness, none would have been late, unless others were sent early.
+	Disorder time.Duration
+
+	Sources        int // those that hold the watermark back, and those that are idle
+	SourcesEvicted uint64
+}
+
+// Stats returns the totals so far. In a handler they include the current event.
+func (s *Sorter[T]) Stats() Stats {
+	t := &s.totals
+	return Stats{
+		Pushed: s.pushed(),
+		Sent:   t.Sent, SentTimeout: t.Timeout, SentFull: t.Full, SentFlush: t.Flush,
+		Dropped: s.dropped(), DroppedLate: t.Late, DroppedStray: t.Stray, DroppedAborted: t.Aborted,
+		Held: s.held(), PeakHeld: t.PeakHeld,
+		TotalWaitSeconds: (float64(t.WaitsHigh)*(1<<64) + float64(t.WaitsLow)) / 1e9,
+		LongestWait:      time.Duration(min(t.LongestWait, math.MaxInt64)),
+		Disorder:         time.Duration(min(t.Disorder, math.MaxInt64)),
+		Sources:          len(s.sources.byName), SourcesEvicted: t.Evicted,
+	}
+}
+
+func (s *Sorter[T]) pushed() uint64  { return s.totals.Sent + s.dropped() + uint64(s.held()) }
+func (s *Sorter[T]) dropped() uint64 { return s.totals.Late + s.totals.Stray + s.totals.Aborted }
+func (s *Sorter[T]) held() int       { return s.queue.len() + s.suspects.held }
+
+// countSend returns how long a message has waited.
+func (s *Sorter[T]) countSend(arrived engine.Time) time.Duration {
+	t, wait := &s.totals, uint64(s.now-arrived)
+	t.Sent++
+	if t.WaitsLow += wait; t.WaitsLow < wait {
+		t.WaitsHigh++
+	}
+	t.LongestWait = max(t.LongestWait, wait)
+	return time.Duration(min(wait, math.MaxInt64))
+}
+
+func (s *Sorter[T]) countEarly(reason engine.Reason) {
+	switch reason {
+	case engine.Timeout:
+		s.totals.Timeout++
+	case engine.Full:
+		s.totals.Full++
+	default:
+		s.totals.Flush++
+	}
+}
+
+func (s *Sorter[T]) countDrop(reason engine.Reason) {
+	switch reason {
+	case engine.Late:
+		s.totals.Late++
+	case engine.Stray:
+		s.totals.Stray++
+	default:
+		s.totals.Aborted++
+	}
+}
