@@ -1,9 +1,6 @@
 package bench
 
-import (
-	"github.com/reseq/reseq/engine"
-	"github.com/reseq/reseq/scenarios"
-)
+import "github.com/reseq/reseq/scenarios"
 
 // heartbeat came once so much input had been pushed.
 type heartbeat struct {
@@ -30,7 +27,7 @@ func countOf[V Value](w *workload) func(V) uint64 {
 // expectingRunner can be told of a heartbeat.
 type expectingRunner interface {
 	runner
-	expect(now engine.Time, key, epoch uint32, end uint64)
+	expect(heartbeat *scenarios.Message)
 }
 
 // heartbeatRunner feeds another runner from one heartbeat to the next, so that no loop over the input looks for them.
@@ -55,7 +52,7 @@ func (r *heartbeatRunner) feed(from, to int) {
 	for ; len(r.left) > 0 && r.left[0].pushed <= to; r.left = r.left[1:] {
 		h := &r.left[0]
 		r.expectingRunner.feed(from, h.pushed)
-		r.expect(h.Arrival, h.Key, h.Epoch, h.Pos)
+		r.expect(&h.Message)
 		from = h.pushed
 	}
 	r.expectingRunner.feed(from, to)

@@ -73,7 +73,8 @@ type engineRunner[V Value] struct {
 func (r *engineRunner[V]) start() (err error) {
 	r.sent = checksum{}
 	sent := &r.sent
-	handler := engine.Handler[V]{Send: func(s engine.Sent[V]) { sent.add(s.Pos, s.Value[0]) }, Size: scenarios.Size[V], Count: countOf[V](r.workload)}
+	handler := engine.Handler[V]{Send: func(s engine.Sent[V]) { sent.add(s.Pos, s.Value[0]) }, Size: scenarios.Size[V]}
+	r.addCount(&handler)
 	r.engine, err = engine.NewWithBuffer(r.workload.source.Config.Config, handler, r.buffer)
 	return err
 }
@@ -86,8 +87,6 @@ func (r *engineRunner[V]) feed(from, to int) {
 		e.Push(times[i], m.Pos, value)
 	}
 }
-
-func (r *engineRunner[V]) expect(now engine.Time, _, _ uint32, end uint64) { r.engine.Expect(now, end) }
 
 func (r *engineRunner[V]) finish() bool {
 	drain(r.engine)

@@ -19,10 +19,9 @@ type keyedRunner[V Value] struct {
 func (r *keyedRunner[V]) start() (err error) {
 	r.sent = checksum{}
 	config, sent, removed := r.workload.source.Config, &r.sent, map[uint32]engine.Removed{}
-	r.engine, err = engine.NewKeyedWithBuffer(config, engine.KeyedHandler[uint32, V]{
+	handler := engine.KeyedHandler[uint32, V]{
 		Send:   func(_ uint32, s engine.Sent[V]) { sent.add(s.Pos, s.Value[0]) },
 		Size:   scenarios.Size[V],
-		Count:  countOf[V](r.workload),
 		Remove: func(key uint32, last engine.Removed) { removed[key] = last },
 		First: func(key uint32, epoch uint64) (uint64, bool) {
 			last := removed[key]
@@ -31,7 +30,9 @@ func (r *keyedRunner[V]) start() (err error) {
 			}
 			return r.first, !config.Join
 		},
-	}, r.newBuffer)
+	}
+	r.addCount(&handler)
+	r.engine, err = engine.NewKeyedWithBuffer(config, handler, r.newBuffer)
 	return err
 }
 
@@ -42,10 +43,6 @@ func (r *keyedRunner[V]) feed(from, to int) {
 		r.first, value[0] = streams[i].first, m.Value[0]
 		r.engine.PushEpoch(times[i], streams[i].key, uint64(streams[i].epoch), m.Pos, value)
 	}
-}
-
-func (r *keyedRunner[V]) expect(now engine.Time, key, epoch uint32, end uint64) {
-	r.engine.Expect(now, key, uint64(epoch), end)
 }
 
 func (r *keyedRunner[V]) finish() bool {

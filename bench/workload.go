@@ -52,11 +52,11 @@ type stream struct {
 
 // isPlain reports whether one counter, told where to skip, can follow the source.
 func (w *workload) isPlain() bool {
-	return !w.source.Keyed && !w.source.Config.Join && !w.source.Counted && !w.watchesJumps()
+	return !w.source.Keyed && !w.source.Config.Join && !isCounted(w.source) && !w.watchesJumps()
 }
 
 func (w *workload) watchesJumps() bool {
-	return w.source.Config.MaxJump != 0 || w.source.Config.MaxBack != 0
+	return w.source.Config.MaxJump != 0 || maxBack(w.source) != 0
 }
 
 // givenUp is a gap that the engine skipped, once it had been pushed so much input.
@@ -82,13 +82,14 @@ func pregenerate(source *scenarios.Source) (w workload, err error) {
 			more := min(3*n, maxMessages-n)
 			w.input, w.times = slices.Grow(w.input, more), slices.Grow(w.times, more)
 		}
-		if source.Counted {
-			if m.Count == 0 {
+		if isCounted(source) {
+			count := countIn(m)
+			if count == 0 {
 				w.heartbeats = append(w.heartbeats, heartbeat{len(w.input), m})
 				continue
 			}
 			m.Payload = indexedPayload(len(w.input), m)
-			w.counts, w.hasRanges = append(w.counts, m.Count), w.hasRanges || m.Count > 1
+			w.counts, w.hasRanges = append(w.counts, count), w.hasRanges || count > 1
 		}
 		w.input, w.times = append(w.input, message{Pos: m.Pos, Value: Word{m.Payload}}), append(w.times, m.Arrival)
 		if source.Keyed {
@@ -230,8 +231,8 @@ func (w *workload) messages(batched bool) iter.Seq[scenarios.Message] {
 				if w.source.Keyed { // and so not batched
 					msg.Key, msg.Epoch, msg.First = w.streams[end-1].key, w.streams[end-1].epoch, w.streams[end-1].first
 				}
-				if w.source.Counted { // nor is this
-					msg.Count = w.counts[end-1]
+				if isCounted(w.source) { // nor is this
+					setCount(&msg, w.counts[end-1])
 				}
 				if !yield(msg) {
 					return

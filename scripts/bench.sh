@@ -10,7 +10,8 @@
 #   --benchtime D          least time for each (default: 100ms)
 #   --out DIR              keep the raw results there
 #
-# It also takes --value-size, and the settings, overrides and columns of `reseq compare`.
+# It also takes --value-size, and the settings, overrides and columns of `reseq compare`,
+# except --count, --last and --max-back. For ranges, give it a scenario file.
 # With no SOURCE it runs the four headline scenarios. Where libdpdk-dev and pkg-config are
 # installed, DPDK's rte_reorder joins the table across buffers.
 #
@@ -35,18 +36,19 @@ mkdir -p "${out:=$work}"
 
 # build SIDE REV builds the benchmarks against a revision, or against the working tree.
 build() {
-	local tree=$root dir=$work/$1 module errors broken
+	local tree=$root dir=$work/$1 module errors broken tags=""
 	if [[ -n $2 ]]; then
 		git -C "$root" rev-parse --quiet --verify --end-of-options "$2^{commit}" >/dev/null || fail "no revision $2"
 		tree=$work/$1-tree
 		mkdir "$tree"
 		git -C "$root" archive "$2" | tar -x -C "$tree"
 	fi
+	grep -qw Counted "$tree/scenarios/source.go" || tags=uncounted
 	mkdir "$dir"
 	cp "$root"/bench/*.go "$root"/go.{mod,sum} "$dir"
 	module=$(go -C "$root" list -m)
 	go -C "$dir" mod edit -module example.com/bench -require "$module@v0.0.0" -replace "$module=$tree"
-	until errors=$(go -C "$dir" test -c -mod=mod -trimpath -vet=off -o "$work/$1.test" . 2>&1); do
+	until errors=$(go -C "$dir" test -c -tags="$tags" -mod=mod -trimpath -vet=off -o "$work/$1.test" . 2>&1); do
 		broken=$(grep -oE '^\./[a-z_]+_test\.go' <<<"$errors" | sort -u) && [[ -n $2 ]] || fail "cannot build the benchmarks: $errors"
 		echo "left out for $2:" $broken >&2
 		(cd "$dir" && rm $broken)
