@@ -33,8 +33,12 @@ func (c *Cause) note(count int, example func() string) {
 type diagnosis struct {
 	source                                            *scenarios.Source
 	moved, split, keyless, inverted, shared, replayed Cause
-	isRepeat                                          []bool // by index in the source
+	isRepeat                                          []bool  // by index in the source
+	routes                                            []route // likewise
 }
+
+// route is the way by which a message came.
+type route struct{ partition, worker uint32 }
 
 func newDiagnosis(source *scenarios.Source, messages int) *diagnosis {
 	d := &diagnosis{
@@ -56,17 +60,31 @@ func newDiagnosis(source *scenarios.Source, messages int) *diagnosis {
 		d.replayed.Likely += "; or, in a topic dump, a producer that sent a batch again"
 	}
 	if len(source.Partitions)+len(source.Workers) > 0 {
-		d.isRepeat = make([]bool, messages)
+		d.isRepeat, d.routes = make([]bool, messages), make([]route, 0, messages)
+		for m := range source.Messages {
+			if source.Covers(m) > 0 {
+				d.routes = append(d.routes, route{m.Partition, m.Worker})
+			}
+		}
 	}
 	return d
 }
 
-func (d *diagnosis) noteKeyless(arrivals []arrival) {
-	if len(arrivals) > 0 && (len(d.source.Keys) > 1 || len(d.source.Partitions) > 1) {
-		d.keyless.note(len(arrivals), func() string {
-			return fmt.Sprintf("message %d, at position %d%s", arrivals[0].index+1, arrivals[0].pos, d.place(arrivals[0].partition, arrivals[0].worker))
+// noteKeyless returns how many of the arrivals are messages.
+func (d *diagnosis) noteKeyless(arrivals []arrival) (messages int) {
+	var first arrival
+	for _, a := range slices.Backward(arrivals) {
+		if !a.isHeartbeat() {
+			first = a
+			messages++
+		}
+	}
+	if messages > 0 && (len(d.source.Keys) > 1 || len(d.source.Partitions) > 1) {
+		d.keyless.note(messages, func() string {
+			return fmt.Sprintf("message %d, at position %d%s", first.index+1, first.pos, d.place(int(first.index)))
 		})
 	}
+	return messages
 }
 
 // noteStream finds no replays in a mix of streams, whose positions repeat as a matter of course.
@@ -82,12 +100,13 @@ func (d *diagnosis) noteStream(key string, stream []arrival, isRepeat []bool, is
 		if d.isRepeat[a.index] = isRepeat[i] && !isMixed; isRepeat[i] {
 			continue
 		}
-		partitions.visit(a.partition, a.pos)
-		workers.visit(a.worker, a.pos)
-		switch before, seen := highest[a.partition]; {
+		via := d.routes[a.index]
+		partitions.visit(via.partition, a.pos)
+		workers.visit(via.worker, a.pos)
+		switch before, seen := highest[via.partition]; {
 		case !seen || a.last > before.last:
-			highest[a.partition] = a
-		case a.worker != before.worker:
+			highest[via.partition] = a
+		case via.worker != d.routes[before.index].worker:
 			workers.overlaps = true
 		case len(d.source.Partitions) > 0:
 			inversions = append(inversions, [2]arrival{a, before})
@@ -110,7 +129,7 @@ func (d *diagnosis) noteStream(key string, stream []arrival, isRepeat []bool, is
 	for _, pair := range inversions {
 		d.inverted.note(1, func() string {
 			late := pair[0]
-			return fmt.Sprintf("%s: %d came after %d%s", subject(), late.pos, pair[1].pos, d.place(late.partition, late.worker))
+			return fmt.Sprintf("%s: %d came after %d%s", subject(), late.pos, pair[1].pos, d.place(int(late.index)))
 		})
 	}
 }
@@ -139,25 +158,25 @@ func (d *diagnosis) findReplays() {
 	end := func(r *run) {
 		if r.varied {
 			d.replayed.note(1, func() string {
-				return fmt.Sprintf("%d repeats%s, from message %d: %s at %d, to %s at %d", r.len, d.place(r.first.Partition, r.first.Worker), r.start+1,
+				return fmt.Sprintf("%d repeats%s, from message %d: %s at %d, to %s at %d", r.len, d.place(r.start), r.start+1,
 					d.subject(d.source.KeyName(r.first.Key)), r.first.Pos, d.subject(d.source.KeyName(r.last.Key)), r.last.Pos)
 			})
 		}
 	}
-	open, index := map[[2]uint32]*run{}, 0
+	open, index := map[route]*run{}, 0
 	for m := range d.source.Messages {
 		if d.source.Covers(m) == 0 {
 			continue
 		}
-		route := [2]uint32{m.Partition, m.Worker}
-		switch r := open[route]; {
+		via := d.routes[index]
+		switch r := open[via]; {
 		case d.isRepeat[index] && r == nil:
-			open[route] = &run{first: m, last: m, start: index, len: 1}
+			open[via] = &run{first: m, last: m, start: index, len: 1}
 		case d.isRepeat[index]:
 			r.last, r.len, r.varied = m, r.len+1, r.varied || m.Key != r.first.Key || m.Pos != r.first.Pos
 		case r != nil:
 			end(r)
-			delete(open, route)
+			delete(open, via)
 		}
 		index++
 	}
@@ -173,12 +192,13 @@ func (d *diagnosis) subject(key string) string {
 	return "key " + format.Key(key)
 }
 
-func (d *diagnosis) place(partition, worker uint32) (text string) {
+// place names the route of a message, by its index in the source.
+func (d *diagnosis) place(index int) (text string) {
 	if len(d.source.Partitions) > 0 {
-		text += " on partition " + format.Key(d.source.Partitions[partition])
+		text += " on partition " + format.Key(d.source.Partitions[d.routes[index].partition])
 	}
 	if len(d.source.Workers) > 0 {
-		text += " on worker " + format.Key(d.source.Workers[worker])
+		text += " on worker " + format.Key(d.source.Workers[d.routes[index].worker])
 	}
 	return text
 }

@@ -59,9 +59,9 @@ func Run(source *scenarios.Source) (*Report, error) {
 		}
 		name := source.KeyName(uint32(key))
 		if name == "" && len(source.Keys) > 0 {
-			keyless := slices.DeleteFunc(slices.Clone(arrivals), arrival.isHeartbeat)
-			if causes.noteKeyless(keyless); len(source.Keys) > 1 {
-				r.Keyless = len(keyless)
+			keyless := causes.noteKeyless(arrivals)
+			if len(source.Keys) > 1 {
+				r.Keyless = keyless
 				continue
 			}
 		}
@@ -114,7 +114,7 @@ func (r *Report) groupByKey(source *scenarios.Source) (_ [][]arrival, starts []u
 	previous, now := engine.Time(math.MinInt64), engine.Time(math.MinInt64)
 	for m := range source.Messages {
 		now = max(now, m.Arrival)
-		a := arrival{m.Pos, m.Pos + source.Covers(m) - 1, now, m.Epoch, m.Partition, m.Worker, index}
+		a := arrival{m.Pos, m.Pos + source.Covers(m) - 1, now, m.Epoch, index}
 		keys[m.Key] = append(keys[m.Key], a)
 		if a.isHeartbeat() {
 			continue

@@ -10,10 +10,9 @@ import (
 // It cuts the positions that came into pieces, each of which a message covers
 // wholly or not at all. So its work depends on neither ranges nor gaps.
 type meter struct {
-	byPos    []uint32
 	pieces   []uint64 // where each starts, in rising order
 	onward   []uint32 // by piece: itself if it is still missing, or else a later one to look at
-	waiting  []uint32 // by piece: the messages whose first new piece it is
+	waiting  []bool   // by piece: it is the first that a message brought
 	isRepeat []bool   // by arrival
 	leaders  []leader
 }
@@ -34,7 +33,7 @@ func (m *meter) measure(s stream, t *tally) {
 	for piece := range m.onward {
 		m.onward[piece] = uint32(piece)
 	}
-	m.isRepeat, m.leaders = zeroed(m.isRepeat, len(messages)), m.leaders[:0]
+	m.isRepeat, m.leaders = zeroed(m.isRepeat, len(messages)), emptied(m.leaders, len(messages))
 	place, held, next := 0, 0, 0 // first copies that came, those that must wait, and the piece they wait for
 	for i, a := range messages {
 		piece, isNew := m.take(a)
@@ -54,37 +53,50 @@ func (m *meter) measure(s stream, t *tally) {
 		}
 		place++
 		held++
-		m.waiting[piece]++
+		m.waiting[piece] = true
 		for missing := m.missingFrom(next); next < missing; next++ {
-			held -= int(m.waiting[next])
+			if m.waiting[next] {
+				held--
+			}
 		}
 		t.occupy(held, 1)
 	}
 }
 
 // cutPieces returns how many different positions came.
+//
+// Firsts and lasts are sorted apart. Paired anew, they cover each position as often as the messages do.
 func (m *meter) cutPieces(messages []arrival) (positions uint64) {
-	m.byPos, m.pieces = zeroed(m.byPos, len(messages)), slices.Grow(m.pieces[:0], len(messages))
-	for i := range m.byPos {
-		m.byPos[i] = uint32(i)
+	hasRanges, room := slices.ContainsFunc(messages, func(a arrival) bool { return a.last != a.pos }), len(messages)
+	if hasRanges {
+		room *= 2
 	}
-	slices.SortFunc(m.byPos, func(a, b uint32) int { return byPosition(messages[a], messages[b]) })
-	var reach uint64
-	for n, i := range m.byPos {
-		a := messages[i]
-		m.pieces = append(m.pieces, a.pos)
+	firsts := sortedInto(emptied(m.pieces, room), messages, func(a arrival) uint64 { return a.pos })
+	lasts := firsts
+	if hasRanges {
+		lasts = sortedInto(make([]uint64, 0, len(messages)), messages, func(a arrival) uint64 { return a.last })
+	}
+	m.pieces = firsts
+	for i, first := range firsts {
 		switch {
-		case n == 0 || a.pos > reach:
-			positions += a.last - a.pos + 1
-		case a.last != reach: // one ends inside another
-			m.pieces = append(m.pieces, min(a.last, reach)+1)
-			positions += max(a.last, reach) - reach
+		case i == 0 || first > lasts[i-1]:
+			positions += lasts[i] - first + 1
+		case lasts[i] > lasts[i-1]: // one ends inside another
+			m.pieces = append(m.pieces, lasts[i-1]+1)
+			positions += lasts[i] - lasts[i-1]
 		}
-		reach = max(reach, a.last)
 	}
 	slices.Sort(m.pieces)
 	m.pieces = slices.Compact(m.pieces)
 	return positions
+}
+
+func sortedInto(list []uint64, messages []arrival, of func(arrival) uint64) []uint64 {
+	for _, a := range messages {
+		list = append(list, of(a))
+	}
+	slices.Sort(list)
+	return list
 }
 
 // take marks a message's pieces as come, and returns the first that was missing.
@@ -106,4 +118,16 @@ func (m *meter) missingFrom(piece int) int {
 	return piece
 }
 
-func zeroed[T any](list []T, n int) []T { return append(list[:0], make([]T, n)...) }
+func zeroed[T any](list []T, n int) []T {
+	list = emptied(list, n)[:n]
+	clear(list)
+	return list
+}
+
+// emptied makes room as slices.Grow would, but touches no memory that stays unused.
+func emptied[T any](list []T, room int) []T {
+	if cap(list) < room {
+		return make([]T, 0, room)
+	}
+	return list[:0]
+}

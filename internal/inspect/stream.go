@@ -9,11 +9,10 @@ import (
 
 // arrival is a message or a heartbeat, less what no metric needs.
 type arrival struct {
-	pos, last         uint64 // a heartbeat's last is the one before its pos
-	at                engine.Time
-	epoch             uint32
-	partition, worker uint32
-	index             uint32 // how many messages of the source came before it
+	pos, last uint64 // a heartbeat's last is the one before its pos
+	at        engine.Time
+	epoch     uint32
+	index     uint32 // how many messages of the source came before it
 }
 
 func (a arrival) isHeartbeat() bool { return a.last == a.pos-1 }
