@@ -106,11 +106,13 @@ func (f *fadeFinder) judge(r *readings, i int, p pace) {
 		isSteady  = p.readings >= leastPaced && tolerance <= round/8
 		goesBack  = nearest < -1-p.deviation
 		carriesOn = !goesBack && nearest <= p.step+1+2*p.deviation
+		// A sender that has paused may send its latest again, or restart at 0 or 1.
+		mayRepeat = -nearest <= round/4 || s.to <= 1
 		// After a straggler, the next arrival would leap back to where the counter stood.
 		isFollowed = i+1 < len(r.list) && float64(r.list[i+1].pos-after.pos) <= p.rate*float64(r.list[i+1].at.Sub(after.at))+p.step+2*p.deviation+1
 	)
 	switch {
-	case goesBack && agrees && isSteady && isFollowed && s.to != 0: // at 0, a restart is the likelier
+	case goesBack && agrees && isSteady && isFollowed && !mayRepeat:
 		s.step = uint64(nearest + rounds*round)
 		f.plain = append(f.plain, s)
 		for j := i; j < len(r.list); j++ {

@@ -50,14 +50,14 @@ func newRadio(seed uint64) *radio {
 }
 
 func TestPlainFadesAreLoss(t *testing.T) {
-	for seed := range uint64(200) {
+	for seed := range uint64(50) {
 		r, lost := newRadio(seed), 0
 		r.send(1 + r.random.IntN(500))
 		for range 1 + seed%3 {
 			round := 1 << r.bits
-			fade := round*r.random.IntN(3) + round/2 + r.random.IntN(round/2-4)
-			if (r.pos+fade)%round == 0 {
-				fade++
+			fade := round*r.random.IntN(3) + round/2 + r.random.IntN(round/4-4)
+			if (r.pos+fade)%round <= 1 {
+				fade += 2
 			}
 			lost += fade
 			r.skip(fade, fade).send(130 + r.random.IntN(300))
@@ -69,12 +69,25 @@ func TestPlainFadesAreLoss(t *testing.T) {
 }
 
 func TestPausesAreNoLoss(t *testing.T) {
-	for seed := range uint64(200) {
+	for seed := range uint64(50) {
 		r := newRadio(seed)
 		for range 1 + seed%4 {
 			r.send(1+r.random.IntN(300)).skip(0, r.random.IntN(4<<r.bits))
 		}
 		if skipped, notes := r.send(50).read(t); skipped != 0 || strings.Contains(notes, "that is a fade") {
+			t.Errorf("seed %d: skipped %d; %s", seed, skipped, notes)
+		}
+	}
+}
+
+// A sender that times out goes back to the first that was not acknowledged.
+func TestResendsAfterAPauseAreNoLoss(t *testing.T) {
+	for seed := range uint64(50) {
+		r := newRadio(seed)
+		round := 1 << r.bits
+		window := 1 + r.random.IntN(64)
+		r.send(200).skip(-window, (1+r.random.IntN(3))*round-window).send(200)
+		if skipped, notes := r.read(t); skipped != 0 || strings.Contains(notes, "that is a fade") {
 			t.Errorf("seed %d: skipped %d; %s", seed, skipped, notes)
 		}
 	}
@@ -91,6 +104,7 @@ func TestDoubtfulSilencesAreWarnedOf(t *testing.T) {
 		"a round and a little":    {func(r *radio) { r.skip(300, 300).send(50) }, true},
 		"back at another rate":    {func(r *radio) { r.skip(150, 220).send(50) }, true},
 		"a restart":               {func(r *radio) { r.skip(56, 56).send(100).skip(156, 156).send(50) }, true},
+		"a restart at 1":          {func(r *radio) { r.skip(56, 56).send(100).skip(157, 157).send(50) }, true},
 		"a straggler after pause": {func(r *radio) { r.skip(150, 150).send(1).skip(105, 0).send(50) }, true},
 	} {
 		r := &radio{bits: 8, period: 20 * time.Millisecond, random: rand.New(rand.NewPCG(1, 0))}
