@@ -67,3 +67,21 @@ func (c rangeColumn) count(value, pos uint64) (uint64, error) {
 	}
 	return count, nil
 }
+
+// sessionEnd watches for the count with which MoldUDP64 ends a session. It is no range, but a byte stream may have a true one.
+type sessionEnd struct {
+	line     int    // of the first row with that count, or zero
+	end      uint64 // of that row, as a range
+	isRanged bool   // other rows show that the count means what it says
+}
+
+const sessionEndCount = 0xFFFF
+
+func (s *sessionEnd) add(row Row, line int) {
+	if row.Count == sessionEndCount && s.line == 0 {
+		s.line, s.end = line, row.Pos+row.Count
+	}
+	// A packet of MoldUDP64 takes two bytes or more for each message.
+	isTooLong := row.Count != sessionEndCount && row.Count > sessionEndCount/2
+	s.isRanged = s.isRanged || isTooLong || s.line != 0 && row.Pos == s.end
+}

@@ -17,6 +17,7 @@ type rowParser struct {
 	size   int // -1 if absent
 	ranges rangeColumn
 	hint   rangeHint
+	ending sessionEnd
 
 	key, epoch, partition, worker labelColumn
 
@@ -83,6 +84,7 @@ func (p *rowParser) add(cells []string, line int, into *Trace) error {
 	case err == nil:
 		into.add(row)
 		p.hint.add(cells, row)
+		p.ending.add(row, line)
 		return nil
 	case column < 0:
 		return err
@@ -192,6 +194,9 @@ func (p *rowParser) finish(t *Trace) error {
 	}
 	if c, found := p.hint.find(p.header, p.ranges.wrap); found {
 		t.notef("column %s fits the steps between the positions; if rows are ranges or heartbeats, the figures are wrong without --%s %[1]s", quote(p.header[c.index]), c.flag())
+	}
+	if p.ending.line != 0 && !p.ending.isRanged && !p.ranges.isLast {
+		t.notef("warning: line %d is taken to cover %d positions; if that count ends a MoldUDP64 session, the figures are wrong until it is changed to 0", p.ending.line, sessionEndCount)
 	}
 	return p.numbers.checkSettled()
 }
