@@ -57,6 +57,6 @@ run_bench() {
 	shift 2
 	output=$(cd "$root/bench" && "$binary" -test.run '^$' -test.bench "$pattern" "$@" ${bench_args[@]+"${bench_args[@]}"} 2>&1) ||
 		fail "$(sed '/^Usage of/,$d' <<<"$output" | tail -n 5)"
-	grep -qE '^Benchmark.*(/msg|-ns)' <<<"$output" || fail "no benchmark matches $pattern, or it cannot reorder this source"
+	grep -qE '^Benchmark.*(/msg|/call|-ns)' <<<"$output" || fail "no benchmark matches $pattern, or it cannot reorder this source"
 	echo "$output"
 }
