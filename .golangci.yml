@@ -41,7 +41,7 @@ linters:
         below-internal:
           files: ["**/engine/**", "**/adapters/**", "**/scenarios/**", "**/bench/**"]
           list-mode: lax
-          allow: [github.com/reseq/reseq/internal/extra, github.com/reseq/reseq/internal/heap, github.com/reseq/reseq/internal/ring]
+          allow: [github.com/reseq/reseq/internal/trace, github.com/reseq/reseq/internal/extra, github.com/reseq/reseq/internal/heap, github.com/reseq/reseq/internal/ring]
           deny:
             - { pkg: github.com/reseq/reseq/internal, desc: imports point one way }
   exclusions:

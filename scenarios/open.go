@@ -13,7 +13,7 @@ import (
 	"strings"
 
 	"github.com/reseq/reseq/internal/extra"
-	"github.com/reseq/reseq/scenarios/internal/trace"
+	"github.com/reseq/reseq/internal/trace"
 )
 
 // Open opens a built-in scenario by name, a scenario file (*.toml), a trace
