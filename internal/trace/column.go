@@ -14,6 +14,13 @@ type header struct {
 	nested bool
 }
 
+// without hides a column from the search for others.
+func (h header) without(column int) header {
+	h.names = slices.Clone(h.names)
+	h.names[column] = ""
+	return h
+}
+
 // role is a kind of column that a trace may have.
 type role struct {
 	name  string     // also that of its flag
@@ -41,6 +48,22 @@ func arrivalRole(o Options) role {
 
 func originRole(o Options) role {
 	return role{"origin", o.Origin, [][]string{{"origintime"}, {"origin"}}}
+}
+
+// orderRole is that of the column by which the rows are put in order.
+func orderRole(o Options) role {
+	if o.Time != "" {
+		return role{name: "time", given: o.Time}
+	}
+	return positionRole(o)
+}
+
+// keyRole is that of the sources, if the order is by time.
+func keyRole(o Options) role {
+	if o.Time != "" && (o.Source != "" || o.Key == "") {
+		return labelRole("source", o.Source)
+	}
+	return labelRole("key", o.Key)
 }
 
 func labelRole(name, given string) role { return role{name, given, [][]string{{name}}} }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 
 	"github.com/tidwall/gjson"
 )
@@ -72,7 +73,7 @@ func (r *jsonReader) sample(objects *objects) (sample []object, err error) {
 }
 
 func (r *jsonReader) chooseFields(options Options, isDump bool) (err error) {
-	if isDump && r.known["ts"] && options.Arrival == "" {
+	if isDump && r.known["ts"] && options.Arrival == "" && !strings.EqualFold(options.Time, "ts") {
 		options.Arrival = "ts"
 	}
 	if options.DecimalMark == "" {
@@ -82,8 +83,10 @@ func (r *jsonReader) chooseFields(options Options, isDump bool) (err error) {
 		return err
 	}
 	r.used, r.cells, r.topic = r.parser.columns(), make([]string, len(r.names)), -1
-	if arrival := r.parser.arrival; isDump && arrival != nil && r.names[arrival.index] == "ts" {
-		arrival.fallback, r.topic = "ms", slices.Index(r.names, "topic")
+	for _, times := range []*timeColumn{r.parser.arrival, r.parser.event} {
+		if isDump && times != nil && r.names[times.index] == "ts" {
+			times.fallback, r.topic = "ms", slices.Index(r.names, "topic")
+		}
 	}
 	return nil
 }
@@ -95,7 +98,7 @@ func (r *jsonReader) add(o object, into *Trace) error {
 	for _, column := range r.parser.hint.wanted() {
 		r.cells[column.index] = r.text(o.text, column.index)
 	}
-	if r.cells[r.parser.position] == "" { // a tombstone, or another kind of line in a log
+	if r.cells[r.parser.orderedBy] == "" { // a tombstone, or another kind of line in a log
 		if r.passedOver++; r.passedOver == 1 {
 			r.firstPassed = o.line
 		}
@@ -111,7 +114,7 @@ func (r *jsonReader) add(o object, into *Trace) error {
 }
 
 func (r *jsonReader) finish(t *Trace, first object) error {
-	position := quote(r.names[r.parser.position])
+	position := quote(r.names[r.parser.orderedBy])
 	if t.len == 0 {
 		return &LineError{first.line, fmt.Errorf("%s is empty in every object", position)}
 	}
@@ -121,8 +124,8 @@ func (r *jsonReader) finish(t *Trace, first object) error {
 	if r.passedOver > 0 {
 		t.notef("passing over %d objects that have no %s, the first at line %d", r.passedOver, position, r.firstPassed)
 	}
-	if r.topic < 0 {
-		t.checkOrder(r.parser.arrival != nil)
+	if r.topic < 0 || !t.HasArrivals {
+		t.checkOrder(r.parser.event != nil)
 		return nil
 	}
 	if gjson.Get(first.text, "tstype").Str == "create" {

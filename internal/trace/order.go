@@ -22,10 +22,10 @@ func (s *steps) add(order int) {
 }
 
 // checkOrder notices exports that are sorted by something other than arrival.
-func (t *Trace) checkOrder(hasTimes bool) {
-	var times, positions steps
+func (t *Trace) checkOrder(byEventTime bool) {
+	var times, positions, events steps
 	keyChanges, last := 0, make([]Row, max(len(t.Keys), 1))
-	previous, keysSeen := Row{Arrival: t.arrival.at(0)}, uint32(0)
+	previous, keysSeen := Row{Origin: t.arrival.at(0) - t.delay.at(0), Arrival: t.arrival.at(0)}, uint32(0)
 	for row := range t.Rows() {
 		if row.Key == keysSeen {
 			keysSeen++
@@ -36,17 +36,22 @@ func (t *Trace) checkOrder(hasTimes bool) {
 			keyChanges++
 		}
 		times.add(cmp.Compare(row.Arrival, previous.Arrival))
+		events.add(cmp.Compare(row.Origin, previous.Origin))
 		previous, last[row.Key] = row, row
 	}
+	order, name := positions, "position"
+	if byEventTime {
+		order, name = events, "event time"
+	}
 	switch {
-	case !hasTimes && positions.falls == 0:
-		t.notef("the positions never fall; if the file was sorted by position, its disorder is lost")
+	case !t.HasArrivals && order.falls == 0:
+		t.notef("the %ss never fall; if the file was sorted by %[1]s, its disorder is lost", name)
 	case times.falls == 0:
 	case times.rises == 0:
 		t.notef("the rows run from newest to oldest; taking them in reverse")
 		slices.Reverse(t.numberRows())
-	case positions.falls == 0 || positions.rises == 0:
-		t.notef("the rows are sorted by position; taking them in order of arrival time instead")
+	case order.falls == 0 || order.rises == 0:
+		t.notef("the rows are sorted by %s; taking them in order of arrival time instead", name)
 		t.sortByArrival()
 	case keyChanges > 0 && keyChanges < len(t.Keys):
 		t.notef("the rows are grouped by key; taking them in order of arrival time instead")

@@ -10,9 +10,9 @@ import (
 
 // rowParser turns the cells of a row into a Row.
 type rowParser struct {
-	header   []string
-	position int
-	statuses []string // in order, if they stand for the positions
+	header    []string
+	orderedBy int      // the column of positions, or of event times
+	statuses  []string // in order, if they stand for the positions
 	rowTimes
 	size   int // -1 if absent
 	ranges rangeColumn
@@ -41,16 +41,20 @@ func newRowParser(h header, separator rune, o Options) (p *rowParser, err error)
 		return err
 	}
 	if err := cmp.Or(
-		find(&p.position, positionRole(o), true), find(&p.size, role{name: "size", given: o.Size}, false),
-		find(&p.key.index, labelRole("key", o.Key), false), find(&p.epoch.index, role{name: "epoch", given: o.Epoch}, false),
+		find(&p.orderedBy, orderRole(o), true), find(&p.size, role{name: "size", given: o.Size}, false),
+		find(&p.key.index, keyRole(o), false), find(&p.epoch.index, role{name: "epoch", given: o.Epoch}, false),
 		find(&p.partition.index, labelRole("partition", o.Partition), false), find(&p.worker.index, labelRole("worker", o.Worker), false),
 	); err != nil {
 		return nil, err
 	}
-	if p.key.index >= 0 && p.key.index != p.partition.index && strings.EqualFold(strings.TrimSpace(h.names[p.position]), "offset") {
+	if o.Time != "" {
+		p.ranges.index = -1
+		return p, p.findEventTimes(h, p.orderedBy, o)
+	}
+	if p.key.index >= 0 && p.key.index != p.partition.index && strings.EqualFold(strings.TrimSpace(h.names[p.orderedBy]), "offset") {
 		return nil, errors.New("an offset counts all messages of a partition, so it is never a key's position; name the sender's own number with --position")
 	}
-	if p.ranges, err = findRangeColumn(h, p.position, o); err != nil {
+	if p.ranges, err = findRangeColumn(h, p.orderedBy, o); err != nil {
 		return nil, err
 	}
 	if err := p.findTimes(h, o); err != nil {
@@ -64,7 +68,7 @@ func newRowParser(h header, separator rune, o Options) (p *rowParser, err error)
 
 // columns returns those that are read.
 func (p *rowParser) columns() []int {
-	used := []int{p.position, p.ranges.index, p.size, p.key.index, p.epoch.index, p.partition.index, p.worker.index}
+	used := []int{p.orderedBy, p.ranges.index, p.size, p.key.index, p.epoch.index, p.partition.index, p.worker.index}
 	for _, times := range []*timeColumn{p.arrival, p.origin} {
 		if times != nil {
 			used = append(used, times.index)
@@ -103,8 +107,13 @@ func cell(cells []string, column int) string {
 
 // parse reads the row that has n rows before it. With an error it returns the column at fault, or -1.
 func (p *rowParser) parse(cells []string, n int, row *Row) (column int, err error) {
-	if row.Pos, err = p.parsePosition(cell(cells, p.position)); err != nil {
-		return p.position, err
+	if p.event != nil {
+		row.Origin, err = p.event.parse(cell(cells, p.orderedBy), &p.numbers)
+	} else {
+		row.Pos, err = p.parsePosition(cell(cells, p.orderedBy))
+	}
+	if err != nil {
+		return p.orderedBy, err
 	}
 	if p.ranges.index >= 0 {
 		if row.Count, err = p.ranges.parse(cell(cells, p.ranges.index), row.Pos, &p.numbers); err != nil {
@@ -127,8 +136,9 @@ func (p *rowParser) parse(cells []string, n int, row *Row) (column int, err erro
 	return p.parseTimes(cells, n, &p.numbers, row)
 }
 
-// isPosition reports whether a cell looks like a position, without reading it.
-func (p *rowParser) isPosition(text string) bool {
+// isOrdered reports whether a row seems to have a position or an event time, without reading it.
+func (p *rowParser) isOrdered(cells []string) bool {
+	text := cell(cells, p.orderedBy)
 	if p.statuses != nil {
 		return p.statusIndex(text) >= 0
 	}
@@ -183,9 +193,9 @@ func label(cell string) string {
 // finish gives the trace what the rows have in common.
 func (p *rowParser) finish(t *Trace) error {
 	t.Keys, t.Partitions, t.Workers, t.Epochs, t.HasSizes = p.key.names, p.partition.names, p.worker.names, len(p.epoch.names), p.size >= 0
-	t.HasCounts = p.ranges.index >= 0
+	t.HasCounts, t.HasArrivals = p.ranges.index >= 0, p.arrival != nil
 	keyColumn := p.key.index
-	if !p.keyIsNamed && p.statuses == nil && t.countsAcrossKeys() {
+	if !p.keyIsNamed && p.event == nil && p.statuses == nil && t.countsAcrossKeys() {
 		t.Keys, t.key, p.key.index = nil, series[uint32]{}, -1
 	}
 	t.Notes = append(append(t.Notes, p.describe()), p.notes...)
@@ -202,16 +212,19 @@ func (p *rowParser) finish(t *Trace) error {
 }
 
 func (p *rowParser) describe() string {
-	text := "position from " + quote(p.header[p.position])
-	if p.arrival == nil {
-		text += fmt.Sprintf(", a row every %v", p.period)
-	} else {
+	text, key := "position from "+quote(p.header[p.orderedBy]), "key"
+	if p.event != nil {
+		text, key = "event time from "+p.event.describe(), "source"
+	}
+	if p.arrival != nil {
 		text += ", arrival from " + p.arrival.describe()
+	} else if p.period > 0 {
+		text += fmt.Sprintf(", a row every %v", p.period)
 	}
 	if p.origin != nil {
 		text += ", origin from " + p.origin.describe()
 	}
-	names := [...]string{p.ranges.flag(), "key", "epoch", "size", "partition", "worker"}
+	names := [...]string{p.ranges.flag(), key, "epoch", "size", "partition", "worker"}
 	for i, index := range [...]int{p.ranges.index, p.key.index, p.epoch.index, p.size, p.partition.index, p.worker.index} {
 		if index >= 0 {
 			text += ", " + names[i] + " from " + quote(p.header[index])

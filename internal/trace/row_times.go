@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 	"time"
 
@@ -20,7 +21,9 @@ const (
 // rowTimes gives a row its arrival and its origin.
 type rowTimes struct {
 	arrival, origin *timeColumn // nil if absent
+	event           *timeColumn // in place of origin, if the order is by time
 	period          time.Duration
+	highest         engine.Time // of the event times
 
 	// A column that is merely called origin may hold places.
 	originInDoubt, originSeen bool
@@ -36,7 +39,7 @@ func (t *rowTimes) findTimes(h header, o Options) (err error) {
 	case t.arrival == nil && t.period <= 0:
 		return fmt.Errorf("no arrival column among %s; name it with --arrival, or space the rows with --period", list(h.names))
 	case t.arrival != nil && t.period > 0:
-		return fmt.Errorf("--period is for a trace with no times, and this one has %s; to pass over it, add --arrival none", t.arrival.name)
+		return t.periodError()
 	case t.arrival == nil && o.Origin != "" && o.Origin != "none":
 		return errors.New("--origin says nothing beside the arrivals that --period makes up; to take those times as arrivals, use --arrival")
 	case t.arrival == nil:
@@ -46,15 +49,53 @@ func (t *rowTimes) findTimes(h header, o Options) (err error) {
 		return err
 	}
 	t.originInDoubt = t.origin != nil && o.Origin == "" && !t.origin.namesUnit
-	if o.TimeUnit != "" && unitDigits[o.TimeUnit] != unitDigits[t.arrival.unit] && (t.origin == nil || t.origin.namesUnit) {
-		return fmt.Errorf("--time-unit is %s, but the name %s says %s; leave the flag out, or rename the column", o.TimeUnit, t.arrival.name, t.arrival.unit)
+	return checkUnitIsUsed(o.TimeUnit, t.arrival, t.origin)
+}
+
+// findEventTimes is findTimes for an order by the times in a column, where arrivals are optional.
+func (t *rowTimes) findEventTimes(h header, column int, o Options) (err error) {
+	t.period, t.event = o.Period, newTimeColumn(h, column, o.TimeUnit)
+	if o.Arrival != "" && slices.Equal(arrivalRole(o).candidates(h), []int{column}) {
+		return fmt.Errorf("--time and --arrival both name %s; without --arrival, the rows arrive in their order", t.event.name)
+	}
+	if o.Arrival == "" {
+		h = h.without(column)
+	}
+	switch t.arrival, err = findTimeColumn(arrivalRole(o), h, o.TimeUnit); {
+	case err != nil:
+		return err
+	case t.arrival != nil && t.period > 0:
+		return t.periodError()
+	case t.arrival != nil:
+		t.arrival.fallback, t.event.fallback = t.event.unit, t.arrival.unit
+	case t.period > 0:
+		t.notes = append(t.notes, "there is no arrival column, so the rows arrive in their order")
+	default:
+		t.notes = append(t.notes, "there is no arrival column, so the rows arrive in their order, each at the highest event time so far")
+	}
+	return checkUnitIsUsed(o.TimeUnit, t.event, t.arrival)
+}
+
+func (t *rowTimes) periodError() error {
+	return fmt.Errorf("--period is for a trace with no times, and this one has %s; to pass over it, add --arrival none", t.arrival.name)
+}
+
+// checkUnitIsUsed refuses a --time-unit that the names of the columns overrule. The second may be nil.
+func checkUnitIsUsed(unit string, first, second *timeColumn) error {
+	if unit != "" && unitDigits[unit] != unitDigits[first.unit] && (second == nil || second.namesUnit) {
+		return fmt.Errorf("--time-unit is %s, but the name %s says %s; leave the flag out, or rename the column", unit, first.name, first.unit)
 	}
 	return nil
 }
 
 // parseTimes reads the row that has n rows before it. With an error it returns the column at fault, or -1.
 func (t *rowTimes) parseTimes(cells []string, n int, numbers *numbers, row *Row) (column int, err error) {
-	if t.arrival == nil {
+	if t.arrival == nil && t.period <= 0 {
+		if n == 0 || row.Origin > t.highest {
+			t.highest = row.Origin
+		}
+		row.Arrival = t.highest
+	} else if t.arrival == nil {
 		if int64(n) > math.MaxInt64/int64(t.period) {
 			return -1, errors.New("at this --period the trace would last more than 292 years")
 		}
@@ -62,7 +103,9 @@ func (t *rowTimes) parseTimes(cells []string, n int, numbers *numbers, row *Row)
 	} else if row.Arrival, err = t.arrival.parse(cell(cells, t.arrival.index), numbers); err != nil {
 		return t.arrival.index, err
 	}
-	row.Origin = row.Arrival
+	if t.event == nil {
+		row.Origin = row.Arrival
+	}
 	if t.origin == nil {
 		return 0, nil
 	}

@@ -46,7 +46,7 @@ func readTable(input *bufio.Reader, start string, options Options, into *Trace) 
 	if err := parser.finish(into); err != nil {
 		return err
 	}
-	into.checkOrder(parser.arrival != nil)
+	into.checkOrder(parser.event != nil)
 	return nil
 }
 
@@ -77,7 +77,7 @@ func findHeader(start string, options Options) (best table, err error) {
 
 func headerScore(cells []string, separator rune, options Options) int {
 	wanted := 0
-	for _, r := range []role{positionRole(options), arrivalRole(options)} {
+	for _, r := range []role{orderRole(options), arrivalRole(options)} {
 		if len(r.candidates(header{names: cells})) > 0 {
 			wanted++
 		}
@@ -147,7 +147,7 @@ func (t table) addRow(cells []string, line int, parser *rowParser, into *Trace) 
 func (t table) holdsRows(text string, parser *rowParser) bool {
 	_, rest, _ := strings.Cut(text, "\n")
 	for line := range strings.Lines(rest) {
-		if cells, err := newCSVReader(strings.NewReader(line), t.separator).Read(); err == nil && len(cells) > 1 && parser.isPosition(cell(cells, parser.position)) {
+		if cells, err := newCSVReader(strings.NewReader(line), t.separator).Read(); err == nil && len(cells) > 1 && parser.isOrdered(cells) {
 			return true
 		}
 	}
@@ -156,7 +156,7 @@ func (t table) holdsRows(text string, parser *rowParser) bool {
 
 // isNoRow recognises empty rows, comments, rulings, and the header, which joined files repeat.
 func (t table) isNoRow(cells []string, parser *rowParser) bool {
-	if parser.isPosition(cell(cells, parser.position)) {
+	if parser.isOrdered(cells) {
 		return false
 	}
 	cells[0] = strings.TrimPrefix(cells[0], "\ufeff")

@@ -55,8 +55,12 @@ func findTimeColumn(r role, h header, givenUnit string) (*timeColumn, error) {
 	if index < 0 || err != nil {
 		return nil, err
 	}
+	return newTimeColumn(h, index, givenUnit), nil
+}
+
+func newTimeColumn(h header, index int, givenUnit string) *timeColumn {
 	_, namedUnit := splitUnit(h.names[index])
-	return &timeColumn{index: index, name: quote(h.names[index]), unit: cmp.Or(namedUnit, givenUnit), namesUnit: namedUnit != ""}, nil
+	return &timeColumn{index: index, name: quote(h.names[index]), unit: cmp.Or(namedUnit, givenUnit), namesUnit: namedUnit != ""}
 }
 
 func (c *timeColumn) parse(text string, numbers *numbers) (engine.Time, error) {

@@ -26,6 +26,9 @@ type Options struct {
 	Partition, Worker         string
 	Count, Last               string // at most one of them
 
+	// With Time, the rows have no positions. That column gives their origins, and Source their keys.
+	Time, Source string
+
 	Order       []string // the statuses that stand for positions
 	TimeUnit    string   // s, ms, us or ns
 	DecimalMark string   // "." or ","
@@ -34,7 +37,7 @@ type Options struct {
 }
 
 func (o Options) namesColumns() bool {
-	return o.Position+o.Arrival+o.Origin+o.Key+o.Epoch+o.Size+o.Partition+o.Worker+o.Count+o.Last != "" || o.Order != nil
+	return o.Position+o.Arrival+o.Origin+o.Key+o.Epoch+o.Size+o.Partition+o.Worker+o.Count+o.Last+o.Time+o.Source != "" || o.Order != nil
 }
 
 // Row is one recorded arrival.
@@ -53,6 +56,7 @@ type Trace struct {
 	Wrap                      int // the bits of the positions, if the format says that they wrap
 	Epochs                    int
 	HasSizes, HasCounts       bool
+	HasArrivals               bool // they were recorded, and not made up
 
 	len                                 int
 	pos, count                          series[uint64]
