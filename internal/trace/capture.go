@@ -15,11 +15,11 @@ import (
 	"github.com/reseq/reseq/engine"
 )
 
-const pcapngMagic = "\n\r\r\n"
+const pcapngMagic, captureMagicBytes = "\n\r\r\n", 12
 
 func isCapture(start []byte) bool {
 	// The block type of pcapng could be empty lines, so its byte-order magic must follow.
-	isPcapng := len(start) >= 12 && string(start[:4]) == pcapngMagic && slices.Contains([]string{"\x1a\x2b\x3c\x4d", "\x4d\x3c\x2b\x1a"}, string(start[8:12]))
+	isPcapng := len(start) >= captureMagicBytes && string(start[:4]) == pcapngMagic && slices.Contains([]string{"\x1a\x2b\x3c\x4d", "\x4d\x3c\x2b\x1a"}, string(start[8:12]))
 	return isPcapng || len(start) >= 4 && slices.Contains([]string{"\xa1\xb2\xc3\xd4", "\xd4\xc3\xb2\xa1", "\xa1\xb2\x3c\x4d", "\x4d\x3c\xb2\xa1"}, string(start[:4]))
 }
 

@@ -50,6 +50,12 @@ func originRole(o Options) role {
 	return role{"origin", o.Origin, [][]string{{"origintime"}, {"origin"}}}
 }
 
+// eventRole prefers the times of the sender to those of the receiver.
+var eventRole = func() role {
+	arrivals := arrivalRole(Options{}).usual
+	return role{name: "time", usual: slices.Concat([][]string{{"eventtime", "origintime"}, arrivals[2]}, arrivals[:2])}
+}()
+
 // orderRole is that of the column by which the rows are put in order.
 func orderRole(o Options) role {
 	if o.Time != "" {
@@ -58,8 +64,26 @@ func orderRole(o Options) role {
 	return positionRole(o)
 }
 
+// settleOrder finds a column of times for a stream that has no positions, or is not to use them.
+func settleOrder(h header, o Options) (Options, error) {
+	if !o.isStream || o.by == ByPosition || o.Time+o.Position != "" || o.by == Either && positionRole(o).candidates(h) != nil {
+		return o, nil
+	}
+	column, err := eventRole.find(h, o.by == ByTime)
+	if err == nil && column < 0 {
+		err = fmt.Errorf("no column of positions or times among %s; name one with --position or --time", list(h.names))
+	}
+	if err == nil {
+		o.Time = strings.TrimSpace(h.names[column])
+	}
+	return o, err
+}
+
 // keyRole is that of the sources, if the order is by time.
 func keyRole(o Options) role {
+	if o.Time != "" && o.isStream { // in many logs, "source" is a line of code
+		return role{name: "source", given: o.Source}
+	}
 	if o.Time != "" && (o.Source != "" || o.Key == "") {
 		return labelRole("source", o.Source)
 	}

@@ -1,7 +1,6 @@
 package trace
 
 import (
-	"bufio"
 	"errors"
 	"fmt"
 	"io"
@@ -14,13 +13,14 @@ import (
 // The fields are those of the first objects.
 const sampledObjects, sampledBytes = 10_000, 16 << 20
 
-type object struct {
-	text string
-	line int
-}
-
-type jsonReader struct {
+// jsonRows is the format whose rows are objects.
+type jsonRows struct {
 	fields
+	objects   cutter
+	sample    []sampled // not yet given
+	sampleErr error
+	first     sampled
+
 	parser      *rowParser
 	used        []int
 	cells       []string
@@ -29,106 +29,113 @@ type jsonReader struct {
 	firstPassed int
 }
 
-func readJSON(input *bufio.Reader, line, offset int, options Options, into *Trace) error {
-	if _, err := input.Discard(offset); err != nil {
-		return err
-	}
-	objects, r := newObjects(input, line), jsonReader{fields: fields{known: map[string]bool{}}}
-	sample, err := r.sample(objects)
-	if err != nil {
-		return err
-	}
-	isDump := r.known["topic"] && r.known["partition"] && r.known["offset"] && slices.ContainsFunc(r.paths, func(path []string) bool { return path[0] == "payload" })
-	if err := r.chooseFields(options, isDump); err != nil {
-		return &LineError{line, err}
-	}
-	for _, o := range sample {
-		if err := r.add(o, into); err != nil {
-			return err
-		}
-	}
-	for text, err := objects.read(); !errors.Is(err, io.EOF); text, err = objects.read() {
-		if err == nil {
-			err = r.add(object{text, objects.line}, into)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return r.finish(into, sample[0])
+type sampled struct {
+	record
+	object string
 }
 
-func (r *jsonReader) sample(objects *objects) (sample []object, err error) {
-	for bytes := 0; len(sample) < sampledObjects && bytes < sampledBytes; {
-		text, err := objects.read()
-		if errors.Is(err, io.EOF) {
+// newJSON learns the fields from at most so many bytes. Of a live input, it waits only until the wanted ones have come.
+func newJSON(objects cutter, options Options, maxBytes int, isLive bool) (*jsonRows, error) {
+	j, maxObjects := &jsonRows{fields: fields{known: map[string]bool{}}, objects: objects}, sampledObjects
+	if isLive {
+		maxObjects = maxTitleLines
+	}
+	for count, bytes := 0, 0; count < maxObjects && bytes < maxBytes; {
+		var s sampled
+		if s.object, j.sampleErr = objects.cut(&s.record); j.sampleErr != nil {
 			break
-		} else if err != nil {
-			return nil, err
 		}
-		r.learn(gjson.Parse(text), nil)
-		sample, bytes = append(sample, object{text, objects.line}), bytes+len(text)
+		if j.sample, bytes = append(j.sample, s), bytes+len(s.raw); s.object == "" {
+			continue
+		}
+		if count++; count == 1 {
+			j.first = s
+		}
+		if j.learn(gjson.Parse(s.object), nil); isLive && j.chooseFields(options) == nil {
+			return j, nil
+		}
 	}
-	return sample, nil
+	if j.sampleErr != nil && !errors.Is(j.sampleErr, io.EOF) && (!options.isStream || j.first.object == "") {
+		return nil, j.sampleErr
+	}
+	if err := j.chooseFields(options); err != nil {
+		return nil, &LineError{max(j.first.line, 1), err}
+	}
+	return j, nil
 }
 
-func (r *jsonReader) chooseFields(options Options, isDump bool) (err error) {
-	if isDump && r.known["ts"] && options.Arrival == "" && !strings.EqualFold(options.Time, "ts") {
+func (j *jsonRows) chooseFields(options Options) (err error) {
+	isDump := j.known["topic"] && j.known["partition"] && j.known["offset"] && slices.ContainsFunc(j.paths, func(path []string) bool { return path[0] == "payload" })
+	if isDump && j.known["ts"] && options.Arrival == "" && !strings.EqualFold(options.Time, "ts") {
 		options.Arrival = "ts"
 	}
 	if options.DecimalMark == "" {
 		options.DecimalMark = "."
 	}
-	if r.parser, err = newRowParser(header{names: r.names, nested: true}, ',', options); err != nil {
+	if j.parser, err = newRowParser(header{names: j.names, nested: true}, ',', options); err != nil {
 		return err
 	}
-	r.used, r.cells, r.topic = r.parser.columns(), make([]string, len(r.names)), -1
-	for _, times := range []*timeColumn{r.parser.arrival, r.parser.event} {
-		if isDump && times != nil && r.names[times.index] == "ts" {
-			times.fallback, r.topic = "ms", slices.Index(r.names, "topic")
+	j.used, j.cells, j.topic = j.parser.columns(), make([]string, len(j.names)), -1
+	for _, times := range []*timeColumn{j.parser.arrival, j.parser.event} {
+		if isDump && times != nil && j.names[times.index] == "ts" {
+			times.fallback, j.topic = "ms", slices.Index(j.names, "topic")
 		}
 	}
 	return nil
 }
 
-func (r *jsonReader) add(o object, into *Trace) error {
-	for _, field := range r.used {
-		r.cells[field] = r.text(o.text, field)
+func (j *jsonRows) cut(r *record) (object string, err error) {
+	switch {
+	case len(j.sample) > 0:
+		*r, object = j.sample[0].record, j.sample[0].object
+		j.sample[0], j.sample = sampled{}, j.sample[1:]
+		return object, nil
+	case j.sampleErr != nil:
+		return "", j.sampleErr
 	}
-	for _, column := range r.parser.hint.wanted() {
-		r.cells[column.index] = r.text(o.text, column.index)
+	return j.objects.cut(r)
+}
+
+func (j *jsonRows) next(r *record) error {
+	object, err := j.cut(r)
+	if object == "" {
+		return err
 	}
-	if r.cells[r.parser.orderedBy] == "" { // a tombstone, or another kind of line in a log
-		if r.passedOver++; r.passedOver == 1 {
-			r.firstPassed = o.line
+	for _, field := range j.used {
+		j.cells[field] = j.text(object, field)
+	}
+	for _, column := range j.parser.hint.wanted() {
+		j.cells[column.index] = j.text(object, column.index)
+	}
+	if j.cells[j.parser.orderedBy] == "" { // a tombstone, or another kind of line in a log
+		if j.passedOver++; j.passedOver == 1 {
+			j.firstPassed = r.line
 		}
 		return nil
 	}
-	if partition := r.parser.partition.index; r.topic >= 0 && partition >= 0 {
-		r.cells[partition] = r.text(o.text, r.topic) + " [" + r.cells[partition] + "]"
+	if partition := j.parser.partition.index; j.topic >= 0 && partition >= 0 {
+		j.cells[partition] = j.text(object, j.topic) + " [" + j.cells[partition] + "]"
 	}
-	if err := r.parser.add(r.cells, o.line, into); err != nil {
-		return &LineError{o.line, err}
-	}
+	r.cells = j.cells
 	return nil
 }
 
-func (r *jsonReader) finish(t *Trace, first object) error {
-	position := quote(r.names[r.parser.orderedBy])
+func (j *jsonRows) finish(t *Trace) error {
+	orderedBy := quote(j.names[j.parser.orderedBy])
 	if t.len == 0 {
-		return &LineError{first.line, fmt.Errorf("%s is empty in every object", position)}
+		return &LineError{j.first.line, fmt.Errorf("%s is empty in every object", orderedBy)}
 	}
-	if err := r.parser.finish(t); err != nil {
+	if err := j.parser.finish(t); err != nil {
 		return err
 	}
-	if r.passedOver > 0 {
-		t.notef("passing over %d objects that have no %s, the first at line %d", r.passedOver, position, r.firstPassed)
+	if j.passedOver > 0 {
+		t.notef("passing over %d objects that have no %s, the first at line %d", j.passedOver, orderedBy, j.firstPassed)
 	}
-	if r.topic < 0 || !t.HasArrivals {
-		t.checkOrder(r.parser.event != nil)
+	if j.topic < 0 || !t.HasArrivals {
+		t.checkOrder(j.parser.event != nil)
 		return nil
 	}
-	if gjson.Get(first.text, "tstype").Str == "create" {
+	if gjson.Get(j.first.object, "tstype").Str == "create" {
 		t.notef("ts is when the producer made each message, so delays on the way to the broker do not show in waits and late times")
 	}
 	t.mergePartitions()

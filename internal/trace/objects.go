@@ -1,113 +1,125 @@
 package trace
 
 import (
-	"bufio"
-	"bytes"
 	"errors"
 	"io"
 	"regexp"
+	"strings"
 
 	"github.com/tidwall/gjson"
 )
 
 const maxNesting = 100
 
-var startsAsJSON = regexp.MustCompile(`^\s*\[?\s*\{\s*"`)
+var (
+	startsAsJSON = regexp.MustCompile(`^\s*\[?\s*\{\s*"`)
+
+	errNotClosed = errors.New("the object is cut short")
+	errNotValid  = errors.New("the object is not valid JSON")
+)
 
 // findJSON returns where the objects begin, if the text holds any.
-func findJSON(start []byte) (line, offset int, found bool) {
-	if startsAsJSON.Match(start) {
-		return 1, 0, true
+func findJSON(start string) (offset int, found bool) {
+	if startsAsJSON.MatchString(start) {
+		return 0, true
 	}
-	for text := range bytes.Lines(start) {
+	line := 0
+	for text := range strings.Lines(start) {
 		if line++; line > maxTitleLines {
 			break
 		}
-		if startsAsJSON.Match(text) && bytes.HasSuffix(bytes.TrimSpace(text), []byte("}")) {
-			return line, offset, true
+		if startsAsJSON.MatchString(text) && strings.HasSuffix(strings.TrimSpace(text), "}") {
+			return offset, true
 		}
 		offset += len(text)
 	}
-	return 0, 0, false
+	return 0, false
 }
 
-// objects cuts text into its top-level JSON objects. They may span lines, and stand in an array.
-type objects struct {
-	scanner *bufio.Scanner
-	line    int // of the latest object's start
-	next    int // the line at which the scanner stands
+// cutter finds JSON objects. The object is "" for a record of other text.
+type cutter interface {
+	cut(r *record) (object string, err error)
 }
 
-func newObjects(r io.Reader, line int) *objects {
-	o := &objects{scanner: bufio.NewScanner(r), next: line}
-	o.scanner.Buffer(make([]byte, maxHeaderBytes), maxRowBytes)
-	o.scanner.Split(o.split)
-	return o
-}
+// objectLines is the cutter for an object on each line. Other lines, such as a stack trace, do not stop it.
+type objectLines struct{ *text }
 
-// read returns io.EOF after the last object.
-func (o *objects) read() (string, error) {
-	if o.scanner.Scan() {
-		text := o.scanner.Text()
-		if !gjson.Valid(text) {
-			return "", &LineError{o.line, errors.New("the object is not valid JSON")}
-		}
-		return text, nil
+func (o objectLines) cut(r *record) (string, error) {
+	if err := o.takeLine(r); err != nil {
+		return "", err
 	}
-	switch err := o.scanner.Err(); {
-	case err == nil:
-		return "", io.EOF
-	case errors.Is(err, bufio.ErrTooLong):
-		return "", &LineError{o.next, errors.New("the object is longer than 16 MiB, or is not closed")}
-	default:
-		return "", &LineError{o.next, err}
+	object := strings.TrimSpace(strings.TrimPrefix(r.raw, "\ufeff"))
+	if !strings.HasPrefix(object, "{") {
+		return "", nil
 	}
+	if strings.Count(object, "{")+strings.Count(object, "[") > maxNesting {
+		_, r.fault = new(objectEnd).find(object)
+	}
+	if r.fault == nil && gjson.Valid(object) {
+		return object, nil
+	}
+	if r.fault == nil && startsAsJSON.MatchString(object) {
+		r.fault = errNotValid
+	}
+	return "", nil
 }
 
-var errNotClosed = errors.New("the object is cut short")
+// objects is the cutter for objects that may span lines, and stand in an array. It leaves out what is between them.
+type objects struct{ *text }
 
-func (o *objects) split(data []byte, atEOF bool) (advance int, object []byte, err error) {
-	for advance < len(data) {
-		rest := data[advance:]
-		switch rest[0] {
-		case '\n':
-			o.next++
-			advance++
-		case ' ', '\t', '\r', ',', '[', ']':
-			advance++
-		case '#', '%': // a comment, or what kcat says on standard error
-			end := bytes.IndexByte(rest, '\n')
-			if end < 0 && !atEOF {
-				return advance, nil, nil
-			} else if end < 0 {
-				end = len(rest)
-			}
-			advance += end
+func (o objects) cut(r *record) (string, error) {
+	for o.rest != "" || o.readMore() {
+		switch o.rest[0] {
+		case '\n', ' ', '\t', '\r', ',', '[', ']':
+			o.take(1)
 		case '{':
-			length, err := objectLength(rest)
-			if errors.Is(err, errNotClosed) && !atEOF {
-				return advance, nil, nil
-			} else if err != nil {
-				return 0, nil, err
-			}
-			o.line = o.next
-			o.next += bytes.Count(rest[:length], []byte("\n"))
-			return advance + length, rest[:length], nil
+			return o.takeObject(r)
+		case '#', '%': // a comment, or what kcat says on standard error
+			return "", o.takeLine(r)
 		default:
-			if !bytes.HasPrefix(rest, []byte("\ufeff")) { // joined files repeat it
-				text, _, _ := bytes.Cut(rest, []byte("\n"))
-				return 0, nil, errors.New(quote(string(text)) + " is not a JSON object")
+			if _, err := o.lineEnd(0); err == nil && strings.HasPrefix(o.rest, "\ufeff") { // joined files repeat it
+				o.take(len("\ufeff"))
+				continue
 			}
-			advance += len("\ufeff")
+			line, _, _ := strings.Cut(o.rest, "\n")
+			return "", &LineError{o.line, errors.New(quote(line) + " is not a JSON object")}
 		}
 	}
-	return advance, nil, nil
+	return "", atLine(o.line, o.err)
 }
 
-func objectLength(data []byte) (int, error) {
-	depth, inString := 0, false
-	for i := 0; i < len(data); i++ {
-		switch c := data[i]; {
+func (o objects) takeObject(r *record) (string, error) {
+	var end objectEnd
+	length, err := end.find(o.rest)
+	for errors.Is(err, errNotClosed) && len(o.rest) < maxRowBytes && o.readMore() {
+		length, err = end.find(o.rest)
+	}
+	switch isOpen := errors.Is(err, errNotClosed); {
+	case isOpen && len(o.rest) >= maxRowBytes:
+		err = errors.New("the object is longer than 16 MiB, or is not closed")
+	case isOpen && !errors.Is(o.err, io.EOF):
+		err = o.err
+	case err == nil && !gjson.Valid(o.rest[:length]):
+		err = errNotValid
+	}
+	if err != nil {
+		return "", &LineError{o.line, err}
+	}
+	*r = record{line: o.line}
+	r.raw = o.take(length)
+	return r.raw, nil
+}
+
+// objectEnd finds the end of the object that starts a text. When the text has grown, it carries on where it was.
+type objectEnd struct {
+	searched, depth int
+	inString        bool
+}
+
+func (e *objectEnd) find(text string) (int, error) {
+	i, depth, inString := e.searched, e.depth, e.inString
+	for ; i < len(text); i++ {
+		switch c := text[i]; {
 		case inString && c == '\\':
 			i++
 		case inString && c == '\n':
@@ -125,5 +137,6 @@ func objectLength(data []byte) (int, error) {
 			}
 		}
 	}
+	*e = objectEnd{i, depth, inString}
 	return 0, errNotClosed
 }

@@ -17,6 +17,7 @@ type rowParser struct {
 	size   int // -1 if absent
 	ranges rangeColumn
 	hint   rangeHint
+	times  timeHint
 	ending sessionEnd
 
 	key, epoch, partition, worker labelColumn
@@ -32,6 +33,9 @@ type labelColumn struct {
 }
 
 func newRowParser(h header, separator rune, o Options) (p *rowParser, err error) {
+	if o, err = settleOrder(h, o); err != nil {
+		return nil, err
+	}
 	p = &rowParser{header: h.names, statuses: o.Order, keyIsNamed: o.Key != ""}
 	if p.numbers, err = newNumbers(o.DecimalMark, separator); err != nil {
 		return nil, err
@@ -47,15 +51,22 @@ func newRowParser(h header, separator rune, o Options) (p *rowParser, err error)
 	); err != nil {
 		return nil, err
 	}
+	isKeyedByPartition := p.key.index == p.partition.index
+	if o.isStream {
+		p.partition.index, p.worker.index = -1, -1
+	}
 	if o.Time != "" {
 		p.ranges.index = -1
 		return p, p.findEventTimes(h, p.orderedBy, o)
 	}
-	if p.key.index >= 0 && p.key.index != p.partition.index && strings.EqualFold(strings.TrimSpace(h.names[p.orderedBy]), "offset") {
+	if p.key.index >= 0 && !isKeyedByPartition && strings.EqualFold(strings.TrimSpace(h.names[p.orderedBy]), "offset") {
 		return nil, errors.New("an offset counts all messages of a partition, so it is never a key's position; name the sender's own number with --position")
 	}
 	if p.ranges, err = findRangeColumn(h, p.orderedBy, o); err != nil {
 		return nil, err
+	}
+	if o.isStream {
+		return p, nil
 	}
 	if err := p.findTimes(h, o); err != nil {
 		return nil, err
@@ -84,12 +95,19 @@ func (p *rowParser) add(cells []string, line int, into *Trace) error {
 	p.numbers.line = line
 	var row Row
 	column, err := p.parse(cells, into.len, &row)
+	if err != nil {
+		return p.explain(cells, column, err)
+	}
+	into.add(row)
+	p.hint.add(cells, row)
+	p.times.add(row)
+	p.ending.add(row, line)
+	return nil
+}
+
+// explain names the cell at fault, unless the column is -1.
+func (p *rowParser) explain(cells []string, column int, err error) error {
 	switch {
-	case err == nil:
-		into.add(row)
-		p.hint.add(cells, row)
-		p.ending.add(row, line)
-		return nil
 	case column < 0:
 		return err
 	case cell(cells, column) == "":
@@ -105,8 +123,8 @@ func cell(cells []string, column int) string {
 	return strings.TrimSpace(cells[column])
 }
 
-// parse reads the row that has n rows before it. With an error it returns the column at fault, or -1.
-func (p *rowParser) parse(cells []string, n int, row *Row) (column int, err error) {
+// parseOrder reads a row's event time, or its position and count. With an error it returns the column at fault.
+func (p *rowParser) parseOrder(cells []string, row *Row) (column int, err error) {
 	if p.event != nil {
 		row.Origin, err = p.event.parse(cell(cells, p.orderedBy), &p.numbers)
 	} else {
@@ -116,9 +134,15 @@ func (p *rowParser) parse(cells []string, n int, row *Row) (column int, err erro
 		return p.orderedBy, err
 	}
 	if p.ranges.index >= 0 {
-		if row.Count, err = p.ranges.parse(cell(cells, p.ranges.index), row.Pos, &p.numbers); err != nil {
-			return p.ranges.index, err
-		}
+		row.Count, err = p.ranges.parse(cell(cells, p.ranges.index), row.Pos, &p.numbers)
+	}
+	return p.ranges.index, err
+}
+
+// parse reads the row that has n rows before it. With an error it returns the column at fault, or -1.
+func (p *rowParser) parse(cells []string, n int, row *Row) (column int, err error) {
+	if column, err := p.parseOrder(cells, row); err != nil {
+		return column, err
 	}
 	if isHeartbeat := p.ranges.index >= 0 && row.Count == 0; p.size >= 0 && !isHeartbeat {
 		if row.Size, err = p.parseSize(cell(cells, p.size)); err != nil {
@@ -160,6 +184,8 @@ func (p *rowParser) parsePosition(text string) (uint64, error) {
 	switch {
 	case errors.Is(err, errTooLarge):
 		return 0, errors.New("is above the highest position, 2^64-1")
+	case errors.Is(err, errNotNumber) && isDate(text):
+		return 0, errors.New("is a date, and a position counts up by one; to order by it, name the column with --time")
 	case errors.Is(err, errNotNumber):
 		return 0, fmt.Errorf("%w; if it is a status, list them all in turn with --order", err)
 	case err != nil:
@@ -204,11 +230,18 @@ func (p *rowParser) finish(t *Trace) error {
 	}
 	if c, found := p.hint.find(p.header, p.ranges.wrap); found {
 		t.notef("column %s fits the steps between the positions; if rows are ranges or heartbeats, the figures are wrong without --%s %[1]s", quote(p.header[c.index]), c.flag())
+	} else if warning := p.times.warning(p.header[p.orderedBy], t.HasArrivals); warning != "" && p.mayHoldTimes() {
+		t.Notes = append(t.Notes, warning)
 	}
 	if p.ending.line != 0 && !p.ending.isRanged && !p.ranges.isLast {
 		t.notef("warning: line %d is taken to cover %d positions; if that count ends a MoldUDP64 session, the figures are wrong until it is changed to 0", p.ending.line, sessionEndCount)
 	}
 	return p.numbers.checkSettled()
+}
+
+// mayHoldTimes reports whether the positions are read as a plain counter.
+func (p *rowParser) mayHoldTimes() bool {
+	return p.event == nil && p.statuses == nil && p.ranges.index < 0
 }
 
 func (p *rowParser) describe() string {

@@ -55,6 +55,10 @@ func (t *rowTimes) findTimes(h header, o Options) (err error) {
 // findEventTimes is findTimes for an order by the times in a column, where arrivals are optional.
 func (t *rowTimes) findEventTimes(h header, column int, o Options) (err error) {
 	t.period, t.event = o.Period, newTimeColumn(h, column, o.TimeUnit)
+	if o.isStream {
+		t.event.mayGuess = true
+		return checkUnitIsUsed(o.TimeUnit, t.event, nil)
+	}
 	if o.Arrival != "" && slices.Equal(arrivalRole(o).candidates(h), []int{column}) {
 		return fmt.Errorf("--time and --arrival both name %s; without --arrival, the rows arrive in their order", t.event.name)
 	}

@@ -1,7 +1,6 @@
 package trace
 
 import (
-	"bufio"
 	"encoding/csv"
 	"errors"
 	"fmt"
@@ -12,85 +11,31 @@ import (
 	"unicode"
 )
 
-var separators = []rune{',', ';', '\t', '|', '│', ' '}
-
 // ruling is what a database shell or Markdown puts around a table: lines, fences and footers.
 var ruling = regexp.MustCompile(`^([-+:=─-╿ ]+|\x60{3}\w*|\(\d+ rows?\)|\d+ rows? in set.*|Time: [\d.]+ ms.*)$`)
 
-// table is a header row: where it stands, and how its cells are separated.
+// table is the format of CSV and its kin.
 type table struct {
-	line      int
-	offset    int
-	separator rune
-	header    []string
+	heading
+	input  *text
+	parser *rowParser
+	cells  []string
+
+	// A row with quotes is left to package csv, which reads it through Read.
+	quoted       *csv.Reader
+	given, end   int // of the input's rest: what Read has given, and the end of that line
+	swallowsRows bool
 }
 
-func readTable(input *bufio.Reader, start string, options Options, into *Trace) error {
-	t, err := findHeader(start, options)
-	if err != nil {
-		return err
+// newTable takes an input that stands at the header.
+func newTable(input *text, h heading, options Options) (t *table, err error) {
+	t = &table{heading: h, input: input}
+	if t.parser, err = newRowParser(header{names: h.header}, h.separator, options); err != nil {
+		return nil, &LineError{h.line, err}
 	}
-	parser, err := newRowParser(header{names: t.header}, t.separator, options)
-	if err != nil {
-		return &LineError{t.line, err}
-	}
-	if _, err := input.Discard(t.offset); err != nil {
-		return err
-	}
-	if err := t.readRows(input, parser, into); err != nil {
-		return err
-	}
-	if into.len == 0 {
-		return &LineError{t.line, errors.New("there are no rows below the header")}
-	}
-	if err := parser.finish(into); err != nil {
-		return err
-	}
-	into.checkOrder(parser.event != nil)
-	return nil
-}
-
-// findHeader returns the line and separator that show the most wanted columns,
-// or failing that the most cells, so that the error can list them.
-func findHeader(start string, options Options) (best table, err error) {
-	bestScore, line, offset := 0, 0, 0
-	for text := range strings.Lines(start) {
-		if line++; line > maxTitleLines {
-			break
-		}
-		for _, separator := range separators {
-			cells, err := newCSVReader(strings.NewReader(text), separator).Read()
-			if err != nil || len(words(text)) == 0 {
-				continue
-			}
-			if score := headerScore(cells, separator, options); score > bestScore {
-				best, bestScore = table{line, offset, separator, cells}, score
-			}
-		}
-		offset += len(text)
-	}
-	if bestScore == 0 {
-		return best, &LineError{1, errors.New("the file is empty")}
-	}
-	return best, nil
-}
-
-func headerScore(cells []string, separator rune, options Options) int {
-	wanted := 0
-	for _, r := range []role{orderRole(options), arrivalRole(options)} {
-		if len(r.candidates(header{names: cells})) > 0 {
-			wanted++
-		}
-	}
-	switch {
-	case separator == ' ' && wanted < 2: // any sentence splits at spaces
-		return 0
-	case separator == ' ':
-		return 20
-	case len(cells) == 1:
-		return 10*wanted + 1
-	}
-	return 10*wanted + 2
+	t.quoted = newCSVReader(t, h.separator)
+	t.quoted.ReuseRecord = true
+	return t, nil
 }
 
 func newCSVReader(r io.Reader, separator rune) *csv.Reader {
@@ -102,67 +47,100 @@ func newCSVReader(r io.Reader, separator rune) *csv.Reader {
 	return reader
 }
 
-// readRows reads from the header's line to the end.
-func (t table) readRows(r io.Reader, parser *rowParser, into *Trace) error {
-	limited := &io.LimitedReader{R: r}
-	reader := newCSVReader(limited, t.separator)
-	reader.ReuseRecord = true
-	for line := t.line; ; {
-		limited.N = maxRowBytes
-		cells, err := reader.Read()
-		if errors.Is(err, io.EOF) {
+func (t *table) next(r *record) (err error) {
+	t.given, t.swallowsRows = 0, false
+	var cells []string
+	if t.end, err = t.input.lineEnd(0); err == nil && strings.IndexByte(t.input.rest[:t.end], '"') < 0 {
+		cells = t.split(t.input.rest[:t.end])
+	} else if err == nil {
+		cells, err = t.quoted.Read()
+	}
+	if errors.Is(err, errTooLong) {
+		err = errors.New("the row is longer than 16 MiB, or a quote is not closed")
+	}
+	if err != nil {
+		return atLine(t.input.line, err)
+	}
+	*r = record{line: t.input.line}
+	r.raw = t.input.take(t.end)
+	if !t.parser.isOrdered(cells) {
+		cells[0] = strings.TrimPrefix(cells[0], "\ufeff") // joined files repeat it, and the header
+		r.isHeader = slices.EqualFunc(cells, t.header, func(a, b string) bool { return strings.Trim(a, `"`) == b })
+		if r.isHeader || t.isDecoration(cells) {
 			return nil
 		}
-		if err != nil {
-			return &LineError{line + 1, err}
-		}
-		line, _ = reader.FieldPos(0)
-		line += t.line - 1
-		if limited.N == 0 {
-			return &LineError{line, errors.New("the row is longer than 16 MiB, or a quote is not closed")}
-		}
-		if t.isNoRow(cells, parser) {
-			continue
-		}
-		if err := t.addRow(cells, line, parser, into); err != nil {
-			return &LineError{line, err}
-		}
 	}
+	if r.fault = t.check(cells); r.fault == nil {
+		r.cells = cells
+	}
+	return nil
 }
 
-func (t table) addRow(cells []string, line int, parser *rowParser, into *Trace) error {
-	if len(cells) > len(t.header) && !isEmpty(cells[len(t.header):]) {
+// split does what package csv would do with a line that has no quotes, several times as fast.
+func (t *table) split(line string) []string {
+	line, separator := strings.TrimSuffix(strings.TrimSuffix(line, "\n"), "\r"), string(t.separator)
+	t.cells = t.cells[:0]
+	for more := true; more; {
+		if t.separator != '\t' && line != "" && (line[0] <= ' ' || line[0] > unicode.MaxASCII) {
+			line = strings.TrimLeftFunc(line, unicode.IsSpace)
+		}
+		var cell string
+		cell, line, more = strings.Cut(line, separator)
+		t.cells = append(t.cells, cell)
+	}
+	return t.cells
+}
+
+// Read gives no more than a line, so that the reader of CSV takes no more than a row.
+func (t *table) Read(p []byte) (int, error) {
+	if t.given == t.end {
+		end, err := t.input.lineEnd(t.end)
+		if err != nil {
+			return 0, err
+		}
+		if line := t.input.rest[t.end:end]; !strings.Contains(line, `"`) && t.looksLikeRow(line) {
+			t.swallowsRows = true
+			return 0, io.EOF
+		}
+		t.end = end
+	}
+	n := copy(p, t.input.rest[t.given:t.end])
+	t.given += n
+	return n, nil
+}
+
+func (t *table) check(cells []string) error {
+	switch {
+	case len(cells) > len(t.header) && !isEmpty(cells[len(t.header):]):
 		return fmt.Errorf("the row has %d cells and the header has %d; quote a cell that holds %q", len(cells), len(t.header), t.separator)
-	}
-	if t.separator == ' ' && width(cells) < width(t.header) {
+	case t.separator == ' ' && width(cells) < width(t.header):
 		return fmt.Errorf("the row has %d cells and the header has %d, and spaces do not show which is empty; save the table as CSV", width(cells), width(t.header))
-	}
-	if slices.ContainsFunc(cells, func(cell string) bool { return t.holdsRows(cell, parser) }) {
+	case t.swallowsRows || t.given > 0 && slices.ContainsFunc(cells, t.holdsRows):
 		return errors.New("a quote is not closed where its cell ends, and swallows the rows below it")
 	}
-	return parser.add(cells, line, into)
+	return nil
 }
 
 // holdsRows reports whether a cell that spans lines has one that looks like a row.
-func (t table) holdsRows(text string, parser *rowParser) bool {
-	_, rest, _ := strings.Cut(text, "\n")
+func (t *table) holdsRows(cell string) bool {
+	_, rest, _ := strings.Cut(cell, "\n")
 	for line := range strings.Lines(rest) {
-		if cells, err := newCSVReader(strings.NewReader(line), t.separator).Read(); err == nil && len(cells) > 1 && parser.isOrdered(cells) {
+		if t.looksLikeRow(line) {
 			return true
 		}
 	}
 	return false
 }
 
-// isNoRow recognises empty rows, comments, rulings, and the header, which joined files repeat.
-func (t table) isNoRow(cells []string, parser *rowParser) bool {
-	if parser.isOrdered(cells) {
-		return false
-	}
-	cells[0] = strings.TrimPrefix(cells[0], "\ufeff")
-	isHeader := slices.EqualFunc(cells, t.header, func(a, b string) bool { return strings.Trim(a, `"`) == b })
+func (t *table) looksLikeRow(line string) bool {
+	cells := t.cellsOf(line)
+	return len(cells) > 1 && t.parser.isOrdered(cells)
+}
+
+// isDecoration recognises empty rows, comments and rulings.
+func (t *table) isDecoration(cells []string) bool {
 	isSheetError := len(cells[0]) > 1 && cells[0] == strings.ToUpper(cells[0]) && unicode.IsLetter(rune(cells[0][1])) && len(cells) == len(t.header) // #N/A
-	return isEmpty(cells) || isHeader || ruling.MatchString(strings.Join(cells, " ")) || strings.HasPrefix(cells[0], "#") && !isSheetError
+	return isEmpty(cells) || ruling.MatchString(strings.Join(cells, " ")) || strings.HasPrefix(cells[0], "#") && !isSheetError
 }
 
 // width counts the cells up to the last that is not empty.

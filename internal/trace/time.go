@@ -41,15 +41,24 @@ type timeColumn struct {
 	fallback  string // the unit if nothing else shows one
 	inferred  bool   // from the size of the first number
 
+	mayGuess, isGuessed bool // mere order needs no unit
+
 	// What the rows so far were: numbers scaled by digits, or dates, lately in layout.
 	isNumeric bool
 	digits    int
 	layout    string
 }
 
+func checkUnit(unit string) error {
+	if _, known := unitDigits[unit]; unit != "" && !known {
+		return fmt.Errorf("--time-unit is %s; use s, ms, us or ns", quote(unit))
+	}
+	return nil
+}
+
 func findTimeColumn(r role, h header, givenUnit string) (*timeColumn, error) {
-	if _, known := unitDigits[givenUnit]; givenUnit != "" && !known {
-		return nil, fmt.Errorf("--time-unit is %s; use s, ms, us or ns", quote(givenUnit))
+	if err := checkUnit(givenUnit); err != nil {
+		return nil, err
 	}
 	index, err := r.find(h, false)
 	if index < 0 || err != nil {
@@ -68,11 +77,10 @@ func (c *timeColumn) parse(text string, numbers *numbers) (engine.Time, error) {
 		return c.parseDate(text)
 	}
 	if !c.isNumeric {
-		if c.unit == "" {
-			c.unit = cmp.Or(unitSince1970(text), c.fallback)
-			c.inferred = c.unit != c.fallback
+		if _, err := numbers.parse(text, 0); err != nil && c.mayGuess { // a stream goes on after a bad line, which must settle nothing
+			return 0, err
 		}
-		c.isNumeric, c.digits = true, unitDigits[c.unit]
+		c.settleUnit(text)
 	}
 	n, err := numbers.parse(text, c.digits)
 	switch {
@@ -88,6 +96,20 @@ func (c *timeColumn) parse(text string, numbers *numbers) (engine.Time, error) {
 	return engine.Time(n.value), nil
 }
 
+func (c *timeColumn) settleUnit(first string) {
+	if c.unit == "" {
+		c.unit = cmp.Or(unitSince1970(first), c.fallback)
+		c.inferred = c.unit != c.fallback
+	}
+	if c.unit == "" && c.mayGuess { // milliseconds leave room for 12 digits and 6 decimals
+		c.unit, c.isGuessed = "ms", true
+		if whole, _, _ := strings.Cut(first, "."); len(whole) > 12 {
+			c.unit = "ns"
+		}
+	}
+	c.isNumeric, c.digits = true, unitDigits[c.unit]
+}
+
 // unitSince1970 returns the unit in which a number is a date from 2001 to 2065, if there is one.
 func unitSince1970(text string) string {
 	whole, _, _ := strings.Cut(strings.Replace(text, ",", ".", 1), ".")
@@ -101,8 +123,9 @@ func (c *timeColumn) parseDate(text string) (engine.Time, error) {
 	text = strings.ToUpper(text)
 	date, err := time.Parse(c.layout, text)
 	for i := 0; err != nil && i < len(dateLayouts); i++ {
-		c.layout = dateLayouts[i]
-		date, err = time.Parse(c.layout, text)
+		if date, err = time.Parse(dateLayouts[i], text); err == nil {
+			c.layout = dateLayouts[i]
+		}
 	}
 	if err != nil {
 		return 0, errDate
@@ -113,12 +136,19 @@ func (c *timeColumn) parseDate(text string) (engine.Time, error) {
 	return engine.Time(date.UnixNano()), nil
 }
 
+func isDate(text string) bool {
+	_, err := new(timeColumn).parseDate(text)
+	return err == nil
+}
+
 func (c *timeColumn) describe() string {
 	switch {
 	case c.layout != "":
 		return c.name + " as dates"
 	case c.inferred:
 		return c.name + " in " + c.unit + " since 1970, by its size"
+	case c.isGuessed:
+		return c.name + " as numbers with no unit"
 	case c.isNumeric:
 		return c.name + " in " + c.unit
 	default:

@@ -34,6 +34,9 @@ type Options struct {
 	DecimalMark string   // "." or ","
 	Period      time.Duration
 	Wrap        int // the bits of the positions, if they wrap
+
+	isStream bool  // the rows need no arrivals
+	by       Order // for a stream
 }
 
 func (o Options) namesColumns() bool {

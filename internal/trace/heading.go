@@ -1,0 +1,71 @@
+package trace
+
+import "strings"
+
+var separators = []rune{',', ';', '\t', '|', '│', ' '}
+
+// leastUsefulScore is that of the least likely header that has a wanted column.
+const leastUsefulScore = 3
+
+// heading is a table's header row: where it stands, and how its cells are separated.
+type heading struct {
+	line      int
+	offset    int
+	separator rune
+	header    []string
+}
+
+// findHeader returns the line and separator that show the most wanted columns, or failing
+// that the most cells, so that the error can list them. The score of an empty file is 0.
+func findHeader(start string, options Options) (best heading, bestScore int) {
+	line, offset := 0, 0
+	for text := range strings.Lines(start) {
+		if line++; line > maxTitleLines {
+			break
+		}
+		for _, separator := range separators {
+			h := heading{line: line, offset: offset, separator: separator}
+			if h.header = h.cellsOf(text); h.header == nil || len(words(text)) == 0 {
+				continue
+			}
+			if score := h.score(options); score > bestScore {
+				best, bestScore = h, score
+			}
+		}
+		offset += len(text)
+	}
+	return best, bestScore
+}
+
+func (h heading) cellsOf(line string) []string {
+	cells, err := newCSVReader(strings.NewReader(line), h.separator).Read()
+	if err != nil {
+		return nil
+	}
+	return cells
+}
+
+func (h heading) score(options Options) int {
+	has := func(r role) bool { return len(r.candidates(header{names: h.header})) > 0 }
+	wanted, order := 0, orderRole(options)
+	for _, r := range []role{order, arrivalRole(options)} {
+		if has(r) {
+			wanted++
+		}
+	}
+	if wanted == 0 && options.isStream && order.given == "" && has(eventRole) {
+		wanted = 1
+	}
+	needsNoArrivals := options.Time != "" || options.isStream
+	switch {
+	case h.separator == ' ' && wanted == 2:
+		return 20
+	case h.separator == ' ' && needsNoArrivals && order.given != "" && has(order):
+		return leastUsefulScore
+	case h.separator == ' ': // any sentence splits at spaces
+		return 0
+	case len(h.header) == 1:
+		return 10*wanted + 1
+	}
+	return 10*wanted + 2
+}
