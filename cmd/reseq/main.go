@@ -23,6 +23,7 @@ type commands struct {
 	Inspect   inspectCommand   `cmd:"" help:"How disordered is this stream, and why?"`
 	Tune      tuneCommand      `cmd:"" help:"Which settings meet my objective?"`
 	Report    reportCommand    `cmd:"" help:"All of that as one page with charts."`
+	Sort      sortCommand      `cmd:"" help:"Put lines in order as they come, by time or by position."`
 	Pipeline  pipelineCommand  `cmd:"" help:"Where does a broker pipeline lose order, and what mends it?"`
 	Scenarios scenariosCommand `cmd:"" help:"What is built in? With a name, print its file to copy and edit."`
 }

@@ -1,0 +1,186 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"os/signal"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/alecthomas/kong"
+
+	"github.com/reseq/reseq/engine"
+	"github.com/reseq/reseq/internal/format"
+	"github.com/reseq/reseq/internal/sort"
+	"github.com/reseq/reseq/internal/trace"
+	"github.com/reseq/reseq/scenarios"
+)
+
+// The flags of these groups settle what the order is by.
+const sortByTime, sortByPosition = "By time", "By position"
+
+type sortCommand struct {
+	Files []string `arg:"" optional:"" name:"file" help:"Tables, JSON Lines or text logs, gzipped or not; - or none for standard input."`
+
+	Late        string         `enum:"write,drop" default:"write" help:"What becomes of a line that comes too late for its place: write it at once, or drop it."`
+	MaxWait     *time.Duration `placeholder:"1s" help:"Longest that a line is held while any input is a pipe; 0 for no limit (default: 1s more than --lateness, or 1s)."`
+	Capacity    int            `placeholder:"N" help:"Most lines held at once; a long one counts for each 256 bytes (default: 100,000, or 1,000,000 with --lateness)."`
+	IdleTimeout time.Duration  `placeholder:"1m" help:"Stop waiting for a pipe or a source, and forget a key, that has been silent so long."`
+	DecimalMark string         `placeholder:"MARK" help:"\".\" or \",\", where a number such as 1,234 leaves it in doubt."`
+
+	Time     string         `group:"By time" placeholder:"COL" help:"Column of times (default, if there are no positions: event_time, timestamp, ts, …, or the start of each line)."`
+	Lateness *time.Duration `group:"By time" placeholder:"2s" help:"How far a line may be behind the latest time (default: as far as --capacity and --max-wait allow)."`
+	MaxAhead time.Duration  `group:"By time" placeholder:"1h" help:"Take a lone time that jumps further ahead than this as stray (default: off)."`
+	Source   string         `group:"By time" placeholder:"COL" help:"Column of hosts or sensors; lateness counts from the slowest."`
+	TimeUnit string         `group:"By time" placeholder:"ms" help:"Unit of the times, where neither their name nor their size gives one: s, ms, us or ns."`
+
+	Position   string          `group:"By position" placeholder:"COL" help:"Column of positions (default: position, seq, sequence, …)."`
+	Key        string          `group:"By position" placeholder:"COL" help:"Column of keys; each has an order of its own (default: key; none for no keys)."`
+	Epoch      string          `group:"By position" placeholder:"COL" help:"Column that changes when a key's numbering starts again."`
+	Count      string          `group:"By position" xor:"ranges" placeholder:"COL" help:"Column of how many positions each row covers; 0 is a heartbeat."`
+	Last       string          `group:"By position" xor:"ranges" placeholder:"COL" help:"Column of the last position that each row covers."`
+	Order      []string        `group:"By position" placeholder:"created,paid" help:"The statuses that stand for the positions, in their order."`
+	First      *uint64         `group:"By position" placeholder:"N" help:"First position (default: the lowest that has come when a gap would be given up)."`
+	Wrap       int             `group:"By position" placeholder:"BITS" help:"Positions are a counter of 8 to 32 bits that wraps around."`
+	MaxJump    uint64          `group:"By position" placeholder:"N" help:"Take three positions in a row that jump further than this as a restart or an outage."`
+	MaxBack    uint64          `group:"By position" placeholder:"N" help:"In place of --max-jump for jumps back."`
+	Strict     bool            `group:"By position" help:"Never skip before the end: what does not fit is late. It needs --first, and has no --max-wait unless given."`
+	AdaptLate  scenarios.Share `group:"By position" placeholder:"0.5%" help:"Learn the shortest wait, up to --max-wait, that makes this share late."`
+	MaxBytes   int             `group:"By position" placeholder:"N" help:"Most bytes held for a key (default: 256 for each of --capacity)."`
+	EpochGrace time.Duration   `group:"By position" placeholder:"5s" help:"Take the previous epoch as late for so long (default: the max wait; in files, always)."`
+	MaxKeys    int             `group:"By position" placeholder:"N" help:"Most keys kept; the one silent longest makes room (default: 100,000)."`
+	MaxHeld    int             `group:"By position" placeholder:"N" help:"Most lines held over all keys (default: --capacity)."`
+}
+
+func (c *sortCommand) Run(parsed *kong.Context) error {
+	by, err := sortOrder(parsed)
+	if err = cmp.Or(err, c.check()); err != nil {
+		return err
+	}
+	inputs, err := sortInputs(c.Files)
+	if err != nil {
+		return err
+	}
+	ctx, status := untilSignal()
+	err = sort.Run(ctx, inputs, sort.Options{
+		Columns: trace.Options{
+			Time: c.Time, Source: c.Source, TimeUnit: c.TimeUnit, DecimalMark: c.DecimalMark,
+			Position: c.Position, Key: c.Key, Epoch: c.Epoch, Count: c.Count, Last: c.Last, Order: c.Order, Wrap: c.Wrap,
+		},
+		By: by, DropsLate: c.Late == "drop", Capacity: c.Capacity, MaxWait: c.MaxWait, IdleTimeout: c.IdleTimeout,
+		Lateness: c.Lateness, MaxAhead: c.MaxAhead, First: c.First,
+		Engine: engine.KeyedConfig{
+			Config:     engine.Config{Strict: c.Strict, MaxJump: c.MaxJump, MaxBack: c.MaxBack, MaxBytes: c.MaxBytes, AdaptLate: float64(c.AdaptLate)},
+			EpochGrace: c.EpochGrace, MaxKeys: c.MaxKeys, MaxHeld: c.MaxHeld,
+		},
+	}, os.Stdout, func(note string) { fmt.Fprintln(os.Stderr, note) })
+	if errors.Is(err, sort.ErrInterrupted) {
+		os.Exit(<-status)
+	}
+	return err
+}
+
+func sortOrder(parsed *kong.Context) (trace.Order, error) {
+	given := map[string]string{}
+	for _, step := range parsed.Path {
+		if step.Flag != nil && step.Flag.Group != nil {
+			given[step.Flag.Group.Key] = step.Flag.Name
+		}
+	}
+	switch ofTime, ofPosition := given[sortByTime], given[sortByPosition]; {
+	case ofTime != "" && ofPosition == "key":
+		return 0, fmt.Errorf("--%s is for an order by time, which is one for all lines; in place of --key, name hosts or sensors with --source", ofTime)
+	case ofTime != "" && ofPosition != "":
+		return 0, fmt.Errorf("--%s is for an order by time, and --%s for one by position; give flags of one kind", ofTime, ofPosition)
+	case ofTime != "":
+		return trace.ByTime, nil
+	case ofPosition != "":
+		return trace.ByPosition, nil
+	}
+	return trace.Either, nil
+}
+
+func (c *sortCommand) check() error {
+	for i, status := range c.Order {
+		c.Order[i] = strings.TrimSpace(status)
+	}
+	for flag, value := range [...]int64{
+		int64(*cmp.Or(c.MaxWait, new(time.Duration))), int64(*cmp.Or(c.Lateness, new(time.Duration))), int64(c.IdleTimeout), int64(c.MaxAhead),
+		int64(c.EpochGrace), int64(c.Capacity), int64(c.MaxBytes), int64(c.MaxKeys), int64(c.MaxHeld),
+	} {
+		if value < 0 {
+			return fmt.Errorf("--%s must not be negative", strings.Fields("max-wait lateness idle-timeout max-ahead epoch-grace capacity max-bytes max-keys max-held")[flag])
+		}
+	}
+	switch {
+	case max(c.Capacity, c.MaxHeld) > 1<<30:
+		return errors.New("--capacity and --max-held must be at most 1,073,741,824")
+	case c.Wrap != 0 && (c.Wrap < 8 || c.Wrap > 32):
+		return errors.New("--wrap takes the bits of the counter, from 8 to 32")
+	case c.Wrap != 0 && c.First != nil && *c.First>>c.Wrap != 0:
+		return fmt.Errorf("--first %d does not fit the %d bits of --wrap", *c.First, c.Wrap)
+	case c.Strict && (c.First == nil || c.MaxJump != 0 || c.MaxBack != 0 || c.AdaptLate != 0):
+		return errors.New("--strict never gives up on a gap, so it needs --first, and excludes --max-jump, --max-back and --adapt-late")
+	case c.AdaptLate != 0 && (c.AdaptLate < 1e-5 || c.AdaptLate > 0.5):
+		return errors.New("--adapt-late must be from 0.001% to 50%")
+	case c.AdaptLate != 0 && c.MaxWait != nil && *c.MaxWait == 0:
+		return errors.New("--adapt-late needs --max-wait as its ceiling")
+	}
+	return nil
+}
+
+func sortInputs(names []string) (inputs []sort.Input, err error) {
+	if len(names) == 0 {
+		names = []string{"-"}
+	}
+	for i, name := range names {
+		input := sort.Input{Name: format.Text(name), Open: func() (io.ReadCloser, error) { return os.Open(name) }, Written: time.Now()}
+		var info fs.FileInfo
+		if name != "-" {
+			info, err = os.Stat(name)
+		} else if slices.Contains(names[:i], "-") {
+			return nil, errors.New("standard input cannot be read twice")
+		} else {
+			input.Name, input.Open = "stdin", func() (io.ReadCloser, error) { return os.Stdin, nil }
+			info, err = os.Stdin.Stat()
+		}
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", input.Name, errors.Unwrap(err))
+		}
+		if input.IsLive = !info.Mode().IsRegular() && !info.IsDir(); !input.IsLive {
+			input.Written = info.ModTime()
+		}
+		if output, err := os.Stdout.Stat(); err == nil && !input.IsLive && os.SameFile(info, output) {
+			return nil, fmt.Errorf("%s is also the output", input.Name)
+		}
+		inputs = append(inputs, input)
+	}
+	return inputs, nil
+}
+
+// untilSignal returns a context that Ctrl-C or SIGTERM ends, and then the status to exit with. A second one ends the process.
+func untilSignal() (context.Context, <-chan int) {
+	signal.Ignore(syscall.SIGPIPE) // so that a write reports it
+	signals, status := make(chan os.Signal, 2), make(chan int, 1)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	ctx, cancel := context.WithCancel(context.Background())
+	go func() {
+		code := 128 + int(syscall.SIGINT)
+		if <-signals == syscall.SIGTERM {
+			code = 128 + int(syscall.SIGTERM)
+		}
+		status <- code
+		cancel()
+		<-signals
+		fmt.Fprintln(os.Stderr, "reseq: interrupted again; the lines that were still held are not written")
+		os.Exit(code)
+	}()
+	return ctx, status
+}

@@ -1,0 +1,122 @@
+package sort
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"syscall"
+	"time"
+)
+
+const (
+	outputBytes  = 64 << 10
+	maxFreeBytes = 256 << 10
+
+	// A line counts against the capacity once for each weightBytes that it has begun.
+	weightBytes = 256
+)
+
+// line is a copy of a row, and of the lines that follow it.
+type line struct {
+	text   []byte
+	rowEnd int
+	feed   *feed
+}
+
+func (l *line) weight() int { return (len(l.text) + weightBytes - 1) / weightBytes }
+
+// output owns the lines from when they are held until they are written or dropped.
+type output struct {
+	w         io.Writer
+	buffer    []byte
+	err       error
+	blocked   time.Duration // in writes
+	dropsLate bool
+
+	heldBytes, heldWeight int
+	free                  []*line
+	freeBytes             int
+}
+
+func newOutput(w io.Writer, dropsLate bool) *output {
+	return &output{w: w, buffer: make([]byte, 0, 2*outputBytes), dropsLate: dropsLate}
+}
+
+func (o *output) hold(f *feed, text string) (l *line) {
+	if last := len(o.free) - 1; last >= 0 {
+		l, o.free[last], o.free = o.free[last], nil, o.free[:last]
+		o.freeBytes -= cap(l.text)
+	} else {
+		l = new(line)
+	}
+	if cap(l.text) > max(weightBytes, 2*len(text)) { // or one long line in a while would leave all with large buffers
+		l.text = nil
+	}
+	l.text, l.rowEnd, l.feed = append(l.text[:0], text...), len(text), f
+	o.heldBytes, o.heldWeight = o.heldBytes+len(text), o.heldWeight+l.weight()
+	return l
+}
+
+func (o *output) extend(l *line, text string) {
+	before := l.weight()
+	l.text = append(l.text, text...)
+	o.heldBytes, o.heldWeight = o.heldBytes+len(text), o.heldWeight+l.weight()-before
+}
+
+func (o *output) release(l *line) {
+	o.heldBytes, o.heldWeight = o.heldBytes-len(l.text), o.heldWeight-l.weight()
+	if l.feed.held == l {
+		l.feed.held = nil
+	}
+	if o.freeBytes < maxFreeBytes {
+		o.free, o.freeBytes = append(o.free, l), o.freeBytes+cap(l.text)
+	}
+}
+
+func (o *output) write(l *line) {
+	if o.buffer = append(o.buffer, l.text...); len(o.buffer) >= outputBytes {
+		o.flush()
+	}
+	o.release(l)
+}
+
+// writeLate is for a line that has no place in the order.
+func (o *output) writeLate(l *line) {
+	if !o.dropsLate {
+		o.write(l)
+		return
+	}
+	l.feed.wasDropped = l.feed.wasDropped || l.feed.held == l
+	o.release(l)
+}
+
+// dropRepeat keeps the lines that follow the row, as they need not be repeats.
+func (o *output) dropRepeat(l *line) {
+	o.buffer = append(o.buffer, l.text[l.rowEnd:]...)
+	if o.release(l); len(o.buffer) >= outputBytes {
+		o.flush()
+	}
+}
+
+func (o *output) writeString(text string) { o.buffer = append(o.buffer, text...) }
+
+func (o *output) fate() string {
+	if o.dropsLate {
+		return "dropped"
+	}
+	return "written out of order"
+}
+
+func (o *output) flush() {
+	if len(o.buffer) > 0 && o.err == nil {
+		started := time.Now()
+		_, err := o.w.Write(o.buffer)
+		o.blocked += time.Since(started)
+		if errors.Is(err, syscall.EPIPE) {
+			o.err = errors.New("the output was closed before all lines were written")
+		} else if err != nil {
+			o.err = fmt.Errorf("cannot write: %w", located("the output", err))
+		}
+	}
+	o.buffer = o.buffer[:0]
+}

@@ -1,0 +1,40 @@
+// Package sort puts lines in order as they come.
+//
+// Each input is parsed by a goroutine of its own (input.go). One goroutine takes the earliest line that any of them
+// has ready (merge.go), and hands it to the sorter (by_time.go) or the engine (by_position.go), which mend the disorder
+// within the inputs. What they release goes to output.go.
+package sort
+
+import (
+	"context"
+	"errors"
+	"io"
+	"time"
+)
+
+// ErrInterrupted means that the context ended first. All that had been read was written.
+var ErrInterrupted = errors.New("interrupted")
+
+// Input is a file or a pipe.
+type Input struct {
+	Name    string // fit to print
+	Open    func() (io.ReadCloser, error)
+	IsLive  bool      // it is no regular file, so Open and Read may block for ever
+	Written time.Time // about when its last line was; it gives the year to dates that have none
+}
+
+// Run writes the lines of the inputs to w in order. It tells the user what it took,
+// and at the end the counts, through note. A bad line or a failing input stops nothing else, but is an error.
+func Run(ctx context.Context, inputs []Input, options Options, w io.Writer, note func(string)) error {
+	if err := options.settle(inputs); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	m := newMerge(options, w, note)
+	defer close(m.done)
+	if err := m.start(ctx, inputs); err != nil {
+		return err
+	}
+	return m.finish(m.run())
+}
