@@ -113,9 +113,13 @@ type waitList struct {
 	head int
 }
 
-// addLast takes a message that is not before any listed one on either clock.
-func (l *waitList) addLast(w waiter, lastSent engine.Time) {
-	if len(l.list) == cap(l.list) {
+// add takes a message that leaves after all that are listed. If it was a suspect, it may have arrived before some.
+func (l *waitList) add(w waiter, lastSent engine.Time) {
+	end := len(l.list)
+	for end > l.head && l.list[end-1].arrived > w.arrived {
+		end--
+	}
+	if l.list = l.list[:end]; end == cap(l.list) {
 		l.weed(lastSent)
 	}
 	l.list = append(l.list, w)
@@ -126,25 +130,6 @@ func (l *waitList) weed(lastSent engine.Time) {
 	gone, _ := slices.BinarySearchFunc(l.list[l.head:], lastSent, func(w waiter, at engine.Time) int { return cmp.Compare(w.at, at) })
 	kept := slices.Delete(l.list, 0, l.head+gone)
 	l.list, l.head = slices.Grow(kept, max(len(kept), 64)), 0
-}
-
-// add takes any message, such as a suspect that has waited already.
-func (l *waitList) add(w waiter, lastSent engine.Time) {
-	if len(l.list) == cap(l.list) {
-		l.weed(lastSent)
-	}
-	end := len(l.list)
-	for end > l.head && l.list[end-1].at > w.at {
-		end--
-	}
-	if end < len(l.list) && l.list[end].arrived <= w.arrived {
-		return
-	}
-	from := end
-	for from > l.head && l.list[from-1].arrived > w.arrived {
-		from--
-	}
-	l.list = slices.Replace(l.list, from, end, w)
 }
 
 // oldest returns the earliest arrival of those that do not leave before a message that is still held.

@@ -93,7 +93,7 @@ func (in *intake[T]) Publish() {
 }
 
 func (in *intake[T]) Halt()        { atomic.StoreUint32(&in.halt, 1) }
-func (in *intake[T]) Halted() bool { return atomic.LoadUint32(&in.halt) != 0 }
+func (in *intake[T]) Halted() bool { return in.isHalted() }
 
 func (in *intake[T]) Abandon() (left []request[T]) {
 	waiting := in.inTurn.Waiting()

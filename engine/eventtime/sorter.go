@@ -70,7 +70,7 @@ func (s *Sorter[T]) Push(now, at engine.Time, value T) engine.Reason {
 		s.totals.Disorder = max(s.totals.Disorder, uint64(s.highest-at))
 	} else {
 		if s.config.MaxWait > 0 {
-			s.waiting.addLast(waiter{at, now}, s.lastSent)
+			s.waiting.add(waiter{at, now}, s.lastSent)
 		}
 		s.highest, s.followed, s.lone.highest = at, at, at
 		s.watermark = max(s.watermark, at-engine.Time(s.config.Lateness))
@@ -102,7 +102,7 @@ func (s *Sorter[T]) arrive(name string, at engine.Time, value *T) (dropped engin
 		case at < s.lastSent:
 			dropped = engine.Late
 			s.drop(at, *value, dropped)
-		case at <= s.watermark:
+		case at <= s.watermark && s.watermark > earliest && !s.isHalted():
 			s.lastSent = at
 			s.handler.Send(Sent[T]{At: at, Value: *value, Waited: s.countSend(s.now), Reason: engine.Passthru})
 		default:
@@ -118,7 +118,7 @@ func (s *Sorter[T]) hold(at, arrived engine.Time, value *T) {
 	e := s.queue.insert(at)
 	e.Arrived, e.Value = arrived, *value
 	// A message that arrives behind a later one leaves before it, and so needs no deadline.
-	if s.config.MaxWait > 0 && (at >= s.highest || arrived < s.now) {
+	if s.config.MaxWait > 0 && at >= s.highest {
 		s.waiting.add(waiter{at, arrived}, s.lastSent)
 	}
 }
@@ -132,16 +132,17 @@ func (s *Sorter[T]) settle() {
 	if slowest := s.sources.slowest(); slowest != nil {
 		followed = slowest.highest
 	}
-	if followed > s.followed || s.lone == nil {
-		s.followed = max(s.followed, followed)
-		s.watermark = max(s.watermark, s.followed.Add(-s.config.Lateness))
+	s.followed = max(s.followed, followed)
+	fits := s.followed >= earliest+engine.Time(s.config.Lateness)
+	if fits {
+		s.watermark = max(s.watermark, s.followed-engine.Time(s.config.Lateness))
 	}
 	s.send(s.watermark, math.MaxInt, engine.Buffered)
 	if s.queue.len() > s.heldLimit || s.suspects.held > 0 {
 		s.makeRoom()
 	}
 	s.lone = nil
-	if only := s.sources.only(); only != nil && only.name == "" && only.highest == s.highest && s.config.MaxAhead == 0 && s.watermark > earliest {
+	if only := s.sources.only(); only != nil && only.name == "" && only.highest == s.highest && s.config.MaxAhead == 0 && fits {
 		s.lone = only
 	}
 }
@@ -159,7 +160,7 @@ func (s *Sorter[T]) send(upTo engine.Time, most int, reason engine.Reason) {
 	q, sent := &s.queue, Sent[T]{Reason: reason}
 	for ; most > 0 && !q.isEmpty(); most-- {
 		e := q.slot(q.head)
-		if min(e.At, q.far.lowest) > upTo || atomic.LoadUint32(&s.halt) != 0 {
+		if min(e.At, q.far.lowest) > upTo || s.isHalted() {
 			return
 		}
 		if q.far.lowest < e.At {
@@ -201,6 +202,8 @@ func (s *Sorter[T]) flush() {
 
 // Watermark returns the time up to which messages are sent as they come, or false while there is none. It never goes back.
 func (s *Sorter[T]) Watermark() (at engine.Time, ok bool) { return s.watermark, s.followed > earliest }
+
+func (s *Sorter[T]) isHalted() bool { return atomic.LoadUint32(&s.halt) != 0 }
 
 func (s *Sorter[T]) mustBeIdle() {
 	if s.busy {

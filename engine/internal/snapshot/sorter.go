@@ -140,7 +140,7 @@ func (s *Sorter[T]) checkHeld(c *coder) {
 	c.require(s.Watermark <= s.Followed && s.Followed <= s.Highest && s.LastSent <= s.Highest, "its watermark is impossible")
 	previous := Event[T]{At: s.LastSent, Arrived: math.MinInt64}
 	for _, e := range s.Held {
-		c.require(e.At > s.Watermark || e.At == math.MinInt64, "a held message is behind the watermark")
+		c.require(e.At > s.Watermark, "a held message is behind the watermark")
 		c.require(e.At > previous.At || e.At == previous.At && e.Arrived >= previous.Arrived, "held messages are not in order")
 		previous = e
 	}
