@@ -3,7 +3,6 @@ package eventtime
 import (
 	"cmp"
 	"math"
-	"slices"
 	"time"
 
 	"github.com/reseq/reseq/engine"
@@ -60,19 +59,12 @@ func (s *Sorter[T]) nextDue() (next due) {
 		next.consider(firstWaited, first.Arrived, s.config.MaxWait)
 	}
 	if !s.queue.isEmpty() {
-		next.consider(messageWaited, s.heldSince(), s.config.MaxWait)
+		next.consider(messageWaited, s.waiting.oldest(&s.queue), s.config.MaxWait)
 	}
 	if len(s.suspects.byArrival) > 0 {
 		next.consider(suspectWaited, s.suspects.byArrival[0].Value.Arrived, s.config.MaxWait)
 	}
 	return next
-}
-
-// heldSince returns the earliest arrival in a queue that is not empty.
-func (s *Sorter[T]) heldSince() engine.Time {
-	// What is in the heap has a later message before it in the ring, so it is never listed.
-	head := s.queue.slot(s.queue.head)
-	return s.waiting.oldest(waiter{head.At, head.Arrived})
 }
 
 func (s *Sorter[T]) fire(what deadline) {
@@ -82,7 +74,7 @@ func (s *Sorter[T]) fire(what deadline) {
 	case firstWaited:
 		s.acceptFirst()
 	case messageWaited:
-		s.send(never, 1, engine.Timeout)
+		s.sendEarly(engine.Timeout, &s.totals.Timeout)
 		return
 	case suspectWaited:
 		s.dropSuspect(s.suspects.byArrival[0].Value)
@@ -101,41 +93,4 @@ func (s *Sorter[T]) expire(limit engine.Time) {
 	if next.what != nothing {
 		s.wake = min(s.wake, next.at)
 	}
-}
-
-// waiter stands for a message in the queue.
-type waiter struct{ at, arrived engine.Time }
-
-// waitList has the messages that arrived before all that leave after them, as only those can have
-// waited longest. Both their times rise along the list. Those that have left are weeded out lazily.
-type waitList struct {
-	list []waiter
-	head int
-}
-
-// add takes a message that leaves after all that are listed. If it was a suspect, it may have arrived before some.
-func (l *waitList) add(w waiter, lastSent engine.Time) {
-	end := len(l.list)
-	for end > l.head && l.list[end-1].arrived > w.arrived {
-		end--
-	}
-	if l.list = l.list[:end]; end == cap(l.list) {
-		l.weed(lastSent)
-	}
-	l.list = append(l.list, w)
-}
-
-// weed leaves half of the list's memory free.
-func (l *waitList) weed(lastSent engine.Time) {
-	gone, _ := slices.BinarySearchFunc(l.list[l.head:], lastSent, func(w waiter, at engine.Time) int { return cmp.Compare(w.at, at) })
-	kept := slices.Delete(l.list, 0, l.head+gone)
-	l.list, l.head = slices.Grow(kept, max(len(kept), 64)), 0
-}
-
-// oldest returns the earliest arrival of those that do not leave before a message that is still held.
-func (l *waitList) oldest(held waiter) engine.Time {
-	for w := l.list[l.head]; w.at < held.at || w.at == held.at && w.arrived < held.arrived; w = l.list[l.head] {
-		l.head++
-	}
-	return l.list[l.head].arrived
 }

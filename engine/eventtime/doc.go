@@ -21,5 +21,6 @@
 //
 // # Reading the code
 //
-// The rules are in sorter.go, deadlines.go, sources.go and suspects.go. The messages wait in queue.go and radix.go.
+// The rules are in sorter.go, deadlines.go, sources.go and suspects.go. The messages wait in queue.go and radix.go,
+// and waitlist.go finds the one that has waited longest.
 package eventtime

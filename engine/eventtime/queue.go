@@ -21,7 +21,7 @@ const reach = 64
 // One that belongs further back than reach goes into a radix heap. So the time for each is bounded, whatever the input.
 type queue[T any] struct {
 	ring       []entry[T] // a power of two of them
-	head, tail uint
+	head, tail uint64
 	far        radixHeap[T]
 
 	// Inserts below farBelow go to the heap. It only rises, so of equal times those in the ring came first.
@@ -36,15 +36,16 @@ func newQueue[T any]() queue[T] {
 	return queue[T]{ring: make([]entry[T], 16), far: radixHeap[T]{lowest: never}, farBelow: earliest}
 }
 
-func (q *queue[T]) isEmpty() bool { return q.tail == q.head }
-func (q *queue[T]) len() int      { return int(q.tail-q.head) + q.far.len }
+func (q *queue[T]) isEmpty() bool    { return q.tail == q.head }
+func (q *queue[T]) ringIsFull() bool { return q.tail-q.head == uint64(len(q.ring)) }
+func (q *queue[T]) len() int         { return int(q.tail-q.head) + q.far.len }
 
-func (q *queue[T]) slot(i uint) *entry[T] { return &q.ring[i&uint(len(q.ring)-1)] }
+func (q *queue[T]) slot(i uint64) *entry[T] { return &q.ring[i&uint64(len(q.ring)-1)] }
 
 // insert returns the entry, with its time set, for the caller to fill.
 func (q *queue[T]) insert(at engine.Time) *entry[T] {
 	ring, head, i := q.ring, q.head, q.tail
-	mask := uint(len(ring) - 1)
+	mask := uint64(len(ring) - 1)
 	switch {
 	case at < q.farBelow:
 		if end := ring[(i-1)&mask].At; uint64(end-at) > q.deep {
@@ -55,7 +56,7 @@ func (q *queue[T]) insert(at engine.Time) *entry[T] {
 		q.farBelow = ring[(i-1)&mask].At
 		q.deep = uint64(q.farBelow - ring[(i-reach-1)&mask].At)
 		return q.far.insert(at)
-	case i-head > mask:
+	case q.ringIsFull():
 		q.grow()
 		return q.insert(at)
 	}
@@ -67,10 +68,25 @@ func (q *queue[T]) insert(at engine.Time) *entry[T] {
 	return &ring[i&mask]
 }
 
+// appendLatest is insert for a time that is not before any other. The caller sets that too. The ring is not full.
+func (q *queue[T]) appendLatest() *entry[T] {
+	q.tail++
+	return q.slot(q.tail - 1)
+}
+
+// take removes the earliest entry, of a queue that is not empty. The entry is valid until the next insert.
+func (q *queue[T]) take() *entry[T] {
+	if q.far.lowest < q.slot(q.head).At {
+		return q.far.take()
+	}
+	q.head++
+	return q.slot(q.head - 1)
+}
+
 func (q *queue[T]) grow() {
 	grown := make([]entry[T], 2*len(q.ring))
 	for i := q.head; i != q.tail; i++ {
-		grown[i&uint(len(grown)-1)] = *q.slot(i)
+		grown[i&uint64(len(grown)-1)] = *q.slot(i)
 	}
 	q.ring = grown
 }

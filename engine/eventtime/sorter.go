@@ -38,7 +38,7 @@ type Sorter[T any] struct {
 	totals   snapshot.SorterTotals
 	handler  Handler[T]
 	config   Config
-	waiting  waitList
+	waiting  waitList[T]
 	sources  sources[T]
 	suspects suspects[T]
 }
@@ -60,21 +60,19 @@ func New[T any](config Config, handler Handler[T]) (*Sorter[T], error) {
 
 // Push is PushFrom for a stream with one source, whose name is "".
 func (s *Sorter[T]) Push(now, at engine.Time, value T) engine.Reason {
-	if s.lone == nil || s.busy || now < s.now || now > s.wake || at <= s.watermark || at < s.lastSent {
+	if s.lone == nil || s.busy || now < s.now || now > s.wake || at <= s.watermark || at < s.lastSent || s.queue.ringIsFull() {
 		return s.PushFrom(now, "", at, value)
 	}
 	s.busy, s.now, s.lone.lastSeen = true, now, now
-	e := s.queue.insert(at)
-	e.Arrived, e.Value = now, value
 	if at < s.highest {
 		s.totals.Disorder = max(s.totals.Disorder, uint64(s.highest-at))
+		e := s.queue.insert(at)
+		e.Arrived, e.Value = now, value
 	} else {
-		if s.config.MaxWait > 0 {
-			s.waiting.add(waiter{at, now}, s.lastSent)
-		}
-		s.highest, s.followed, s.lone.highest = at, at, at
-		s.watermark = max(s.watermark, at-engine.Time(s.config.Lateness))
-		s.send(s.watermark, math.MaxInt, engine.Buffered)
+		e := s.queue.appendLatest()
+		e.At, e.Arrived, e.Value = at, now, value
+		s.highest, s.followed, s.lone.highest, s.watermark = at, at, at, at-engine.Time(s.config.Lateness)
+		s.release()
 	}
 	if s.queue.len() > s.heldLimit {
 		s.makeRoom()
@@ -117,10 +115,6 @@ func (s *Sorter[T]) arrive(name string, at engine.Time, value *T) (dropped engin
 func (s *Sorter[T]) hold(at, arrived engine.Time, value *T) {
 	e := s.queue.insert(at)
 	e.Arrived, e.Value = arrived, *value
-	// A message that arrives behind a later one leaves before it, and so needs no deadline.
-	if s.config.MaxWait > 0 && at >= s.highest {
-		s.waiting.add(waiter{at, arrived}, s.lastSent)
-	}
 }
 
 // settle follows every change. It moves the watermark, and sends what has become due by that.
@@ -133,49 +127,63 @@ func (s *Sorter[T]) settle() {
 		followed = slowest.highest
 	}
 	s.followed = max(s.followed, followed)
-	fits := s.followed >= earliest+engine.Time(s.config.Lateness)
-	if fits {
-		s.watermark = max(s.watermark, s.followed-engine.Time(s.config.Lateness))
+	// The watermark stays if the difference overflows, or it was restored from a sorter with less Lateness.
+	watermark := s.followed - engine.Time(s.config.Lateness)
+	follows := watermark <= s.followed && watermark >= s.watermark
+	if follows {
+		s.watermark = watermark
 	}
-	s.send(s.watermark, math.MaxInt, engine.Buffered)
+	s.release()
 	if s.queue.len() > s.heldLimit || s.suspects.held > 0 {
 		s.makeRoom()
 	}
 	s.lone = nil
-	if only := s.sources.only(); only != nil && only.name == "" && only.highest == s.highest && s.config.MaxAhead == 0 && fits {
+	if only := s.sources.only(); only != nil && only.name == "" && only.highest == s.highest && s.config.MaxAhead == 0 && follows {
 		s.lone = only
 	}
 }
 
 // makeRoom also notes a record of what is held.
 func (s *Sorter[T]) makeRoom() {
-	s.send(never, s.queue.len()-s.config.Capacity, engine.Full)
+	for s.queue.len() > s.config.Capacity && !s.isHalted() {
+		s.sendEarly(engine.Full, &s.totals.Full)
+	}
 	s.totals.PeakHeld = max(s.totals.PeakHeld, s.held())
 	s.heldLimit = min(s.totals.PeakHeld, s.config.Capacity)
 }
 
-// send sends at most so many of the earliest messages, up to a time. Each is counted and has left
-// the queue before the handler is called, so that a panic leaves every message in exactly one place.
-func (s *Sorter[T]) send(upTo engine.Time, most int, reason engine.Reason) {
-	q, sent := &s.queue, Sent[T]{Reason: reason}
-	for ; most > 0 && !q.isEmpty(); most-- {
+// A message is counted and has left the queue before the handler is called, so that a panic leaves it in exactly one place.
+
+// release sends what the watermark has reached.
+func (s *Sorter[T]) release() {
+	for q := &s.queue; !q.isEmpty() && !s.isHalted(); {
 		e := q.slot(q.head)
-		if min(e.At, q.far.lowest) > upTo || s.isHalted() {
-			return
-		}
 		if q.far.lowest < e.At {
+			if q.far.lowest > s.watermark {
+				return
+			}
 			e = q.far.take()
 		} else {
+			if e.At > s.watermark {
+				return
+			}
 			q.head++
 		}
 		var zero T
-		s.lastSent, sent.At, sent.Value, sent.Waited = e.At, e.At, e.Value, s.countSend(e.Arrived)
-		e.Value = zero
-		if reason != engine.Buffered {
-			s.countEarly(reason)
-		}
+		sent := Sent[T]{At: e.At, Value: e.Value, Waited: s.countSend(e.Arrived), Reason: engine.Buffered}
+		s.lastSent, e.Value = e.At, zero
 		s.handler.Send(sent)
 	}
+}
+
+// sendEarly sends the earliest message of a queue that is not empty.
+func (s *Sorter[T]) sendEarly(reason engine.Reason, count *uint64) {
+	var zero T
+	e := s.queue.take()
+	sent := Sent[T]{At: e.At, Value: e.Value, Waited: s.countSend(e.Arrived), Reason: reason}
+	s.lastSent, e.Value = e.At, zero
+	*count++
+	s.handler.Send(sent)
 }
 
 func (s *Sorter[T]) drop(at engine.Time, value T, reason engine.Reason) {
@@ -196,7 +204,9 @@ func (s *Sorter[T]) Flush(now engine.Time) {
 func (s *Sorter[T]) flush() {
 	s.acceptFirst()
 	s.takeInUpTo(never)
-	s.send(never, math.MaxInt, engine.Flush)
+	for !s.queue.isEmpty() && !s.isHalted() {
+		s.sendEarly(engine.Flush, &s.totals.Flush)
+	}
 	s.settle()
 }
 

@@ -40,7 +40,7 @@ func (s *Sorter[T]) Stats() Stats {
 		Dropped: s.dropped(), DroppedLate: t.Late, DroppedStray: t.Stray, DroppedAborted: t.Aborted,
 		Held: s.held(), PeakHeld: t.PeakHeld,
 		TotalWaitSeconds: (float64(t.WaitsHigh)*(1<<64) + float64(t.WaitsLow)) / 1e9,
-		LongestWait:      time.Duration(min(t.LongestWait, math.MaxInt64)),
+		LongestWait:      time.Duration(t.LongestWait),
 		Disorder:         time.Duration(min(t.Disorder, math.MaxInt64)),
 		Sources:          len(s.sources.byName), SourcesEvicted: t.Evicted,
 	}
@@ -57,19 +57,11 @@ func (s *Sorter[T]) countSend(arrived engine.Time) time.Duration {
 	if t.WaitsLow += wait; t.WaitsLow < wait {
 		t.WaitsHigh++
 	}
-	t.LongestWait = max(t.LongestWait, wait)
-	return time.Duration(min(wait, math.MaxInt64))
-}
-
-func (s *Sorter[T]) countEarly(reason engine.Reason) {
-	switch reason {
-	case engine.Timeout:
-		s.totals.Timeout++
-	case engine.Full:
-		s.totals.Full++
-	default:
-		s.totals.Flush++
+	if wait > t.LongestWait {
+		wait = min(wait, math.MaxInt64)
+		t.LongestWait = wait
 	}
+	return time.Duration(wait)
 }
 
 func (s *Sorter[T]) countDrop(reason engine.Reason) {

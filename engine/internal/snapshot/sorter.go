@@ -137,6 +137,7 @@ func (s *Sorter[T]) code(c *coder, values Codec[T]) {
 // A checksum shows damage, but not that the writer was a sorter. So these hold a snapshot to the sorter's invariants.
 
 func (s *Sorter[T]) checkHeld(c *coder) {
+	c.require(s.Totals.LongestWait <= math.MaxInt64, "its totals are impossible")
 	c.require(s.Watermark <= s.Followed && s.Followed <= s.Highest && s.LastSent <= s.Highest, "its watermark is impossible")
 	previous := Event[T]{At: s.LastSent, Arrived: math.MinInt64}
 	for _, e := range s.Held {
