@@ -9,6 +9,7 @@
 // An Engine belongs to one goroutine. [Concurrent] takes pushes from any, and
 // keeps the time itself. [Keyed] and [ConcurrentKeyed] keep an order for each key.
 // For results that are never lost, such as a worker pool's, [InOrder] and [InOrderChan] need no settings.
+// For messages that have a timestamp and no position, see package eventtime.
 //
 // # Reading the code
 //

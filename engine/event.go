@@ -93,6 +93,8 @@ const (
 	Evicted   // dropped: its key was removed
 	Stale     // dropped: it is of its key's previous epoch, or was let in before a concurrent Reset
 
+	// Package eventtime gives Full, Timeout and Flush to a message that it sends early.
+
 	Full    // skipped: a limit on what is held was passed; dropped: under Strict, it did not fit
 	Timeout // skipped: a held message or a heartbeat reached its deadline
 	Flush   // skipped: the engine was flushed
