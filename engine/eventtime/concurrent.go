@@ -11,6 +11,7 @@ import (
 
 // Concurrent runs a [Sorter] in real time, with the promises and the errors of [engine.Concurrent].
 // Any goroutine may call any method, and the handler is called by [Concurrent.Run] alone.
+// The handler may call the methods that take no context; the others could wait for the handler itself.
 //
 // Pushes, announcements and finishes reach the sorter in their order: one that has
 // returned before another begins is taken first. For that they share one atomic counter.
@@ -65,6 +66,9 @@ func (c *Concurrent[T]) Push(ctx context.Context, at engine.Time, value T) error
 func (c *Concurrent[T]) PushFrom(ctx context.Context, source string, at engine.Time, value T) error {
 	return c.put(ctx, input[T]{source: source, at: at, value: value})
 }
+
+// TryPush is TryPushFrom for a stream with one source.
+func (c *Concurrent[T]) TryPush(at engine.Time, value T) error { return c.TryPushFrom("", at, value) }
 
 // TryPushFrom is like PushFrom, but returns [engine.ErrFull] where that would block.
 func (c *Concurrent[T]) TryPushFrom(source string, at engine.Time, value T) error {

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -96,7 +97,7 @@ func TestConcurrentFiresDeadlinesAndCarriesOnFromASnapshot(t *testing.T) {
 		}
 		must(t, c.PushFrom(ctx, "slow", 100, 0))
 		time.Sleep(500 * time.Millisecond)
-		must(t, c.Push(ctx, 200, 0))
+		must(t, c.TryPush(200, 0))
 		wantAfter(499*time.Millisecond, `0 sent, 90 by "slow"`)
 		wantAfter(time.Millisecond, `1 sent, 190 by ""`)
 
@@ -106,12 +107,37 @@ func TestConcurrentFiresDeadlinesAndCarriesOnFromASnapshot(t *testing.T) {
 			t.Error("it did not end")
 		}
 		c = mustConcurrent(t, config, log.handler())
-		must(t, c.Restore(&file, decimal))
+		must(t, c.Restore(bytes.NewReader(file.Bytes()), decimal))
+		wantAfter(0, `1 sent, 190 by ""`)
 		ended = start(t.Context(), t, c)
 		wantAfter(2499*time.Millisecond, `1 sent, 190 by ""`)
 		wantAfter(time.Millisecond, `2 sent, 190 by ""`)
 		if c.Close(); ended() != "<nil>" || fmt.Sprint(log.events) != "[100 200 aborted 200 timeout]" {
 			t.Errorf("got %v", log.events)
+		}
+	})
+}
+
+func TestASlowHandlerMakesNoQueuedMessageLate(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var c *eventtime.Concurrent[int]
+		var sent []engine.Time
+		c = mustConcurrent(t, eventtime.Config{IdleTimeout: time.Second}, eventtime.Handler[int]{Send: func(s eventtime.Sent[int]) {
+			if sent = append(sent, s.At); s.At < 10 { // the slow source answers at once, while the handler goes on past its deadline
+				must(t, c.TryPushFrom("slow", s.At+1, 0))
+				time.Sleep(2 * time.Second)
+			}
+		}})
+		must(t, c.Announce(t.Context(), "slow"))
+		must(t, c.PushFrom(t.Context(), "fast", 100, 0))
+		must(t, c.PushFrom(t.Context(), "slow", 1, 0))
+		ended := start(t.Context(), t, c)
+		time.Sleep(time.Minute)
+		if err := c.Restore(nil, decimal); !strings.Contains(fmt.Sprint(err), "needs a new sorter") {
+			t.Errorf("a restore while it runs: got %v", err)
+		}
+		if c.Close(); ended() != "<nil>" || fmt.Sprint(sent) != "[1 2 3 4 5 6 7 8 9 10 100]" {
+			t.Errorf("got %v", sent)
 		}
 	})
 }

@@ -10,13 +10,14 @@
 //
 // # Two clocks
 //
-// A parameter named at is on the sender's clock, for instance nanoseconds since 1970. One named
-// now is on the receiver's, as in package engine. The sorter never compares the two.
+// A parameter named at is on the sender's clock, and one named now is on the receiver's, as in package
+// engine. The sorter never compares the two. Both must be in nanoseconds, as the settings are
+// durations: for a time.Time t, use engine.Time(t.UnixNano()).
 //
 // # Values and handlers
 //
 // The habits are those of package engine. Each value comes back exactly once, through Send
-// or Drop. A handler may call Stats, Watermark and Slowest; any other method panics. A
+// or Drop. The handler of a Sorter may call Stats, Watermark and Slowest; any other method panics. A
 // handler's panic passes to the caller, and stops the sorter for good.
 //
 // # Reading the code

@@ -25,7 +25,8 @@ func (s *Sorter[T]) Snapshot(w io.Writer, now engine.Time, values engine.Codec[T
 	for _, list := range []*sourceList[T]{&s.sources.idle, &s.sources.live} {
 		for src := list.first(); src != nil; src = list.unlessRoot(src.next) {
 			saved.Sources = append(saved.Sources, snapshot.Source{
-				Name: src.name, Highest: src.highest, LastSeen: src.lastSeen, Serial: src.serial, Live: src.isLive(), InARow: src.inARow,
+				Name: src.name, Highest: src.highest, LastSeen: src.lastSeen, Serial: src.serial, Live: src.isLive(),
+				InARow: src.inARow, LatestSuspect: src.latestSuspect,
 			})
 		}
 	}
@@ -75,6 +76,7 @@ func (s *Sorter[T]) resumeSource(saved snapshot.Source) {
 		t.idle.moveToEnd(src)
 	}
 	if s.config.MaxAhead > 0 {
+		src.latestSuspect = saved.LatestSuspect
 		s.countSuspects(src, saved.InARow)
 	}
 }

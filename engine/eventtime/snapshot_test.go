@@ -46,6 +46,14 @@ func TestStoredSnapshotOpens(t *testing.T) {
 	restored.until(5090).gives("9000 stray")
 }
 
+func TestALargerMaxAheadTakesInWhatWasSuspect(t *testing.T) {
+	s := newStory(t, eventtime.Config{MaxAhead: 10_000})
+	if err := s.Restore(bytes.NewReader(fixture(t)), 0, decimal); err != nil {
+		t.Fatal(err)
+	}
+	s.push("a", 9500).push("b", 9500).gives("1030, 1030, 9000, 9500, 9500")
+}
+
 func TestRestoreNamesWhatIsWrong(t *testing.T) {
 	e, err := engine.New(engine.Config{}, engine.Handler[int]{Send: func(engine.Sent[int]) {}})
 	var ofEngine bytes.Buffer

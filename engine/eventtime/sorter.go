@@ -81,7 +81,7 @@ func (s *Sorter[T]) Push(now, at engine.Time, value T) engine.Reason {
 	return 0
 }
 
-// PushFrom takes in one message of a source, after firing the deadlines before now.
+// PushFrom takes in one message of a source, after firing the deadlines before now. Its time, at, is in nanoseconds.
 // It returns why the message was dropped, or zero if it was sent or is held.
 func (s *Sorter[T]) PushFrom(now engine.Time, source string, at engine.Time, value T) engine.Reason {
 	s.begin(now)

@@ -134,6 +134,12 @@ func TestASourceWithAWrongClockNeitherStallsNorOvertakesTheOthers(t *testing.T) 
 	s.gives("9020 flush, 9030 flush, 9040 flush")
 }
 
+func TestAPauseOfTheOthersDoesNotConfirmAWrongClock(t *testing.T) {
+	s := newStory(t, eventtime.Config{MaxAhead: 100})
+	s.push("right", 10, 20).push("wrong", 9010, 9020, 9030).gives("10, 20")
+	s.push("right", 500, 510, 520, 530).gives("500, 510, 520, 530")
+}
+
 func TestAPauseIsConfirmed(t *testing.T) {
 	config := eventtime.Config{MaxAhead: 100, MaxWait: 50}
 	newStory(t, config).push("", 10, 20, 9000, 9010, 9020).gives("10, 20, 9000, 9010, 9020")
@@ -207,8 +213,8 @@ func TestNoValueIsKeptOnceItIsHandedBack(t *testing.T) {
 
 func TestTheSteadyStateAllocatesNothing(t *testing.T) {
 	for _, depth := range []int{1, 50, 5000} {
-		for _, sources := range [][]string{{""}, {"a", "b", "c"}} {
-			config := eventtime.Config{Lateness: 5000, MaxWait: 4500, IdleTimeout: 9, Capacity: 2000, MaxAhead: 1e6}
+		for _, sources := range [][]string{{""}, {"a", "b", "wrong"}} {
+			config := eventtime.Config{Lateness: 5000, MaxWait: 4500, IdleTimeout: 30, Capacity: 2000, MaxAhead: 1e6}
 			if len(sources) == 1 {
 				config.MaxAhead = 0
 			}
@@ -218,6 +224,8 @@ func TestTheSteadyStateAllocatesNothing(t *testing.T) {
 					now++
 					if source, at := sources[random.IntN(len(sources))], now-engine.Time(random.IntN(depth)); source == "" {
 						s.Push(now, at, 0)
+					} else if source == "wrong" {
+						s.PushFrom(now, source, at+1e15, 0)
 					} else {
 						s.PushFrom(now, source, at, 0)
 					}

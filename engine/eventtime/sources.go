@@ -51,8 +51,10 @@ type source[T any] struct {
 	index      int // in bySpeed, while it is live
 	prev, next *source[T]
 
-	inARow int           // its suspects since its last accepted time, up to suspectsToConfirm
-	aside  []*suspect[T] // those of them that are still held
+	inARow        int           // its suspects since its last accepted time, up to suspectsToConfirm
+	aside         []*suspect[T] // those of them that are still held
+	latestSuspect engine.Time
+	witnessIndex  int
 }
 
 func (src *source[T]) isLive() bool { return src.index != heap.Absent }
@@ -111,7 +113,7 @@ func (s *Sorter[T]) hearFrom(name string) *source[T] {
 	}
 	if !src.isLive() {
 		t.bySpeed.Push(src.item())
-		s.suspects.liveSources += min(src.inARow, 1)
+		s.countSuspects(src, src.inARow)
 	}
 	src.lastSeen = s.now
 	return src
@@ -131,16 +133,15 @@ func (s *Sorter[T]) addSource(name string) *source[T] {
 
 // add returns a source that is in no list.
 func (t *sources[T]) add(name string, serial uint64) *source[T] {
-	src := &source[T]{name: name, highest: earliest, serial: serial, index: heap.Absent}
+	src := &source[T]{name: name, highest: earliest, serial: serial, index: heap.Absent, witnessIndex: heap.Absent}
 	src.prev, src.next, t.byName[name] = src, src, src
 	return src
 }
 
 // retire makes a live source idle.
 func (s *Sorter[T]) retire(src *source[T]) {
-	s.countSuspects(src, min(src.inARow, suspectsToConfirm-1)) // only its next suspect can confirm a pause
-	s.suspects.liveSources -= min(src.inARow, 1)
 	s.sources.bySpeed.Remove(src.index)
+	s.countSuspects(src, min(src.inARow, suspectsToConfirm-1)) // only its next suspect can confirm a pause
 	s.sources.idle.moveToEnd(src)
 }
 

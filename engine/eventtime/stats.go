@@ -27,7 +27,7 @@ type Stats struct {
 	// With so much Lateness, none would have been late, unless others were sent early.
 	Disorder time.Duration
 
-	Sources        int // those that hold the watermark back, and those that are idle
+	Sources        int // those that are known, also if they are idle or have finished
 	SourcesEvicted uint64
 }
 

@@ -17,8 +17,10 @@ type suspects[T any] struct {
 	byTime, byArrival heap.Heap[*suspect[T]]
 	serial            uint64
 
-	liveSources int        // with suspects in a row
-	unconfirmed *source[T] // the live one with three; there cannot be two, as each would confirm the other
+	spare []*suspect[T]
+
+	witnesses   heap.Heap[*source[T]] // the live sources with suspects in a row, the latest suspect's time falling
+	unconfirmed []*source[T]          // those with three; between calls there is one at most, as of two the lower is confirmed
 
 	// Nothing comes before the very first message to judge it by, so it waits for those after it.
 	first      *suspect[T]
@@ -60,18 +62,18 @@ func (s *Sorter[T]) setAside(src *source[T], at engine.Time, value *T) bool {
 		s.dropSuspect(src.aside[0])
 	}
 	s.addSuspect(src, entry[T]{At: at, Arrived: s.now, Value: *value})
-	if other := x.unconfirmed; other != nil && other != src {
-		s.confirm(other)
-		if len(src.aside) == 0 {
-			return true
-		}
-	}
+	src.latestSuspect = at
 	s.countSuspects(src, min(src.inARow+1, suspectsToConfirm))
 	return true
 }
 
 func (s *Sorter[T]) addSuspect(src *source[T], e entry[T]) {
-	x, added := &s.suspects, &suspect[T]{entry: e, source: src}
+	x := &s.suspects
+	if len(x.spare) == 0 {
+		x.spare = append(x.spare, new(suspect[T]))
+	}
+	added := x.spare[len(x.spare)-1]
+	added.entry, added.source, x.spare = e, src, x.spare[:len(x.spare)-1]
 	x.held++
 	x.serial++
 	x.byTime.Push(heap.Item[*suspect[T]]{Rank: int64(e.At), Tie: x.serial, Value: added, Index: &added.timeIndex})
@@ -79,28 +81,51 @@ func (s *Sorter[T]) addSuspect(src *source[T], e entry[T]) {
 	src.aside = append(src.aside, added)
 }
 
+// countSuspects also follows a change in whether the source is live.
 func (s *Sorter[T]) countSuspects(src *source[T], inARow int) {
-	x, before := &s.suspects, src.inARow
-	src.inARow = inARow
-	if !src.isLive() {
-		return
+	x, wasUnconfirmed := &s.suspects, src.inARow == suspectsToConfirm
+	if src.inARow = inARow; src.witnessIndex != heap.Absent {
+		x.witnesses.Remove(src.witnessIndex)
 	}
-	x.liveSources += min(inARow, 1) - min(before, 1)
-	if inARow == suspectsToConfirm {
-		x.unconfirmed = src
-	} else if before == suspectsToConfirm {
-		x.unconfirmed = nil
-		s.sources.bySpeed.Replace(src.index, src.item())
+	if inARow > 0 && src.isLive() {
+		x.witnesses.Push(heap.Item[*source[T]]{Rank: ^int64(src.latestSuspect), Value: src, Index: &src.witnessIndex})
+	}
+	switch isUnconfirmed := inARow == suspectsToConfirm; {
+	case isUnconfirmed && !wasUnconfirmed:
+		x.unconfirmed = append(x.unconfirmed, src)
+	case wasUnconfirmed && !isUnconfirmed:
+		x.unconfirmed = slices.DeleteFunc(x.unconfirmed, func(other *source[T]) bool { return other == src })
+		if src.isLive() {
+			s.sources.bySpeed.Replace(src.index, src.item())
+		}
 	}
 }
 
-// judgeSuspects confirms a pause if it can, and takes in the suspects that the accepted times have come near to.
+// judgeSuspects takes in the suspects that the accepted times have come near to, and confirms a pause if it can.
 func (s *Sorter[T]) judgeSuspects() {
-	x := &s.suspects
 	s.takeInUpTo(earliest)
-	if x.unconfirmed != nil && (x.liveSources > 1 || s.sources.only() != nil) {
-		s.confirm(x.unconfirmed)
+	for x := &s.suspects; len(x.unconfirmed) > 0; {
+		i := slices.IndexFunc(x.unconfirmed, s.showsPause)
+		if i < 0 {
+			return
+		}
+		s.confirm(x.unconfirmed[i])
 	}
+}
+
+// showsPause reports whether a source with three suspects is alone, or another has one too. That must not
+// be far below them, or the first real pause of the others would confirm a clock that is wrong for good.
+func (s *Sorter[T]) showsPause(src *source[T]) bool {
+	lowest, witnesses := src.latestSuspect, s.suspects.witnesses
+	for _, held := range src.aside {
+		lowest = min(lowest, held.At)
+	}
+	for _, witness := range witnesses[:min(len(witnesses), 3)] { // the top two are among these
+		if witness.Value != src && lowest.Sub(witness.Value.latestSuspect) <= s.config.MaxAhead {
+			return true
+		}
+	}
+	return s.sources.only() != nil
 }
 
 func (s *Sorter[T]) confirm(src *source[T]) {
@@ -119,22 +144,21 @@ func (s *Sorter[T]) takeInUpTo(upTo engine.Time) {
 		if lowest.At > upTo && lowest.At.Sub(s.highest) > s.config.MaxAhead {
 			return
 		}
-		s.removeSuspect(lowest)
-		s.accept(lowest)
-		s.countSuspects(lowest.source, len(lowest.source.aside))
+		src := lowest.source
+		s.accept(src, s.removeSuspect(lowest))
+		s.countSuspects(src, len(src.aside))
 	}
 }
 
-func (s *Sorter[T]) accept(held *suspect[T]) {
+func (s *Sorter[T]) accept(src *source[T], held entry[T]) {
 	s.hold(held.At, held.Arrived, &held.Value)
-	held.source.highest, s.highest = max(held.source.highest, held.At), max(s.highest, held.At)
+	src.highest, s.highest = max(src.highest, held.At), max(s.highest, held.At)
 }
 
 func (s *Sorter[T]) acceptFirst() {
 	if s.suspects.first != nil {
 		first := s.takeFirst()
-		first.source = cmp.Or(s.sources.byName[first.source.name], first.source) // it may have been forgotten, and have come back
-		s.accept(first)
+		s.accept(cmp.Or(s.sources.byName[first.source.name], first.source), first.entry) // it may have been forgotten, and have come back
 		s.takeInUpTo(earliest)
 	}
 }
@@ -145,17 +169,19 @@ func (s *Sorter[T]) takeFirst() (first *suspect[T]) {
 	return first
 }
 
-func (s *Sorter[T]) removeSuspect(held *suspect[T]) {
+func (s *Sorter[T]) removeSuspect(held *suspect[T]) (removed entry[T]) {
 	x := &s.suspects
 	x.held--
 	x.byTime.Remove(held.timeIndex)
 	x.byArrival.Remove(held.arrivalIndex)
 	held.source.aside = slices.DeleteFunc(held.source.aside, func(other *suspect[T]) bool { return other == held })
+	removed, *held, x.spare = held.entry, suspect[T]{}, append(x.spare, held)
+	return removed
 }
 
 func (s *Sorter[T]) dropSuspect(held *suspect[T]) {
-	s.removeSuspect(held)
-	s.drop(held.At, held.Value, engine.Stray)
+	removed := s.removeSuspect(held)
+	s.drop(removed.At, removed.Value, engine.Stray)
 }
 
 func (s *Sorter[T]) dropSuspects(src *source[T]) {

@@ -40,6 +40,7 @@ type twinSource struct {
 	live              bool
 	turn              int // when it was last heard from, or became idle
 	inARow            int
+	latestSuspect     engine.Time
 }
 
 func newTwin(config eventtime.Config) *twin {
@@ -251,20 +252,22 @@ func (m *twin) setAside(src *twinSource, added message) bool {
 		m.dropSuspects(func(held message) bool { return held == own[0] })
 	}
 	m.suspects = append(m.suspects, added)
-	src.inARow = min(src.inARow+1, 3)
-	for _, other := range m.inTurn(true) {
-		if other != src && other.inARow == 3 {
-			m.confirmPauseOf(other)
-		}
-	}
+	src.inARow, src.latestSuspect = min(src.inARow+1, 3), added.at
 	return true
 }
 
+// confirm begins with the source that was heard from least lately.
 func (m *twin) confirm() {
 	live := m.inTurn(true)
 	for _, src := range live {
-		if src.inARow == 3 && (len(live) == 1 || slices.ContainsFunc(live, func(other *twinSource) bool { return other != src && other.inARow > 0 })) {
+		lowest := slices.MinFunc(append(m.suspectsOf(src), message{at: src.latestSuspect}), byTime).at
+		agrees := func(other *twinSource) bool {
+			return other != src && other.inARow > 0 && lowest.Sub(other.latestSuspect) <= m.config.MaxAhead
+		}
+		if src.inARow == 3 && (len(live) == 1 || slices.ContainsFunc(live, agrees)) {
 			m.confirmPauseOf(src)
+			m.confirm()
+			return
 		}
 	}
 }

@@ -52,6 +52,7 @@ type Source struct {
 	Serial            uint64
 	Live              bool
 	InARow            int
+	LatestSuspect     ringbuf.Time // if InARow is not zero
 }
 
 var text = Codec[string]{
@@ -121,7 +122,9 @@ func (s *Sorter[T]) code(c *coder, values Codec[T]) {
 		c.instant(&src.LastSeen)
 		c.number(&src.Serial)
 		c.flag(&src.Live)
-		bounded(c, &src.InARow, mostInARow)
+		if bounded(c, &src.InARow, mostInARow); src.InARow > 0 {
+			c.eventTime(&src.LatestSuspect)
+		}
 	})
 	list(c, &s.Suspects, suspect)
 	hasFirst := s.First != nil
