@@ -1,6 +1,7 @@
 package main
 
 import (
+	"compress/gzip"
 	"fmt"
 	"os"
 	"os/exec"
@@ -15,7 +16,7 @@ var (
 	// A command ends at a comment, a pipe, a redirection, or the end of its code span.
 	documentedCommand = regexp.MustCompile("(?m)(?:^|`|\\| )(?:go run \\./cmd/)?reseq ([a-z]+ [^`#|>\\\\\n]+)")
 	documentedLink    = regexp.MustCompile(`\]\(([^)#]*)#?([^)]*)\)`)
-	placeholders      = strings.NewReplacer("[SOURCE...]", "article", "SOURCE", "article", "[NAME...]", "", "[NAME]", "")
+	placeholders      = strings.NewReplacer("[SOURCE...]", "article", "SOURCE", "article", "[FILE...]", "a.log", "[NAME...]", "", "[NAME]", "")
 )
 
 func eachPage(t *testing.T, check func(name, text string)) {
@@ -49,15 +50,22 @@ func TestDocumentedCommandsRun(t *testing.T) {
 	var trace, kcat strings.Builder
 	for i := range 300 {
 		fmt.Fprintf(&trace, "%d,%d,a\n", i^1, 10*i)
-		fmt.Fprintf(&kcat, `{"topic":"orders","partition":0,"offset":%d,"ts":%d,"key":"a","payload":"{\"seq\":%d}"}`+"\n", i, 10*i, i^1)
+		fmt.Fprintf(&kcat, `{"topic":"orders","partition":0,"offset":%d,"ts":%d,"key":"a","payload":"{\"seq\":%d,\"ts\":%d}"}`+"\n", i, 10*i, i^1, 1743429909000+10*int64(i^1))
 	}
 	scenario, err := exec.Command("reseq", "scenarios", "article").Output()
 	if err != nil {
 		t.Fatal(err)
 	}
+	var zipped strings.Builder
+	zipper := gzip.NewWriter(&zipped)
+	fmt.Fprintln(zipper, "2025-03-31 14:05:08 b")
+	if err := zipper.Close(); err != nil {
+		t.Fatal(err)
+	}
 	files := map[string]string{
 		"trace.csv": "position,arrival_ms,note\n" + trace.String(), "lorawan.csv": "position,reported_at_ms,key\n" + trace.String(), "mine.toml": string(scenario),
 		"packets.csv": example(t, "traces.md", "csv\nsequence,count"), "lines.toml": example(t, "scenarios.md", "toml\n# Lines A and B"),
+		"a.log": "2025-03-31 14:05:09 a\n", "b.log.gz": zipped.String(),
 	}
 	found := 0
 	eachPage(t, func(_, text string) {
@@ -66,7 +74,7 @@ func TestDocumentedCommandsRun(t *testing.T) {
 			t.Run(strings.TrimSpace(match[1]), func(t *testing.T) {
 				t.Parallel()
 				args := strings.Fields(placeholders.Replace(match[1]))
-				if args[0] != "pipeline" && args[0] != "scenarios" && !slices.Contains(args, "--messages") {
+				if args[0] != "pipeline" && args[0] != "scenarios" && args[0] != "sort" && !slices.Contains(args, "--messages") {
 					args = append(args, "--messages", "1000")
 				}
 				command := exec.Command("reseq", args...)

@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"syscall"
@@ -31,7 +32,7 @@ type sortCommand struct {
 
 	Late        string         `enum:"write,drop" default:"write" help:"What becomes of a line that comes too late for its place: write it at once, or drop it."`
 	MaxWait     *time.Duration `placeholder:"1s" help:"Longest that a line is held while any input is a pipe; 0 for no limit (default: 1s more than --lateness, or 1s)."`
-	Capacity    int            `placeholder:"N" help:"Most lines held at once; a long one counts for each 256 bytes (default: 100,000, or 1,000,000 with --lateness)."`
+	Capacity    int            `placeholder:"N" help:"Most lines held at once; a long one counts for each 256 bytes (default: 50,000, or 1,000,000 with --lateness)."`
 	IdleTimeout time.Duration  `placeholder:"1m" help:"Stop waiting for a pipe or a source, and forget a key, that has been silent so long."`
 	DecimalMark string         `placeholder:"MARK" help:"\".\" or \",\", where a number such as 1,234 leaves it in doubt."`
 
@@ -68,6 +69,7 @@ func (c *sortCommand) Run(parsed *kong.Context) error {
 	if err != nil {
 		return err
 	}
+	debug.SetGCPercent(60) // nearly all garbage is text, which is cheap to collect
 	ctx, status := untilSignal()
 	err = sort.Run(ctx, inputs, sort.Options{
 		Columns: trace.Options{

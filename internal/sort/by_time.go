@@ -83,13 +83,14 @@ func (t *byTime) pushWeight(now engine.Time, l *line) {
 func (t *byTime) send(s eventtime.Sent[*line]) {
 	switch {
 	case s.Value == nil:
+		t.tiesWeight++
 	case !t.gathers:
 		t.output.write(s.Value)
 	default:
 		if s.At != t.tiesAt || t.tiesWeight >= defaultCapacity/2 {
 			t.writeTies()
 		}
-		t.ties, t.tiesAt, t.tiesWeight = append(t.ties, s.Value), s.At, t.tiesWeight+s.Value.weight()
+		t.ties, t.tiesAt, t.tiesWeight = append(t.ties, s.Value), s.At, t.tiesWeight+1
 		t.isCrowded = s.Reason == engine.Full
 	}
 }

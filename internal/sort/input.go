@@ -13,7 +13,7 @@ import (
 	"github.com/reseq/reseq/internal/trace"
 )
 
-const batchLines, batchBytes = 1024, 128 << 10
+const batchLines, batchBytes = 512, 64 << 10
 
 // item is a line that has been read. Its strings are parts of the reader's buffer.
 type item struct {
@@ -175,7 +175,7 @@ func (r *reader) add(line *trace.Line, by trace.Order) {
 func (r *reader) rankWildRowsBefore(row *item) {
 	for _, i := range r.lastRows {
 		if i >= 0 && r.batch.items[i].at.Sub(row.at) > r.maxAhead {
-			r.batch.items[i].rank = row.rank
+			r.batch.items[i].rank = min(r.batch.items[i].rank, row.rank)
 		}
 	}
 	r.lastRows = [2]int{r.lastRows[1], len(r.batch.items) - 1}

@@ -50,6 +50,7 @@ type merge struct {
 	started time.Time
 	now     engine.Time // stays 0 without pipes
 	highest int64       // of the ranks taken
+	taken   item        // kept here, as a local copy would be allocated
 	lead    string      // the source as which lines of files are pushed
 
 	first     *opening
@@ -149,6 +150,7 @@ func (m *merge) takeLines(isAhead bool) {
 		f := m.ready[0].Value
 		if m.take(f); m.output.heldBytes > maxHeldBytes {
 			m.order.flush(m.now)
+			m.output.flush()
 		}
 		if !f.isReady() && !m.refill(f) {
 			m.ready.Remove(0)
@@ -168,7 +170,8 @@ func (m *merge) takeLines(isAhead bool) {
 
 // take pushes a feed's next line, with those that belong to it.
 func (m *merge) take(f *feed) {
-	first := *f.head()
+	m.taken = *f.head()
+	first := &m.taken
 	l := m.output.hold(f, first.text)
 	for f.next++; len(l.text) < maxJoinedBytes && m.follows(f); f.next++ {
 		m.output.extend(l, f.head().text)
@@ -178,7 +181,7 @@ func (m *merge) take(f *feed) {
 	case first.isRow:
 		m.rows, m.highest = m.rows+1, max(m.highest, first.rank)
 		f.held, f.wasDropped = l, false
-		m.order.push(m.now, m.sourceOf(f), &first, l)
+		m.order.push(m.now, m.sourceOf(f), first, l)
 	case f.held != nil && len(f.held.text) < maxJoinedBytes:
 		m.others++
 		m.output.extend(f.held, string(l.text))

@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	defaultCapacity      = 100_000
+	defaultCapacity      = 50_000
 	capacityWithLateness = 1_000_000
 	defaultMaxKeys       = 100_000
 	defaultWait          = time.Second // beyond the lateness
@@ -61,5 +61,5 @@ func (o *Options) settle(inputs []Input) error {
 // maxHeldBytes is the last line of defence, for what the limits of the sorter and the engine cannot count.
 func (o *Options) maxHeldBytes() int {
 	lines := min(max(o.Capacity, o.Engine.MaxHeld), math.MaxInt32/weightBytes)
-	return max(64<<20, lines*weightBytes*3/2, o.Engine.MaxBytes+o.Engine.MaxBytes/2)
+	return max(24<<20, lines*weightBytes*3/2, o.Engine.MaxBytes+o.Engine.MaxBytes/2)
 }

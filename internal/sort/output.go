@@ -10,6 +10,7 @@ import (
 
 const (
 	outputBytes  = 64 << 10
+	sentLines    = 64
 	maxFreeBytes = 256 << 10
 
 	// A line counts against the capacity once for each weightBytes that it has begun.
@@ -28,6 +29,8 @@ func (l *line) weight() int { return (len(l.text) + weightBytes - 1) / weightByt
 // output owns the lines from when they are held until they are written or dropped.
 type output struct {
 	w         io.Writer
+	sent      []*line // and not yet in the buffer
+	touched   byte    // means nothing, but keeps the compiler from leaving out reads
 	buffer    []byte
 	err       error
 	blocked   time.Duration // in writes
@@ -43,6 +46,9 @@ func newOutput(w io.Writer, dropsLate bool) *output {
 }
 
 func (o *output) hold(f *feed, text string) (l *line) {
+	if len(text) > outputBytes/sentLines { // so that few long ones wait there
+		o.copySent()
+	}
 	if last := len(o.free) - 1; last >= 0 {
 		l, o.free[last], o.free = o.free[last], nil, o.free[:last]
 		o.freeBytes -= cap(l.text)
@@ -74,10 +80,28 @@ func (o *output) release(l *line) {
 }
 
 func (o *output) write(l *line) {
-	if o.buffer = append(o.buffer, l.text...); len(o.buffer) >= outputBytes {
-		o.flush()
+	if o.sent = append(o.sent, l); len(o.sent) == sentLines {
+		o.copySent()
 	}
-	o.release(l)
+}
+
+// copySent takes many lines at once. They have left the cache while they were held, and so their misses overlap.
+func (o *output) copySent() {
+	for _, l := range o.sent {
+		o.touched += l.text[0] + l.text[len(l.text)-1]
+	}
+	for _, l := range o.sent {
+		o.writeBytes(l.text)
+		o.release(l)
+	}
+	clear(o.sent)
+	o.sent = o.sent[:0]
+}
+
+func (o *output) writeBytes(text []byte) {
+	if o.buffer = append(o.buffer, text...); len(o.buffer) >= outputBytes {
+		o.writeBuffer()
+	}
 }
 
 // writeLate is for a line that has no place in the order.
@@ -92,13 +116,15 @@ func (o *output) writeLate(l *line) {
 
 // dropRepeat keeps the lines that follow the row, as they need not be repeats.
 func (o *output) dropRepeat(l *line) {
-	o.buffer = append(o.buffer, l.text[l.rowEnd:]...)
-	if o.release(l); len(o.buffer) >= outputBytes {
-		o.flush()
-	}
+	o.copySent()
+	o.writeBytes(l.text[l.rowEnd:])
+	o.release(l)
 }
 
-func (o *output) writeString(text string) { o.buffer = append(o.buffer, text...) }
+func (o *output) writeString(text string) {
+	o.copySent()
+	o.writeBytes([]byte(text))
+}
 
 func (o *output) fate() string {
 	if o.dropsLate {
@@ -108,6 +134,11 @@ func (o *output) fate() string {
 }
 
 func (o *output) flush() {
+	o.copySent()
+	o.writeBuffer()
+}
+
+func (o *output) writeBuffer() {
 	if len(o.buffer) > 0 && o.err == nil {
 		started := time.Now()
 		_, err := o.w.Write(o.buffer)

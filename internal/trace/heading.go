@@ -28,7 +28,11 @@ func findHeader(start string, options Options) (best heading, bestScore int) {
 			if h.header = h.cellsOf(text); h.header == nil || len(words(text)) == 0 {
 				continue
 			}
-			if score := h.score(options); score > bestScore {
+			score := h.score(options)
+			if options.isStream && score >= leastUsefulScore && h.hasRowBelow(start, options) {
+				score++
+			}
+			if score > bestScore {
 				best, bestScore = h, score
 			}
 		}
@@ -43,6 +47,20 @@ func (h heading) cellsOf(line string) []string {
 		return nil
 	}
 	return cells
+}
+
+// hasRowBelow tells a header from a title that happens to have a column's name.
+func (h heading) hasRowBelow(start string, options Options) bool {
+	_, below, _ := strings.Cut(start[h.offset:], "\n")
+	for line := range strings.Lines(below) {
+		if len(words(line)) == 0 || line[0] == '#' {
+			continue
+		}
+		if len(h.cellsOf(line)) == len(h.header) || strings.Count(line, `"`)%2 == 1 {
+			return options.Order != nil || strings.ContainsAny(line, "0123456789")
+		}
+	}
+	return false
 }
 
 func (h heading) score(options Options) int {

@@ -11,7 +11,7 @@ import (
 )
 
 // The fields are those of the first objects.
-const sampledObjects, sampledBytes = 10_000, 16 << 20
+const sampledObjects, sampledBytes, sampledStreamBytes = 10_000, 16 << 20, 256 << 10
 
 // jsonRows is the format whose rows are objects.
 type jsonRows struct {

@@ -34,7 +34,7 @@ func Read(r io.Reader, options Options) (*Trace, error) {
 func Decode(r io.Reader) io.Reader { return transform.NewReader(r, unicode.BOMOverride(transform.Nop)) }
 
 func readText(input *text, options Options, into *Trace) error {
-	start, _, err := input.start(false)
+	start, _, err := input.start(maxHeaderBytes)
 	switch {
 	case input.err != nil && !errors.Is(input.err, io.EOF):
 		return input.err

@@ -65,8 +65,12 @@ func NewStream(r io.Reader, options StreamOptions) (*Stream, error) {
 	}
 	options.isStream, options.Options.by = true, options.By
 	input, s := newText(Decode(content)), new(Stream)
+	lookAhead := readBytes / 2
+	if options.IsLive {
+		lookAhead = 0
+	}
 	for tried := -1; ; input.readMore() {
-		start, isAll, err := input.start(options.IsLive)
+		start, isAll, err := input.start(lookAhead)
 		if err != nil {
 			return nil, &LineError{1, fmt.Errorf("%w; it must be in UTF-8 or have a byte-order mark, and may be gzipped", err)}
 		}

@@ -22,7 +22,7 @@ func (s *Stream) findFormat(input *text, start string, isAll bool, options Strea
 	switch {
 	case isJSON && firstObject < firstTimed:
 		err = s.openJSON(input, firstObject, options)
-	case isTable && (isAll || hasRowBelow(start[heading.offset:], heading)):
+	case isTable && (isAll || heading.hasRowBelow(start, options.Options)):
 		err = s.openTable(input, heading, options)
 	case !isTable && firstTimed < len(start):
 		err = s.openLog(input, firstTimed, isNumeric, options)
@@ -33,7 +33,7 @@ func (s *Stream) findFormat(input *text, start string, isAll bool, options Strea
 		s.format = &logLines{input: input}
 	case score == 0:
 		err = &LineError{1, errors.New("the first 100 lines are empty")}
-	case options.By == ByPosition || options.namesColumns() || len(heading.header) > 1 && hasRowBelow(start[heading.offset:], heading):
+	case options.By == ByPosition || options.namesColumns() || len(heading.header) > 1 && heading.hasRowBelow(start, options.Options):
 		err = s.openTable(input, heading, options) // for its error, which lists the columns
 	default:
 		first, _, _ := strings.Cut(start[heading.offset:], "\n")
@@ -47,17 +47,6 @@ func (s *Stream) findFormat(input *text, start string, isAll bool, options Strea
 	return err
 }
 
-// hasRowBelow tells a header from a title that happens to have a column's name.
-func hasRowBelow(text string, h heading) bool {
-	_, below, _ := strings.Cut(text, "\n")
-	for line := range strings.Lines(below) {
-		if len(h.cellsOf(line)) == len(h.header) || strings.Count(line, `"`)%2 == 1 {
-			return true
-		}
-	}
-	return false
-}
-
 func (s *Stream) openJSON(input *text, offset int, options StreamOptions) error {
 	s.Title = input.take(offset)
 	var cutter cutter = objects{input}
@@ -66,7 +55,7 @@ func (s *Stream) openJSON(input *text, offset int, options StreamOptions) error 
 			cutter = objectLines{input}
 		}
 	}
-	j, err := newJSON(cutter, options.Options, maxHeaderBytes, options.IsLive)
+	j, err := newJSON(cutter, options.Options, sampledStreamBytes, options.IsLive)
 	if err == nil {
 		s.format, s.parser = j, j.parser
 	}

@@ -1,7 +1,6 @@
 package trace
 
 import (
-	"bytes"
 	"errors"
 	"io"
 	"strings"
@@ -87,10 +86,10 @@ func (t *text) takeLine(r *record) error {
 	return nil
 }
 
-// start returns the text in which a format must show itself. Of a live input,
-// that is the whole lines that have come, and isAll says whether waiting could add any.
-func (t *text) start(isLive bool) (start string, isAll bool, err error) {
-	for !isLive && len(t.rest) < maxHeaderBytes && t.readMore() {
+// start returns the text in which a format must show itself, after waiting for so many bytes.
+// If more of it is to come, isAll is false, and start has the whole lines so far.
+func (t *text) start(atLeast int) (start string, isAll bool, err error) {
+	for len(t.rest) < atLeast && t.readMore() {
 		continue
 	}
 	start, isAll = t.rest[:min(len(t.rest), maxHeaderBytes)], t.err != nil || len(t.rest) >= maxHeaderBytes
@@ -100,9 +99,9 @@ func (t *text) start(isLive bool) (start string, isAll bool, err error) {
 	case !isAll:
 		return start[:strings.LastIndexByte(start, '\n')+1], strings.Count(start, "\n") > maxTitleLines, nil
 	case strings.Contains(start, "\r") && !strings.Contains(start, "\n"):
-		unread := io.MultiReader(bytes.NewBufferString(t.rest), t.source)
+		unread := io.MultiReader(strings.NewReader(t.rest), t.source)
 		*t = *newText(transform.NewReader(unread, runes.Map(returnToNewline)))
-		return t.start(isLive)
+		return t.start(atLeast)
 	}
 	return start, true, nil
 }
