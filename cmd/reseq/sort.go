@@ -84,6 +84,9 @@ func (c *sortCommand) Run(parsed *kong.Context) error {
 		},
 	}, os.Stdout, func(note string) { fmt.Fprintln(os.Stderr, note) })
 	if errors.Is(err, sort.ErrInterrupted) {
+		if err.Error() != sort.ErrInterrupted.Error() { // something failed before that
+			warn(strings.ReplaceAll(err.Error(), "\n", "; "))
+		}
 		os.Exit(<-status)
 	}
 	return err
@@ -145,11 +148,12 @@ func sortInputs(names []string) (inputs []sort.Input, err error) {
 	for i, name := range names {
 		input := sort.Input{Name: format.Text(name), Open: func() (io.ReadCloser, error) { return os.Open(name) }, Written: time.Now()}
 		var info fs.FileInfo
-		if name != "-" {
+		switch {
+		case name != "-":
 			info, err = os.Stat(name)
-		} else if slices.Contains(names[:i], "-") {
+		case slices.Contains(names[:i], "-"):
 			return nil, errors.New("standard input cannot be read twice")
-		} else {
+		default:
 			input.Name, input.Open = "stdin", func() (io.ReadCloser, error) { return os.Stdin, nil }
 			info, err = os.Stdin.Stat()
 		}

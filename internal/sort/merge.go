@@ -71,7 +71,7 @@ func newMerge(options Options, w io.Writer, note func(string)) *merge {
 }
 
 // run returns when all inputs have ended, or the output has failed.
-func (m *merge) run() error {
+func (m *merge) run() {
 	for m.output.err == nil {
 		awaited, idleAt := m.lookAtPipes()
 		switch {
@@ -80,10 +80,9 @@ func (m *merge) run() error {
 		case slices.ContainsFunc(m.pipes, func(f *feed) bool { return !f.hasEnded }):
 			m.wait(idleAt)
 		default:
-			return nil
+			return
 		}
 	}
-	return m.output.err
 }
 
 // clock stands still while the output is blocked, or a slow reader would make lines late.
@@ -216,20 +215,21 @@ func (m *merge) sourceOf(f *feed) string {
 	return m.lead
 }
 
-func (m *merge) finish(outputErr error) error {
-	if outputErr == nil && m.order != nil {
+func (m *merge) finish() error {
+	if m.order != nil {
 		m.order.flush(m.now)
 	}
 	if m.output.flush(); m.output.err != nil {
 		return m.output.err
 	}
-	if m.order != nil {
-		counts := plural(m.rows, "line")
-		if m.others > 0 {
-			counts += fmt.Sprintf(" and %s that stayed with them", format.Count(m.others))
-		}
-		m.note(counts + ": " + m.order.summary())
+	counts := plural(m.rows, "line")
+	if m.others > 0 {
+		counts += fmt.Sprintf(" and %s that stayed with them", format.Count(m.others))
 	}
+	if m.order != nil {
+		counts += ": " + m.order.summary()
+	}
+	m.note(counts)
 	if m.badLines > 0 {
 		m.failures = append(m.failures, fmt.Errorf("%s could not be read, and stayed with the line before", plural(m.badLines, "line")))
 	}

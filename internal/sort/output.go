@@ -2,7 +2,6 @@ package sort
 
 import (
 	"errors"
-	"fmt"
 	"io"
 	"syscall"
 	"time"
@@ -146,7 +145,7 @@ func (o *output) writeBuffer() {
 		if errors.Is(err, syscall.EPIPE) {
 			o.err = errors.New("the output was closed before all lines were written")
 		} else if err != nil {
-			o.err = fmt.Errorf("cannot write: %w", located("the output", err))
+			o.err = located("cannot write the output", err)
 		}
 	}
 	o.buffer = o.buffer[:0]

@@ -36,5 +36,6 @@ func Run(ctx context.Context, inputs []Input, options Options, w io.Writer, note
 	if err := m.start(ctx, inputs); err != nil {
 		return err
 	}
-	return m.finish(m.run())
+	m.run()
+	return m.finish()
 }

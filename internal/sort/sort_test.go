@@ -139,6 +139,7 @@ func TestFiles(t *testing.T) {
 		"times":      {files: []string{"seq\n1741183509000\n1741183509020\n1741183509045\n1741183509070\n"}, want: "seq\n1741183509000\n1741183509020\n1741183509045\n1741183509070\n", said: "use --time"},
 		"bad cell":   {files: []string{"ts,x\n3,a\n\x1b,b\n1,c\n"}, want: "ts,x\n1,c\n3,a\n\x1b,b\n", said: `a:3: "\x1b" in column "ts" is not a number`},
 		"bad object": {files: []string{"{\"ts\":2}\n{\"ts\":\n{\"ts\":1}\n"}, want: "{\"ts\":1}\n{\"ts\":2}\n{\"ts\":\n", said: "error: 1 line could not be read"},
+		"bad start":  {files: []string{"{\"ts\":NaN}\n{\"ts\":2}\n{\"ts\":1}\n"}, want: "{\"ts\":NaN}\n{\"ts\":1}\n{\"ts\":2}\n", said: "a:1: the object is not valid JSON"},
 		"open quote": {files: []string{"seq,x\n3,a\n2,\"b\n1,c\n"}, want: "seq,x\n1,c\n3,a\n2,\"b\n", said: "a:3: a quote is not closed"},
 		"cut gzip":   {files: []string{zipped("3 a\n1 b\n") + zipped("4 c\n")[:11], "2\n"}, want: "1 b\n2\n3 a\n", said: "error: a:3: the gzip file is cut short"},
 

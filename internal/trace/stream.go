@@ -63,7 +63,7 @@ func NewStream(r io.Reader, options StreamOptions) (*Stream, error) {
 	if err != nil {
 		return nil, err
 	}
-	options.isStream, options.Options.by = true, options.By
+	options.isStream, options.by = true, options.By
 	input, s := newText(Decode(content)), new(Stream)
 	lookAhead := readBytes / 2
 	if options.IsLive {

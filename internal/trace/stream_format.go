@@ -5,8 +5,6 @@ import (
 	"errors"
 	"io"
 	"strings"
-
-	"github.com/tidwall/gjson"
 )
 
 // findFormat leaves the format nil if it needs more of a live input.
@@ -51,7 +49,7 @@ func (s *Stream) openJSON(input *text, offset int, options StreamOptions) error 
 	s.Title = input.take(offset)
 	var cutter cutter = objects{input}
 	if first, _, _ := strings.Cut(strings.TrimSpace(input.rest), "\n"); first[0] == '{' {
-		if _, err := new(objectEnd).find(first); err == nil && gjson.Valid(first) {
+		if length, err := new(objectEnd).find(first); err == nil && strings.TrimSpace(first[length:]) == "" {
 			cutter = objectLines{input}
 		}
 	}

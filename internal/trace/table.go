@@ -63,7 +63,7 @@ func (t *table) next(r *record) (err error) {
 	}
 	*r = record{line: t.input.line}
 	r.raw = t.input.take(t.end)
-	if !t.parser.isOrdered(cells) {
+	if !t.parser.isOrdered(cells) && (!t.swallowsRows || r.raw[0] == '#') {
 		cells[0] = strings.TrimPrefix(cells[0], "\ufeff") // joined files repeat it, and the header
 		r.isHeader = slices.EqualFunc(cells, t.header, func(a, b string) bool { return strings.Trim(a, `"`) == b })
 		if r.isHeader || t.isDecoration(cells) {
