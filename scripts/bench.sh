@@ -5,7 +5,8 @@
 #
 #   --old REV [--new REV]  compare two git revisions; --new defaults to the working tree
 #   --bench REGEXP         which benchmarks (default: Push and PushBatch, all but pion);
-#                          others are SendRun, Deadline, Gaps, Burst, Scale, Pointers, Keyed, Concurrent, Latency, WorkerPool and InOrder
+#                          others are SendRun, Deadline, Gaps, Burst, Scale, Pointers, Keyed, Concurrent, Latency,
+#                          WorkerPool, InOrder and EventTime
 #   --count N              runs of each (default: 10)
 #   --benchtime D          least time for each (default: 100ms)
 #   --out DIR              keep the raw results there
@@ -46,6 +47,7 @@ build() {
 	grep -qw Counted "$tree/scenarios/source.go" || tags=uncounted
 	mkdir "$dir"
 	cp "$root"/bench/*.go "$root"/go.{mod,sum} "$dir"
+	[[ -d $tree/engine/eventtime ]] || rm "$dir"/eventtime*.go
 	module=$(go -C "$root" list -m)
 	go -C "$dir" mod edit -module example.com/bench -require "$module@v0.0.0" -replace "$module=$tree"
 	until errors=$(go -C "$dir" test -c -tags="$tags" -mod=mod -trimpath -vet=off -o "$work/$1.test" . 2>&1); do

@@ -1,0 +1,238 @@
+package bench
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/reseq/reseq/engine"
+	"github.com/reseq/reseq/engine/eventtime"
+)
+
+// meanStep is the mean time between two messages, on either clock.
+const meanStep = time.Microsecond
+
+// timedInput has the messages' times in order of arrival. A message's value is its index.
+type timedInput struct {
+	times    []engine.Time
+	lateness time.Duration
+}
+
+// unevenTimes rise by exponential steps, but a tenth equal the one before.
+func unevenTimes(n int, random *rand.Rand) []engine.Time {
+	const equalShare = 0.1
+	times := make([]engine.Time, n)
+	for i := 1; i < n; i++ {
+		if times[i] = times[i-1]; random.Float64() >= equalShare {
+			times[i] += 1 + engine.Time(random.ExpFloat64()*float64(meanStep)/(1-equalShare))
+		}
+	}
+	return times
+}
+
+// atDepth lets message i arrive at i + U[0, depth). The steps are uneven, so some may be late.
+func atDepth(n, depth, lateness int) timedInput {
+	random := rand.New(rand.NewPCG(1, uint64(depth)))
+	sent, order, arrives := unevenTimes(n, random), make([]int, n), make([]float64, n)
+	for i := range order {
+		order[i], arrives[i] = i, float64(i)+random.Float64()*float64(depth)
+	}
+	slices.SortFunc(order, func(a, b int) int { return cmp.Compare(arrives[a], arrives[b]) })
+	times := make([]engine.Time, n)
+	for i, message := range order {
+		times[i] = sent[message]
+	}
+	return timedInput{times, time.Duration(lateness) * meanStep}
+}
+
+var hardShapes = []string{"reversed", "equal", "bursts", "random"}
+
+// hardInput comes in blocks, and its lateness holds about one block.
+func hardInput(shape string, n, held int) timedInput {
+	const burst, pause = 1024, 3 * time.Hour
+	random := rand.New(rand.NewPCG(2, uint64(held)))
+	in := timedInput{make([]engine.Time, n), time.Duration(held) * meanStep}
+	for i := range in.times {
+		block := engine.Time(i/held) * engine.Time(in.lateness)
+		switch shape {
+		case "reversed":
+			in.times[i] = block + engine.Time(held-1-i%held)*engine.Time(meanStep)
+		case "equal":
+			in.times[i] = block
+		case "random":
+			in.times[i] = block + engine.Time(random.Int64N(int64(in.lateness)))
+		case "bursts":
+			in.times[i] = engine.Time(i/burst)*engine.Time(pause) + engine.Time(random.Int64N(int64(meanStep)))
+		}
+	}
+	if shape == "bursts" {
+		in.lateness = time.Duration(held/burst) * pause
+	}
+	return in
+}
+
+// want is a stable sort, less the messages that come after a later one that the watermark has reached.
+func (in timedInput) want() (sent checksum, late int) {
+	order, isLate := make([]int, len(in.times)), make([]bool, len(in.times))
+	for i := range order {
+		order[i] = i
+	}
+	slices.SortFunc(order, func(a, b int) int { return cmp.Or(cmp.Compare(in.times[a], in.times[b]), cmp.Compare(a, b)) })
+	watermark, lastSent, ahead := engine.Time(math.MinInt64), engine.Time(math.MinInt64), order
+	for i, at := range in.times {
+		if isLate[i] = at < lastSent; isLate[i] {
+			late++
+		} else if at <= watermark {
+			lastSent = at
+		}
+		for watermark = max(watermark, at.Add(-in.lateness)); len(ahead) > 0 && in.times[ahead[0]] <= watermark; ahead = ahead[1:] {
+			if ahead[0] <= i {
+				lastSent = in.times[ahead[0]]
+			}
+		}
+	}
+	for _, i := range order {
+		if !isLate[i] {
+			sent.add(uint64(in.times[i]), uint64(i))
+		}
+	}
+	return sent, late
+}
+
+// timedSink is every contender's handler.
+type timedSink struct {
+	checksum
+	base, last engine.Time
+}
+
+func (s *timedSink) take(at engine.Time, value uint64) {
+	s.last = at
+	s.add(uint64(at-s.base), value)
+}
+
+// A timedContender returns a pass, which pushes the input with the sink's base added to each time, and flushes.
+type timedContender struct {
+	name  string
+	start func(testing.TB, timedInput, *timedSink) (pass func())
+}
+
+var timedContenders = []timedContender{{"heap", plainHeapPass}, {"branchless-heap", branchlessHeapPass}, {"sorter", sorterPass}}
+
+func plainHeapPass(_ testing.TB, in timedInput, sink *timedSink) func() {
+	h := &plainHeap[uint64]{send: func(at engine.Time, value uint64) { sink.take(at, value) }}
+	return func() {
+		base, highest := sink.base, sink.base
+		for i, at := range in.times {
+			if at += base; at >= sink.last {
+				highest = max(highest, at)
+				h.push(at, uint64(i), highest-engine.Time(in.lateness))
+			}
+		}
+		h.sendUpTo(math.MaxInt64)
+	}
+}
+
+// branchlessHeapPass repeats plainHeapPass, as an interface or a type parameter would cost each push an indirect call.
+func branchlessHeapPass(_ testing.TB, in timedInput, sink *timedSink) func() {
+	h := &branchlessHeap[uint64]{send: func(at engine.Time, value uint64) { sink.take(at, value) }}
+	return func() {
+		base, highest := sink.base, sink.base
+		for i, at := range in.times {
+			if at += base; at >= sink.last {
+				highest = max(highest, at)
+				h.push(at, uint64(i), highest-engine.Time(in.lateness))
+			}
+		}
+		h.sendUpTo(math.MaxInt64)
+	}
+}
+
+// sorterPass keeps deadlines, but a pass is over before any is due.
+func sorterPass(tb testing.TB, in timedInput, sink *timedSink) func() {
+	config := eventtime.Config{Lateness: in.lateness, MaxWait: time.Duration(len(in.times)) * meanStep, Capacity: len(in.times)}
+	s, err := eventtime.New(config, eventtime.Handler[uint64]{Send: func(s eventtime.Sent[uint64]) { sink.take(s.At, s.Value) }})
+	if err != nil {
+		tb.Fatal(err)
+	}
+	var clock engine.Time
+	return func() {
+		base, now := sink.base, clock
+		for i, at := range in.times {
+			now += engine.Time(meanStep)
+			s.Push(now, base+at, uint64(i))
+		}
+		s.Flush(now)
+		clock = now
+	}
+}
+
+// verifiedPasses repeats the input at ever later times, so that a contender stays warm until the times run out.
+func (c timedContender) verifiedPasses(tb testing.TB, in timedInput, want checksum) func() error {
+	sink, span := new(timedSink), slices.Max(in.times).Add(in.lateness+1)
+	pass := c.start(tb, in, sink)
+	return func() error {
+		if sink.base > math.MaxInt64-span {
+			*sink = timedSink{}
+			pass = c.start(tb, in, sink)
+		}
+		pass()
+		if sink.checksum != want {
+			return errors.New("the output is wrong")
+		}
+		sink.checksum, sink.base = checksum{}, sink.base+span
+		return nil
+	}
+}
+
+// BenchmarkEventTime sets the sorter beside two typed heaps, which have no deadlines, limits or statistics.
+// Depth and lateness count messages.
+func BenchmarkEventTime(b *testing.B) {
+	const messages = 1 << 20
+	run := func(name string, generate func() timedInput) {
+		b.Run(name, func(b *testing.B) {
+			in := generate()
+			want, late := in.want()
+			for _, c := range timedContenders {
+				b.Run("contender="+c.name, func(b *testing.B) {
+					loopOver(b, len(in.times), c.verifiedPasses(b, in, want))
+					b.ReportMetric(float64(late)/float64(len(in.times)), "late/msg")
+				})
+			}
+		})
+	}
+	for _, c := range []struct{ depth, lateness int }{{1, 1000}, {5, 5}, {5, 1000}, {64, 64}, {4096, 4096}} {
+		run(fmt.Sprintf("depth=%d/lateness=%d", c.depth, c.lateness), func() timedInput { return atDepth(messages, c.depth, c.lateness) })
+	}
+	for _, shape := range hardShapes {
+		for _, held := range []int{1 << 12, 1 << 20} {
+			run(fmt.Sprintf("input=%s/held=%d", shape, held), func() timedInput { return hardInput(shape, max(messages, 3*held), held) })
+		}
+	}
+}
+
+func TestEventTimeContendersAgreeWithAStableSort(t *testing.T) {
+	inputs := map[string]timedInput{"in order": atDepth(9000, 1, 100), "some late": atDepth(9000, 64, 20)}
+	for _, shape := range hardShapes {
+		inputs[shape] = hardInput(shape, 9000, 2048)
+	}
+	for name, in := range inputs {
+		want, late := in.want()
+		if (late > 0) != (name == "some late") {
+			t.Errorf("%s: %d are late", name, late)
+		}
+		for _, c := range timedContenders {
+			pass := c.verifiedPasses(t, in, want)
+			if err := cmp.Or(pass(), pass()); err != nil {
+				t.Errorf("%s, %s: %v", name, c.name, err)
+			}
+			if c.verifiedPasses(t, in, checksum{})() == nil {
+				t.Errorf("%s, %s: wrong output passes", name, c.name)
+			}
+		}
+	}
+}
