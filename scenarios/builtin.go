@@ -10,7 +10,7 @@ var builtinFiles embed.FS
 
 var builtinNames = []string{
 	"in-order", "article", "depth-5", "depth-64", "depth-4096",
-	"burst-loss", "heavy-tail", "two-feeds", "reversed", "stall", "sparse",
+	"burst-loss", "heavy-tail", "two-feeds", "reversed", "stall", "sparse", "skewed-clocks",
 }
 
 // Names lists the built-in scenarios.

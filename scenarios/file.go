@@ -41,6 +41,8 @@ type scenarioFile struct {
 	Range          count       `toml:"range"`
 	Recut          bool        `toml:"recut"`
 	HeartbeatEvery count       `toml:"heartbeat_every"`
+	Sources        count       `toml:"sources"`
+	ClockSkew      span        `toml:"clock_skew"`
 	Settings       settings    `toml:"settings"`
 }
 
@@ -75,8 +77,9 @@ func openScenario(r io.Reader, options allOptions) (*Source, error) {
 }
 
 func (f scenarioFile) source(o allOptions) (*Source, error) {
-	s, err := f.scenario(o.Options)
-	if err != nil {
+	byTime := o.isByTime(f.Sources.n > 0)
+	s, err := f.scenario(o.Options, byTime)
+	if err = cmp.Or(f.checkSources(), o.refuseOtherOrder(byTime), err); err != nil {
 		return nil, err
 	}
 	source := &Source{
@@ -85,10 +88,45 @@ func (f scenarioFile) source(o allOptions) (*Source, error) {
 		Keyed:       s.keys > 1 || s.tellsEpochs,
 		Counted:     s.isCounted(),
 	}
-	if o.Position+o.Arrival+o.Origin+o.Key+o.Epoch+o.Size+o.Partition+o.Worker+o.TimeUnit+o.DecimalMark+o.extra.Count+o.extra.Last != "" || o.Order != nil {
+	if o.namesColumns(byTime) {
 		source.Notes = append(source.Notes, "a scenario has no columns to name")
 	}
-	return source, cmp.Or(f.Settings.applyTo(source), o.configure(source), numbering{wrap: s.wrap, first: o.First}.applyToScenario(s, source))
+	if err := f.Settings.applyTo(source); err != nil {
+		return nil, err
+	}
+	if byTime {
+		s.applyByTime(source, o)
+		return source, nil
+	}
+	return source, cmp.Or(o.configure(source), numbering{wrap: s.wrap, first: o.First}.applyToScenario(s, source))
+}
+
+// namesColumns passes over the two names that a scenario knows by event time.
+func (o allOptions) namesColumns(byTime bool) bool {
+	keys, times := o.Key+o.extra.Source, o.extra.Time
+	if byTime && keys == none {
+		keys = ""
+	}
+	if !byTime || times == scenarioClock {
+		times = ""
+	}
+	return keys+times+o.Position+o.Arrival+o.Origin+o.Epoch+o.Size+o.Partition+o.Worker+o.TimeUnit+o.DecimalMark+o.extra.Count+o.extra.Last != "" || o.Order != nil
+}
+
+func (f scenarioFile) checkSources() error {
+	switch n := f.Sources.n; {
+	case n > maxKeys:
+		return &keyError{key: "sources", cause: "`sources` is more than 10 million"}
+	case n > 0 && f.Keys.n > 0:
+		return &keyError{key: "sources", cause: "`sources` is for the order by event time and `keys` for that by position, so give only one of them"}
+	case n < 2 && f.ClockSkew.Duration > 0:
+		return &keyError{key: "clock_skew", cause: "`clock_skew` needs `sources` of 2 or more"}
+	case n == 0 && f.Settings.Lateness.Duration > 0:
+		return &keyError{key: "lateness", cause: "`lateness` is for the order by event time, so it needs `sources`"}
+	case n == 0 && f.Settings.MaxAhead.Duration > 0:
+		return &keyError{key: "max_ahead", cause: "`max_ahead` is for the order by event time, so it needs `sources`"}
+	}
+	return nil
 }
 
 func atTOMLLine(err error, text string) error {
@@ -137,7 +175,7 @@ func atKeyLine(err error, text []byte) error {
 	return err
 }
 
-func (f scenarioFile) scenario(o Options) (*scenario, error) {
+func (f scenarioFile) scenario(o Options, byTime bool) (*scenario, error) {
 	s := &scenario{
 		messages: cmp.Or(f.Messages.n, defaultMessages),
 		seed:     1,
@@ -149,6 +187,9 @@ func (f scenarioFile) scenario(o Options) (*scenario, error) {
 		reverse: cmp.Or(f.Reverse.n, 1),
 		feeds:   cmp.Or(f.Feeds.n, 1),
 		feedLag: f.FeedLag.Duration,
+	}
+	if byTime && f.Sources.n > 0 { // by position it is one stream, as a program expects of every built-in scenario
+		s.keys, s.clockSkew = f.Sources.n, f.ClockSkew.Duration
 	}
 	override(&s.messages, o.Messages)
 	if f.Seed != nil {

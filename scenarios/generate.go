@@ -70,6 +70,8 @@ func (s *scenario) checkLimits() error {
 		return &keyError{key: "keys", cause: "with ranges or heartbeats, `keys` times `feeds` may be 20 million at most"}
 	case messages*longestPeriod+fixedDelay+longestTail*noise >= math.MaxInt64:
 		return &keyError{key: "period", cause: "the scenario could last more than 292 years; lower `messages`, `period` or `noise`"}
+	case messages*longestPeriod+float64(s.clockSkew) >= math.MaxInt64:
+		return &keyError{key: "clock_skew", cause: "a clock would pass 292 years; lower `clock_skew`"}
 	case feeds*min(messages, (noise+fixedDelay)/shortestPeriod) > maxInFlight:
 		return &keyError{key: "noise", cause: "more than 20 million messages would be under way at once; lower `noise`, `reverse` or `feed_lag`, or raise `period`"}
 	}
@@ -128,7 +130,7 @@ type network struct {
 func (n *network) carry(m Message, feed int, departure engine.Time) {
 	for range n.phase.copies(n.random, &n.inBurst[feed]) {
 		n.serial++
-		m.Origin, m.Arrival = n.origin, departure.Add(time.Duration(feed)*n.feedLag+n.phase.delay(n.random))
+		m.Origin, m.Arrival = n.clockOf(m.Key, n.origin), departure.Add(time.Duration(feed)*n.feedLag+n.phase.delay(n.random))
 		m.Payload = payload(n.serial, n.sizeOf(n.random.Uint64()))
 		n.underWay.push(m)
 	}

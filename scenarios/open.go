@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"iter"
 	"math"
 	"os"
 	"path/filepath"
@@ -19,10 +20,10 @@ import (
 // Open opens a built-in scenario by name, a scenario file (*.toml), a trace
 // file, or, for "-", a trace on standard input.
 func Open(name string, options Options) (*Source, error) {
-	return openWith(name, options, extra.Options{})
+	return openWith(name, options, extra.Options{Time: extra.ByPosition})
 }
 
-func init() { extra.Register(openWith) }
+func init() { extra.Register(openWith, func(s *Source) *extra.Timing { return &s.timing }) }
 
 func openWith(name string, released Options, more extra.Options) (*Source, error) {
 	options := allOptions{released, more}
@@ -70,10 +71,17 @@ func open(name string, options allOptions) (*Source, error) {
 }
 
 func openTrace(r io.Reader, o allOptions) (*Source, error) {
+	byTime := o.isByTime(false)
+	if err := o.refuseOtherOrder(byTime); err != nil {
+		return nil, err
+	}
 	format := trace.Options{
 		Position: o.Position, Arrival: o.Arrival, Origin: o.Origin, Key: o.Key, Epoch: o.Epoch, Size: o.Size,
 		Partition: o.Partition, Worker: o.Worker, Order: o.Order, TimeUnit: o.TimeUnit, DecimalMark: o.DecimalMark,
 		Count: o.extra.Count, Last: o.extra.Last,
+	}
+	if byTime {
+		format.Time, format.Source = o.extra.Time, o.extra.Source
 	}
 	override(&format.Period, o.Period)
 	override(&format.Wrap, o.Wrap)
@@ -88,15 +96,27 @@ func openTrace(r io.Reader, o allOptions) (*Source, error) {
 	if o.Noise != nil || o.Loss != nil || o.Seed != nil {
 		source.Notes = append(source.Notes, "--noise, --loss and --seed do not change a trace")
 	}
+	limit := int64(math.MaxInt64)
+	override(&limit, o.Messages)
+	source.Messages = messagesOf(recorded, limit)
+	if byTime {
+		source.timing.HasArrivals = recorded.HasArrivals
+		o.configureSorter(source)
+		return source, nil
+	}
 	if err := o.configure(source); err != nil {
 		return nil, err
 	}
 	if source.Config.MaxBytes > 0 && !recorded.HasSizes {
 		return nil, errors.New("--max-bytes needs each message's size; name its column with --size")
 	}
-	limit := int64(math.MaxInt64)
-	override(&limit, o.Messages)
-	source.Messages = func(yield func(Message) bool) {
+	numbering := numbering{wrap: recorded.Wrap, first: o.First}
+	override(&numbering.wrap, o.Wrap)
+	return source, numbering.applyToTrace(source)
+}
+
+func messagesOf(recorded *trace.Trace, limit int64) iter.Seq[Message] {
+	return func(yield func(Message) bool) {
 		var n int64
 		for row := range recorded.Rows() {
 			if row.Count > 0 || !recorded.HasCounts {
@@ -111,9 +131,6 @@ func openTrace(r io.Reader, o allOptions) (*Source, error) {
 			}
 		}
 	}
-	numbering := numbering{wrap: recorded.Wrap, first: o.First}
-	override(&numbering.wrap, o.Wrap)
-	return source, numbering.applyToTrace(source)
 }
 
 // inFile puts err in the form file:line: cause.

@@ -75,6 +75,7 @@ func (o allOptions) validate() error {
 		notNegative("--max-wait", o.MaxWait), notNegative("--max-bytes", o.MaxBytes), notNegative("--noise", o.Noise),
 		notNegative("--snapshot-every", o.SnapshotEvery), notNegative("--idle-timeout", o.IdleTimeout),
 		notNegative("--epoch-grace", o.EpochGrace), notNegative("--max-keys", o.MaxKeys), notNegative("--max-held", o.MaxHeld),
+		notNegative("--lateness", o.extra.Lateness), notNegative("--max-ahead", o.extra.MaxAhead),
 	)
 }
 

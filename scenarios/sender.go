@@ -3,6 +3,9 @@ package scenarios
 import (
 	"math/rand/v2"
 	"strconv"
+	"time"
+
+	"github.com/reseq/reseq/engine"
 )
 
 const maxKeys = 10_000_000
@@ -15,6 +18,7 @@ type sender struct {
 	tellsEpochs  bool
 	wrap         int // bits, or zero
 	size         int64
+	clockSkew    time.Duration // of the last key's clock against the first's
 
 	meanRange      int64
 	recuts         bool  // each further feed cuts the positions in its own way
@@ -51,6 +55,14 @@ func (s *sender) number(i int64, counters []counter, random *rand.Rand) (m Messa
 		key.next += m.Count - 1
 	}
 	return m
+}
+
+// clockOf returns what a key's clock shows. The clocks are spread evenly over the skew.
+func (s *sender) clockOf(key uint32, now engine.Time) engine.Time {
+	if s.clockSkew == 0 {
+		return now
+	}
+	return now.Add(s.clockSkew / time.Duration(s.keys-1) * time.Duration(key))
 }
 
 func (s *sender) wrapped(pos uint64) uint64 {

@@ -22,6 +22,8 @@ type settings struct {
 	EpochGrace    span  `toml:"epoch_grace"`
 	MaxKeys       count `toml:"max_keys"`
 	MaxHeld       count `toml:"max_held"`
+	Lateness      span  `toml:"lateness"`
+	MaxAhead      span  `toml:"max_ahead"`
 	Changes       []struct {
 		After   span  `toml:"after"`
 		MaxWait *span `toml:"max_wait"`
@@ -37,6 +39,7 @@ func (s settings) applyTo(source *Source) error {
 		IdleTimeout: s.IdleTimeout.Duration, EpochGrace: s.EpochGrace.Duration, MaxKeys: int(s.MaxKeys.n), MaxHeld: int(s.MaxHeld.n),
 	}
 	source.SnapshotEvery = s.SnapshotEvery.Duration
+	source.timing.Lateness, source.timing.MaxAhead = s.Lateness.Duration, s.MaxAhead.Duration
 	for i, change := range s.Changes {
 		if change.MaxWait == nil {
 			return &keyError{`settings\.change`, i, "a change needs `max_wait`"}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/reseq/reseq/engine"
+	"github.com/reseq/reseq/internal/extra"
 )
 
 // Message is one arrival, as the receiver sees it.
@@ -68,6 +69,8 @@ type Source struct {
 	Reseed func(step uint64) iter.Seq[Message]
 	// SnapshotEvery, unless zero, makes a replay carry on in a restored engine so often.
 	SnapshotEvery time.Duration
+
+	timing extra.Timing
 }
 
 // Change sets another MaxWait, some time After the first arrival.

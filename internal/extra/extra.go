@@ -2,23 +2,53 @@
 // scenarios.Options, which is released, has no field for.
 package extra
 
+import (
+	"fmt"
+	"time"
+)
+
+// ByPosition, as Options.Time, keeps even a scenario with sources from being ordered by time.
+const ByPosition = "none"
+
 // Options add to scenarios.Options. Zero values change nothing.
 type Options struct {
 	MaxBack *uint64
 
 	// A trace's column of counts, or of last positions.
 	Count, Last string
+
+	// A trace's columns of event times and of sources, and the sorter's settings.
+	Time, Source       string
+	Lateness, MaxAhead *time.Duration
+}
+
+// Timing is what a scenarios.Source has no exported field for.
+// The sorter's Capacity, MaxWait and IdleTimeout are in the source's Config.
+type Timing struct {
+	// On says that the messages are ordered by their Origin, and that their Key is their source.
+	On                 bool
+	Lateness, MaxAhead time.Duration
+	// HasArrivals is false for a trace whose arrival times were made up.
+	HasArrivals bool
+}
+
+// OnlyByPosition refuses a flag for a source that is ordered by event time.
+func OnlyByPosition(flag string) error {
+	return fmt.Errorf("--%s is for the order by position, and this is ordered by event time", flag)
 }
 
 // Package scenarios imports this one, so its types can only be type parameters here.
-var opener any
+var opener, timingOf any
 
 // Register is called by package scenarios as it starts.
-func Register[Source, Released any](open func(string, Released, Options) (*Source, error)) {
-	opener = open
+func Register[Source, Released any](open func(string, Released, Options) (*Source, error), timing func(*Source) *Timing) {
+	opener, timingOf = open, timing
 }
 
 // Open is scenarios.Open with more options. Source is scenarios.Source, and Released is scenarios.Options.
 func Open[Source, Released any](name string, released Released, more Options) (*Source, error) {
 	return opener.(func(string, Released, Options) (*Source, error))(name, released, more)
 }
+
+// TimingOf points into a scenarios.Source, so a copy of the source has a Timing of its own.
+func TimingOf[Source any](source *Source) *Timing { return timingOf.(func(*Source) *Timing)(source) }
