@@ -8,7 +8,9 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/reseq/reseq/internal/bytime"
 	"github.com/reseq/reseq/internal/compare"
+	"github.com/reseq/reseq/internal/extra"
 	"github.com/reseq/reseq/internal/replay"
 	"github.com/reseq/reseq/scenarios"
 )
@@ -19,7 +21,7 @@ const (
 )
 
 type compareCommand struct {
-	Sources    []string    `arg:"" optional:"" name:"source" help:"${source} Default: all built-in scenarios."`
+	Sources    []string    `arg:"" optional:"" name:"source" help:"${source} Default: the built-in scenarios that are ordered by position, or all with --time."`
 	Flags      sourceFlags `embed:""`
 	ValueSize  int         `default:"8" placeholder:"BYTES" help:"Size of each value: 8 (default), 16, 32, … 1024."`
 	Rounds     int         `default:"6" placeholder:"N" help:"Interleaved rounds to time, 6 or more (default: 6). More narrow the intervals."`
@@ -77,9 +79,21 @@ func (c *compareCommand) openSources() ([]*scenarios.Source, error) {
 	if len(c.Sources) == 0 && c.Producers != nil {
 		c.Sources = []string{"depth-64"}
 	} else if len(c.Sources) == 0 {
-		c.Sources = scenarios.Names()
+		c.Sources = c.defaultSources()
 	}
-	return c.Flags.openAll(c.Sources)
+	sources, err := c.Flags.openAll(c.Sources)
+	if err != nil {
+		return nil, err
+	}
+	return sources, refuseByTime(sources[0], "producers", c.Producers != nil)
+}
+
+// defaultSources are all in one order: that of --time, or else by position.
+func (c *compareCommand) defaultSources() []string {
+	return slices.DeleteFunc(scenarios.Names(), func(name string) bool {
+		source, err := extra.Open[scenarios.Source](name, scenarios.Options{}, extra.Options{})
+		return c.Flags.Time == "" && err == nil && bytime.Is(source)
+	})
 }
 
 // forPeople writes to standard output, unless that is for a program.
@@ -94,13 +108,17 @@ func (c *compareCommand) compareBuffers(report *compare.Report, sources []*scena
 	bar := newProgress(len(sources) * (c.Rounds + 2))
 	defer bar.hide()
 	options.Step = func(source *scenarios.Source) { bar.step(source.Name) }
-	err := c.forPeople(report.Method.Print)
+	printMethod := report.Method.Print
+	if bytime.Is(sources[0]) {
+		printMethod = report.Method.PrintByTime
+	}
+	err := c.forPeople(printMethod)
 	for i := 0; i < len(sources) && err == nil; i++ {
 		err = report.Add(sources[i], options, func(result *compare.Result) error {
 			bar.hide()
-			warn(replay.Warning(result.Source, result.Replay))
-			warn(replay.LagWarning(result.Source, result.Replay))
-			warn(result.Warning())
+			for _, warning := range append(replay.Warnings(result.Source, result.Replay), result.Warning()) {
+				warn(warning)
+			}
 			return c.forPeople(result.Print)
 		})
 	}

@@ -46,9 +46,10 @@ func example(t *testing.T, page, start string) string {
 
 // Each runs as written, on a shorter source, in a folder that has the files that the docs name.
 func TestDocumentedCommandsRun(t *testing.T) {
-	var trace, kcat strings.Builder
+	var trace, events, kcat strings.Builder
 	for i := range 300 {
 		fmt.Fprintf(&trace, "%d,%d,a\n", i^1, 10*i)
+		fmt.Fprintf(&events, "%d,%d,web-%d\n", 10*(i^3), 10*i+50, i%2)
 		fmt.Fprintf(&kcat, `{"topic":"orders","partition":0,"offset":%d,"ts":%d,"key":"a","payload":"{\"seq\":%d}"}`+"\n", i, 10*i, i^1)
 	}
 	scenario, err := exec.Command("reseq", "scenarios", "article").Output()
@@ -57,6 +58,7 @@ func TestDocumentedCommandsRun(t *testing.T) {
 	}
 	files := map[string]string{
 		"trace.csv": "position,arrival_ms,note\n" + trace.String(), "lorawan.csv": "position,reported_at_ms,key\n" + trace.String(), "mine.toml": string(scenario),
+		"events.csv":  "event_ms,arrival_ms,host\n" + events.String(),
 		"packets.csv": example(t, "traces.md", "csv\nsequence,count"), "lines.toml": example(t, "scenarios.md", "toml\n# Lines A and B"),
 	}
 	found := 0

@@ -5,6 +5,8 @@ import (
 	"os"
 	"slices"
 
+	"github.com/alecthomas/kong"
+
 	"github.com/reseq/reseq/bench"
 	"github.com/reseq/reseq/internal/format"
 	"github.com/reseq/reseq/internal/replay"
@@ -27,9 +29,12 @@ type sink interface {
 	Finish() error
 }
 
-func (c *replayCommand) Run() (err error) {
+func (c *replayCommand) Run(ctx *kong.Context) (err error) {
 	source, err := c.Flags.open(c.Source)
 	if err != nil {
+		return err
+	}
+	if err := refuseByTime(source, "buffer", isGiven(ctx, "buffer")); err != nil {
 		return err
 	}
 	var sinks []sink
@@ -59,8 +64,9 @@ func (c *replayCommand) Run() (err error) {
 	if err != nil {
 		return err
 	}
-	warn(replay.Warning(source, result))
-	warn(replay.LagWarning(source, result))
+	for _, warning := range replay.Warnings(source, result) {
+		warn(warning)
+	}
 	switch {
 	case c.Events:
 		return nil
@@ -70,10 +76,10 @@ func (c *replayCommand) Run() (err error) {
 	return replay.Print(os.Stdout, source, result)
 }
 
-func (c *replayCommand) replay(source *scenarios.Source, sinks []sink) (scenarios.Result, error) {
+func (c *replayCommand) replay(source *scenarios.Source, sinks []sink) (replay.Result, error) {
 	buffers := bench.Buffers[bench.Word]()
 	buffer := buffers[slices.IndexFunc(buffers, func(b bench.Buffer[bench.Word]) bool { return b.Name == c.Buffer })]
-	result, err := scenarios.Replay(source, buffer.New, func(e scenarios.Event) error {
+	result, err := replay.RunOn(buffer.New, source, func(e scenarios.Event) error {
 		for _, s := range sinks {
 			if err := s.Observe(e); err != nil {
 				return err

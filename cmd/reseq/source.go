@@ -6,6 +6,7 @@ import (
 	"runtime/debug"
 	"time"
 
+	"github.com/reseq/reseq/internal/bytime"
 	"github.com/reseq/reseq/internal/extra"
 	"github.com/reseq/reseq/scenarios"
 )
@@ -21,12 +22,17 @@ type extraFlags struct {
 
 	Count string `group:"Trace columns" placeholder:"COL" help:"Column of how many positions each row covers. A row with 0 is a heartbeat, whose position is the sender's next."`
 	Last  string `group:"Trace columns" placeholder:"COL" help:"Column of the last position that each row covers, in place of --count."`
+
+	Time     string         `group:"Order by event time" placeholder:"COL" help:"Column of the times to order by, in place of positions. In a scenario it is origin."`
+	Source   string         `group:"Order by event time" placeholder:"COL" help:"Column of sources; the watermark follows the slowest (default: source; none to take all as one)."`
+	Lateness *time.Duration `group:"Order by event time" placeholder:"2s" help:"How far the watermark stays behind the highest time (default: the scenario's, or 0)."`
+	MaxAhead *time.Duration `group:"Order by event time" placeholder:"1h" help:"Set aside a time that is this far above all others, until three in a row confirm it. For inspect, how far off a wild time is."`
 }
 
 // optionFlags converts to scenarios.Options, so the compiler keeps the two alike.
 type optionFlags struct {
-	Capacity      *int             `group:"Settings" placeholder:"N" help:"Most messages held at once (default: the scenario's, or 4096)."`
-	MaxWait       *time.Duration   `group:"Settings" placeholder:"400ms" help:"Longest wait for a gap; 0 for no limit (default: the scenario's, or no limit)."`
+	Capacity      *int             `group:"Settings" placeholder:"N" help:"Most messages held at once (default: the scenario's, or 4096; by event time, 2^20)."`
+	MaxWait       *time.Duration   `group:"Settings" placeholder:"400ms" help:"Longest that a message is held; 0 for no limit (default: the scenario's, or no limit)."`
 	AdaptLate     *scenarios.Share `group:"Settings" placeholder:"0.5%" help:"Learn the shortest wait, up to --max-wait, that drops this share as late."`
 	MaxBytes      *int             `group:"Settings" placeholder:"N" help:"Most bytes held at once."`
 	First         *uint64          `group:"Settings" placeholder:"N" help:"First position (default: each stream's lowest)."`
@@ -36,7 +42,7 @@ type optionFlags struct {
 	Wrap          *int             `group:"Settings" placeholder:"BITS" help:"Positions are a counter of 8 to 32 bits that wraps around."`
 	SnapshotEvery *time.Duration   `group:"Settings" placeholder:"10s" help:"Carry on from a snapshot in a new engine so often."`
 
-	IdleTimeout *time.Duration `group:"Settings for keys" placeholder:"1h" help:"Remove a key that has been silent so long."`
+	IdleTimeout *time.Duration `group:"Settings for keys" placeholder:"1h" help:"Remove a key that has been silent so long. By event time, stop waiting for such a source."`
 	EpochGrace  *time.Duration `group:"Settings for keys" placeholder:"5s" help:"Drop the previous epoch as stale for so long (default: the max wait, if there is one)."`
 	MaxKeys     *int           `group:"Settings for keys" placeholder:"N" help:"Most keys kept; the one silent longest makes room."`
 	MaxHeld     *int           `group:"Settings for keys" placeholder:"N" help:"Most messages held over all keys. For tune and report it is part of the objective."`
@@ -73,6 +79,14 @@ func (f sourceFlags) open(name string) (*scenarios.Source, error) {
 	return source, nil
 }
 
+// refuseByTime names a flag of one command that is for the order by position.
+func refuseByTime(source *scenarios.Source, flag string, isGiven bool) error {
+	if isGiven && bytime.Is(source) {
+		return fmt.Errorf("%s: %w", source.Name, extra.OnlyByPosition(flag))
+	}
+	return nil
+}
+
 // openAll opens them all first, so that a bad one is refused at once.
 func (f sourceFlags) openAll(names []string) (sources []*scenarios.Source, err error) {
 	for _, name := range names {
@@ -80,7 +94,9 @@ func (f sourceFlags) openAll(names []string) (sources []*scenarios.Source, err e
 		if err != nil {
 			return nil, err
 		}
-		sources = append(sources, source)
+		if sources = append(sources, source); bytime.Is(source) != bytime.Is(sources[0]) {
+			return nil, fmt.Errorf("of %s and %s, one is ordered by event time and one by position; take them one at a time", sources[0].Name, source.Name)
+		}
 	}
 	return sources, nil
 }

@@ -56,7 +56,7 @@ func (c *tuneCommand) Run() error {
 		return err
 	}
 	if p := tuning.Recommended; p != nil {
-		warn(replay.LagWarning(p.Source, p.Result))
+		warn(replay.LagWarning(p.Source, p.Result.Result))
 	}
 	if c.JSON {
 		err = tuning.WriteJSON(os.Stdout)

@@ -12,8 +12,9 @@ import (
 // stay out of its help, and whoever carries one over from another command is told why.
 var withheld = []struct{ commands, flags, why string }{
 	{"tune report", "capacity max-wait adapt-late", "chooses --capacity, --max-wait and --adapt-late itself; limit them with --max-held and --max-delay"},
+	{"tune report", "lateness", "chooses --lateness itself; limit it with --max-delay"},
 	{"tune report", "strict", "has nothing to tune in a strict engine, which never gives up on a gap"},
-	{"inspect", "capacity max-wait adapt-late max-bytes size join strict idle-timeout max-keys max-held", "runs no engine; reseq replay does"},
+	{"inspect", "capacity max-wait adapt-late max-bytes size join strict idle-timeout max-keys max-held lateness", "runs no engine; reseq replay does"},
 	{"compare inspect tune report", "snapshot-every", "takes no snapshots; reseq replay does"},
 }
 
@@ -33,6 +34,11 @@ func hideWithheld(parser *kong.Kong) error {
 		}
 	}
 	return nil
+}
+
+// isGiven tells a flag on the command line from its default.
+func isGiven(ctx *kong.Context, flag string) bool {
+	return slices.ContainsFunc(ctx.Path, func(step *kong.Path) bool { return step.Flag != nil && step.Flag.Name == flag })
 }
 
 func refuseWithheld(ctx *kong.Context) error {

@@ -7,6 +7,9 @@ import (
 	"time"
 
 	"github.com/reseq/reseq/bench"
+	"github.com/reseq/reseq/engine/eventtime"
+	"github.com/reseq/reseq/internal/bytime"
+	"github.com/reseq/reseq/internal/replay"
 	"github.com/reseq/reseq/scenarios"
 )
 
@@ -45,17 +48,20 @@ type Method struct {
 // Result is the comparison on one source.
 type Result struct {
 	Source    *scenarios.Source
-	Replay    scenarios.Result
+	Replay    replay.Result
 	Passes    int
 	Buffers   []bench.Measurement
 	Yardstick bench.Measurement
 
-	trial *bench.Trial
+	// By event time, the Buffers are the sorter and two of its rivals, and the Yardstick is the heap.
+	byTime bool
+	trial  *bench.Trial
 }
 
 // sized is the generic code for one size of value.
 type sized struct {
 	newTrial           func(*scenarios.Source, int) (*bench.Trial, error)
+	newEventTimeTrial  func(*scenarios.Source, eventtime.Config, int) (*bench.Trial, error)
 	newConcurrentTrial func(*scenarios.Source, int) (*bench.ConcurrentTrial, error)
 }
 
@@ -67,7 +73,18 @@ var byValueSize = map[int]*sized{
 func sizedFor[V bench.Value]() *sized {
 	return &sized{func(source *scenarios.Source, minMessages int) (*bench.Trial, error) {
 		return bench.NewTrial(source, bench.Buffers[V](), minMessages)
-	}, bench.NewConcurrentTrial[V]}
+	}, bench.NewEventTimeTrial[V], bench.NewConcurrentTrial[V]}
+}
+
+func (s *sized) prepare(source *scenarios.Source, minMessages int) (*bench.Trial, replay.Result, error) {
+	if bytime.Is(source) {
+		return s.newSorterTrial(source, minMessages)
+	}
+	trial, err := s.newTrial(source, minMessages)
+	if err != nil {
+		return nil, replay.Result{}, err
+	}
+	return trial, replay.Result{Result: trial.Replay}, nil
 }
 
 // NewReport checks the options, and returns a report with no results yet.
@@ -85,7 +102,7 @@ func NewReport(o Options) (*Report, error) {
 // Add measures one more source.
 func (r *Report) Add(source *scenarios.Source, o Options, done func(*Result) error) error {
 	o.Step(source)
-	trial, err := byValueSize[o.ValueSize].newTrial(source, o.MinMessages)
+	trial, replayed, err := byValueSize[o.ValueSize].prepare(source, o.MinMessages)
 	if err != nil {
 		return err
 	}
@@ -94,7 +111,7 @@ func (r *Report) Add(source *scenarios.Source, o Options, done func(*Result) err
 	if err != nil {
 		return err
 	}
-	result := &Result{Source: source, Replay: trial.Replay, Passes: trial.Passes, Buffers: measured[1:], Yardstick: measured[0]}
+	result := &Result{Source: source, Replay: replayed, Passes: trial.Passes, Buffers: measured[1:], Yardstick: measured[0], byTime: bytime.Is(source)}
 	if o.KeepTrials {
 		result.trial = trial
 	}
@@ -104,6 +121,14 @@ func (r *Report) Add(source *scenarios.Source, o Options, done func(*Result) err
 
 func (r *Result) all() []bench.Measurement {
 	return append(r.Buffers[:len(r.Buffers):len(r.Buffers)], r.Yardstick)
+}
+
+// fastest leaves out the map, which cannot reorder a stream by itself.
+func (r *Result) fastest() []bench.Measurement {
+	if r.byTime {
+		return fastest(r.all())
+	}
+	return fastest(r.Buffers)
 }
 
 // messagesARound is how many pushes each round timed.

@@ -30,6 +30,7 @@ type resultJSON struct {
 	Buffers   []measurementJSON `json:"buffers"`
 	Yardstick measurementJSON   `json:"yardstick"`
 	Fastest   []string          `json:"fastest"`
+	Handicap  string            `json:"handicap,omitempty"`
 }
 
 type measurementJSON struct {
@@ -73,7 +74,7 @@ func (r *Report) WriteJSON(w io.Writer) error {
 	for _, result := range r.Results {
 		source := resultJSON{
 			Summary: replay.Summarize(result.Source, result.Replay), Passes: result.Passes,
-			Yardstick: toJSON(result.Yardstick), Fastest: names(fastest(result.Buffers)),
+			Yardstick: toJSON(result.Yardstick), Fastest: names(result.fastest()), Handicap: result.Handicap(),
 		}
 		for _, m := range result.Buffers {
 			source.Buffers = append(source.Buffers, toJSON(m))
@@ -100,8 +101,12 @@ func (r *Report) WriteBenchfmt(w io.Writer) error {
 		}
 	}
 	for _, result := range r.Results {
+		name := "Push/source=%s/buffer=%s"
+		if result.byTime {
+			name = "EventTime/source=%s/contender=%s"
+		}
 		for _, m := range append([]bench.Measurement{result.Yardstick}, result.Buffers...) {
-			write(fmt.Sprintf("Push/source=%s/buffer=%s", bench.Label(result.Source), m.Name), result.messagesARound(), m.NsPerMessage, m.AllocsPerMessage)
+			write(fmt.Sprintf(name, bench.Label(result.Source), m.Name), result.messagesARound(), m.NsPerMessage, m.AllocsPerMessage)
 		}
 	}
 	for _, result := range r.Concurrent {

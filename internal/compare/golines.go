@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/reseq/reseq/engine"
+	"github.com/reseq/reseq/internal/bytime"
 	"github.com/reseq/reseq/internal/format"
 	"github.com/reseq/reseq/scenarios"
 )
@@ -20,6 +21,9 @@ func GoLines(buffer string, source *scenarios.Source) string {
 
 // goLines returns the code that embeds a buffer, with the measured settings if all sources shared them.
 func goLines(buffer string, results []*Result) string {
+	if bytime.Is(results[0].Source) {
+		return sorterLines(results)
+	}
 	config, keyed, note := results[0].Source.Config, results[0].Source.Keyed, format.FirstComment(results[0].Source)
 	count, expect := format.CountField(results[0].Source), format.ExpectCall(results[0].Source)
 	if slices.ContainsFunc(results, func(r *Result) bool {

@@ -8,6 +8,7 @@ import (
 	"text/tabwriter"
 
 	"github.com/reseq/reseq/bench"
+	"github.com/reseq/reseq/internal/bytime"
 	"github.com/reseq/reseq/internal/format"
 	"github.com/reseq/reseq/internal/replay"
 )
@@ -34,12 +35,19 @@ func (r *Result) Print(w io.Writer) error {
 	if r.Passes > 1 {
 		repeats = fmt.Sprintf(", repeated %s times a round", format.Count(r.Passes))
 	}
-	fmt.Fprintf(&text, "%s\n  %s\n  pushed %s%s; all buffers gave identical events\n  peak held %s, dropped %s, skipped %s\n  wait %s\n\n",
-		replay.Title(r.Source), format.Settings(r.Source), format.Count(r.Replay.Pushed), repeats,
-		format.Count(r.Replay.PeakHeld), format.Dropped(r.Replay.Stats), format.Skipped(r.Replay.Stats), format.Waits(r.Replay.Wait))
+	kind, agreed, skipped := "buffer", "all buffers gave identical events", ", skipped "+format.Skipped(r.Replay.Stats)
+	if r.byTime {
+		kind, agreed, skipped = "contender", "all sent the same messages in the same order", ""
+	}
+	fmt.Fprintf(&text, "%s\n  %s\n  pushed %s%s; %s\n  peak held %s, dropped %s%s\n  wait %s\n",
+		replay.Title(r.Source), format.Settings(r.Source), format.Count(r.Replay.Pushed), repeats, agreed,
+		format.Count(r.Replay.PeakHeld), format.Dropped(r.Replay.Stats), skipped, format.Waits(r.Replay.Wait))
+	if bytime.LacksArrivals(r.Source) {
+		fmt.Fprintln(&text, " ", format.MadeUpWaits)
+	}
 
 	table := tabwriter.NewWriter(&text, 0, 0, 1, ' ', tabwriter.AlignRight)
-	fmt.Fprintln(table, "buffer\tns/msg\t95% CI\tvs map\tallocs\theld\tpush p99\tp99.9\tlongest\t")
+	fmt.Fprintf(table, "\n%s\tns/msg\t95%% CI\tvs %s\tallocs\theld\tpush p99\tp99.9\tlongest\t\n", kind, r.Yardstick.Name)
 	for _, m := range r.all() {
 		s := summary(m)
 		fmt.Fprintf(table, "%s\t%.1f\t%.1f-%.1f\t%.2fx\t%.3f\t%s\t%s\t%s\t%s\t\n", m.Name, s.Center, s.Lo, s.Hi, speedup(m, r.Yardstick),
@@ -51,7 +59,10 @@ func (r *Result) Print(w io.Writer) error {
 	if r.Source.Counted {
 		fmt.Fprintln(&text, "  The map cannot follow ranges or heartbeats, so it gets the messages renumbered in hindsight.")
 	}
-	fmt.Fprintf(&text, "  fastest buffer: %s\n\n", winnerText(names(fastest(r.Buffers))))
+	if handicap := r.Handicap(); handicap != "" {
+		fmt.Fprintln(&text, " ", handicap)
+	}
+	fmt.Fprintf(&text, "  fastest %s: %s\n\n", kind, winnerText(names(r.fastest())))
 	_, err := text.WriteTo(w)
 	return err
 }
@@ -62,7 +73,7 @@ func (r *Result) Warning() string {
 	if r.IsTooShort() {
 		return fmt.Sprintf("%s: with only %d messages, the figures are mostly the cost of starting an engine", r.Source.Name, r.Replay.Pushed)
 	}
-	tied := fastest(r.Buffers)
+	tied := r.fastest()
 	for _, a := range tied {
 		for _, b := range tied {
 			if speedup(a, b) > wideTie {
@@ -77,15 +88,24 @@ func winnerText(winners []string) string {
 	if len(winners) == 1 {
 		return winners[0]
 	}
-	last := len(winners) - 1
-	return "a tie of " + strings.Join(winners[:last], ", ") + " and " + winners[last]
+	return "a tie of " + listed(winners)
+}
+
+func listed(names []string) string {
+	last := len(names) - 1
+	if last == 0 {
+		return names[0]
+	}
+	return strings.Join(names[:last], ", ") + " and " + names[last]
 }
 
 // PrintVerdict writes the verdict and the Go lines to paste.
 func (r *Report) PrintVerdict(w io.Writer) error {
 	v := r.Verdict()
 	headline := "embed the " + v.Embed + "."
-	if len(v.Fastest) > 1 {
+	if v.Fastest[0] != v.Embed {
+		headline = fmt.Sprintf("the %s led, with no watermark to keep. The lines below take the %s, which is the one that ships.", listed(v.Fastest), v.Embed)
+	} else if len(v.Fastest) > 1 {
 		headline = fmt.Sprintf("%s. These rounds cannot tell them apart; the lines below take the %s.", winnerText(v.Fastest), v.Embed)
 	}
 	_, err := fmt.Fprintf(w, "Verdict: %s\n  %s\n\n%s", headline, strings.Join(r.Reasons(), "\n  "), v.Go)

@@ -51,13 +51,13 @@ func overall(results []*Result) *Result {
 		combined[i] = bench.Measurement{Name: combined[i].Name, NsPerMessage: times}
 	}
 	last := len(combined) - 1
-	return &Result{Buffers: combined[:last], Yardstick: combined[last]}
+	return &Result{Buffers: combined[:last], Yardstick: combined[last], byTime: results[0].byTime}
 }
 
 // Verdict is what follows from the figures.
 type Verdict struct {
 	// Fastest has more than one name in a tie. Embed is then the first of them,
-	// and the buffers are listed with the default first.
+	// and the buffers are listed with the default first. By event time it is the sorter, as no rival is shipped.
 	Fastest []string `json:"fastest"`
 	Embed   string   `json:"embed"`
 	// Speedups compare Embed with each other buffer and the yardstick, over all sources.
@@ -77,8 +77,11 @@ type Speedup struct {
 // Verdict weighs all sources equally.
 func (r *Report) Verdict() Verdict {
 	total := overall(r.Results)
-	winners := fastest(total.Buffers)
+	winners := total.fastest()
 	chosen := winners[0]
+	if total.byTime {
+		chosen = total.Buffers[0]
+	}
 	v := Verdict{Fastest: names(winners), Embed: chosen.Name, Exceptions: []Speedup{}}
 	for _, other := range total.all() {
 		if other.Name != chosen.Name {

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/reseq/reseq/engine"
+	"github.com/reseq/reseq/internal/bytime"
 	"github.com/reseq/reseq/scenarios"
 )
 
@@ -15,23 +16,35 @@ type setting struct {
 	field, fieldValue string
 }
 
+func numberSetting(n uint64, flag, field string) setting {
+	return setting{flag, fmt.Sprint(n), field, fmt.Sprint(n)}
+}
+
+func durationSetting(d time.Duration, flag, field string) setting {
+	return setting{flag, d.String(), field, goDuration(d)}
+}
+
+func (s setting) text() string {
+	return strings.TrimSpace(strings.ReplaceAll(s.flag, "-", " ") + " " + s.flagValue)
+}
+
 func settings(c engine.KeyedConfig) (ofStream, ofKeys []setting) {
 	list := &ofStream
-	add := func(on bool, flag, flagValue, field, fieldValue string) {
+	add := func(on bool, s setting) {
 		if on {
-			*list = append(*list, setting{flag, flagValue, field, fieldValue})
+			*list = append(*list, s)
 		}
 	}
-	number := func(n uint64, flag, field string) { add(n > 0, flag, fmt.Sprint(n), field, fmt.Sprint(n)) }
-	duration := func(d time.Duration, flag, field string) { add(d > 0, flag, d.String(), field, goDuration(d)) }
+	number := func(n uint64, flag, field string) { add(n > 0, numberSetting(n, flag, field)) }
+	duration := func(d time.Duration, flag, field string) { add(d > 0, durationSetting(d, flag, field)) }
 
 	number(uint64(c.Capacity), "capacity", "Capacity")
 	duration(c.MaxWait, "max-wait", "MaxWait")
 	number(c.First, "first", "First")
-	add(c.AdaptLate > 0, "adapt-late", Percent(c.AdaptLate), "AdaptLate", fmt.Sprintf("%.3g", c.AdaptLate))
+	add(c.AdaptLate > 0, setting{"adapt-late", Percent(c.AdaptLate), "AdaptLate", fmt.Sprintf("%.3g", c.AdaptLate)})
 	number(uint64(c.MaxBytes), "max-bytes", "MaxBytes")
-	add(c.Join, "join", "", "Join", "true")
-	add(c.Strict, "strict", "", "Strict", "true")
+	add(c.Join, setting{"join", "", "Join", "true"})
+	add(c.Strict, setting{"strict", "", "Strict", "true"})
 	number(c.MaxJump, "max-jump", "MaxJump")
 	number(c.MaxBack, "max-back", "MaxBack")
 	list = &ofKeys
@@ -44,6 +57,9 @@ func settings(c engine.KeyedConfig) (ofStream, ofKeys []setting) {
 
 // Settings spells a source's settings for people.
 func Settings(source *scenarios.Source) string {
+	if bytime.Is(source) {
+		return sorterText(bytime.Config(source))
+	}
 	c, maxWait := source.Config, "none"
 	if c.MaxWait > 0 {
 		maxWait = c.MaxWait.String()
@@ -58,22 +74,26 @@ func Settings(source *scenarios.Source) string {
 	c.Capacity, c.MaxWait, c.First = 0, 0, 0
 	ofStream, ofKeys := settings(c)
 	for _, s := range append(ofStream, ofKeys...) {
-		text += ", " + strings.TrimSpace(strings.ReplaceAll(s.flag, "-", " ")+" "+s.flagValue)
+		text += ", " + s.text()
 	}
 	return text
 }
 
 // HasOneFirst reports whether Config.First is known to be where all of a source's streams start.
 func HasOneFirst(source *scenarios.Source) bool {
-	return !source.Config.Join && (!source.Keyed || source.Config.First > 0)
+	return !bytime.Is(source) && !source.Config.Join && (!source.Keyed || source.Config.First > 0)
 }
 
 // Flags spells a config as flags. It leaves out First, which a source knows by itself.
 func Flags(c engine.KeyedConfig) string {
 	c.First = 0
-	var words []string
 	ofStream, ofKeys := settings(c)
-	for _, s := range append(ofStream, ofKeys...) {
+	return flags(append(ofStream, ofKeys...))
+}
+
+func flags(list []setting) string {
+	var words []string
+	for _, s := range list {
 		words = append(words, strings.TrimSpace("--"+s.flag+" "+s.flagValue))
 	}
 	return strings.Join(words, " ")
@@ -81,18 +101,19 @@ func Flags(c engine.KeyedConfig) string {
 
 // GoConfig spells a config as Go.
 func GoConfig(c engine.KeyedConfig, keyed bool) string {
-	literal := func(name string, list []setting) string {
-		var fields []string
-		for _, s := range list {
-			fields = append(fields, s.field+": "+s.fieldValue)
-		}
-		return "engine." + name + "{" + strings.Join(fields, ", ") + "}"
-	}
 	ofStream, ofKeys := settings(c)
 	if !keyed {
-		return literal("Config", ofStream)
+		return literal("engine.Config", ofStream)
 	}
-	return literal("KeyedConfig", append([]setting{{field: "Config", fieldValue: literal("Config", ofStream)}}, ofKeys...))
+	return literal("engine.KeyedConfig", append([]setting{{field: "Config", fieldValue: literal("engine.Config", ofStream)}}, ofKeys...))
+}
+
+func literal(name string, list []setting) string {
+	var fields []string
+	for _, s := range list {
+		fields = append(fields, s.field+": "+s.fieldValue)
+	}
+	return name + "{" + strings.Join(fields, ", ") + "}"
 }
 
 // FirstComment returns a Go comment on where a source starts, or "" if the zero config says it all.
@@ -117,6 +138,9 @@ func FirstComment(source *scenarios.Source) string {
 }
 
 func goDuration(d time.Duration) string {
+	if d == 0 {
+		return "0"
+	}
 	unit := time.Second
 	for _, name := range []string{"Second", "Millisecond", "Microsecond"} {
 		if d%unit == 0 {

@@ -16,6 +16,8 @@ const (
 	worstShown  = 5
 )
 
+var errTooLong = errors.New("more than 100 million messages do not fit an inspection; use --messages")
+
 // Report is what an inspection found.
 type Report struct {
 	Source string `json:"source"`
@@ -39,6 +41,9 @@ type KeyMetrics struct {
 	Key string `json:"key"`
 	Metrics
 }
+
+// IsFaulty also looks at the causes: a dump that is merged by time looks ordered even where a key is on several partitions.
+func (r *Report) IsFaulty() bool { return r.IsDisordered() || len(r.Causes) > 0 }
 
 // Run inspects a source, which it holds in memory.
 func Run(source *scenarios.Source) (*Report, error) {
@@ -100,7 +105,7 @@ func (r *Report) groupByKey(source *scenarios.Source) (_ [][]arrival, starts []u
 			r.Messages++
 		}
 		if r.Messages+r.Heartbeats > maxMessages {
-			return nil, nil, errors.New("more than 100 million messages do not fit an inspection; use --messages")
+			return nil, nil, errTooLong
 		}
 		if counts[m.Key]++; counts[m.Key] == 1 {
 			starts[m.Key] = m.First

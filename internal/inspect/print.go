@@ -14,32 +14,36 @@ import (
 // Line is one figure with its name.
 type Line struct{ Name, Value string }
 
+type lines []Line
+
+func (l *lines) add(shown bool, name, value string) {
+	if shown {
+		*l = append(*l, Line{name, value})
+	}
+}
+
 // Lines spells the overall figures for people.
-func (r *Report) Lines() (lines []Line) {
-	add := func(shown bool, name, value string) {
-		if shown {
-			lines = append(lines, Line{name, value})
-		}
-	}
+func (r *Report) Lines() []Line {
+	var l lines
 	firstCopies := float64(r.Messages - r.Keyless - r.Duplicates)
-	add(true, "messages", format.Count(r.Messages))
-	add(r.Positions > 0, "positions", format.Count(r.Positions))
-	add(r.Heartbeats > 0, "heartbeats", format.Count(r.Heartbeats))
-	add(r.Keys > 1, "keys", fmt.Sprintf("%s, of which %s show disorder", format.Count(r.Keys), format.Count(r.DisorderedKeys)))
-	add(r.Keyless > 0, "without a key", format.Count(r.Keyless)+", left out below")
-	add(true, "lost", format.WithShare(r.Lost, r.LostShare()))
-	add(true, "duplicates", withShare(uint64(r.Duplicates), float64(r.Messages-r.Keyless)))
-	add(true, "restarts", format.Total(uint64(r.Restarts),
+	l.add(true, "messages", format.Count(r.Messages))
+	l.add(r.Positions > 0, "positions", format.Count(r.Positions))
+	l.add(r.Heartbeats > 0, "heartbeats", format.Count(r.Heartbeats))
+	l.add(r.Keys > 1, "keys", fmt.Sprintf("%s, of which %s show disorder", format.Count(r.Keys), format.Count(r.DisorderedKeys)))
+	l.add(r.Keyless > 0, "without a key", format.Count(r.Keyless)+", left out below")
+	l.add(true, "lost", format.WithShare(r.Lost, r.LostShare()))
+	l.add(true, "duplicates", withShare(uint64(r.Duplicates), float64(r.Messages-r.Keyless)))
+	l.add(true, "restarts", format.Total(uint64(r.Restarts),
 		format.Part{Name: "by epoch", Count: uint64(r.Restarts - r.UnannouncedRestarts)}, format.Part{Name: "unannounced", Count: uint64(r.UnannouncedRestarts)}))
-	add(true, "backward clocks", format.Count(r.BackwardClocks))
-	add(true, "reordered", withShare(uint64(r.Reordered), firstCopies))
-	add(r.Reordered > 0, "extent", fmt.Sprintf("mean %.1f, greatest %s", r.MeanExtent, format.Count(r.MaxExtent)))
-	add(r.Reordered > 0, "late by", fmt.Sprintf("mean %s, longest %s", millis(r.MeanLateMs), millis(r.MaxLateMs)))
-	add(r.Reordered > 0, "buffer occupancy", occupancy(r.Occupancy))
+	l.add(true, "backward clocks", format.Count(r.BackwardClocks))
+	l.add(true, "reordered", withShare(uint64(r.Reordered), firstCopies))
+	l.add(r.Reordered > 0, "extent", fmt.Sprintf("mean %.1f, greatest %s", r.MeanExtent, format.Count(r.MaxExtent)))
+	l.add(r.Reordered > 0, "late by", fmt.Sprintf("mean %s, longest %s", millis(r.MeanLateMs), millis(r.MaxLateMs)))
+	l.add(r.Reordered > 0, "buffer occupancy", occupancy(r.Occupancy))
 	if r.Delay != nil {
-		add(true, "delay", r.Delay.String())
+		l.add(true, "delay", r.Delay.String())
 	}
-	return lines
+	return l
 }
 
 func withShare(n uint64, of float64) string { return format.WithShare(n, float64(n)/of) }
@@ -69,10 +73,7 @@ func occupancy(density []float64) string {
 // Print writes the report for people.
 func (r *Report) Print(w io.Writer) error {
 	var text bytes.Buffer
-	fmt.Fprintln(&text, r.Source)
-	for _, line := range r.Lines() {
-		fmt.Fprintf(&text, "  %-17s %s\n", line.Name, line.Value)
-	}
+	printLines(&text, r.Source, r.Lines())
 	if len(r.WorstKeys) > 0 {
 		table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
 		fmt.Fprintln(table, "\n  worst keys\tmessages\tlost\tduplicates\trestarts\treordered\textent\tlate by\theld")
@@ -91,8 +92,20 @@ func (r *Report) Print(w io.Writer) error {
 			fmt.Fprintf(&text, "    - %s\n", example)
 		}
 	}
-	for _, advice := range r.Advice {
-		fmt.Fprintf(&text, "\n%s\n", advice)
+	return printAdvice(w, &text, r.Advice)
+}
+
+func printLines(text *bytes.Buffer, title string, lines []Line) {
+	fmt.Fprintln(text, title)
+	for _, line := range lines {
+		fmt.Fprintf(text, "  %-17s %s\n", line.Name, line.Value)
+	}
+}
+
+// printAdvice ends the text, and writes it.
+func printAdvice(w io.Writer, text *bytes.Buffer, advice []string) error {
+	for _, sentence := range advice {
+		fmt.Fprintf(text, "\n%s\n", sentence)
 	}
 	_, err := text.WriteTo(w)
 	return err

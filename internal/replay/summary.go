@@ -4,7 +4,9 @@ package replay
 import (
 	"fmt"
 	"io"
+	"strings"
 
+	"github.com/reseq/reseq/internal/bytime"
 	"github.com/reseq/reseq/internal/format"
 	"github.com/reseq/reseq/scenarios"
 )
@@ -45,6 +47,8 @@ type Summary struct {
 	Snapshots int     `json:"snapshots,omitempty"`
 	Keys      *keys   `json:"keys,omitempty"`
 	Stuck     []stuck `json:"stuck,omitempty"`
+
+	*SorterSummary
 }
 
 type keys struct {
@@ -64,7 +68,7 @@ type waits struct {
 }
 
 // Summarize returns the JSON form of a result.
-func Summarize(source *scenarios.Source, r scenarios.Result) Summary {
+func Summarize(source *scenarios.Source, r Result) Summary {
 	c, ms := source.Config, format.InMillis
 	s := Summary{
 		Source: source.Name, Capacity: c.Capacity, MaxWaitMs: ms(c.MaxWait),
@@ -74,7 +78,8 @@ func Summarize(source *scenarios.Source, r scenarios.Result) Summary {
 		Late: r.DroppedLate, Duplicate: r.DroppedDuplicate, Stray: r.DroppedStray, Full: r.DroppedFull, Expired: r.DroppedExpired,
 		Evicted: r.DroppedEvicted, Stale: r.DroppedStale,
 		WaitMs:    waits{ms(r.Wait.Mean), ms(r.Wait.P50), ms(r.Wait.P99), ms(r.Wait.P999), ms(r.Wait.Max)},
-		TimeoutMs: ms(r.Timeout), Snapshots: r.Snapshots, Stuck: longestStuck(source, r),
+		TimeoutMs: ms(r.Timeout), Snapshots: r.Snapshots, Stuck: longestStuck(source, r.Result),
+		SorterSummary: summarizeSorter(source, r.Sorter),
 	}
 	if source.Keyed {
 		s.Keys = &keys{r.Keys, r.KeysExpired, r.KeysEvicted, r.Crowded, len(r.Stuck)}
@@ -85,33 +90,45 @@ func Summarize(source *scenarios.Source, r scenarios.Result) Summary {
 	return s
 }
 
+// lines are a summary's figures, each with its name.
+type lines struct{ strings.Builder }
+
+func (t *lines) add(shown bool, name, value string) {
+	if shown {
+		fmt.Fprintf(t, "  %-10s %s\n", name, value)
+	}
+}
+
 // Print writes a result for people.
-func Print(w io.Writer, source *scenarios.Source, r scenarios.Result) error {
-	text := Title(source) + "\n"
-	line := func(shown bool, name, value string) {
-		if shown {
-			text += fmt.Sprintf("  %-10s %s\n", name, value)
-		}
+func Print(w io.Writer, source *scenarios.Source, r Result) error {
+	var text lines
+	text.add(true, "settings", format.Settings(source))
+	text.add(true, "pushed", format.Count(r.Pushed))
+	if bytime.Is(source) {
+		text.addSorter(source, r)
+	} else {
+		text.addEngine(source, r.Result)
 	}
-	sent := format.Total(r.Sent, format.Part{Name: "passthru", Count: r.SentPassthru}, format.Part{Name: "buffered", Count: r.SentBuffered})
-	line(true, "settings", format.Settings(source))
-	line(true, "pushed", format.Count(r.Pushed))
-	line(true, "sent", sent+", positions rising strictly")
-	line(true, "dropped", format.Dropped(r.Stats))
-	line(true, "skipped", format.Skipped(r.Stats))
-	line(r.Restarts > 0, "restarts", format.Count(r.Restarts))
-	line(true, "peak held", format.Count(r.PeakHeld))
-	line(true, "wait", format.Waits(r.Wait))
-	line(r.Timeout != source.Config.MaxWait, "timeout", format.Duration(r.Timeout)+" at the end")
-	line(source.Keyed, "keys", fmt.Sprintf("%s kept, %s expired, %s evicted, %s stuck after the last arrival",
-		format.Count(r.Keys), format.Count(r.KeysExpired), format.Count(r.KeysEvicted), format.Count(len(r.Stuck))))
-	line(r.Crowded > 0, "crowded", format.Count(r.Crowded)+" times over --max-held")
-	line(r.Snapshots > 0, "snapshots", format.Count(r.Snapshots)+", each restored into a new engine")
-	for _, s := range longestStuck(source, r) {
-		line(true, "stuck", s.String())
-	}
-	_, err := io.WriteString(w, text)
+	_, err := io.WriteString(w, Title(source)+"\n"+text.String())
 	return err
+}
+
+func (t *lines) addEngine(source *scenarios.Source, r scenarios.Result) {
+	sent := format.Total(r.Sent, format.Part{Name: "passthru", Count: r.SentPassthru}, format.Part{Name: "buffered", Count: r.SentBuffered})
+	t.add(true, "sent", sent+", positions rising strictly")
+	t.add(true, "dropped", format.Dropped(r.Stats))
+	t.add(true, "skipped", format.Skipped(r.Stats))
+	t.add(r.Restarts > 0, "restarts", format.Count(r.Restarts))
+	t.add(true, "peak held", format.Count(r.PeakHeld))
+	t.add(true, "wait", format.Waits(r.Wait))
+	t.add(r.Timeout != source.Config.MaxWait, "timeout", format.Duration(r.Timeout)+" at the end")
+	t.add(source.Keyed, "keys", fmt.Sprintf("%s kept, %s expired, %s evicted, %s stuck after the last arrival",
+		format.Count(r.Keys), format.Count(r.KeysExpired), format.Count(r.KeysEvicted), format.Count(len(r.Stuck))))
+	t.add(r.Crowded > 0, "crowded", format.Count(r.Crowded)+" times over --max-held")
+	t.add(r.Snapshots > 0, "snapshots", format.Count(r.Snapshots)+", each restored into a new engine")
+	for _, s := range longestStuck(source, r) {
+		t.add(true, "stuck", s.String())
+	}
 }
 
 // Title names a source.

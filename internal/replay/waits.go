@@ -28,10 +28,15 @@ func Histogram(counts map[time.Duration]int64) *hdrhistogram.Histogram {
 
 // Observe counts a send.
 func (w *Waits) Observe(e scenarios.Event) error {
-	if e.Kind != scenarios.Send {
-		return nil
+	if e.Kind == scenarios.Send {
+		w.Add(e.Waited)
 	}
-	return w.RecordValue(min(int64(e.Waited), longestWait))
+	return nil
+}
+
+// Add counts one duration.
+func (w *Waits) Add(d time.Duration) {
+	_ = w.RecordValue(min(max(int64(d), 0), longestWait)) // in range, so it cannot fail
 }
 
 // Finish has nothing left to do.

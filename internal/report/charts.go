@@ -27,6 +27,9 @@ func bufferName(name string) string {
 
 func (r *Report) speedChart() *chart {
 	c := &chart{Name: "speed", Title: "Speed by buffer and depth", Height: tall}
+	if r.byTime {
+		c.Title = "Speed by contender and depth"
+	}
 	c.X = axis{Title: "depth (places that a message may be late)", place: func(v float64) float64 { return 100 * (v + 0.5) / float64(len(depths)) }}
 	lowest, highest := math.Inf(1), 0.0
 	var columns [][]compare.Timing
@@ -65,6 +68,13 @@ func (s *stream) chosenName() string {
 	return "recommended"
 }
 
+var policyLines = map[string]series{
+	tune.ByTimeout:  {style: styles[0], Name: "timeout alone"},
+	tune.ByCapacity: {style: styles[1], Name: "capacity alone"},
+	tune.Adaptive:   {style: styles[2], Name: "adaptive timeout"},
+	tune.ByLateness: {style: styles[1], Name: "lateness alone"},
+}
+
 func (s *stream) tradeChart() *chart {
 	t, limit := s.tuning, s.tuning.Hindsight.Wait.Mean
 	all := []*tune.Point{s.chosen}
@@ -87,8 +97,10 @@ func (s *stream) tradeChart() *chart {
 	at := func(p *tune.Point) point { return point{float64(p.Result.Wait.Mean), p.DropShare} }
 	objective := 100 - c.Y.place(t.Objective.MaxDrop)
 	for _, curve := range t.Frontier {
-		policy := slices.Index([]string{tune.ByTimeout, tune.ByCapacity, tune.Adaptive}, curve.Policy)
-		line := series{style: styles[policy], Name: []string{"timeout alone", "capacity alone", "adaptive timeout"}[policy]}
+		line := policyLines[curve.Policy]
+		if s.times != nil && curve.Policy == tune.ByTimeout {
+			line.Name = "timeout, with ample lateness"
+		}
 		var points []point
 		for _, p := range curve.Points {
 			points, line.Dots = append(points, at(p)), append(line.Dots, c.dot(at(p), p.Label()+": "+p.Outcome()))
@@ -192,14 +204,17 @@ func (s *stream) timelineCharts() []*chart {
 		}
 		return c
 	}
-	return []*chart{
+	panels := []*chart{
 		panel("held", "most held (messages)", countAxis, 0, measure{"held", func(i replay.Interval) float64 { return float64(i.PeakHeld) }}),
 		panel("wait", "wait: longest shaded, mean in black", durationAxis, 0,
 			measure{"longest", func(i replay.Interval) float64 { return float64(i.LongestWait) }},
 			measure{"mean", func(i replay.Interval) float64 { return float64(i.MeanWait) }}),
 		panel("drops", "dropped (messages"+each+")", countAxis, 1, measure{"dropped", func(i replay.Interval) float64 { return float64(i.Drop) }}),
-		panel("skips", "skipped (positions"+each+")", countAxis, 2, measure{"skipped", func(i replay.Interval) float64 { return float64(i.Skip) }}),
 	}
+	if s.times != nil {
+		return panels
+	}
+	return append(panels, panel("skips", "skipped (positions"+each+")", countAxis, 2, measure{"skipped", func(i replay.Interval) float64 { return float64(i.Skip) }}))
 }
 
 func (s *stream) timelineReading() string {
@@ -211,6 +226,9 @@ func (s *stream) timelineReading() string {
 			when = "after " + brief(float64(peak.Index)*float64(s.timeline.Width))
 		}
 		held = fmt.Sprintf("Held messages peak at %s, first reached %s", format.Count(peak.PeakHeld), when)
+	}
+	if s.times != nil {
+		return fmt.Sprintf("%s. Dropped: %s.", held, format.Dropped(s.result.Stats))
 	}
 	return fmt.Sprintf("%s. Dropped: %s. Skipped: %s.", held, format.Dropped(s.result.Stats), format.Skipped(s.result.Stats))
 }

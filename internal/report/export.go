@@ -46,7 +46,10 @@ func (r *Report) Charts() (files []File) {
 	p := r.page()
 	add("", p.Speed)
 	for i, s := range p.Sections {
-		for _, c := range append([]*chart{s.Trade, s.Waits, s.Pushes}, s.Timeline...) {
+		for _, c := range append([]*chart{s.Trade, s.Waits, s.Pushes, s.Disorder}, s.Timeline...) {
+			if c == nil {
+				continue
+			}
 			c.Title += " · " + format.Text(filepath.Base(s.Source.Name))
 			add(r.prefix(i), c)
 		}

@@ -110,6 +110,9 @@ func (g *grid) Basis() string {
 // reading names the least capacity that is enough for the middle column.
 func (g *grid) reading(maxDrop float64) string {
 	const column = gridColumns / 2
+	if g == nil {
+		return ""
+	}
 	i := slices.IndexFunc(g.Rows, func(row gridRow) bool { return row.Cells[column].DropShare <= maxDrop })
 	if i < 0 {
 		return fmt.Sprintf("At a noise of %s, no capacity here keeps drops to %s.", brief(g.Noises[column]), format.Percent(maxDrop))

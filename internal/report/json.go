@@ -8,7 +8,6 @@ import (
 
 	"github.com/reseq/reseq/internal/compare"
 	"github.com/reseq/reseq/internal/format"
-	"github.com/reseq/reseq/internal/inspect"
 	"github.com/reseq/reseq/internal/replay"
 )
 
@@ -24,12 +23,12 @@ type reportJSON struct {
 type streamJSON struct {
 	Source   string          `json:"source"`
 	Caveats  []string        `json:"caveats,omitempty"`
-	Inspect  *inspect.Report `json:"inspect"`
+	Inspect  json.RawMessage `json:"inspect"`
 	Tune     json.RawMessage `json:"tune"`
 	Replay   replay.Summary  `json:"replay"`
 	Compare  json.RawMessage `json:"compare"`
 	Timeline timelineJSON    `json:"timeline"`
-	Grid     gridJSON        `json:"grid"`
+	Grid     *gridJSON       `json:"grid,omitempty"`
 }
 
 type timelineJSON struct {
@@ -77,13 +76,20 @@ func (r *Report) WriteJSON(w io.Writer) (err error) {
 	for _, s := range r.streams {
 		timed := compare.Report{Method: out.Method, Results: []*compare.Result{s.speed}}
 		out.Sources = append(out.Sources, streamJSON{
-			s.source.Name, s.caveats(), s.inspection, raw(s.tuning.WriteJSON), replay.Summarize(&s.source, s.result), raw(timed.WriteJSON), s.timeline.toJSON(), s.grid.toJSON(),
+			s.source.Name, s.caveats(), raw(s.writeInspection), raw(s.tuning.WriteJSON), replay.Summarize(&s.source, s.result), raw(timed.WriteJSON), s.timeline.toJSON(), s.grid.toJSON(),
 		})
 	}
 	if err != nil {
 		return err
 	}
 	return format.JSON(w, out)
+}
+
+func (s *stream) writeInspection(w io.Writer) error {
+	if s.times != nil {
+		return format.JSON(w, s.times)
+	}
+	return format.JSON(w, s.inspection)
 }
 
 func (t timeline) toJSON() timelineJSON {
@@ -96,9 +102,12 @@ func (t timeline) toJSON() timelineJSON {
 	return out
 }
 
-func (g *grid) toJSON() gridJSON {
+func (g *grid) toJSON() *gridJSON {
 	const nsPerMs = 1e6
-	out := gridJSON{Messages: g.Messages, PeriodMs: g.Period / nsPerMs, Loss: g.Loss}
+	if g == nil {
+		return nil
+	}
+	out := &gridJSON{Messages: g.Messages, PeriodMs: g.Period / nsPerMs, Loss: g.Loss}
 	for _, noise := range g.Noises {
 		out.NoisesMs = append(out.NoisesMs, noise/nsPerMs)
 	}

@@ -22,7 +22,7 @@ var templateFiles embed.FS
 var templates = template.Must(template.New("").Funcs(template.FuncMap{
 	"across":  func(at float64) string { return fmt.Sprintf("%.2f%%", at) },
 	"up":      func(at float64) string { return fmt.Sprintf("%.2f%%", 100-at) },
-	"millis":  func(ms float64) string { return brief(ms * float64(time.Millisecond)) },
+	"millis":  briefMillis,
 	"base":    filepath.Base,
 	"flags":   splitFlags,
 	"brief":   brief,
@@ -33,6 +33,8 @@ var templates = template.Must(template.New("").Funcs(template.FuncMap{
 	"key":     format.Key,
 }).ParseFS(templateFiles, "*.tmpl"))
 
+func briefMillis(ms float64) string { return brief(ms * float64(time.Millisecond)) }
+
 // splitFlags gives each flag with its value, so that no line breaks inside one.
 func splitFlags(flags string) []string {
 	return strings.Split(strings.ReplaceAll(flags, " --", "\n--"), "\n")
@@ -40,14 +42,14 @@ func splitFlags(flags string) []string {
 
 // page is what page.tmpl shows.
 type page struct {
-	IsExample    bool
-	Embed        string
-	Reasons      []string
-	Sections     []section
-	Speed        *chart
-	Method       compare.Method
-	Simulated    int
-	CPU, Command string
+	IsExample, ByTime bool
+	Embed             string
+	Reasons           []string
+	Sections          []section
+	Speed             *chart
+	Method            compare.Method
+	Simulated         int
+	CPU, Command      string
 }
 
 // section is the part of the page about one source.
@@ -55,28 +57,29 @@ type section struct {
 	Source            *scenarios.Source
 	Diagnosis         string
 	Found             *inspect.Report
+	Times             *inspect.TimeReport
 	Tuning            *tune.Tuning
 	Chosen            *tune.Point
 	Go                string
 	Caveats, Evidence []string
 	Speed             *compare.Result
 
-	Trade, Waits, Pushes         *chart
-	Timeline                     []*chart
-	Grid                         *grid
-	TimelineReading, GridReading string
+	Trade, Waits, Pushes, Disorder *chart
+	Timeline                       []*chart
+	Grid                           *grid
+	TimelineReading, GridReading   string
 }
 
 func (r *Report) page() page {
 	p := page{
-		IsExample: r.options.IsExample, Embed: r.judged.Verdict().Embed, Reasons: r.bufferReasons(), Speed: r.speedChart(),
+		IsExample: r.options.IsExample, ByTime: r.byTime, Embed: r.judged.Verdict().Embed, Reasons: r.bufferReasons(), Speed: r.speedChart(),
 		Method: r.byDepth.Method, Simulated: int(r.options.simulated()), CPU: cpuModel(), Command: r.command(),
 	}
 	for _, s := range r.streams {
 		p.Sections = append(p.Sections, section{
-			Source: &s.source, Diagnosis: s.diagnosis(), Found: s.inspection, Tuning: s.tuning, Chosen: s.chosen,
+			Source: &s.source, Diagnosis: s.diagnosis(), Found: s.inspection, Times: s.times, Tuning: s.tuning, Chosen: s.chosen,
 			Go: compare.GoLines(p.Embed, &s.source), Caveats: s.caveats(), Evidence: s.evidence(), Speed: s.speed,
-			Trade: s.tradeChart(), Waits: s.waitChart(), Pushes: s.pushChart(p.Embed, p.Method.ClockCost),
+			Trade: s.tradeChart(), Disorder: s.disorderChart(), Waits: s.waitChart(), Pushes: s.pushChart(p.Embed, p.Method.ClockCost),
 			Timeline: s.timelineCharts(), TimelineReading: s.timelineReading(),
 			Grid: s.grid, GridReading: s.grid.reading(s.tuning.Objective.MaxDrop),
 		})

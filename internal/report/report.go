@@ -6,10 +6,12 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"al.essio.dev/pkg/shellescape"
 	"github.com/klauspost/cpuid/v2"
 
+	"github.com/reseq/reseq/internal/bytime"
 	"github.com/reseq/reseq/internal/compare"
 	"github.com/reseq/reseq/internal/format"
 	"github.com/reseq/reseq/internal/tune"
@@ -23,8 +25,15 @@ const (
 	maxPasses                     = 200 // of a short source in a timed round
 )
 
-// depths are the built-in scenarios that differ only in how many places late a message may be.
-var depths = []struct{ scenario, label string }{{"in-order", "in order"}, {"depth-5", "5"}, {"depth-64", "64"}, {"depth-4096", "4096"}}
+// depth is one of the built-in scenarios that differ only in how many places late a message may be.
+type depth struct {
+	scenario, label string
+	noise           time.Duration
+}
+
+var depths = []depth{
+	{"in-order", "in order", 0}, {"depth-5", "5", 5 * time.Millisecond}, {"depth-64", "64", 64 * time.Millisecond}, {"depth-4096", "4096", 4096 * time.Millisecond},
+}
 
 // Options say what to aim for, and how much work to do.
 type Options struct {
@@ -50,6 +59,7 @@ func (o Options) simulated() int64 {
 // Report is all that the page shows.
 type Report struct {
 	options Options
+	byTime  bool
 	streams []*stream
 	byDepth *compare.Report
 	// judged has the timings that choose the buffer.
@@ -58,13 +68,14 @@ type Report struct {
 }
 
 // Run tunes each source, and then times the buffers under the settings that it found.
+// The sources are all ordered by position, or all by event time.
 func Run(sources []*scenarios.Source, o Options) (*Report, error) {
 	timing := compare.Options{ValueSize: 8, Rounds: o.Rounds, Step: func(s *scenarios.Source) { o.Step("timing " + s.Name) }}
 	byDepth, err := compare.NewReport(timing)
 	if err != nil {
 		return nil, err
 	}
-	r := &Report{options: o, byDepth: byDepth, judged: &compare.Report{Method: byDepth.Method}}
+	r := &Report{options: o, byTime: bytime.Is(sources[0]), byDepth: byDepth, judged: &compare.Report{Method: byDepth.Method}}
 	for _, source := range sources {
 		s, err := study(source, cmp.Or(o.Messages, max(tunedMessages/int64(len(sources)), fewestSimulated)), o)
 		if err != nil {
@@ -85,7 +96,7 @@ func Run(sources []*scenarios.Source, o Options) (*Report, error) {
 func (r *Report) timeBuffers(timing compare.Options) error {
 	simulated := r.options.simulated()
 	for _, depth := range depths {
-		source, err := scenarios.Open(depth.scenario, scenarios.Options{Messages: &simulated})
+		source, err := depth.open(simulated, r.byTime)
 		if err != nil {
 			return err
 		}

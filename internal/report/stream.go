@@ -5,9 +5,10 @@ import (
 	"iter"
 	"time"
 
-	"github.com/reseq/reseq/bench"
 	"github.com/reseq/reseq/engine"
+	"github.com/reseq/reseq/internal/bytime"
 	"github.com/reseq/reseq/internal/compare"
+	"github.com/reseq/reseq/internal/extra"
 	"github.com/reseq/reseq/internal/inspect"
 	"github.com/reseq/reseq/internal/replay"
 	"github.com/reseq/reseq/internal/tune"
@@ -20,13 +21,14 @@ const maxIntervals = 150
 type stream struct {
 	source     scenarios.Source // all of it, under the chosen settings
 	inspection *inspect.Report
+	times      *inspect.TimeReport // in its place, by event time
 	tuning     *tune.Tuning
 	// chosen is the recommendation, or else what drops least within the objective's limits.
 	chosen   *tune.Point
-	result   scenarios.Result
+	result   replay.Result
 	waits    *replay.Waits
 	timeline timeline
-	grid     *grid
+	grid     *grid // only by position
 	speed    *compare.Result
 }
 
@@ -39,7 +41,12 @@ type timeline struct {
 func study(source *scenarios.Source, tuned int64, o Options) (s *stream, err error) {
 	s = &stream{source: *source, waits: replay.NewWaits()}
 	o.Step("inspecting " + source.Name)
-	if s.inspection, err = inspect.Run(source); err != nil {
+	if bytime.Is(source) {
+		s.times, err = inspect.RunByTime(source)
+	} else {
+		s.inspection, err = inspect.Run(source)
+	}
+	if err != nil {
 		return nil, err
 	}
 	if s.tuning, err = tune.Run(head(*source, tuned), o.Objective, func() { o.Step("tuning " + source.Name) }); err != nil {
@@ -49,10 +56,11 @@ func study(source *scenarios.Source, tuned int64, o Options) (s *stream, err err
 		s.chosen = s.tuning.Nearest[len(s.tuning.Nearest)-1].Point
 	}
 	s.source.Config, s.source.Changes, s.source.SnapshotEvery = s.chosen.Source.Config, nil, 0
+	*extra.TimingOf(&s.source) = *extra.TimingOf(s.chosen.Source)
 	o.Step("replaying " + source.Name)
 	pace := paceOf(source)
-	if err := s.replay(pace); err != nil {
-		return nil, err
+	if err := s.replay(pace); err != nil || s.times != nil {
+		return s, err
 	}
 	s.grid, err = newGrid(s.inspection, min(s.chosen.Capacity, s.result.PeakHeld), pace.period, o.simulated()/4, func() { o.Step("simulating the grid") })
 	return s, err
@@ -109,7 +117,7 @@ func (s *stream) replay(p pace) (err error) {
 		return nil
 	}}
 	_ = intervals.Add(0, scenarios.Event{}) // the first arrival may be a heartbeat, which is no event; Done cannot fail
-	s.result, err = scenarios.Replay(&s.source, bench.Buffers[bench.Word]()[0].New, func(e scenarios.Event) error {
+	s.result, err = replay.Run(&s.source, func(e scenarios.Event) error {
 		return cmp.Or(s.waits.Observe(e), intervals.Add(min(int64(e.At.Sub(p.first)/line.Width), maxIntervals-1), e))
 	})
 	return cmp.Or(err, intervals.Finish())

@@ -1,19 +1,26 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
+	"github.com/reseq/reseq/internal/bytime"
+	"github.com/reseq/reseq/internal/compare"
 	"github.com/reseq/reseq/internal/format"
 	"github.com/reseq/reseq/internal/replay"
 )
 
 // bufferReasons says what the choice of buffer rests on.
 func (r *Report) bufferReasons() (sentences []string) {
-	if fastest := r.judged.Verdict().Fastest; len(fastest) > 1 {
+	if fastest := r.judged.Verdict().Fastest; len(fastest) > 1 && slices.Contains(fastest, r.judged.Verdict().Embed) {
 		sentences = append(sentences, "It is a tie ("+strings.Join(fastest, ", ")+"): these rounds cannot tell them apart.")
 	}
 	sentences = append(sentences, r.judged.Reasons()...)
+	if r.byTime {
+		sentences = append(sentences, compare.Rivals)
+	}
 	switch {
 	case r.options.IsExample:
 		sentences = append(sentences, "The sources are the four depths in the chart of speed.")
@@ -25,18 +32,22 @@ func (r *Report) bufferReasons() (sentences []string) {
 
 // diagnosis says in one line what is wrong with the stream.
 func (s *stream) diagnosis() string {
+	if s.times != nil {
+		return cmp.Or(listFaults(s.timeFaults()), "Nothing reordered")
+	}
 	found := s.inspection
-	var faults []string
-	for _, fault := range []format.Part{
+	return cmp.Or(listFaults([]format.Part{
 		{Name: "reordered", Count: uint64(found.Reordered)}, {Name: "lost", Count: found.Lost}, {Name: "repeated", Count: uint64(found.Duplicates)},
 		{Name: "restarted unannounced", Count: uint64(found.UnannouncedRestarts)}, {Name: "without a key", Count: uint64(found.Keyless)},
-	} {
+	}), "Nothing reordered, lost or repeated")
+}
+
+func listFaults(counts []format.Part) string {
+	var faults []string
+	for _, fault := range counts {
 		if fault.Count > 0 {
 			faults = append(faults, format.Count(fault.Count)+" "+fault.Name)
 		}
-	}
-	if len(faults) == 0 {
-		return "Nothing reordered, lost or repeated"
 	}
 	return strings.Join(faults, ", ")
 }
@@ -49,12 +60,19 @@ func (s *stream) caveats() (sentences []string) {
 		evidence := s.tuning.Evidence()
 		sentences = append(sentences, evidence[len(evidence)-1])
 	}
-	if warning := replay.LagWarning(&s.source, s.result); warning != "" {
+	if warning := replay.LagWarning(&s.source, s.result.Result); warning != "" {
 		sentences = append(sentences, warning+".")
 	}
+	if bytime.LacksArrivals(&s.source) {
+		sentences = append(sentences, format.MadeUpWaits)
+	}
 	if r := s.result; s.isCut() {
-		sentences = append(sentences, fmt.Sprintf("Tuning, its check and the timing saw only the first %s messages (--messages takes more). On all %s, these settings drop %s as late, repeats included.",
-			format.Count(s.chosen.Result.Pushed), format.Count(r.Pushed), format.WithShare(r.DroppedLate, float64(r.DroppedLate)/float64(r.Pushed))))
+		repeats := ", repeats included"
+		if s.times != nil {
+			repeats = ""
+		}
+		sentences = append(sentences, fmt.Sprintf("Tuning, its check and the timing saw only the first %s messages (--messages takes more). On all %s, these settings drop %s as late%s.",
+			format.Count(s.chosen.Result.Pushed), format.Count(r.Pushed), format.WithShare(r.DroppedLate, float64(r.DroppedLate)/float64(r.Pushed)), repeats))
 	}
 	return sentences
 }

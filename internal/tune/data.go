@@ -9,7 +9,9 @@ import (
 	"time"
 
 	"github.com/reseq/reseq/engine"
-	"github.com/reseq/reseq/ringbuf"
+	"github.com/reseq/reseq/internal/bytime"
+	"github.com/reseq/reseq/internal/extra"
+	"github.com/reseq/reseq/internal/replay"
 	"github.com/reseq/reseq/scenarios"
 )
 
@@ -19,8 +21,6 @@ const (
 	unlimited    = math.MaxInt32 // more than any source has
 )
 
-type word = [1]uint64
-
 // data is some messages on which settings are tried. Any goroutine may try some.
 type data struct {
 	source   scenarios.Source
@@ -29,6 +29,7 @@ type data struct {
 	// These count positions, which is the same as messages unless there are ranges.
 	pushed, sendable uint64        // with no limits
 	longestWait      time.Duration // that is of any use
+	ampleLateness    time.Duration // makes nothing late
 	hindsight        scenarios.Result
 	tried            sync.Map // Settings to func() *Point
 }
@@ -56,11 +57,11 @@ func newData(source scenarios.Source, messages iter.Seq[scenarios.Message], run 
 	source.Messages, source.Changes, source.SnapshotEvery = messages, nil, 0
 	d := &data{source: source, run: run}
 	renumbered := d.withNoLimits()
-	renumbered.Config = engine.KeyedConfig{Config: engine.Config{Capacity: unlimited}}
+	renumbered.Config, *extra.TimingOf(&renumbered) = engine.KeyedConfig{Config: engine.Config{Capacity: unlimited}}, extra.Timing{}
 	if run.failed() {
 		return d
 	}
-	d.hindsight = d.replay(&renumbered, nil)
+	d.hindsight = d.replay(&renumbered, nil).Result
 	d.longestWait = roundUp(d.hindsight.Wait.Max)
 	if source.Counted {
 		d.longestWait = max(d.longestWait, d.waitForRanges().MaxWait)
@@ -77,7 +78,7 @@ func (d *data) withNoLimits() scenarios.Source {
 	source.Messages = func(yield func(scenarios.Message) bool) {
 		i := 0
 		for m := range d.source.Messages {
-			if i++; ranks[i-1] > 0 && !yield(scenarios.Message{Pos: uint64(ranks[i-1] - 1), Arrival: m.Arrival, Key: m.Key}) {
+			if i++; ranks[i-1] > 0 && !yield(scenarios.Message{Pos: uint64(ranks[i-1] - 1), Arrival: m.Arrival, Key: d.streamOf(m.Key)}) {
 				return
 			}
 		}
@@ -85,9 +86,20 @@ func (d *data) withNoLimits() scenarios.Source {
 	return source
 }
 
+// streamOf puts all sources of event times in one order.
+func (d *data) streamOf(key uint32) uint32 {
+	if d.source.Keyed {
+		return key
+	}
+	return 0
+}
+
 func (d *data) unlimitedSource() scenarios.Source {
-	source := d.source
-	source.Config = engine.KeyedConfig{Config: Settings{Capacity: unlimited}.over(source.Config).Config, EpochGrace: source.Config.EpochGrace}
+	if bytime.Is(&d.source) {
+		return d.withAmpleLateness()
+	}
+	source := *Settings{Capacity: unlimited}.over(d.source)
+	source.Config = engine.KeyedConfig{Config: source.Config.Config, EpochGrace: source.Config.EpochGrace}
 	source.Config.MaxBytes = 0
 	return source
 }
@@ -96,6 +108,7 @@ func (d *data) unlimitedSource() scenarios.Source {
 func (d *data) rankWithNoLimits() (ranks []uint32) {
 	source, sentOfKey := d.unlimitedSource(), make([]uint32, max(len(d.source.Keys), 1))
 	source.Messages = func(yield func(scenarios.Message) bool) {
+		ranks = ranks[:0] // a replay may look ahead first
 		for m := range d.source.Messages {
 			if m.Payload, ranks = uint64(len(ranks)), append(ranks, 0); !yield(m) {
 				return
@@ -104,8 +117,9 @@ func (d *data) rankWithNoLimits() (ranks []uint32) {
 	}
 	result := d.replay(&source, func(e scenarios.Event) error {
 		if e.Kind == scenarios.Send {
-			sentOfKey[e.Key]++
-			ranks[e.Payload] = sentOfKey[e.Key]
+			sent := &sentOfKey[d.streamOf(e.Key)]
+			*sent++
+			ranks[e.Payload] = *sent
 		}
 		return nil
 	})
@@ -113,8 +127,8 @@ func (d *data) rankWithNoLimits() (ranks []uint32) {
 	return ranks
 }
 
-func (d *data) replay(source *scenarios.Source, observe func(scenarios.Event) error) scenarios.Result {
-	result, err := scenarios.Replay(source, func() engine.Buffer[word] { return ringbuf.New[word]() }, observe)
+func (d *data) replay(source *scenarios.Source, observe func(scenarios.Event) error) replay.Result {
+	result, err := replay.Run(source, observe)
 	d.run.note(err)
 	return result
 }
@@ -126,13 +140,12 @@ func (d *data) try(s Settings) *Point {
 }
 
 func (d *data) watch(s Settings, observe func(scenarios.Event) error) *Point {
-	source := d.source
-	source.Config = s.over(source.Config)
-	p := &Point{Settings: s, Source: &source}
+	source := s.over(d.source)
+	p := &Point{Settings: s, Source: source}
 	var sent, late uint64
 	if source.Counted {
 		total := newPositions()
-		p.Result = d.replay(&source, func(e scenarios.Event) error {
+		p.Result = d.replay(source, func(e scenarios.Event) error {
 			total.observe(e)
 			if observe == nil {
 				return nil
@@ -141,12 +154,15 @@ func (d *data) watch(s Settings, observe func(scenarios.Event) error) *Point {
 		})
 		sent, late = total.sent, total.late
 	} else {
-		p.Result = d.replay(&source, observe)
+		p.Result = d.replay(source, observe)
 		sent, late = p.Result.Sent, p.Result.DroppedLate
 	}
 	p.shortfall = d.sendable - min(sent, d.sendable)
 	// Late alone would count repeats of a skipped position, and the shortfall alone stale messages.
 	p.Drops = min(late, p.shortfall)
+	if bytime.Is(source) { // times have no repeats
+		p.Drops = late
+	}
 	p.DropShare = float64(p.Drops) / float64(max(d.sendable, 1))
 	return p
 }

@@ -3,13 +3,16 @@ package tune
 import (
 	"slices"
 	"time"
+
+	"github.com/reseq/reseq/internal/bytime"
 )
 
-// The policies by which an engine gives up on a gap.
+// The policies by which an engine gives up on a gap, or a sorter on earlier times.
 const (
 	ByTimeout  = "timeout"
 	ByCapacity = "capacity"
 	Adaptive   = "adaptive"
+	ByLateness = "lateness"
 )
 
 // Curve is how one policy trades drops against waiting, the fewest drops first.
@@ -18,33 +21,41 @@ type Curve struct {
 	Points []*Point
 }
 
-func (d *data) frontier() []Curve {
+// parts are those of the loosest setting that a curve tries.
+func parts() []float64 {
+	return []float64{1, 0.85, 0.7, 0.55, 0.4, 0.25, 0.12, 0.06, 0.03, 0.01, 0.003, 0.001}
+}
+
+func (d *data) sweep(policy string, values []float64, settingsAt func(float64) (Settings, bool)) Curve {
 	const uselessShare = 0.1
-	loosest := d.loosest(Objective{})
-	parts := []float64{1, 0.85, 0.7, 0.55, 0.4, 0.25, 0.12, 0.06, 0.03, 0.01, 0.003, 0.001}
-	sweep := func(policy string, values []float64, settingsAt func(float64) (Settings, bool)) Curve {
-		curve := Curve{Policy: policy}
-		for _, value := range values {
-			s, ok := settingsAt(value)
-			if !ok {
-				continue
-			}
-			p := d.try(s)
-			curve.Points = append(slices.DeleteFunc(curve.Points, func(looser *Point) bool { return looser.Drops >= p.Drops }), p)
-			if p.DropShare > uselessShare {
-				break
-			}
+	curve := Curve{Policy: policy}
+	for _, value := range values {
+		s, ok := settingsAt(value)
+		if !ok {
+			continue
 		}
-		return curve
+		p := d.try(s)
+		curve.Points = append(slices.DeleteFunc(curve.Points, func(looser *Point) bool { return looser.Drops >= p.Drops }), p)
+		if p.DropShare > uselessShare {
+			break
+		}
 	}
+	return curve
+}
+
+func (d *data) frontier() []Curve {
+	if bytime.Is(&d.source) {
+		return d.frontierByTime()
+	}
+	loosest := d.loosest(Objective{})
 	curves := []Curve{
-		sweep(ByTimeout, parts, func(part float64) (Settings, bool) {
+		d.sweep(ByTimeout, parts(), func(part float64) (Settings, bool) {
 			return Settings{Capacity: unlimited, MaxWait: roundUp(time.Duration(part * float64(loosest.MaxWait)))}, true
 		}),
-		sweep(ByCapacity, parts, func(part float64) (Settings, bool) {
+		d.sweep(ByCapacity, parts(), func(part float64) (Settings, bool) {
 			return Settings{Capacity: max(int(part*float64(d.hindsight.PeakHeld)+0.5), 1)}, true
 		}),
-		sweep(Adaptive, []float64{0.0001, 0.001, 0.005, 0.02, 0.05}, func(share float64) (Settings, bool) {
+		d.sweep(Adaptive, []float64{0.0001, 0.001, 0.005, 0.02, 0.05}, func(share float64) (Settings, bool) {
 			return Settings{Capacity: unlimited, MaxWait: loosest.MaxWait, AdaptLate: share}, d.canAdapt(share)
 		}),
 	}

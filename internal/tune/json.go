@@ -32,17 +32,18 @@ type hindsightJSON struct {
 }
 
 type pointJSON struct {
-	Policy    string         `json:"policy,omitempty"`
-	Objective *objectiveJSON `json:"objective,omitempty"`
-	Capacity  int            `json:"capacity"`
-	MaxWaitMs float64        `json:"max_wait_ms"`
-	AdaptLate float64        `json:"adapt_late,omitempty"`
-	MaxHeld   int            `json:"max_held,omitempty"`
-	Flags     string         `json:"flags"`
-	Go        string         `json:"go"`
-	Drops     uint64         `json:"drops"`
-	DropShare float64        `json:"drop_share"`
-	Result    replay.Summary `json:"result"`
+	Policy     string         `json:"policy,omitempty"`
+	Objective  *objectiveJSON `json:"objective,omitempty"`
+	LatenessMs *float64       `json:"lateness_ms,omitempty"`
+	Capacity   int            `json:"capacity"`
+	MaxWaitMs  float64        `json:"max_wait_ms"`
+	AdaptLate  float64        `json:"adapt_late,omitempty"`
+	MaxHeld    int            `json:"max_held,omitempty"`
+	Flags      string         `json:"flags"`
+	Go         string         `json:"go"`
+	Drops      uint64         `json:"drops"`
+	DropShare  float64        `json:"drop_share"`
+	Result     replay.Summary `json:"result"`
 }
 
 func (o Objective) toJSON() objectiveJSON {
@@ -50,10 +51,14 @@ func (o Objective) toJSON() objectiveJSON {
 }
 
 func (p *Point) toJSON() *pointJSON {
-	return &pointJSON{
+	point := &pointJSON{
 		Capacity: p.Capacity, MaxWaitMs: format.InMillis(p.MaxWait), AdaptLate: p.AdaptLate, MaxHeld: p.MaxHeld,
 		Flags: p.Flags(), Go: p.Go(), Drops: p.Drops, DropShare: p.DropShare, Result: replay.Summarize(p.Source, p.Result),
 	}
+	if sorter := point.Result.SorterSummary; sorter != nil {
+		point.LatenessMs = &sorter.LatenessMs
+	}
+	return point
 }
 
 // WriteJSON writes the whole tuning.

@@ -3,6 +3,8 @@ package tune
 import (
 	"math"
 	"sort"
+
+	"github.com/reseq/reseq/internal/bytime"
 )
 
 // Alternative is an objective that can be met, and how.
@@ -31,6 +33,9 @@ func (d *data) nearest(o Objective) (alternatives []Alternative) {
 }
 
 func (d *data) fewestDrops(o Objective) *Point {
+	if bytime.Is(&d.source) {
+		return d.fewestDropsByTime(o)
+	}
 	s := d.loosest(o)
 	waits := waitsUpTo(s.MaxWait)
 	tooLong := sort.Search(len(waits), func(i int) bool {

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"text/tabwriter"
 
+	"github.com/reseq/reseq/internal/bytime"
 	"github.com/reseq/reseq/internal/format"
 	"github.com/reseq/reseq/internal/replay"
 	"github.com/reseq/reseq/scenarios"
@@ -28,12 +29,23 @@ func (o Objective) String() string {
 }
 
 // Flags spells the settings for reseq replay.
-func (p *Point) Flags() string { return format.Flags(p.Source.Config) }
+func (p *Point) Flags() string {
+	if bytime.Is(p.Source) {
+		return format.SorterFlags(p.Source)
+	}
+	return format.Flags(p.Source.Config)
+}
 
-// Go spells the settings as a config, and below it what ranges and heartbeats need.
+// Go spells the settings as a config, and below it what ranges, heartbeats and several sources need.
 func (p *Point) Go() string { return strings.Join(p.goLines(), "\n") }
 
 func (p *Point) goLines() []string {
+	switch {
+	case p.Result.Sorter.Announced > 1:
+		return []string{format.SorterConfig(p.Source), format.AnnounceCall}
+	case bytime.Is(p.Source):
+		return []string{format.SorterConfig(p.Source)}
+	}
 	lines, handler := []string{format.GoConfig(p.Source.Config, p.Source.Keyed)}, "Handler[T]"
 	if p.Source.Keyed {
 		handler = "KeyedHandler[K, T]"
@@ -62,6 +74,8 @@ func (p *Point) Label() string {
 		return "adapt late " + format.Percent(p.AdaptLate)
 	case p.MaxWait > 0:
 		return "max wait " + p.MaxWait.String()
+	case bytime.Is(p.Source):
+		return "lateness " + p.Lateness.String()
 	}
 	return "capacity " + format.Count(p.Capacity)
 }
@@ -78,38 +92,72 @@ func (p *Point) dropsText() string { return format.WithShare(p.Drops, p.DropShar
 // Limit spells what hindsight allows.
 func (t *Tuning) Limit() string {
 	w := t.Hindsight.Wait
-	return fmt.Sprintf("Knowing in advance what is lost, dropping nothing costs a mean wait of %s, a longest of %s, and %s held.",
-		format.Duration(w.Mean), format.Duration(w.Max), format.Count(t.Hindsight.PeakHeld))
+	known := "what is lost"
+	if bytime.Is(t.Source) {
+		known = "which times will come"
+	}
+	return fmt.Sprintf("Knowing in advance %s, dropping nothing costs a mean wait of %s, a longest of %s, and %s held.",
+		known, format.Duration(w.Mean), format.Duration(w.Max), format.Count(t.Hindsight.PeakHeld))
 }
 
 // Evidence spells the margin and the check, a sentence each.
 func (t *Tuning) Evidence() []string {
 	c, margin := t.Check, "no margin, as the objective leaves no room for one"
 	if c.Margin > 0 {
-		margin = "a margin of " + format.Percent(c.Margin) + " on the wait and the capacity"
-		if r := t.Recommended; r.MaxWait == t.Objective.MaxDelay || r.Capacity == t.Objective.MaxHeld {
-			margin += ", cut off at the objective's limit"
-		}
+		margin = "a margin of " + format.Percent(c.Margin) + " on " + t.loosened()
+	} else if t.Recommended.MaxWait == 0 && t.Recommended.Lateness == 0 {
+		margin = "no margin, as it needs no lateness"
 	}
 	sentences := []string{fmt.Sprintf("Tuned on %s, with %s.", c.TunedOn, margin)}
 	if c.Passed || t.Source.Reseed != nil {
 		sentences = append(sentences, fmt.Sprintf("Checked on %s: %s dropped of %s.",
 			c.Data, format.WithShare(c.Drops, float64(c.Drops)/float64(max(c.Messages, 1))), format.Count(c.Messages)))
 	}
+	sentences = append(sentences, t.Recommended.assumptionsByTime()...)
 	if c.Thin {
 		sentences = append(sentences, "The evidence is thin. "+c.Caveat)
 	}
 	return sentences
 }
 
+// loosened names the settings that have the margin.
+func (t *Tuning) loosened() string {
+	r, text := t.Recommended, "the wait and the capacity"
+	switch {
+	case r.MaxWait == 0:
+		return "the lateness"
+	case bytime.Is(t.Source):
+		text = "the lateness and the wait"
+	case r.Capacity == t.Objective.MaxHeld:
+		return text + cutOff
+	}
+	if r.MaxWait == t.Objective.MaxDelay {
+		text += cutOff
+	}
+	return text
+}
+
+const cutOff = ", cut off at the objective's limit"
+
+// drops says what is counted.
+func drops(source *scenarios.Source) string {
+	const byPosition = "Drops are the late ones that the settings cause, not the network's losses or duplicates."
+	const byTime = "Drops are the late ones: those that come after a later time has been sent."
+	switch {
+	case bytime.LacksArrivals(source):
+		return byTime + "\n" + format.MadeUpWaits
+	case bytime.Is(source):
+		return byTime
+	case source.Counted:
+		return byPosition + "\nThey count positions, as a range can be late in part."
+	}
+	return byPosition
+}
+
 // Print writes the tuning for people.
 func (t *Tuning) Print(w io.Writer) error {
 	var text bytes.Buffer
-	fmt.Fprintf(&text, "%s\nObjective: %s\nDrops are the late ones that the settings cause, not the network's losses or duplicates.\n", replay.Title(t.Source), t.Objective)
-	if t.Source.Counted {
-		fmt.Fprintln(&text, "They count positions, as a range can be late in part.")
-	}
-	fmt.Fprintln(&text)
+	fmt.Fprintf(&text, "%s\nObjective: %s\n%s\n\n", replay.Title(t.Source), t.Objective, drops(t.Source))
 	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "  frontier\tdrops\tmean wait\tp99\tlongest\tpeak held")
 	for _, curve := range t.Frontier {

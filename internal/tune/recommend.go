@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"math"
 	"strings"
-	"time"
 
 	"github.com/reseq/reseq/engine"
+	"github.com/reseq/reseq/internal/bytime"
 	"github.com/reseq/reseq/internal/format"
 	"github.com/reseq/reseq/scenarios"
 )
@@ -78,17 +78,24 @@ func (d *data) recommendForScenario(o Objective, best *Point) (recommended *Poin
 // withMargin loosens the settings by as much of the margin as the objective allows.
 func (d *data) withMargin(o Objective, tight Settings, margin float64) (*Point, float64) {
 	for ; margin > 0.01; margin /= 2 {
-		s := tight
-		s.MaxWait = min(roundUp(time.Duration((1+margin)*float64(s.MaxWait))), cmp.Or(o.MaxDelay, math.MaxInt64))
-		s.Capacity = min(int(math.Ceil((1+margin)*float64(s.Capacity))), cmp.Or(o.MaxHeld, unlimited))
-		if s.AdaptLate > 0 {
-			s.AdaptLate = max(roundShare(s.AdaptLate/(1+margin)), minAdaptLate)
+		s := tight.loosened(o, margin)
+		if bytime.Is(&d.source) {
+			s = tight.loosenedByTime(o, margin)
 		}
 		if p := d.try(s); s != tight && o.allowsWaitsOf(p) {
 			return p, margin
 		}
 	}
 	return d.try(tight), 0
+}
+
+func (s Settings) loosened(o Objective, margin float64) Settings {
+	s.MaxWait = min(widen(s.MaxWait, margin), cmp.Or(o.MaxDelay, math.MaxInt64))
+	s.Capacity = min(int(math.Ceil((1+margin)*float64(s.Capacity))), cmp.Or(o.MaxHeld, unlimited))
+	if s.AdaptLate > 0 {
+		s.AdaptLate = max(roundShare(s.AdaptLate/(1+margin)), minAdaptLate)
+	}
+	return s
 }
 
 // check adds what the settings do after the earlier part, which may be nil.
@@ -123,10 +130,20 @@ func (d *data) check(s Settings, o Objective, earlier *data, into *Check) {
 	into.Messages, into.Drops = sum(into.Messages, sum(sent, drops)), sum(into.Drops, drops)
 }
 
-// discloseUnsent warns of messages that are given up and yet are not among the drops.
-func (d *data) discloseUnsent(o Objective, p *Point, c *Check) {
+// disclose adds what the count of drops does not show.
+func (d *data) disclose(o Objective, p *Point, c *Check) {
+	find := d.unsentCaveats
+	if bytime.Is(&d.source) {
+		find = d.caveatsByTime
+	}
+	if caveats := find(o, p); caveats != nil {
+		c.Thin, c.Caveat = true, strings.TrimSpace(strings.Join(append(caveats, c.Caveat), " "))
+	}
+}
+
+// unsentCaveats warn of messages that are given up and yet are not among the drops.
+func (d *data) unsentCaveats(o Objective, p *Point) (caveats []string) {
 	const usualRepeats = 0.25
-	var caveats []string
 	if unsent := d.pushed - d.sendable; d.source.Reseed == nil && float64(unsent) > usualRepeats*float64(d.pushed) {
 		caveats = append(caveats, fmt.Sprintf("%s of %s %s cannot be sent with any capacity or wait, and do not count as drops. "+
 			"If they are not true repeats, name the streams with --key, or the restarts with --epoch or --max-jump.", format.Count(unsent), format.Count(d.pushed), unit(&d.source)))
@@ -134,9 +151,7 @@ func (d *data) discloseUnsent(o Objective, p *Point, c *Check) {
 	if short := p.shortfall; short > p.Drops && float64(short) > o.MaxDrop*float64(d.sendable) {
 		caveats = append(caveats, fmt.Sprintf("Besides the late ones, these settings drop %s %s for other reasons; reseq replay lists them.", format.Count(short-p.Drops), unit(&d.source)))
 	}
-	if caveats != nil {
-		c.Thin, c.Caveat = true, strings.TrimSpace(strings.Join(append(caveats, c.Caveat), " "))
-	}
+	return caveats
 }
 
 // conclude need not look at the longest wait or at what is held, which the settings themselves bound.

@@ -7,10 +7,12 @@ import (
 	"sort"
 	"strconv"
 	"time"
+
+	"github.com/reseq/reseq/internal/bytime"
 )
 
 const (
-	shortestWait = time.Microsecond
+	shortestWait, longestSetting = time.Microsecond, 1 << 62
 	// A capacity that bites, or a timeout that adapts, must cut the mean wait by this much to be worth it.
 	worthwhile                 = 0.9
 	minAdaptLate, maxAdaptLate = 0.00001, 0.5
@@ -19,6 +21,9 @@ const (
 // tightest returns the settings that meet the objective with the least waiting, or nil.
 // A longer wait or a larger capacity never drops more, so each is found by bisection.
 func (d *data) tightest(o Objective) *Point {
+	if bytime.Is(&d.source) {
+		return d.tightestByTime(o)
+	}
 	loosest := d.loosest(o)
 	fits := func(s Settings) bool { return d.try(s).DropShare <= o.MaxDrop }
 	if !fits(loosest) {
@@ -111,9 +116,13 @@ func lastDigit[N ~int | ~int64](n N, digits int) N {
 
 // roundUp gives a wait three significant digits.
 func roundUp(wait time.Duration) time.Duration {
-	wait = min(max(wait, shortestWait), 1<<62)
+	wait = min(max(wait, shortestWait), longestSetting)
 	step := lastDigit(wait, 3)
 	return (wait + step - 1) / step * step
+}
+
+func widen(d time.Duration, margin float64) time.Duration {
+	return roundUp(time.Duration(min((1+margin)*float64(d), longestSetting)))
 }
 
 // roundShare keeps two significant digits, so that a flag spells it exactly.

@@ -7,7 +7,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/reseq/reseq/engine"
+	"github.com/reseq/reseq/internal/extra"
+	"github.com/reseq/reseq/internal/replay"
 	"github.com/reseq/reseq/scenarios"
 )
 
@@ -27,13 +28,14 @@ type Settings struct {
 	MaxWait   time.Duration
 	AdaptLate float64
 	MaxHeld   int // over all keys
+	Lateness  time.Duration
 }
 
 // Point is what some settings do to the source.
 type Point struct {
 	Settings
 	Source *scenarios.Source // under those settings
-	Result scenarios.Result
+	Result replay.Result
 	// Drops are the late drops that the settings caused, and DropShare is their share of what could be sent.
 	// With ranges, both count positions.
 	Drops     uint64
@@ -88,7 +90,7 @@ func Run(source *scenarios.Source, objective Objective, step func()) (*Tuning, e
 		t.Recommended, t.Check = whole.recommendForScenario(objective, t.Best)
 	}
 	if t.Best != nil {
-		whole.discloseUnsent(objective, t.Recommended, &t.Check)
+		whole.disclose(objective, t.Recommended, &t.Check)
 	}
 	return t, run.err
 }
@@ -101,9 +103,11 @@ func (o Objective) allowsWaitsOf(p *Point) bool {
 	return (o.MaxDelay == 0 || p.Result.Wait.Max <= o.MaxDelay) && (o.P99Delay == 0 || p.Result.Wait.P99 <= o.P99Delay)
 }
 
-func (s Settings) over(config engine.KeyedConfig) engine.KeyedConfig {
-	config.Capacity, config.MaxWait, config.AdaptLate, config.MaxHeld = s.Capacity, s.MaxWait, s.AdaptLate, s.MaxHeld
-	return config
+func (s Settings) over(source scenarios.Source) *scenarios.Source {
+	c := &source.Config
+	c.Capacity, c.MaxWait, c.AdaptLate, c.MaxHeld = s.Capacity, s.MaxWait, s.AdaptLate, s.MaxHeld
+	extra.TimingOf(&source).Lateness = s.Lateness
+	return &source
 }
 
 // progress is shared by all replays of one tuning.

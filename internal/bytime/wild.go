@@ -1,0 +1,114 @@
+package bytime
+
+import (
+	"cmp"
+	"math"
+	"math/bits"
+	"slices"
+	"time"
+
+	"github.com/reseq/reseq/engine"
+	"github.com/reseq/reseq/scenarios"
+)
+
+// Wild is a time far from those that its sender gave just before and just after it.
+type Wild struct {
+	Index int // how many messages came before it
+	Key   uint32
+	Ahead time.Duration // negative if it is behind
+}
+
+// side is how many neighbours on each side a time is judged by. So many in a row are a jump of the clock, and not wild.
+const side = 3
+
+// FindWild returns the wild times in order of arrival.
+func FindWild(source *scenarios.Source) (found []Wild) {
+	limit := wildLimit(source)
+	windows := make([]window, max(len(source.Keys), 1))
+	judge := func(key uint32) {
+		if wild, ok := windows[key].judge(limit); ok {
+			wild.Key = key
+			found = append(found, wild)
+		}
+	}
+	index := 0
+	for m := range source.Messages {
+		index++
+		windows[m.Key].slide(stamp{m.Origin, index})
+		judge(m.Key)
+	}
+	for key := range uint32(len(windows)) {
+		for range side {
+			windows[key].slide(stamp{})
+			judge(key)
+		}
+	}
+	slices.SortFunc(found, func(a, b Wild) int { return cmp.Compare(a.Index, b.Index) })
+	return found
+}
+
+// wildLimit is MaxAhead, or else a minute, or about 100 times what 90% of a sender's steps stay within, if that is more.
+func wildLimit(source *scenarios.Source) time.Duration {
+	if limit := Config(source).MaxAhead; limit > 0 {
+		return limit
+	}
+	var stepsOfLength [64]int // in bits
+	steps, last := 0, make([]stamp, max(len(source.Keys), 1))
+	for m := range source.Messages {
+		if previous := last[m.Key]; previous.number > 0 && previous.at != m.Origin {
+			stepsOfLength[bits.Len64(uint64(m.Origin.Sub(previous.at).Abs()))]++
+			steps++
+		}
+		last[m.Key] = stamp{m.Origin, 1}
+	}
+	// In a short trace, the steps to a wild time and back must not set the scale.
+	length, within := 0, min(steps*9/10, steps-2)
+	for ; within > stepsOfLength[length]; length++ {
+		within -= stepsOfLength[length]
+	}
+	return max(time.Minute, 1<<min(length+6, 62))
+}
+
+// stamp's number counts the messages from 1, and is 0 where there is none.
+type stamp struct {
+	at     engine.Time
+	number int
+}
+
+// window has a sender's latest times. The middle one is judged.
+type window [2*side + 1]stamp
+
+func (w *window) slide(s stamp) {
+	copy(w[:], w[1:])
+	w[len(w)-1] = s
+}
+
+// judge wants later times to contradict one that is ahead, and earlier ones one that is behind. So a pause is not wild.
+func (w *window) judge(limit time.Duration) (Wild, bool) {
+	judged, isSideFull := w[side], w[0].number > 0 || w[2*side].number > 0
+	if judged.number == 0 || !isSideFull {
+		return Wild{}, false
+	}
+	lowBefore, highBefore := usual(w[:side])
+	lowAfter, highAfter := usual(w[side+1:])
+	if ahead := judged.at.Sub(max(highBefore, highAfter)); w[side+1].number > 0 && ahead > limit {
+		return Wild{Index: judged.number - 1, Ahead: ahead}, true
+	}
+	behind := min(lowBefore, lowAfter).Sub(judged.at)
+	return Wild{Index: judged.number - 1, Ahead: -behind}, w[side-1].number > 0 && behind > limit
+}
+
+// usual returns the median of a full side twice. Near a sender's first or last message it returns the bounds of what there is.
+func usual(stamps []stamp) (low, high engine.Time) {
+	if a, b, c := stamps[0], stamps[1], stamps[2]; a.number > 0 && c.number > 0 {
+		median := max(min(a.at, b.at), min(max(a.at, b.at), c.at))
+		return median, median
+	}
+	low, high = math.MaxInt64, math.MinInt64
+	for _, s := range stamps {
+		if s.number > 0 {
+			low, high = min(low, s.at), max(high, s.at)
+		}
+	}
+	return low, high
+}
