@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/binary"
-	"math"
 
 	"github.com/reseq/reseq/engine"
 	"github.com/reseq/reseq/engine/eventtime"
@@ -50,7 +49,7 @@ func Replay(source *scenarios.Source, observe func(scenarios.Event) error) (scen
 	if slowest, ok := r.sorter.Slowest(); ok && len(announced) > 1 {
 		outcome.Slowest = &slowest
 	}
-	r.waitOut()
+	r.fireWhile(func(engine.Time) bool { return r.answered < r.pushed })
 	r.sorter.Flush(r.now)
 	outcome.Stats = r.sorter.Stats()
 	result := r.finish(outcome.Stats)
@@ -72,29 +71,18 @@ func (r *replay) start() (err error) {
 }
 
 func (r *replay) advanceTo(arrival engine.Time) {
-	for r.fireBefore(arrival) {
-	}
+	r.fireWhile(func(at engine.Time) bool { return at < arrival })
 	r.now = max(r.now, arrival)
 	if every := r.source.SnapshotEvery; every > 0 && r.now.Sub(r.snapshotAt) >= every {
 		r.err = cmp.Or(r.err, r.restoreFromSnapshot())
 	}
 }
 
-// waitOut fires deadlines until nothing is held.
-func (r *replay) waitOut() {
-	for r.answered < r.pushed && r.fireBefore(math.MaxInt64) {
+func (r *replay) fireWhile(isWanted func(deadline engine.Time) bool) {
+	for at, ok := r.sorter.Deadline(); ok && isWanted(at); at, ok = r.sorter.Deadline() {
+		r.now = max(r.now, at)
+		r.sorter.Advance(r.now)
 	}
-}
-
-// fireBefore fires the next deadline, and reports whether there was one.
-func (r *replay) fireBefore(limit engine.Time) bool {
-	at, ok := r.sorter.Deadline()
-	if !ok || at >= limit {
-		return false
-	}
-	r.now = max(r.now, at)
-	r.sorter.Advance(r.now)
-	return true
 }
 
 var codec = engine.Codec[message]{

@@ -7,7 +7,7 @@ import (
 	"time"
 )
 
-// ByPosition, as Options.Time, keeps even a scenario with sources from being ordered by time.
+// ByPosition is the Options.Time that keeps even a scenario with sources from being ordered by time.
 const ByPosition = "none"
 
 // Options add to scenarios.Options. Zero values change nothing.
