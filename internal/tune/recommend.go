@@ -144,6 +144,12 @@ func (d *data) disclose(o Objective, p *Point, c *Check) {
 // unsentCaveats warn of messages that are given up and yet are not among the drops.
 func (d *data) unsentCaveats(o Objective, p *Point) (caveats []string) {
 	const usualRepeats = 0.25
+	for _, note := range d.source.Notes {
+		if strings.Contains(note, "use --time ") {
+			caveats = append(caveats, fmt.Sprintf("These settings send %s of the %s messages, and may be of no use: %s.",
+				format.Count(p.Result.Sent), format.Count(p.Result.Pushed), strings.TrimPrefix(note, "warning: ")))
+		}
+	}
 	if unsent := d.pushed - d.sendable; d.source.Reseed == nil && float64(unsent) > usualRepeats*float64(d.pushed) {
 		caveats = append(caveats, fmt.Sprintf("%s of %s %s cannot be sent with any capacity or wait, and do not count as drops. "+
 			"If they are not true repeats, name the streams with --key, or the restarts with --epoch or --max-jump.", format.Count(unsent), format.Count(d.pushed), unit(&d.source)))
