@@ -17,10 +17,10 @@ func (r *Report) bufferReasons() (sentences []string) {
 	if fastest := r.judged.Verdict().Fastest; len(fastest) > 1 && slices.Contains(fastest, r.judged.Verdict().Embed) {
 		sentences = append(sentences, "It is a tie ("+strings.Join(fastest, ", ")+"): these rounds cannot tell them apart.")
 	}
-	sentences = append(sentences, r.judged.Reasons()...)
 	if r.byTime {
-		sentences = append(sentences, compare.Rivals)
+		sentences = append(sentences, "It is the only one that ships. "+compare.Rivals)
 	}
+	sentences = append(sentences, r.judged.Reasons()...)
 	switch {
 	case r.options.IsExample:
 		sentences = append(sentences, "The sources are the four depths in the chart of speed.")
