@@ -15,11 +15,11 @@ import (
 	"github.com/reseq/reseq/engine"
 )
 
-const pcapngMagic = "\n\r\r\n"
+const pcapngMagic, captureMagicBytes = "\n\r\r\n", 12
 
 func isCapture(start []byte) bool {
 	// The block type of pcapng could be empty lines, so its byte-order magic must follow.
-	isPcapng := len(start) >= 12 && string(start[:4]) == pcapngMagic && slices.Contains([]string{"\x1a\x2b\x3c\x4d", "\x4d\x3c\x2b\x1a"}, string(start[8:12]))
+	isPcapng := len(start) >= captureMagicBytes && string(start[:4]) == pcapngMagic && slices.Contains([]string{"\x1a\x2b\x3c\x4d", "\x4d\x3c\x2b\x1a"}, string(start[8:12]))
 	return isPcapng || len(start) >= 4 && slices.Contains([]string{"\xa1\xb2\xc3\xd4", "\xd4\xc3\xb2\xa1", "\xa1\xb2\x3c\x4d", "\x4d\x3c\xb2\xa1"}, string(start[:4]))
 }
 
@@ -53,7 +53,7 @@ func readCapture(r io.Reader, start []byte, options Options, into *Trace) error 
 	if into.len == 0 {
 		return fmt.Errorf("none of the %d packets belongs to an RTP stream over UDP", total)
 	}
-	into.Keys, into.HasSizes, into.Wrap = keys.names, true, 16
+	into.Keys, into.HasSizes, into.HasArrivals, into.Wrap = keys.names, true, true, 16
 	into.notef("%d of %d packets are RTP; position from the 16-bit sequence number, arrival from the capture time, key from the SSRC", into.len, total)
 	if wasCut {
 		into.notef("the capture ends in the middle of packet %d", total+1)

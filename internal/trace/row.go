@@ -10,13 +10,14 @@ import (
 
 // rowParser turns the cells of a row into a Row.
 type rowParser struct {
-	header   []string
-	position int
-	statuses []string // in order, if they stand for the positions
+	header    []string
+	orderedBy int      // the column of positions, or of event times
+	statuses  []string // in order, if they stand for the positions
 	rowTimes
 	size   int // -1 if absent
 	ranges rangeColumn
 	hint   rangeHint
+	times  timeHint
 	ending sessionEnd
 
 	key, epoch, partition, worker labelColumn
@@ -32,6 +33,9 @@ type labelColumn struct {
 }
 
 func newRowParser(h header, separator rune, o Options) (p *rowParser, err error) {
+	if o, err = settleOrder(h, o); err != nil {
+		return nil, err
+	}
 	p = &rowParser{header: h.names, statuses: o.Order, keyIsNamed: o.Key != ""}
 	if p.numbers, err = newNumbers(o.DecimalMark, separator); err != nil {
 		return nil, err
@@ -41,17 +45,28 @@ func newRowParser(h header, separator rune, o Options) (p *rowParser, err error)
 		return err
 	}
 	if err := cmp.Or(
-		find(&p.position, positionRole(o), true), find(&p.size, role{name: "size", given: o.Size}, false),
-		find(&p.key.index, labelRole("key", o.Key), false), find(&p.epoch.index, role{name: "epoch", given: o.Epoch}, false),
+		find(&p.orderedBy, orderRole(o), true), find(&p.size, role{name: "size", given: o.Size}, false),
+		find(&p.key.index, keyRole(o), false), find(&p.epoch.index, role{name: "epoch", given: o.Epoch}, false),
 		find(&p.partition.index, labelRole("partition", o.Partition), false), find(&p.worker.index, labelRole("worker", o.Worker), false),
 	); err != nil {
 		return nil, err
 	}
-	if p.key.index >= 0 && p.key.index != p.partition.index && strings.EqualFold(strings.TrimSpace(h.names[p.position]), "offset") {
+	isKeyedByPartition := p.key.index == p.partition.index
+	if o.isStream {
+		p.partition.index, p.worker.index = -1, -1
+	}
+	if o.Time != "" {
+		p.ranges.index = -1
+		return p, p.findEventTimes(h, p.orderedBy, o)
+	}
+	if p.key.index >= 0 && !isKeyedByPartition && strings.EqualFold(strings.TrimSpace(h.names[p.orderedBy]), "offset") {
 		return nil, errors.New("an offset counts all messages of a partition, so it is never a key's position; name the sender's own number with --position")
 	}
-	if p.ranges, err = findRangeColumn(h, p.position, o); err != nil {
+	if p.ranges, err = findRangeColumn(h, p.orderedBy, o); err != nil {
 		return nil, err
+	}
+	if o.isStream {
+		return p, nil
 	}
 	if err := p.findTimes(h, o); err != nil {
 		return nil, err
@@ -64,7 +79,7 @@ func newRowParser(h header, separator rune, o Options) (p *rowParser, err error)
 
 // columns returns those that are read.
 func (p *rowParser) columns() []int {
-	used := []int{p.position, p.ranges.index, p.size, p.key.index, p.epoch.index, p.partition.index, p.worker.index}
+	used := []int{p.orderedBy, p.ranges.index, p.size, p.key.index, p.epoch.index, p.partition.index, p.worker.index}
 	for _, times := range []*timeColumn{p.arrival, p.origin} {
 		if times != nil {
 			used = append(used, times.index)
@@ -80,12 +95,19 @@ func (p *rowParser) add(cells []string, line int, into *Trace) error {
 	p.numbers.line = line
 	var row Row
 	column, err := p.parse(cells, into.len, &row)
+	if err != nil {
+		return p.explain(cells, column, err)
+	}
+	into.add(row)
+	p.hint.add(cells, row)
+	p.times.add(row)
+	p.ending.add(row, line)
+	return nil
+}
+
+// explain names the cell at fault, unless the column is -1.
+func (p *rowParser) explain(cells []string, column int, err error) error {
 	switch {
-	case err == nil:
-		into.add(row)
-		p.hint.add(cells, row)
-		p.ending.add(row, line)
-		return nil
 	case column < 0:
 		return err
 	case cell(cells, column) == "":
@@ -101,15 +123,26 @@ func cell(cells []string, column int) string {
 	return strings.TrimSpace(cells[column])
 }
 
-// parse reads the row that has n rows before it. With an error it returns the column at fault, or -1.
-func (p *rowParser) parse(cells []string, n int, row *Row) (column int, err error) {
-	if row.Pos, err = p.parsePosition(cell(cells, p.position)); err != nil {
-		return p.position, err
+// parseOrder reads a row's event time, or its position and count. With an error it returns the column at fault.
+func (p *rowParser) parseOrder(cells []string, row *Row) (column int, err error) {
+	if p.event != nil {
+		row.Origin, err = p.event.parse(cell(cells, p.orderedBy), &p.numbers)
+	} else {
+		row.Pos, err = p.parsePosition(cell(cells, p.orderedBy))
+	}
+	if err != nil {
+		return p.orderedBy, err
 	}
 	if p.ranges.index >= 0 {
-		if row.Count, err = p.ranges.parse(cell(cells, p.ranges.index), row.Pos, &p.numbers); err != nil {
-			return p.ranges.index, err
-		}
+		row.Count, err = p.ranges.parse(cell(cells, p.ranges.index), row.Pos, &p.numbers)
+	}
+	return p.ranges.index, err
+}
+
+// parse reads the row that has n rows before it. With an error it returns the column at fault, or -1.
+func (p *rowParser) parse(cells []string, n int, row *Row) (column int, err error) {
+	if column, err := p.parseOrder(cells, row); err != nil {
+		return column, err
 	}
 	if isHeartbeat := p.ranges.index >= 0 && row.Count == 0; p.size >= 0 && !isHeartbeat {
 		if row.Size, err = p.parseSize(cell(cells, p.size)); err != nil {
@@ -127,8 +160,9 @@ func (p *rowParser) parse(cells []string, n int, row *Row) (column int, err erro
 	return p.parseTimes(cells, n, &p.numbers, row)
 }
 
-// isPosition reports whether a cell looks like a position, without reading it.
-func (p *rowParser) isPosition(text string) bool {
+// isOrdered reports whether a row seems to have a position or an event time, without reading it.
+func (p *rowParser) isOrdered(cells []string) bool {
+	text := cell(cells, p.orderedBy)
 	if p.statuses != nil {
 		return p.statusIndex(text) >= 0
 	}
@@ -150,6 +184,8 @@ func (p *rowParser) parsePosition(text string) (uint64, error) {
 	switch {
 	case errors.Is(err, errTooLarge):
 		return 0, errors.New("is above the highest position, 2^64-1")
+	case errors.Is(err, errNotNumber) && isDate(text):
+		return 0, errors.New("is a date, and a position counts up by one; to order by it, name the column with --time")
 	case errors.Is(err, errNotNumber):
 		return 0, fmt.Errorf("%w; if it is a status, list them all in turn with --order", err)
 	case err != nil:
@@ -183,9 +219,9 @@ func label(cell string) string {
 // finish gives the trace what the rows have in common.
 func (p *rowParser) finish(t *Trace) error {
 	t.Keys, t.Partitions, t.Workers, t.Epochs, t.HasSizes = p.key.names, p.partition.names, p.worker.names, len(p.epoch.names), p.size >= 0
-	t.HasCounts = p.ranges.index >= 0
+	t.HasCounts, t.HasArrivals = p.ranges.index >= 0, p.arrival != nil
 	keyColumn := p.key.index
-	if !p.keyIsNamed && p.statuses == nil && t.countsAcrossKeys() {
+	if !p.keyIsNamed && p.event == nil && p.statuses == nil && t.countsAcrossKeys() {
 		t.Keys, t.key, p.key.index = nil, series[uint32]{}, -1
 	}
 	t.Notes = append(append(t.Notes, p.describe()), p.notes...)
@@ -194,6 +230,8 @@ func (p *rowParser) finish(t *Trace) error {
 	}
 	if c, found := p.hint.find(p.header, p.ranges.wrap); found {
 		t.notef("column %s fits the steps between the positions; if rows are ranges or heartbeats, the figures are wrong without --%s %[1]s", quote(p.header[c.index]), c.flag())
+	} else if warning := p.times.warning(p.header[p.orderedBy], t.HasArrivals); warning != "" && p.mayHoldTimes() {
+		t.Notes = append(t.Notes, warning)
 	}
 	if p.ending.line != 0 && !p.ending.isRanged && !p.ranges.isLast {
 		t.notef("warning: line %d is taken to cover %d positions; if that count ends a MoldUDP64 session, the figures are wrong until it is changed to 0", p.ending.line, sessionEndCount)
@@ -201,17 +239,25 @@ func (p *rowParser) finish(t *Trace) error {
 	return p.numbers.checkSettled()
 }
 
+// mayHoldTimes reports whether the positions are read as a plain counter.
+func (p *rowParser) mayHoldTimes() bool {
+	return p.event == nil && p.statuses == nil && p.ranges.index < 0
+}
+
 func (p *rowParser) describe() string {
-	text := "position from " + quote(p.header[p.position])
-	if p.arrival == nil {
-		text += fmt.Sprintf(", a row every %v", p.period)
-	} else {
+	text, key := "position from "+quote(p.header[p.orderedBy]), "key"
+	if p.event != nil {
+		text, key = "event time from "+p.event.describe(), "source"
+	}
+	if p.arrival != nil {
 		text += ", arrival from " + p.arrival.describe()
+	} else if p.period > 0 {
+		text += fmt.Sprintf(", a row every %v", p.period)
 	}
 	if p.origin != nil {
 		text += ", origin from " + p.origin.describe()
 	}
-	names := [...]string{p.ranges.flag(), "key", "epoch", "size", "partition", "worker"}
+	names := [...]string{p.ranges.flag(), key, "epoch", "size", "partition", "worker"}
 	for i, index := range [...]int{p.ranges.index, p.key.index, p.epoch.index, p.size, p.partition.index, p.worker.index} {
 		if index >= 0 {
 			text += ", " + names[i] + " from " + quote(p.header[index])

@@ -26,15 +26,21 @@ type Options struct {
 	Partition, Worker         string
 	Count, Last               string // at most one of them
 
+	// With Time, the rows have no positions. That column gives their origins, and Source their keys.
+	Time, Source string
+
 	Order       []string // the statuses that stand for positions
 	TimeUnit    string   // s, ms, us or ns
 	DecimalMark string   // "." or ","
 	Period      time.Duration
 	Wrap        int // the bits of the positions, if they wrap
+
+	isStream bool  // the rows need no arrivals
+	by       Order // for a stream
 }
 
 func (o Options) namesColumns() bool {
-	return o.Position+o.Arrival+o.Origin+o.Key+o.Epoch+o.Size+o.Partition+o.Worker+o.Count+o.Last != "" || o.Order != nil
+	return o.Position+o.Arrival+o.Origin+o.Key+o.Epoch+o.Size+o.Partition+o.Worker+o.Count+o.Last+o.Time+o.Source != "" || o.Order != nil
 }
 
 // Row is one recorded arrival.
@@ -53,6 +59,7 @@ type Trace struct {
 	Wrap                      int // the bits of the positions, if the format says that they wrap
 	Epochs                    int
 	HasSizes, HasCounts       bool
+	HasArrivals               bool // they were recorded, and not made up
 
 	len                                 int
 	pos, count                          series[uint64]
