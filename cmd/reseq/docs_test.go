@@ -47,10 +47,11 @@ func example(t *testing.T, page, start string) string {
 
 // Each runs as written, on a shorter source, in a folder that has the files that the docs name.
 func TestDocumentedCommandsRun(t *testing.T) {
-	var trace, kcat strings.Builder
+	var trace, events, kcat strings.Builder
 	for i := range 300 {
 		fmt.Fprintf(&trace, "%d,%d,a\n", i^1, 10*i)
 		fmt.Fprintf(&kcat, `{"topic":"orders","partition":0,"offset":%d,"ts":%d,"key":"a","payload":"{\"seq\":%d,\"ts\":%d}"}`+"\n", i, 10*i, i^1, 1743429909000+10*int64(i^1))
+		fmt.Fprintf(&events, "%d,%d,web-%d\n", 10*(i^3), 10*i+50, i%2)
 	}
 	scenario, err := exec.Command("reseq", "scenarios", "article").Output()
 	if err != nil {
@@ -64,6 +65,7 @@ func TestDocumentedCommandsRun(t *testing.T) {
 	}
 	files := map[string]string{
 		"trace.csv": "position,arrival_ms,note\n" + trace.String(), "lorawan.csv": "position,reported_at_ms,key\n" + trace.String(), "mine.toml": string(scenario),
+		"events.csv":  "event_ms,arrival_ms,host\n" + events.String(),
 		"packets.csv": example(t, "traces.md", "csv\nsequence,count"), "lines.toml": example(t, "scenarios.md", "toml\n# Lines A and B"),
 		"a.log": "2025-03-31 14:05:09 a\n", "b.log.gz": zipped.String(),
 	}
