@@ -73,6 +73,9 @@ func (f sourceFlags) open(name string) (*scenarios.Source, error) {
 	if err != nil {
 		return nil, err
 	}
+	if bytime.LacksArrivals(source) && f.Period == nil {
+		bytime.SteadyClock(source)
+	}
 	for _, note := range source.Notes {
 		fmt.Fprintf(os.Stderr, "%s: %s\n", source.Name, note)
 	}
