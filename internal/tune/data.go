@@ -37,13 +37,12 @@ type data struct {
 // load keeps the messages in memory, because making them costs more than replaying them.
 // A long trace is there already, in less room.
 func load(source *scenarios.Source, run *progress) (*data, error) {
-	messages, limit := source.Messages, maxSimulated
+	messages := source.Messages
 	if source.Reseed == nil {
-		limit = maxCopied
-	}
-	if kept := slices.Collect(Head(uint64(limit)+1, source, messages)); len(kept) <= limit {
+		messages = copiedIfShort(messages)
+	} else if kept := slices.Collect(Head(maxSimulated+1, source, messages)); len(kept) <= maxSimulated {
 		messages = slices.Values(kept)
-	} else if source.Reseed != nil {
+	} else {
 		return nil, errors.New("a scenario is tuned on 20 million messages at most; use --messages")
 	}
 	d := newData(*source, messages, run)
@@ -51,6 +50,17 @@ func load(source *scenarios.Source, run *progress) (*data, error) {
 		return nil, errors.New("no message arrives, so there is nothing to tune")
 	}
 	return d, run.err
+}
+
+// copiedIfShort counts first, because a slice that grows leaves several times its size as garbage.
+func copiedIfShort(messages iter.Seq[scenarios.Message]) iter.Seq[scenarios.Message] {
+	n := 0
+	for range messages {
+		if n++; n > maxCopied {
+			return messages
+		}
+	}
+	return slices.Values(slices.AppendSeq(make([]scenarios.Message, 0, n), messages))
 }
 
 func newData(source scenarios.Source, messages iter.Seq[scenarios.Message], run *progress) *data {
