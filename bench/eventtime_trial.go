@@ -13,7 +13,8 @@ import (
 
 // NewEventTimeTrial is like [NewTrial] for a source that is ordered by its messages' Origin, each Key a sender
 // that is announced at the start. It measures a binary "heap", the "sorter", a sorted "slice" and a "btree", in that order.
-// The three rivals know nothing of the config: they are told for free what to drop and how far to send.
+// The heap is the faster of two forms on this source. The three rivals know nothing of the config:
+// they are told for free what to drop and how far to send.
 // Every contender is made anew for each pass, and Replay is left empty.
 func NewEventTimeTrial[V Value](source *scenarios.Source, config eventtime.Config, minMessages int) (*Trial, error) {
 	generated, err := pregenerate(withTimesAsPositions(source))
@@ -27,12 +28,37 @@ func NewEventTimeTrial[V Value](source *scenarios.Source, config eventtime.Confi
 	rival := func(name string, newQueue func(send func(engine.Time, V)) timeQueue[V]) contender {
 		return contender{name, func(*workload) runner { return &rivalRunner[V]{workload: w, newQueue: newQueue} }}
 	}
-	return &Trial{Passes: passesFor(minMessages, len(w.input)), workload: w.workload, contenders: []contender{
+	t := &Trial{Passes: passesFor(minMessages, len(w.input)), workload: w.workload}
+	// Which form is faster depends on the disorder, on how many are held and on the machine's caches.
+	heap, err := t.faster(
 		rival("heap", func(send func(engine.Time, V)) timeQueue[V] { return &branchlessHeap[V]{send: send} }),
+		rival("heap", func(send func(engine.Time, V)) timeQueue[V] { return &plainHeap[V]{send: send} }),
+	)
+	if err != nil {
+		return nil, err
+	}
+	t.contenders = []contender{
+		heap,
 		{"sorter", func(*workload) runner { return &sorterRunner[V]{workload: w} }},
 		rival("slice", func(send func(engine.Time, V)) timeQueue[V] { return &sortedSlice[V]{send: send} }),
 		rival("btree", func(send func(engine.Time, V)) timeQueue[V] { return newTimeTree(send) }),
-	}}, nil
+	}
+	return t, nil
+}
+
+// faster returns the one with the fastest of a few interleaved rounds.
+func (t *Trial) faster(a, b contender) (best contender, err error) {
+	least := math.Inf(1)
+	for _, c := range []contender{a, b, b, a} {
+		ns, _, err := t.timeRound(c.name, c.newRunner(t.workload))
+		if err != nil {
+			return contender{}, err
+		}
+		if ns < least {
+			best, least = c, ns
+		}
+	}
+	return best, nil
 }
 
 // withTimesAsPositions also numbers the payloads from 0.

@@ -3,11 +3,36 @@ package bench
 import (
 	"errors"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/reseq/reseq/engine/eventtime"
 	"github.com/reseq/reseq/scenarios"
 )
+
+func TestTheFasterFormIsTaken(t *testing.T) {
+	source := openAll(t, []string{"in-order"}, scenarios.Options{Messages: new(int64(10))})[0]
+	trial, err := NewEventTimeTrial[Word](source, eventtime.Config{}, 0)
+	if err != nil {
+		t.Fatal(err)
+	}
+	fast := trial.contenders[0]
+	slow := contender{"slow", func(w *workload) runner { return slowRunner{fast.newRunner(w)} }}
+	synctest.Test(t, func(t *testing.T) {
+		for _, pair := range [][2]contender{{fast, slow}, {slow, fast}} {
+			if got, err := trial.faster(pair[0], pair[1]); err != nil || got.name != fast.name {
+				t.Errorf("got %q, %v", got.name, err)
+			}
+		}
+	})
+}
+
+type slowRunner struct{ runner }
+
+func (r slowRunner) finish() bool {
+	time.Sleep(time.Second)
+	return r.runner.finish()
+}
 
 func TestEveryRivalSendsWhatTheSorterDoes(t *testing.T) {
 	const ms = time.Millisecond
