@@ -63,6 +63,9 @@ func (o allOptions) configureSorter(s *Source) {
 	if c != s.Config || len(s.Changes) > 0 {
 		s.Notes = append(s.Notes, "its settings for positions, and its changes of the max wait, do not apply by event time")
 	}
+	if o.IdleTimeout != nil && len(s.Keys) < 2 {
+		s.Notes = append(s.Notes, "--idle-timeout has no effect with one source; --max-wait ends the wait in a silence")
+	}
 	override(&c.Capacity, o.Capacity)
 	override(&c.MaxWait, o.MaxWait)
 	override(&c.IdleTimeout, o.IdleTimeout)

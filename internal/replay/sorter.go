@@ -63,7 +63,7 @@ func WildWarning(source *scenarios.Source) string {
 	if len(ahead) == 0 {
 		return ""
 	}
-	return fmt.Sprintf("%s: a wild time can carry the watermark past all that follow, and there are %s, the first %s ahead in message %s; set --max-ahead below that",
+	return fmt.Sprintf("%s: a wild time can carry the watermark past all that follow, and this trace has %s, the first %s ahead in message %s; set --max-ahead below that",
 		source.Name, format.Count(len(ahead)), format.Duration(ahead[0].Ahead), format.Count(ahead[0].Index+1))
 }
 
