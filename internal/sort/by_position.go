@@ -6,6 +6,7 @@ import (
 
 	"github.com/reseq/reseq/engine"
 	"github.com/reseq/reseq/internal/format"
+	"github.com/reseq/reseq/internal/trace"
 )
 
 // byPosition is the order of the keyed engine. Without a column of keys there is one key.
@@ -14,6 +15,10 @@ type byPosition struct {
 	options  *Options
 	output   *output
 	counters map[uint64]*[2]counter // with --wrap: of each key's latest two epochs
+
+	// Where nobody asked for an order by position, a position that comes again does not prove a repeat.
+	recent *recent
+	reused uint64 // lines that the engine took for duplicates, but that are new
 }
 
 // message has what the engine asks for, which must not change while it is held.
@@ -21,6 +26,7 @@ type message struct {
 	line  *line
 	size  int
 	count uint64
+	isNew bool // unlike all recent lines, if they are compared
 }
 
 type counter struct {
@@ -57,6 +63,9 @@ func newByPosition(options *Options, output *output) (order, error) {
 		return nil, err
 	}
 	p.engine = keyed
+	if options.By == trace.Either {
+		p.recent = newRecent()
+	}
 	return p, nil
 }
 
@@ -67,7 +76,8 @@ func (p *byPosition) push(now engine.Time, _ string, row *item, l *line) {
 		pos = p.unwrap(row)
 	}
 	if row.count > 0 {
-		p.engine.PushEpoch(now, row.key, row.epoch, pos, message{l, len(l.text), row.count})
+		isNew := p.recent != nil && !p.recent.add(row.text)
+		p.engine.PushEpoch(now, row.key, row.epoch, pos, message{l, len(l.text), row.count, isNew})
 		return
 	}
 	p.engine.Expect(now, row.key, row.epoch, pos)
@@ -102,10 +112,13 @@ func (p *byPosition) pushRest(now engine.Time, l *line) {
 }
 
 func (p *byPosition) drop(_ uint64, d engine.Dropped[message]) {
-	switch d.Reason {
-	case engine.Duplicate:
+	switch {
+	case d.Reason == engine.Duplicate && d.Value.isNew:
+		p.reused++
+		p.output.writeLate(d.Value.line)
+	case d.Reason == engine.Duplicate:
 		p.output.dropRepeat(d.Value.line)
-	case engine.Evicted: // it is not late, and leaves in its key's order
+	case d.Reason == engine.Evicted: // it is not late, and leaves in its key's order
 		p.output.write(d.Value.line)
 	default:
 		p.output.writeLate(d.Value.line)
@@ -120,26 +133,29 @@ func (p *byPosition) flush(now engine.Time)          { p.engine.Flush(now) }
 
 func (p *byPosition) summary() string {
 	s := p.engine.Stats()
-	text := format.Count(s.DroppedLate) + " late"
+	text, repeats := format.Count(s.DroppedLate)+" late", s.DroppedDuplicate-p.reused
 	for _, part := range []format.Part{
-		{Name: "stray", Count: s.DroppedStray}, {Name: "of an old epoch", Count: s.DroppedStale},
+		{Name: "at a position already used", Count: p.reused}, {Name: "stray", Count: s.DroppedStray}, {Name: "of an old epoch", Count: s.DroppedStale},
 		{Name: "that did not fit", Count: s.DroppedFull}, {Name: "expired", Count: s.DroppedExpired},
 	} {
 		if part.Count > 0 {
 			text += " and " + format.Count(part.Count) + " " + part.Name
 		}
 	}
-	if s.Dropped > s.DroppedDuplicate+s.DroppedEvicted {
+	if s.Dropped > repeats+s.DroppedEvicted {
 		text += ", " + p.output.fate()
 	}
-	text += fmt.Sprintf("; %s dropped; %s skipped", plural(s.DroppedDuplicate, "repeat"), plural(s.Skipped, "position"))
+	text += fmt.Sprintf("; %s dropped; %s skipped", plural(repeats, "repeat"), plural(s.Skipped, "position"))
 	if s.Restarts > 0 {
 		text += "; " + plural(s.Restarts, "restart")
 	}
 	if s.KeysEvicted > 0 {
 		text += "; " + plural(s.KeysEvicted, "key") + " forgotten beyond --max-keys"
 	}
-	if s.DroppedDuplicate > s.Pushed/10 {
+	switch {
+	case p.reused > 0:
+		text += "; if positions start again, see --key, --epoch, --wrap, --max-jump and --time; if those were repeats, --position drops them"
+	case p.recent == nil && repeats > s.Pushed/10:
 		text += "; if those were no repeats, see --key, --epoch, --wrap, --max-jump and --time"
 	}
 	return text

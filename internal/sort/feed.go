@@ -173,16 +173,17 @@ func (m *merge) agree(o *opening, hasRows bool) (err error) {
 	return err
 }
 
-// writeOpenings writes what stands above the rows, but nothing twice.
+// writeOpenings writes what stands above the rows. What tables have in common there is written once,
+// but a log may start amid a stack trace, which is no title.
 func (m *merge) writeOpenings() {
-	writeOnce := func(text string) {
-		if same := strings.ReplaceAll(text, "\r", ""); !m.written[same] {
+	writeOnce := func(o *opening, place, text string) {
+		if same := place + strings.ReplaceAll(text, "\r", ""); o.header == "" || !m.written[same] {
 			m.written[same] = true
 			m.output.writeString(text)
 		}
 	}
 	for _, o := range m.openings {
-		writeOnce(o.title)
+		writeOnce(o, "above", o.title)
 	}
 	for _, o := range m.openings {
 		if o.header != "" && !m.hasHeader {
@@ -191,7 +192,7 @@ func (m *merge) writeOpenings() {
 		}
 	}
 	for _, o := range m.openings {
-		writeOnce(o.below)
+		writeOnce(o, "below", o.below)
 	}
 	m.openings = nil
 }

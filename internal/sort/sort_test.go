@@ -107,6 +107,8 @@ func TestFiles(t *testing.T) {
 		"empty":           {files: []string{"", "\n", "2\n1\n"}, want: "\n1\n2\n"},
 		"bom and gzip":    {files: []string{zipped("\ufeffts,x\n3,\xff\n"), "ts,x\n2,b\n"}, want: "ts,x\n2,b\n3,\xff\n"},
 		"titles":          {files: []string{"# A\nseq,x\n2,a\nseq,x\n4,a\n", "# B\n\"seq\", x\r\n1,b\n", "# A\nseq,x\n"}, want: "# A\n# B\nseq,x\n1,b\n2,a\n4,a\n"},
+		"equal starts":    {files: []string{"\tat x\n2 a\n", "\tat x\n1 b\n"}, want: "\tat x\n\tat x\n1 b\n2 a\n"},
+		"framed header":   {files: []string{"#\nseq,x\n#\n1,a\n"}, want: "#\nseq,x\n#\n1,a\n"},
 		"only a header":   {files: []string{"seq,x"}, want: "seq,x\n"},
 		"markdown":        {files: []string{"|seq|\n|-|\n|2|\n", "|seq|\n|-|\n|1|\n"}, want: "|seq|\n|-|\n|1|\n|2|\n"},
 		"quoted lines":    {files: []string{"seq,x\n2,\"a\n\nb\"\n# note\n1,\"\"\"\"\n"}, want: "seq,x\n1,\"\"\"\"\n2,\"a\n\nb\"\n# note\n"},
@@ -130,6 +132,8 @@ func TestFiles(t *testing.T) {
 		},
 
 		"repeats":    {files: []string{"seq\n7\n5\n7\n# kept\n"}, want: "seq\n# kept\n5\n7\n", said: "1 repeat dropped; 1 position skipped"},
+		"reused":     {files: []string{"seq,x\n1,a\n1,b\n1,a\n1,b\n"}, want: "seq,x\n1,b\n1,a\n", said: "1 at a position already used, written out of order; 2 repeats dropped"},
+		"asked for":  {[]string{"seq,x\n1,a\n1,b\n"}, Options{By: trace.ByPosition}, "seq,x\n1,a\n", "0 late; 1 repeat dropped"},
 		"first":      {[]string{"seq\n6\n4\n5\n# of 5\n"}, Options{First: new(uint64(5))}, "seq\n4\n5\n# of 5\n6\n", "1 late"},
 		"keys":       {files: []string{"key,seq\na,2\nb,1\na,1\n"}, want: "key,seq\na,1\na,2\nb,1\n"},
 		"evicted":    {[]string{"key,seq\na,2\na,1\nb,1\n"}, Options{Engine: engine.KeyedConfig{MaxKeys: 1}, DropsLate: true}, "key,seq\na,1\na,2\nb,1\n", "1 key forgotten"},
@@ -155,6 +159,21 @@ func TestFiles(t *testing.T) {
 		if got != tc.want || !strings.Contains(said, tc.said) || tc.said == "" && strings.Contains(said, "error") {
 			t.Errorf("%s: got %q, want %q\n%s", name, got, tc.want, said)
 		}
+	}
+}
+
+func TestAGuessedOrderLosesOnlyCopies(t *testing.T) {
+	var input strings.Builder
+	input.WriteString("seq,x\n")
+	const rows = 3 * recentLines
+	row := func(i int) string { return fmt.Sprintf("%d,%d\n", i%1000, i) } // the counter starts again
+	for i := range rows {
+		input.WriteString(row(i))
+	}
+	input.WriteString(row(rows-recentLines) + row(0)) // only the first can still be compared
+	got, said := sorted(t, Options{}, files(input.String()))
+	if lines := strings.Count(got, "\n"); lines != 1+rows+1 || strings.Count(got, "\n"+row(rows-recentLines)) != 1 || !strings.Contains(said, "; 1 repeat dropped") {
+		t.Errorf("%d lines\n%s", lines, said)
 	}
 }
 
