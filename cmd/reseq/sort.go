@@ -173,7 +173,6 @@ func sortInputs(names []string) (inputs []sort.Input, err error) {
 
 // untilSignal returns a context that Ctrl-C or SIGTERM ends, and then the status to exit with. A second one ends the process.
 func untilSignal() (context.Context, <-chan int) {
-	signal.Ignore(syscall.SIGPIPE) // so that a write reports it
 	signals, status := make(chan os.Signal, 2), make(chan int, 1)
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
 	ctx, cancel := context.WithCancel(context.Background())
@@ -182,6 +181,7 @@ func untilSignal() (context.Context, <-chan int) {
 		if <-signals == syscall.SIGTERM {
 			code = 128 + int(syscall.SIGTERM)
 		}
+		signal.Ignore(syscall.SIGPIPE) // Ctrl-C may have ended the reader too, and then a write must report the loss
 		status <- code
 		cancel()
 		<-signals

@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"strings"
+	"syscall"
 	"testing"
 )
 
@@ -32,7 +33,7 @@ func TestSortWritesWhatItHoldsOnCtrlC(t *testing.T) {
 	}
 }
 
-func TestSortReportsAClosedOutput(t *testing.T) {
+func TestSortEndsSilentlyOnAClosedOutput(t *testing.T) {
 	r, w, err := os.Pipe()
 	if err = errors.Join(err, r.Close()); err != nil {
 		t.Fatal(err)
@@ -41,7 +42,7 @@ func TestSortReportsAClosedOutput(t *testing.T) {
 	var stderr strings.Builder
 	command := exec.Command("reseq", "sort")
 	command.Stdin, command.Stdout, command.Stderr = strings.NewReader("2\n1\n"), w, &stderr
-	if err := command.Run(); command.ProcessState.ExitCode() != exitBadInput || !strings.Contains(stderr.String(), "the output was closed") {
+	if err := command.Run(); command.ProcessState.Sys().(syscall.WaitStatus).Signal() != syscall.SIGPIPE || strings.Contains(stderr.String(), "reseq:") {
 		t.Errorf("got %v: %s", err, &stderr)
 	}
 }
