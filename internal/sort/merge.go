@@ -187,7 +187,8 @@ func (m *merge) take(f *feed) {
 		m.output.release(l)
 	case f.wasDropped:
 		m.others++
-		m.output.release(l)
+		l.rowEnd = 0
+		m.output.drop(l)
 	default:
 		m.others++
 		m.order.pushRest(m.now, l)

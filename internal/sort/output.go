@@ -1,6 +1,7 @@
 package sort
 
 import (
+	"bytes"
 	"errors"
 	"io"
 	"syscall"
@@ -34,6 +35,8 @@ type output struct {
 	err       error
 	blocked   time.Duration // in writes
 	dropsLate bool
+
+	droppedOthers int // lines that are no rows, and went with a late one
 
 	heldBytes, heldWeight int
 	free                  []*line
@@ -110,6 +113,11 @@ func (o *output) writeLate(l *line) {
 		return
 	}
 	l.feed.wasDropped = l.feed.wasDropped || l.feed.held == l
+	o.drop(l)
+}
+
+func (o *output) drop(l *line) {
+	o.droppedOthers += bytes.Count(l.text[l.rowEnd:], []byte("\n"))
 	o.release(l)
 }
 
@@ -126,6 +134,9 @@ func (o *output) writeString(text string) {
 }
 
 func (o *output) fate() string {
+	if o.droppedOthers > 0 {
+		return "dropped with " + plural(o.droppedOthers, "line") + " that followed"
+	}
 	if o.dropsLate {
 		return "dropped"
 	}

@@ -16,9 +16,9 @@ func newRecent() *recent {
 
 // add reports whether the text was there already.
 func (r *recent) add(text string) bool {
-	hash := maphash.String(r.seed, text)
-	isKnown := r.newer[hash] || r.older[hash]
+	hash, before := maphash.String(r.seed, text), len(r.newer)
 	r.newer[hash] = true
+	isKnown := len(r.newer) == before || r.older[hash]
 	if len(r.newer) == recentLines {
 		clear(r.older)
 		r.newer, r.older = r.older, r.newer

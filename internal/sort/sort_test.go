@@ -90,7 +90,8 @@ func TestAgainstAStableSort(t *testing.T) {
 			mixed[i].IsLive = random.IntN(3) > 0
 		}
 		got, said := sorted(t, Options{Lateness: new(time.Duration(jitter) * time.Millisecond), MaxWait: new(time.Duration), Capacity: 6000}, mixed)
-		if len(got) != want.Len() || !strings.Contains(said, ": 0 late") {
+		inAnyOrder := func(text string) []string { return slices.Sorted(strings.Lines(text)) }
+		if !slices.Equal(inAnyOrder(got), inAnyOrder(want.String())) || !strings.Contains(said, ": 0 late") {
 			t.Fatalf("seed %d: with pipes, %d bytes of %d\n%s", seed, len(got), want.Len(), said)
 		}
 	}
@@ -120,11 +121,11 @@ func TestFiles(t *testing.T) {
 		"json and log": {files: []string{`{"ts":1741183510}`, "2025-03-05 14:05:09 a\n"}, want: "2025-03-05 14:05:09 a\n" + `{"ts":1741183510}` + "\n"},
 
 		"late":    {[]string{"5\n7\n2\n x\n8\n"}, Options{Columns: inSeconds, Lateness: new(time.Second)}, "5\n2\n x\n7\n8\n", "1 late, written out of order; --lateness 5s would"},
-		"dropped": {[]string{"5\n7\n2\n x\n8\n"}, Options{Columns: inSeconds, Lateness: new(time.Second), DropsLate: true}, "5\n7\n8\n", "1 late, dropped"},
+		"dropped": {[]string{"5\n7\n2\n x\n8\n"}, Options{Columns: inSeconds, Lateness: new(time.Second), DropsLate: true}, "5\n7\n8\n", "1 late, dropped with 1 line that followed;"},
 		"full":    {[]string{"3\n4\n1\n"}, Options{Capacity: 1}, "3\n1\n4\n", "with a larger --capacity"},
 		"stray": {
 			[]string{"1\n2\n3\n4\n9999\n a\n b\n c\n5\n7\n", "3\n6\n8\n"}, Options{Columns: inSeconds, Lateness: new(time.Duration), MaxAhead: time.Minute, DropsLate: true},
-			"1\n2\n3\n3\n4\n5\n6\n7\n8\n", "0 late and 1 stray, dropped",
+			"1\n2\n3\n3\n4\n5\n6\n7\n8\n", "0 late and 1 stray, dropped with 3 lines that followed;",
 		},
 		"sources": {
 			[]string{"ts_s,host\n1,b\n11,a\n12,a\n2,b\n3,b\n"}, Options{Columns: trace.Options{Source: "host"}, By: trace.ByTime, Lateness: new(time.Duration)},
