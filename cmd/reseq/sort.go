@@ -116,12 +116,16 @@ func (c *sortCommand) check() error {
 	for i, status := range c.Order {
 		c.Order[i] = strings.TrimSpace(status)
 	}
-	for flag, value := range [...]int64{
-		int64(*cmp.Or(c.MaxWait, new(time.Duration))), int64(*cmp.Or(c.Lateness, new(time.Duration))), int64(c.IdleTimeout), int64(c.MaxAhead),
-		int64(c.EpochGrace), int64(c.Capacity), int64(c.MaxBytes), int64(c.MaxKeys), int64(c.MaxHeld),
+	for _, flag := range []struct {
+		name       string
+		isNegative bool
+	}{
+		{"max-wait", c.MaxWait != nil && *c.MaxWait < 0}, {"lateness", c.Lateness != nil && *c.Lateness < 0},
+		{"idle-timeout", c.IdleTimeout < 0}, {"max-ahead", c.MaxAhead < 0}, {"epoch-grace", c.EpochGrace < 0},
+		{"capacity", c.Capacity < 0}, {"max-bytes", c.MaxBytes < 0}, {"max-keys", c.MaxKeys < 0}, {"max-held", c.MaxHeld < 0},
 	} {
-		if value < 0 {
-			return fmt.Errorf("--%s must not be negative", strings.Fields("max-wait lateness idle-timeout max-ahead epoch-grace capacity max-bytes max-keys max-held")[flag])
+		if flag.isNegative {
+			return fmt.Errorf("--%s must not be negative", flag.name)
 		}
 	}
 	switch {
