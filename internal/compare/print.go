@@ -134,4 +134,7 @@ func (r *Report) Reasons() []string {
 }
 
 // IsTooShort reports whether the figures are mostly the cost of starting an engine.
-func (r *Result) IsTooShort() bool { return r.Replay.Pushed < 500 }
+// A sorter's start costs more, as its radix heap takes its room at once.
+func (r *Result) IsTooShort() bool {
+	return r.Replay.Pushed < 500 || r.byTime && r.Replay.Pushed < 5000
+}
