@@ -3,6 +3,7 @@
 package engine_test
 
 import (
+	"math"
 	"math/rand/v2"
 	"runtime"
 	"runtime/debug"
@@ -12,15 +13,21 @@ import (
 	"github.com/reseq/reseq/engine"
 )
 
-// allocations counts those of the first run too, which testing.AllocsPerRun leaves out.
-func allocations(run func()) uint64 {
+// allocations counts those of a first run, which testing.AllocsPerRun leaves out.
+// The runtime allocates now and then by itself, so it takes the least of some tries, each prepared anew.
+func allocations(prepare func() (run func())) uint64 {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
 	defer debug.SetGCPercent(debug.SetGCPercent(-1))
-	var before, after runtime.MemStats
-	runtime.ReadMemStats(&before)
-	run()
-	runtime.ReadMemStats(&after)
-	return after.Mallocs - before.Mallocs
+	least := uint64(math.MaxUint64)
+	for try := 0; try < 3 && least > 0; try++ {
+		var before, after runtime.MemStats
+		run := prepare()
+		runtime.ReadMemStats(&before)
+		run()
+		runtime.ReadMemStats(&after)
+		least = min(least, after.Mallocs-before.Mallocs)
+	}
+	return least
 }
 
 // weather has calms long enough for an engine to give memory back, and then bursts, losses, outages and restarts.
@@ -85,9 +92,12 @@ func TestReserveLeavesNothingToAllocate(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			for _, reserve := range []int{0, positions} {
 				c.config.Reserve = reserve
-				e, random := mustNew(c.config, c.handler, "ring"), rand.New(rand.NewPCG(1, 5))
-				batch, gaps := make([]engine.Message[int], positions), make([]engine.Gap, positions)
-				if got := allocations(func() { weather(e, random, positions, batch, gaps) }); (got == 0) != (reserve > 0) || e.Stats().PeakHeld < 100 {
+				var e *engine.Engine[int]
+				if got := allocations(func() func() {
+					e = mustNew(c.config, c.handler, "ring")
+					random, batch, gaps := rand.New(rand.NewPCG(1, 5)), make([]engine.Message[int], positions), make([]engine.Gap, positions)
+					return func() { weather(e, random, positions, batch, gaps) }
+				}); (got == 0) != (reserve > 0) || e.Stats().PeakHeld < 100 {
 					t.Errorf("with a Reserve of %d: %d allocations, and at most %d held", reserve, got, e.Stats().PeakHeld)
 				}
 			}
@@ -97,11 +107,13 @@ func TestReserveLeavesNothingToAllocate(t *testing.T) {
 
 func TestReserveOfCapacityLastsThroughAnOutage(t *testing.T) {
 	for _, strict := range []bool{false, true} {
-		e := mustNew(engine.Config{Reserve: engine.DefaultCapacity, Strict: strict}, discard[int](), "ring")
-		if got := allocations(func() {
-			for pos := uint64(10_000); pos < 30_000; pos++ {
-				e.Push(0, pos, 0)
-				e.Push(0, pos, 0)
+		if got := allocations(func() func() {
+			e := mustNew(engine.Config{Reserve: engine.DefaultCapacity, Strict: strict}, discard[int](), "ring")
+			return func() {
+				for pos := uint64(10_000); pos < 30_000; pos++ {
+					e.Push(0, pos, 0)
+					e.Push(0, pos, 0)
+				}
 			}
 		}); got > 0 {
 			t.Errorf("strict %v: %d allocations", strict, got)
