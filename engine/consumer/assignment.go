@@ -3,6 +3,7 @@ package consumer
 import (
 	"context"
 	"fmt"
+	"log/slog"
 	"slices"
 )
 
@@ -10,10 +11,12 @@ import (
 type Assignment[T any] struct {
 	partition Partition
 	keyLanes  map[string]*lane[T] // of its topic
-	laneName  string              // for messages that are not ordered by key
+	clock     *waitClock[T]
+	laneName  string // for messages that are not ordered by key
 
 	// Only unfinished messages are kept, so those finished behind a stuck one take no memory.
 	oldest, newest *item[T]
+	backlog        int
 	active         int   // unfinished, and not waiting for another message
 	delivered      int64 // messages
 	nextOffset     int64
@@ -43,27 +46,27 @@ func (s *Scheduler[T]) Assign(partition Partition, done []Range[int64]) (*Assign
 	if s.keyLanes[partition.Topic] == nil {
 		s.keyLanes[partition.Topic] = map[string]*lane[T]{}
 	}
-	a := &Assignment[T]{partition: partition, keyLanes: s.keyLanes[partition.Topic], inherited: slices.Clone(done)}
+	a := &Assignment[T]{partition: partition, keyLanes: s.keyLanes[partition.Topic], clock: s.clockFor(partition), inherited: slices.Clone(done)}
 	if s.config.Order != Global {
 		a.laneName = fmt.Sprint(partition.Number, " ", partition.Topic)
 	}
 	s.assigned[partition] = a
+	s.journal.add(slog.LevelInfo, "consumer: a partition is assigned", partition)
 	return a, nil
 }
 
 // CommitPoint returns how far the partition is finished, or false if nothing was offered yet.
-// It costs by the unfinished messages.
+// It costs by the unfinished messages that are older than a finished one.
 func (s *Scheduler[T]) CommitPoint(a *Assignment[T]) (c Commit, ok bool) {
-	if c.Offset = a.nextOffset; a.oldest != nil {
-		c.Offset = a.oldest.Offset
-	}
-	for it := a.oldest; it != nil; it = it.newer {
+	c.Offset = a.commitOffset()
+	for it, finished := a.oldest, int64(a.uncommitted()-a.backlog); finished > 0; it = it.newer {
 		index, offset := a.delivered, a.nextOffset
 		if it.newer != nil {
 			index, offset = it.newer.index, it.newer.Offset
 		}
 		if index > it.index+1 {
 			c.Done = append(c.Done, Range[int64]{it.Offset + 1, offset})
+			finished -= index - it.index - 1
 		}
 	}
 	for _, r := range a.inherited {
@@ -72,6 +75,13 @@ func (s *Scheduler[T]) CommitPoint(a *Assignment[T]) (c Commit, ok bool) {
 		}
 	}
 	return c, a.delivered > 0
+}
+
+func (a *Assignment[T]) commitOffset() int64 {
+	if a.oldest != nil {
+		return a.oldest.Offset
+	}
+	return a.nextOffset
 }
 
 // Room returns how many more messages the partition takes now. It can shrink
@@ -98,9 +108,11 @@ func (a *Assignment[T]) uncommitted() int {
 func (s *Scheduler[T]) reviewRoom(a *Assignment[T]) {
 	switch full := !a.revoked && s.Room(a) == 0; {
 	case full && !a.full:
-		a.full, s.fullPartitions = true, s.fullPartitions+1
+		a.full = true
+		s.stopClock(a.clock)
 	case !full && a.full:
-		a.full, s.fullPartitions = false, s.fullPartitions-1
+		a.full = false
+		s.startClock(a.clock)
 	}
 }
 
@@ -113,7 +125,7 @@ func (s *Scheduler[T]) track(it *item[T]) {
 	}
 	a.newest = it
 	a.active++
-	s.stats.Backlog++
+	a.backlog++
 	s.reviewRoom(a)
 }
 
@@ -130,7 +142,7 @@ func (s *Scheduler[T]) untrack(it *item[T]) {
 		it.newer.older = it.older
 	}
 	a.active--
-	s.stats.Backlog--
+	a.backlog--
 	s.reviewRoom(a)
 }
 

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"time"
 )
 
@@ -27,6 +28,7 @@ const (
 	// DeadLetter gives the message to [Handler].DeadLetter until that succeeds. Its key then goes on.
 	DeadLetter
 	// SlowLane goes on trying every MaxBackoff, on at most SlowWorkers at once, while its key waits.
+	// When one such key succeeds, the others get an attempt on ordinary workers.
 	// What no attempt can mend is dead-lettered if the handler can, and otherwise stops the consumer.
 	SlowLane
 )
@@ -57,6 +59,14 @@ type Config struct {
 
 	// Reorder, unless nil, puts each key's messages in order of position first.
 	Reorder *Reorder
+
+	// SeparateFeeds promises that a push that blocks holds up no other partition, as when each has a
+	// goroutine of its own. Without it, MaxWait and ParkFor stand still in all partitions while one blocks.
+	SeparateFeeds bool
+
+	// Logger, unless nil, is told by a [Consumer] of retries, gaps, dead letters, back-pressure and rebalances.
+	// Each kind is logged at most 10 times in 10 s.
+	Logger *slog.Logger
 }
 
 // Reorder is for keys whose messages are delivered out of order. One process must receive all of a key.

@@ -39,6 +39,9 @@ func New[T any](config Config, handler Handler[T]) (*Consumer[T], error) {
 		return nil, err
 	}
 	c := &Consumer[T]{scheduler: scheduler, alarmAt: noAlarm}
+	if config.Logger != nil {
+		scheduler.journal = &journal{handler: config.Logger.Handler()}
+	}
 	c.idle = sync.NewCond(&c.lock)
 	return c, nil
 }
@@ -65,7 +68,7 @@ func (c *Consumer[T]) Run(ctx context.Context) error {
 	c.ended = true
 	c.idle.Broadcast()
 	c.react()
-	_ = c.await(context.Background(), func() bool { return s.stats.Running == 0 }) // that context never ends
+	_ = c.await(context.Background(), func() bool { return s.stats.Running == 0 && (s.journal == nil || !s.journal.writing) }) // that context never ends
 	if c.alarm != nil {
 		c.alarm.Stop()
 	}
@@ -79,6 +82,7 @@ func (c *Consumer[T]) Run(ctx context.Context) error {
 func (c *Consumer[T]) Assign(partition Partition, done []Range[int64]) (*Assignment[T], error) {
 	c.lock.Lock()
 	defer c.lock.Unlock()
+	defer c.react()
 	return c.scheduler.Assign(partition, done)
 }
 
@@ -98,11 +102,20 @@ func (c *Consumer[T]) Push(ctx context.Context, a *Assignment[T], messages ...Me
 			}
 		}
 		if c.react(); errors.Is(err, ErrFull) {
-			next := messages[n]
-			err = c.await(ctx, func() bool { return s.closed || s.err != nil || a.revoked || s.takes(a, &next) })
+			err = c.awaitRoom(ctx, a, messages[n])
 		}
 	}
 	return n, err
+}
+
+func (c *Consumer[T]) awaitRoom(ctx context.Context, a *Assignment[T], next Message[T]) error {
+	s := c.scheduler
+	s.block(engine.Now(), a)
+	defer func() {
+		s.unblock(engine.Now(), a)
+		c.react()
+	}()
+	return c.await(ctx, func() bool { return s.closed || s.err != nil || a.revoked || s.takes(a, &next) })
 }
 
 // Room acts as [Scheduler.Room] does.
@@ -160,6 +173,13 @@ func (c *Consumer[T]) Stats() Stats {
 	c.lock.Lock()
 	defer c.lock.Unlock()
 	return c.scheduler.Stats(engine.Now())
+}
+
+// Stuck acts as [Scheduler.Stuck] does.
+func (c *Consumer[T]) Stuck() []StuckKey {
+	c.lock.Lock()
+	defer c.lock.Unlock()
+	return c.scheduler.Stuck(engine.Now())
 }
 
 // await gives up the lock until the condition holds or ctx ends.

@@ -17,11 +17,12 @@ type item[T any] struct {
 	gap      uint64 // the positions that it stands for, if it is no message
 	unplaced bool   // late or a repeat; which, is known only in its turn
 
-	waiting   bool // for another message: it is held or parked
-	wasParked bool
-	parkedAt  engine.Time // first, on the patient clock
+	waiting      bool        // for another message: it is held or parked
+	waitingSince engine.Time // on its assignment's clock; if it is parked, since the first time
+	timesParked  int
+	earlyErr     error
 
-	next         *item[T] // in its queue
+	prev, next   *item[T] // in its queue
 	older, newer *item[T] // among its assignment's unfinished ones
 }
 
@@ -32,7 +33,8 @@ func (it *item[T]) isWindingUp() bool { return it.step == StepSave || it.step ==
 type queue[T any] struct{ head, tail *item[T] }
 
 func (q *queue[T]) push(it *item[T]) {
-	if it.next = nil; q.head == nil {
+	it.prev, it.next = q.tail, nil
+	if q.head == nil {
 		q.head = it
 	} else {
 		q.tail.next = it
@@ -40,13 +42,24 @@ func (q *queue[T]) push(it *item[T]) {
 	q.tail = it
 }
 
+func (q *queue[T]) remove(it *item[T]) {
+	if it.prev == nil {
+		q.head = it.next
+	} else {
+		it.prev.next = it.next
+	}
+	if it.next == nil {
+		q.tail = it.prev
+	} else {
+		it.next.prev = it.prev
+	}
+}
+
 // pop returns nil if the queue is empty.
 func (q *queue[T]) pop() *item[T] {
 	it := q.head
 	if it != nil {
-		if q.head = it.next; q.head == nil {
-			q.tail = nil
-		}
+		q.remove(it)
 	}
 	return it
 }
@@ -56,8 +69,11 @@ func (q *queue[T]) prepend(other *queue[T]) {
 	if other.head == nil {
 		return
 	}
-	if other.tail.next = q.head; q.head == nil {
+	other.tail.next = q.head
+	if q.head == nil {
 		q.tail = other.tail
+	} else {
+		q.head.prev = other.tail
 	}
 	q.head, *other = other.head, queue[T]{}
 }

@@ -11,18 +11,18 @@ type lane[T any] struct {
 	task       Task[T]
 	running    bool
 	backingOff bool
-	slow       bool
+	trouble    trouble
+	stuckPlace int // in the scheduler's list, from 1
 
 	heap  *laneHeap[T] // that it is in, if any
 	index int
 
 	// With Reorder, messages are unloaded until the key's progress is known. Then they are held, then queued.
-	reorders     bool
-	loaded       bool
-	loadFailures int
-	progress     Progress // of all that has left the queue
-	unloaded     queue[T]
-	held         int
-	awaited      uint64    // the position after all that has entered the queue
-	partition    Partition // where the key was first seen
+	reorders  bool
+	loaded    bool
+	progress  Progress // of all that has left the queue
+	unloaded  queue[T]
+	held      int
+	awaited   uint64    // the position after all that has entered the queue
+	partition Partition // where the key was first seen
 }

@@ -2,14 +2,19 @@ package consumer
 
 // Leftovers counts what a scheduler must not keep once it has no unfinished messages.
 func (s *Scheduler[T]) Leftovers() int {
-	n := len(s.otherLanes) + len(s.ready) + len(s.slowReady) + len(s.timers) + len(s.givenUp)
+	n := len(s.otherLanes) + len(s.ready) + len(s.retries) + len(s.slowRetries) + len(s.gapTimers) + len(s.stuck) + len(s.timers) + len(s.givenUp)
 	for _, lanes := range s.keyLanes {
 		n += len(lanes)
+	}
+	for _, a := range s.assigned {
+		if a.clock.stops != 0 || a.clock.held.head != nil {
+			n++
+		}
 	}
 	if s.reorder != nil {
 		n += s.reorder.keyed.Stats().Keys + len(s.reorder.repeats) + max(s.reorder.repeatCount, -s.reorder.repeatCount)
 	}
-	for _, count := range []int{s.slowRunning, s.parkingPlaces, s.fullPartitions} {
+	for _, count := range []int{s.slowRunning, s.parkingPlaces, s.retrying, s.stats.SlowKeys} {
 		n += max(count, -count)
 	}
 	return n

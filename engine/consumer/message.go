@@ -11,6 +11,10 @@ type Partition struct {
 	Number int32
 }
 
+func (p Partition) compare(other Partition) int {
+	return cmp.Or(cmp.Compare(p.Topic, other.Topic), cmp.Compare(p.Number, other.Number))
+}
+
 // Message is one delivery.
 type Message[T any] struct {
 	Partition Partition // filled in from the assignment
@@ -19,6 +23,8 @@ type Message[T any] struct {
 	Key   string
 	Pos   uint64 // the sender's count within the key; only for [Reorder]
 	Value T
+	// Redriven marks a dead letter that was put back. Under [Reorder] it is handled though its key has passed its position.
+	Redriven bool
 }
 
 // Commit is how far a partition is finished.

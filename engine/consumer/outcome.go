@@ -2,6 +2,7 @@ package consumer
 
 import (
 	"errors"
+	"log/slog"
 	"slices"
 
 	"github.com/reseq/reseq/engine"
@@ -41,7 +42,12 @@ func (s *Scheduler[T]) Done(now engine.Time, t *Task[T], err error) {
 }
 
 func (s *Scheduler[T]) freeWorker(t *Task[T]) {
-	if s.stats.Running--; t.slow {
+	s.stats.Running--
+	if t.retry {
+		s.retrying--
+		s.freshUntil = s.now.Add(s.now.Sub(t.started))
+	}
+	if t.slow {
 		s.slowRunning--
 	}
 }
@@ -52,9 +58,14 @@ func (s *Scheduler[T]) succeed(l *lane[T], it *item[T]) {
 		s.stats.Handled++
 	case StepDeadLetter:
 		s.stats.DeadLettered++
+		s.logAbout(it, slog.LevelWarn, "consumer: dead-lettered", it.cause)
 	}
+	wasSlow := l.trouble.slow
 	it.failures = 0
-	s.setSlow(l, false)
+	s.clearTrouble(l)
+	if wasSlow {
+		s.reprieve()
+	}
 	switch {
 	case !it.isWindingUp() && l.reorders && !it.unplaced:
 		if it.step = StepSave; it.gap > 0 {
@@ -81,7 +92,7 @@ func (s *Scheduler[T]) finishHead(l *lane[T]) {
 }
 
 func (s *Scheduler[T]) popHead(l *lane[T]) *item[T] {
-	s.setSlow(l, false)
+	s.clearTrouble(l)
 	l.backingOff = false
 	it := l.queue.pop()
 	s.leaveLane(it)
@@ -89,31 +100,40 @@ func (s *Scheduler[T]) popHead(l *lane[T]) *item[T] {
 }
 
 func (s *Scheduler[T]) leaveLane(it *item[T]) {
-	if it.lane = nil; it.wasParked {
+	if it.lane = nil; it.timesParked > 0 {
 		s.parkingPlaces--
 	}
 }
 
 func (s *Scheduler[T]) fail(l *lane[T], it *item[T], err error) {
 	isEarly := it.step == StepHandle && !l.reorders && errors.Is(err, ErrEarly)
-	if isEarly && s.park(l, it) {
+	if isEarly && s.park(l, it, err) {
+		return
+	}
+	s.noteTrouble(l, err)
+	if !isEarly && s.postpone(l, it, err) {
 		return
 	}
 	it.failures++
-	s.noteFailure(err)
 	isPermanent := errors.Is(err, ErrPermanent)
 	switch {
 	case it.step != StepHandle && isPermanent:
 		s.stop(it, err)
-		s.backOff(l, it.failures)
+		s.retryAfter(l, it, s.backoff(it.failures))
 	case it.step != StepHandle || it.failures < s.config.Attempts && !isPermanent && !isEarly:
-		s.backOff(l, it.failures)
+		s.retryAfter(l, it, s.backoff(it.failures))
 	case s.config.OnFailure == SlowLane && !isPermanent && !isEarly:
 		s.setSlow(l, true)
-		s.backOff(l, it.failures)
+		s.retryAfter(l, it, s.config.MaxBackoff)
 	default:
 		s.giveUp(l, it, err)
 	}
+}
+
+func (s *Scheduler[T]) noteTrouble(l *lane[T], err error) {
+	l.trouble.err = err
+	l.trouble.calls++
+	s.noteFailure(err)
 }
 
 func (s *Scheduler[T]) noteFailure(err error) {
@@ -129,23 +149,4 @@ func (s *Scheduler[T]) giveUp(l *lane[T], it *item[T], cause error) {
 	} else {
 		it.step = StepDeadLetter
 	}
-}
-
-func (s *Scheduler[T]) backOff(l *lane[T], failures int) {
-	wait := s.config.MaxBackoff
-	if doublings := failures - 1; !l.slow && s.config.Backoff <= wait>>doublings {
-		wait = s.config.Backoff << doublings
-	}
-	l.backingOff = true
-	l.enter(&s.timers, int64(s.now.Add(wait)))
-}
-
-func (s *Scheduler[T]) setSlow(l *lane[T], slow bool) {
-	switch {
-	case slow && !l.slow:
-		s.stats.SlowKeys++
-	case !slow && l.slow:
-		s.stats.SlowKeys--
-	}
-	l.slow = slow
 }

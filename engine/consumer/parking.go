@@ -3,18 +3,20 @@ package consumer
 import "time"
 
 // park sets the head of the lane aside, unless it has waited too long or too many do.
-func (s *Scheduler[T]) park(l *lane[T], it *item[T]) bool {
-	if !it.wasParked {
+func (s *Scheduler[T]) park(l *lane[T], it *item[T], early error) bool {
+	if it.timesParked == 0 {
 		if s.parkingPlaces >= s.config.MaxParked {
 			return false
 		}
 		s.parkingPlaces++
-		it.wasParked, it.parkedAt = true, s.patientNow
+		it.waitingSince = s.read(it.from.clock)
 	}
+	it.timesParked++
 	if s.patience(it) <= 0 {
 		return false
 	}
-	s.setSlow(l, false)
+	it.earlyErr = early
+	s.clearTrouble(l)
 	s.setWaiting(it, true)
 	s.stats.Parked++
 	l.parked.push(l.queue.pop())
@@ -22,7 +24,7 @@ func (s *Scheduler[T]) park(l *lane[T], it *item[T]) bool {
 }
 
 func (s *Scheduler[T]) patience(it *item[T]) time.Duration {
-	return s.config.ParkFor - s.patientNow.Sub(it.parkedAt)
+	return s.config.ParkFor - s.read(it.from.clock).Sub(it.waitingSince)
 }
 
 // unpark offers the parked messages again, before those that came later.
@@ -36,8 +38,9 @@ func (s *Scheduler[T]) unpark(l *lane[T]) {
 
 // awaitParked sets the time of the oldest one's last chance: another process may have done what it needs.
 func (s *Scheduler[T]) awaitParked(l *lane[T]) {
-	wait := s.patience(l.parked.head)
-	if !s.admitsAll() { // its patience does not run out meanwhile, so do not ask too often
+	oldest := l.parked.head
+	wait := s.patience(oldest)
+	if !s.isOpen() || oldest.from.clock.stops > 0 { // its patience does not run out meanwhile, so do not ask too often
 		wait = max(wait, s.config.MaxBackoff)
 	}
 	l.enter(&s.timers, int64(s.now.Add(wait)))

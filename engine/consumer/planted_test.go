@@ -8,7 +8,7 @@ import (
 
 var plantedBugs = map[string]struct{ file, correct, broken, want string }{
 	"the commit point ignores the backlog": {
-		"assignment.go", "a.nextOffset; a.oldest != nil {", "a.nextOffset; a.oldest != nil && !BUG {", "a commit passes",
+		"assignment.go", "a.oldest != nil {\n\t\treturn a.oldest.Offset", "a.oldest != nil && !BUG {\n\t\treturn a.oldest.Offset", "a commit passes",
 	},
 	"finished messages need no room": {
 		"assignment.go", "!a.oldest.waiting {", "!a.oldest.waiting && !BUG {", "uncommitted work is beyond its bound",
@@ -32,7 +32,13 @@ var plantedBugs = map[string]struct{ file, correct, broken, want string }{
 		"assignment.go", "if s.keyLanes[partition.Topic] == nil {", "if s.keyLanes[partition.Topic] == nil || BUG && s.stats.Backlog == 0 && len(s.assigned) == 0 {", "two calls of a key at once",
 	},
 	"waiting goes on under back-pressure": {
-		"scheduler.go", "now > s.now && s.admitsAll() &&", "now > s.now && (s.admitsAll() || BUG) &&", "a gap though nothing was lost",
+		"clock.go", "c.behind += s.openTime.Sub(c.stoppedAt)", "if !BUG {\nc.behind += s.openTime.Sub(c.stoppedAt)\n}", "a gap though nothing was lost",
+	},
+	"the oldest retry always goes first": {
+		"retry.go", "\t\tl.enter(line, s.turn)\n", "\t\tl.enter(line, s.turn)\nif BUG && l.queue.head != nil {\nl.enter(line, l.queue.head.serial)\n}\n", "a retry starves",
+	},
+	"retries take every worker": {
+		"retry.go", "\tcase workers == 1:", "\tcase BUG:\n\tcase workers == 1:", "healthy keys starve",
 	},
 	"a repeat is acknowledged before its first copy": {
 		"reorder.go", "r.repeatCount++\n", "r.repeatCount++\nif BUG {\nr.takeRepeats(l, d.Pos)\nd.Value.step = StepAck\nr.enqueue(l, d.Value)\n}\n", "before its work is done",
@@ -47,5 +53,5 @@ func TestPlantedBugsAreCaught(t *testing.T) {
 	for name, bug := range plantedBugs {
 		bugs[name] = planted.Bug{File: bug.file, Correct: bug.correct, Broken: bug.broken, Want: `seed \d+: .*(` + bug.want + `)`}
 	}
-	planted.Check(t, "consumer", "^TestSimulation$", bugs)
+	planted.Check(t, "consumer", "^TestSimulation", bugs)
 }

@@ -2,6 +2,7 @@ package consumer
 
 import (
 	"errors"
+	"log/slog"
 	"math"
 
 	"github.com/reseq/reseq/engine"
@@ -13,9 +14,9 @@ var errKeySpread = errors.New("consumer: the key is in two partitions, so other 
 // so a position is never stale: a key that comes again is loaded again.
 type reorderer[T any] struct {
 	*Scheduler[T]
-	keyed   *engine.Keyed[*lane[T], *item[T]]
-	gap     engine.Skipped // waits for the message behind it
-	touched []*lane[T]     // by events, to be settled after the engine's call
+	keyed   *engine.Keyed[*lane[T], *item[T]] // with no MaxWait, as partitions measure that on clocks of their own
+	gap     engine.Skipped                    // waits for the message behind it
+	touched []*lane[T]                        // by events, to be settled after the engine's call
 
 	// A broker may take the acknowledgement of a repeat for the first copy too,
 	// so the repeats of a held position are held with it, up to MaxHeld of them.
@@ -32,7 +33,7 @@ func (s *Scheduler[T]) startReordering() (err error) {
 	r, config := &reorderer[T]{Scheduler: s, repeats: map[heldPosition[T]][]*item[T]{}}, s.config.Reorder
 	s.reorder = r
 	r.keyed, err = engine.NewKeyed(
-		engine.KeyedConfig{Config: engine.Config{Capacity: math.MaxInt, MaxWait: config.MaxWait}, MaxHeld: config.MaxHeld},
+		engine.KeyedConfig{Config: engine.Config{Capacity: math.MaxInt}, MaxHeld: config.MaxHeld},
 		engine.KeyedHandler[*lane[T], *item[T]]{
 			First: func(l *lane[T], _ uint64) (uint64, bool) { return l.progress.Next, true },
 			Send:  r.send,
@@ -64,12 +65,25 @@ func (r *reorderer[T]) push(it *item[T]) {
 	it.lane.held++
 	r.stats.Held++
 	r.setWaiting(it, true)
-	r.keyed.Push(r.patientNow, it.lane, it.Pos, it)
+	r.logIfFirstIsWrong(it)
+	clock := it.from.clock
+	it.waitingSince = r.read(clock)
+	clock.held.push(it)
+	if clock.held.head == it {
+		r.setGapTimer(clock)
+	}
+	r.keyed.Push(r.now, it.lane, it.Pos, it)
 }
 
 func (r *reorderer[T]) release(l *lane[T], it *item[T]) {
 	l.held--
 	r.stats.Held--
+	clock := it.from.clock
+	wasOldest := clock.held.head == it
+	clock.held.remove(it)
+	if wasOldest {
+		r.setGapTimer(clock)
+	}
 	r.setWaiting(it, false)
 }
 
@@ -97,7 +111,7 @@ func (r *reorderer[T]) enqueue(l *lane[T], it *item[T]) {
 		r.gap = engine.Skipped{}
 		l.queue.push(&item[T]{
 			Message: Message[T]{Partition: it.Partition, Offset: -1, Key: it.Key, Pos: gap.First},
-			from:    it.from, lane: l, serial: it.serial, gap: gap.Count,
+			from:    it.from, lane: l, serial: it.serial, arrived: it.arrived, gap: gap.Count,
 		})
 	}
 	l.queue.push(it)
@@ -126,8 +140,10 @@ func (r *reorderer[T]) placeHead(l *lane[T]) {
 		switch {
 		case it.gap > 0:
 			r.stats.Gaps++
-			r.giveUp(l, it, &GapError{it.Pos, it.gap})
-		case !it.unplaced:
+			gap := &GapError{it.Pos, it.gap}
+			r.logAbout(it, slog.LevelWarn, "consumer: a gap is given up", gap)
+			r.giveUp(l, it, gap)
+		case !it.unplaced || it.Redriven && it.Pos < l.progress.Next:
 			return
 		case l.progress.isLate(it.Pos) || it.Pos == math.MaxUint64:
 			r.stats.Late++
@@ -146,19 +162,27 @@ func (r *reorderer[T]) load(l *lane[T], progress Progress, outdated bool, err er
 	switch {
 	case outdated:
 	case err != nil:
-		if l.loadFailures++; errors.Is(err, ErrPermanent) || errors.Is(err, ErrFull) {
-			r.stop(l.unloaded.head, err)
-		}
-		r.noteFailure(err)
-		r.backOff(l, l.loadFailures)
+		r.failToLoad(l, err)
 	default:
-		l.loaded, l.loadFailures, l.progress = true, 0, progress.from(r.config.Reorder.First)
+		r.clearTrouble(l)
+		l.loaded, l.progress = true, progress.from(r.config.Reorder.First)
 		l.awaited = l.progress.Next
 		for it := l.unloaded.pop(); it != nil; it = l.unloaded.pop() {
 			r.push(it)
 		}
 	}
 	r.settleTouched(l)
+}
+
+func (r *reorderer[T]) failToLoad(l *lane[T], err error) {
+	it := l.unloaded.head
+	if errors.Is(err, ErrPermanent) || errors.Is(err, ErrFull) {
+		r.stop(it, err)
+	}
+	r.noteTrouble(l, err)
+	if !r.postpone(l, it, err) {
+		r.retryAfter(l, it, r.backoff(l.trouble.calls))
+	}
 }
 
 // unload makes the key start again from its stored progress, because what was released to its queue may be withdrawn.
@@ -178,9 +202,13 @@ func (r *reorderer[T]) forget(l *lane[T]) {
 	r.keyed.Remove(l)
 }
 
-func (r *reorderer[T]) advance() {
-	r.keyed.Advance(r.patientNow)
-	r.settleTouched(nil)
+// giveUpGaps lets go what has been held for MaxWait.
+func (r *reorderer[T]) giveUpGaps() {
+	for len(r.gapTimers) > 0 && engine.Time(r.gapTimers[0].Rank) <= r.openTime {
+		oldest := r.gapTimers[0].Value.held.head
+		r.keyed.SkipTo(r.now, oldest.lane, oldest.Pos)
+		r.settleTouched(nil)
+	}
 }
 
 // settleTouched settles each lane once: it may be retired by that.

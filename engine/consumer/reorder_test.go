@@ -147,3 +147,16 @@ func TestFullStoreOfPositionsStopsTheConsumer(t *testing.T) {
 	}
 	s.commits("1 []")
 }
+
+func TestRedrivenLetterIsHandledThoughItsPositionIsPassed(t *testing.T) {
+	s := newScript(t, consumer.Config{OnFailure: consumer.DeadLetter, Reorder: &consumer.Reorder{Positions: consumer.NewMemoryPositions(9)}}, false)
+	s.offer("a0@0")
+	s.runs("load a0")
+	s.starts("handle a0")
+	s.ends("handle a0", consumer.ErrPermanent)
+	s.runs("dead-letter a0", "save a0")
+	wantEqual(t, "the error", s.Offer(s.now, s.at, consumer.Message[string]{Offset: 1, Key: "a", Redriven: true}), nil)
+	s.offer("a2@0 a3@1")
+	s.runs("load a1", "handle a1", "handle a3", "save a3")
+	s.commits("4 []")
+}

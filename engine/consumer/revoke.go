@@ -1,6 +1,7 @@
 package consumer
 
 import (
+	"log/slog"
 	"slices"
 
 	"github.com/reseq/reseq/engine"
@@ -13,46 +14,65 @@ func (s *Scheduler[T]) Revoke(now engine.Time, a *Assignment[T]) {
 	}
 	a.revoked = true
 	s.reviewRoom(a)
-	seen := map[*lane[T]]bool{}
-	for it := a.oldest; it != nil; it = it.newer {
-		if l := it.lane; l != nil && !seen[l] {
-			seen[l] = true
-			s.withdraw(l, a)
+	s.journal.add(slog.LevelInfo, "consumer: a partition is revoked", a.partition, slog.Int("backlog", a.backlog))
+	reordered := map[*lane[T]]bool{}
+	// From the newest on, so that a lane's head changes only once.
+	for it := a.newest; it != nil; it = it.older {
+		switch l := it.lane; {
+		case l == nil:
+		case !l.reorders:
+			s.withdraw(l, it)
+		case !reordered[l]:
+			reordered[l] = true
+			s.withdrawReordered(l, a)
 		}
 	}
 }
 
-// withdraw takes an assignment's messages out of a lane, but for one that is at work.
-func (s *Scheduler[T]) withdraw(l *lane[T], a *Assignment[T]) {
+func (l *lane[T]) headIsAtWork() bool {
+	return l.queue.head != nil && (l.running || l.queue.head.isWindingUp())
+}
+
+// withdraw takes a message out of its lane, unless it is at work. It does
+// not look at the others, which under Global are those of all partitions.
+func (s *Scheduler[T]) withdraw(l *lane[T], it *item[T]) {
+	switch {
+	case it.waiting:
+		s.stats.Parked--
+		l.parked.remove(it)
+		s.leaveLane(it)
+		s.settle(l)
+	case it != l.queue.head:
+		l.queue.remove(it)
+		s.leaveLane(it)
+	case l.headIsAtWork():
+		it.from.draining = append(it.from.draining, l)
+	default:
+		s.popHead(l)
+		s.settle(l)
+	}
+}
+
+// withdrawReordered takes an assignment's messages out of a key's lane, but for one that is at work.
+func (s *Scheduler[T]) withdrawReordered(l *lane[T], a *Assignment[T]) {
 	var atWork queue[T]
-	if head := l.queue.head; head != nil && (l.running || head.isWindingUp()) {
-		if atWork.push(l.queue.pop()); head.from == a {
+	if l.headIsAtWork() {
+		atWork.push(l.queue.pop())
+		if atWork.head.from == a {
 			a.draining = append(a.draining, l)
 		}
-	} else if head != nil && (head.from == a || l.reorders) {
-		s.setSlow(l, false)
+	} else {
+		s.clearTrouble(l)
 		l.backingOff = false
 	}
-	if l.reorders {
-		s.reorder.unload(l)
-	}
-	stays := func(it *item[T]) bool {
+	s.reorder.unload(l)
+	l.unloaded.filter(func(it *item[T]) bool {
 		if it.from == a {
 			s.leaveLane(it)
 		}
 		return it.from != a
-	}
-	l.queue.filter(stays)
-	l.unloaded.filter(stays)
-	l.parked.filter(func(it *item[T]) bool {
-		if it.from == a {
-			s.stats.Parked--
-		}
-		return stays(it)
 	})
-	if l.queue.prepend(&atWork); l.queue.head == nil && l.unloaded.head == nil {
-		l.backingOff = false
-	}
+	l.queue.prepend(&atWork)
 	s.settle(l)
 }
 
@@ -76,9 +96,6 @@ func (s *Scheduler[T]) Release(now engine.Time, a *Assignment[T]) (abandoned []*
 		} else if !l.task.givenUp {
 			abandoned = append(abandoned, s.abandon(l))
 		}
-	}
-	for it := a.oldest; it != nil; it = it.newer {
-		s.stats.Backlog--
 	}
 	a.released, a.draining = true, nil
 	delete(s.assigned, a.partition)

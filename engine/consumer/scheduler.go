@@ -2,38 +2,50 @@ package consumer
 
 import (
 	"fmt"
+	"log/slog"
 	"math"
 
 	"github.com/reseq/reseq/engine"
+	"github.com/reseq/reseq/internal/heap"
 )
 
 // Scheduler makes a [Consumer]'s decisions. It has no clock, goroutine or I/O:
 // its caller offers messages, runs the tasks from Next, reports them to Done,
 // and calls Advance at its Deadline. One goroutine may use it at a time.
 //
-// Of the keys that are ready, the one with the oldest message goes first, which
-// keeps the commit point moving and a busy key from falling behind.
+// Of the keys that are ready, the one with the oldest message goes first, which keeps the commit
+// point moving and a busy key from falling behind. Keys that have failed take turns on a share of the workers.
 type Scheduler[T any] struct {
 	config  Config
 	handler Handler[T]
-	now     engine.Time
-	// The patient clock stands still while a partition is full or the input is closed,
-	// because the message that another one waits for may be the one that is kept out.
-	patientNow     engine.Time
-	fullPartitions int
-	closed         bool
+	journal *journal // nil unless a Consumer has a logger
+
+	now engine.Time
+	// openTime stands still while no partition gets messages. Each waitClock follows it.
+	openTime      engine.Time
+	blockedPushes int
+	closed        bool
+	sharedClocks  map[string]*waitClock[T] // by topic
+	gapTimers     heap.Heap[*waitClock[T]] // on openTime
 
 	assigned   map[Partition]*Assignment[T]
 	keyLanes   map[string]map[string]*lane[T] // by topic
 	otherLanes map[string]*lane[T]
 	serial     int64
 
-	ready, slowReady laneHeap[T] // by serial
-	timers           laneHeap[T] // by time: a backoff, a call that may hang, or parked messages
-	slowRunning      int
-	parkingPlaces    int        // kept while a message is offered again, so that it can go back
-	givenUp          []*Task[T] // and still running
-	reorder          *reorderer[T]
+	ready  laneHeap[T] // fresh work, by serial
+	timers laneHeap[T] // by time: a backoff, a call that may hang, or parked messages
+
+	retries, slowRetries  laneHeap[T] // by turn
+	turn                  int64
+	retrying, slowRunning int         // calls; the first includes the second
+	freshUntil            engine.Time // a single worker owes fresh work the time that its last retry took
+	nextReprieve          engine.Time
+
+	parkingPlaces int        // kept while a message is offered again, so that it can go back
+	givenUp       []*Task[T] // and still running
+	stuck         []*lane[T]
+	reorder       *reorderer[T]
 
 	err       error
 	stats     Stats
@@ -41,33 +53,21 @@ type Scheduler[T any] struct {
 	freeLanes freeList[lane[T]]
 }
 
+const beforeAll engine.Time = math.MinInt64
+
 // NewScheduler checks the config. The handler is called by [Task.Run] alone.
 func NewScheduler[T any](config Config, handler Handler[T]) (*Scheduler[T], error) {
 	if err := validate(config, handler); err != nil {
 		return nil, err
 	}
 	s := &Scheduler[T]{
-		config: config.withDefaults(), handler: handler, now: math.MinInt64,
+		config: config.withDefaults(), handler: handler, now: beforeAll, freshUntil: beforeAll, nextReprieve: beforeAll, sharedClocks: map[string]*waitClock[T]{},
 		assigned: map[Partition]*Assignment[T]{}, keyLanes: map[string]map[string]*lane[T]{}, otherLanes: map[string]*lane[T]{},
 	}
 	if config.Reorder == nil {
 		return s, nil
 	}
 	return s, s.startReordering()
-}
-
-func (s *Scheduler[T]) tick(now engine.Time) {
-	if now > s.now && s.admitsAll() && s.now != math.MinInt64 {
-		s.patientNow = s.patientNow.Add(now.Sub(s.now))
-	}
-	s.now = max(s.now, now)
-}
-
-func (s *Scheduler[T]) admitsAll() bool { return s.fullPartitions == 0 && !s.closed }
-
-func (s *Scheduler[T]) close(now engine.Time) {
-	s.tick(now)
-	s.closed = true
 }
 
 // Offer takes the partition's next message. It returns [ErrFull] or [ErrRevoked]
@@ -123,15 +123,15 @@ func (s *Scheduler[T]) laneOf(a *Assignment[T], key string) *lane[T] {
 
 // settle puts a lane that has changed where it belongs.
 func (s *Scheduler[T]) settle(l *lane[T]) {
-	if l.running || l.backingOff {
-		return
-	}
-	if l.reorders {
+	isWaiting := l.running || l.backingOff
+	if l.reorders && !isWaiting {
 		s.reorder.placeHead(l)
 	}
+	s.reviewStuck(l)
 	switch {
-	case l.queue.head != nil && l.slow:
-		l.enter(&s.slowReady, l.queue.head.serial)
+	case isWaiting:
+	case l.trouble.err != nil:
+		s.awaitTurn(l)
 	case l.queue.head != nil && l.queue.head.isWindingUp():
 		l.enter(&s.ready, -1) // first, so that a stop leaves none undone
 	case l.queue.head != nil:
@@ -157,15 +157,19 @@ func (s *Scheduler[T]) retire(l *lane[T]) {
 
 // nextLane returns the lane whose task may start now, or nil.
 func (s *Scheduler[T]) nextLane() *lane[T] {
+	hasFresh := len(s.ready) > 0
 	switch {
 	case s.stats.Running >= s.config.Workers:
 		return nil
-	case len(s.slowReady) > 0 && s.slowRunning < s.config.SlowWorkers && s.err == nil && (len(s.ready) == 0 || s.slowReady[0].rank < s.ready[0].rank):
-		return s.slowReady[0].lane
-	case len(s.ready) > 0 && (s.err == nil || s.ready[0].rank < 0):
+	case hasFresh && s.ready[0].rank < 0:
 		return s.ready[0].lane
+	case s.err != nil:
+		return nil
 	}
-	return nil
+	if retry := s.nextRetry(); retry != nil || !hasFresh {
+		return retry
+	}
+	return s.ready[0].lane
 }
 
 // Next starts a task, or returns nil if none may start now.
@@ -180,8 +184,13 @@ func (s *Scheduler[T]) Next(now engine.Time) *Task[T] {
 		it, step = l.queue.head, l.queue.head.step
 	}
 	l.running = true
-	l.task = Task[T]{Step: step, Message: it.Message, owner: s, lane: l, from: it.from, cause: it.cause, progress: l.progress, started: s.now, slow: l.slow}
-	if s.stats.Running++; l.slow {
+	l.task = Task[T]{Step: step, Message: it.Message, owner: s, lane: l, from: it.from, cause: it.cause, progress: l.progress, started: s.now}
+	s.stats.Running++
+	if l.heap != &s.ready {
+		l.task.retry, l.task.slow = true, l.heap == &s.slowRetries
+		s.retrying++
+	}
+	if l.task.slow {
 		s.slowRunning++
 	}
 	if l.leaveHeap(); s.config.Timeout > 0 {
@@ -196,5 +205,6 @@ func (s *Scheduler[T]) Err() error { return s.err }
 func (s *Scheduler[T]) stop(it *item[T], cause error) {
 	if s.err == nil {
 		s.err = &StopError{it.Partition, it.Offset, it.Key, cause}
+		s.logAbout(it, slog.LevelError, "consumer: stopping", cause)
 	}
 }

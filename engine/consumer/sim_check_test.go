@@ -2,6 +2,7 @@ package consumer_test
 
 import (
 	"errors"
+	"maps"
 	"slices"
 	"time"
 
@@ -14,18 +15,20 @@ import (
 // delivery is a record within one spell, and what the checker has seen of it there.
 type delivery struct {
 	*record
-	spell    *spell
-	lane     int
-	arrived  engine.Time
-	started  bool
-	failures int // of its handler
-	failedAt engine.Time
-	hopeless bool // it was early, or failed for good
-	parked   bool // it was early, and nothing in its lane has succeeded since
-	handled  bool
-	worked   bool // handled or dead-lettered
-	acked    bool
-	finished bool // not known under Reorder, where a repeat needs no call
+	spell      *spell
+	lane       int
+	arrived    engine.Time
+	started    bool
+	failures   int // of its handler
+	failedAt   engine.Time
+	recoveries int  // of its process, when it last failed
+	postponed  bool // its last failure asked for RetryAfter
+	hopeless   bool // it was early, or failed for good
+	parked     bool // it was early, and nothing in its lane has succeeded since
+	handled    bool
+	worked     bool // handled or dead-lettered
+	acked      bool
+	finished   bool // not known under Reorder, where a repeat needs no call
 }
 
 func require(holds bool, otherwise string) {
@@ -96,7 +99,7 @@ func (w *world) checkStart(p *process, c *call, owner *spell) {
 		}
 	default:
 		w.checkTurn(p, c)
-		if c.slow = c.step == consumer.StepHandle && d.failures >= w.config.Attempts; c.slow {
+		if c.slow = c.step == consumer.StepHandle && d.failures >= w.config.Attempts && !d.postponed && !w.mayBeReprieved(p, d); c.slow {
 			require(w.config.OnFailure == consumer.SlowLane && slow <= w.config.SlowWorkers, "too many attempts, or too many slow calls")
 			w.seen["slow"]++
 		}
@@ -115,9 +118,16 @@ func (w *world) checkTurn(p *process, c *call) {
 	}
 	if c.step == consumer.StepDeadLetter {
 		require(d.hopeless || d.failures >= w.config.Attempts && w.config.OnFailure == consumer.DeadLetter, "dead-lettered before its last attempt")
-	} else if d.failures > 0 {
+	} else if d.postponed {
+		require(w.now.Sub(d.failedAt) >= simPostponement, "retried before the time that it asked for")
+	} else if d.failures > 0 && !w.mayBeReprieved(p, d) {
 		require(w.now.Sub(d.failedAt) >= min(w.config.Backoff<<min(d.failures-1, 8), w.config.MaxBackoff), "retried before its backoff ended")
 	}
+}
+
+// mayBeReprieved reports whether it is slow, and another slow key has succeeded since it failed.
+func (w *world) mayBeReprieved(p *process, d *delivery) bool {
+	return d.failures >= w.config.Attempts && p.recoveries > d.recoveries
 }
 
 func (w *world) checkNoneOpenBelow(h *history, pos uint64, otherwise string) {
@@ -157,6 +167,9 @@ func (w *world) noteResult(p *process, c *call) {
 		w.noteFinished(p, d)
 	case c.step == consumer.StepSave:
 	case c.err == nil && !c.givenUp:
+		if c.step == consumer.StepHandle && d.failures >= w.config.Attempts && w.config.OnFailure == consumer.SlowLane {
+			p.recoveries++
+		}
 		if d.worked, d.parked, d.handled = true, false, c.step == consumer.StepHandle; w.handler.Ack == nil {
 			w.noteFinished(p, d)
 		}
@@ -165,8 +178,12 @@ func (w *world) noteResult(p *process, c *call) {
 	case errors.Is(c.err, consumer.ErrEarly) && !c.givenUp:
 		d.parked, d.hopeless = true, true
 		w.seen["parked"]++
+	case errors.Is(c.err, errOutage) && !c.givenUp:
+		d.failedAt, d.parked, d.postponed = w.now, false, true
+		w.seen["postponed"]++
 	default:
 		d.failures++
+		d.recoveries, d.postponed = p.recoveries, false
 		d.failedAt, d.parked, d.hopeless = w.now, false, errors.Is(c.err, consumer.ErrPermanent) && !c.givenUp
 	}
 }
@@ -263,7 +280,19 @@ func (w *world) audit(p *process) {
 	require(got.Backlog == want.Backlog && got.Uncommitted == want.Uncommitted && got.OldestAge == want.OldestAge, "the stats miscount the backlog")
 	require(got.Running == want.Running && len(got.Hung) == len(p.calls)-want.Running && got.Received == p.received, "the stats miscount the calls")
 	require(min(got.Held, got.Parked, got.SlowKeys) >= 0 && got.Held+got.Parked+got.SlowKeys <= got.Backlog+len(got.Hung), "the stats miscount what waits")
+	w.checkStuck(p, got)
 	require(got.Parked <= w.config.MaxParked && (got.Held == 0 || got.Held <= w.mostHeld()), "too many are parked or held")
+}
+
+func (w *world) checkStuck(p *process, stats consumer.Stats) {
+	counts := map[consumer.StuckCause]int{}
+	for _, key := range p.scheduler.Stuck(w.now) {
+		counts[key.Cause]++
+		require(key.LastError != nil || key.Cause == consumer.Hung, "a key is stuck for no reason")
+	}
+	require(maps.Equal(counts, stats.StuckKeys) && counts[consumer.Hung] == len(stats.Hung), "the stats miscount the stuck keys")
+	require(counts[consumer.Failing]+counts[consumer.Hung] >= stats.SlowKeys && counts[consumer.Parked] <= stats.Parked && counts[consumer.AtGap] <= stats.Held,
+		"the stuck keys are not those that wait")
 }
 
 func (w *world) checkTimers(p *process) {

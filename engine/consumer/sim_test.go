@@ -22,7 +22,7 @@ func TestSimulation(t *testing.T) {
 	t.Log(seen)
 	for _, event := range []string{
 		"crash", "stop", "panic", "hung", "abandoned", "finished while draining", "came back beside its old call", "inherited",
-		"full", "taken when full", "parked", "slow", "dead letter", "gap", "late", "duplicate",
+		"full", "taken when full", "parked", "slow", "postponed", "dead letter", "gap", "late", "duplicate",
 	} {
 		if seen[event] < 50 {
 			t.Errorf("%q happened only %d times", event, seen[event])

@@ -16,10 +16,13 @@ const (
 	simPartitions = 4 // two topics have two each, with the same keys and offsets
 	simKeys       = 4 // of a topic, the empty one included
 	simPositions  = 64
+
+	simPostponement = 3
 )
 
 var (
 	errInjected = errors.New("injected")
+	errOutage   = consumer.RetryAfter(simPostponement, errors.New("outage"))
 	simKeyNames = [simKeys]string{"", "x", "y", "z"}
 	simTopics   = [2]string{"a", "b"}
 )
@@ -67,6 +70,7 @@ type process struct {
 	calls      []*call
 	deliveries []*delivery // of spells that are not released
 	received   uint64
+	recoveries int // successes in the slow lane
 }
 
 // call runs in one step and is reported in another, so a crash can come between them.
@@ -200,6 +204,8 @@ func (w *world) fault() error {
 	case w.chance(3):
 		w.seen["panic"]++
 		panic(errInjected)
+	case w.chance(15):
+		return errOutage
 	}
 	return errInjected
 }

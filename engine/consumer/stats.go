@@ -1,6 +1,7 @@
 package consumer
 
 import (
+	"slices"
 	"time"
 
 	"github.com/reseq/reseq/engine"
@@ -18,6 +19,11 @@ type Stats struct {
 	// Hung has the calls that timed out or outlasted a revoke, and have not returned.
 	Hung []HungCall
 
+	// StuckKeys counts what Stuck lists.
+	StuckKeys map[StuckCause]int
+	// Partitions has those that are assigned, in order.
+	Partitions []PartitionStats
+
 	Received     uint64
 	Handled      uint64
 	DeadLettered uint64 // gaps too
@@ -28,6 +34,15 @@ type Stats struct {
 	LastFailure  error
 }
 
+// PartitionStats is one partition's state.
+type PartitionStats struct {
+	Partition Partition
+	Backlog   int
+	Offset    int64 // that of its commit point, or -1 before its first message
+	// Lag is how many messages the broker has from that offset on, or -1 if it is not known. An adapter fills it in.
+	Lag int64
+}
+
 // HungCall names a call that was given up.
 type HungCall struct {
 	Partition Partition
@@ -36,13 +51,25 @@ type HungCall struct {
 	Age       time.Duration
 }
 
-// Stats costs by the partitions and the hung calls.
+// Stats costs by the partitions and the stuck keys.
 func (s *Scheduler[T]) Stats(now engine.Time) Stats {
 	stats, now := s.stats, max(now, s.now)
 	for _, a := range s.assigned {
-		if stats.Uncommitted += a.uncommitted(); a.oldest != nil {
+		stats.Backlog += a.backlog
+		stats.Uncommitted += a.uncommitted()
+		partition := PartitionStats{Partition: a.partition, Backlog: a.backlog, Offset: -1, Lag: -1}
+		if a.delivered > 0 {
+			partition.Offset = a.commitOffset()
+		}
+		if a.oldest != nil {
 			stats.OldestAge = max(stats.OldestAge, now.Sub(a.oldest.arrived))
 		}
+		stats.Partitions = append(stats.Partitions, partition)
+	}
+	slices.SortFunc(stats.Partitions, func(a, b PartitionStats) int { return a.Partition.compare(b.Partition) })
+	stats.StuckKeys = map[StuckCause]int{}
+	for _, l := range s.stuck {
+		stats.StuckKeys[l.stuckCause()]++
 	}
 	for _, t := range s.givenUp {
 		stats.Hung = append(stats.Hung, HungCall{t.Message.Partition, t.Message.Offset, t.Message.Key, now.Sub(t.started)})

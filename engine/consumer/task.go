@@ -18,6 +18,8 @@ const (
 	StepLoad // of a key's progress, before any of its messages
 )
 
+var stepNames = [...]string{"handle", "dead letter", "save", "ack", "load"}
+
 // Task is a call that a [Scheduler] wants made. It is valid until [Scheduler.Done].
 type Task[T any] struct {
 	Step    Step
@@ -29,6 +31,7 @@ type Task[T any] struct {
 	cause    error
 	progress Progress
 	started  engine.Time
+	retry    bool
 	slow     bool
 	givenUp  bool // it hung or was abandoned, and has no worker's place
 	outdated bool // a load from before a revoke

@@ -1,6 +1,7 @@
 package consumer
 
 import (
+	"log/slog"
 	"slices"
 
 	"github.com/reseq/reseq/engine"
@@ -23,18 +24,16 @@ func (s *Scheduler[T]) Advance(now engine.Time) (hung []*Task[T]) {
 		}
 		s.settle(l)
 	}
-	if s.reorder != nil && s.admitsAll() {
-		s.reorder.advance()
+	if s.reorder != nil && s.isOpen() {
+		s.reorder.giveUpGaps()
 	}
 	return hung
 }
 
 // Deadline returns the earliest time at which Advance has work to do. Any other call may change it.
 func (s *Scheduler[T]) Deadline() (at engine.Time, ok bool) {
-	if s.reorder != nil && s.admitsAll() {
-		if at, ok = s.reorder.keyed.Deadline(); ok {
-			at = s.now.Add(at.Sub(s.patientNow))
-		}
+	if len(s.gapTimers) > 0 && s.isOpen() {
+		at, ok = s.now.Add(engine.Time(s.gapTimers[0].Rank).Sub(s.openTime)), true
 	}
 	if len(s.timers) > 0 && (!ok || engine.Time(s.timers[0].rank) < at) {
 		return engine.Time(s.timers[0].rank), true
@@ -51,5 +50,8 @@ func (s *Scheduler[T]) abandon(l *lane[T]) *Task[T] {
 	l.leaveHeap()
 	s.freeWorker(&l.task)
 	l.task.givenUp, s.givenUp = true, append(s.givenUp, &l.task)
+	s.reviewStuck(l)
+	m := &l.task.Message
+	s.journal.add(slog.LevelWarn, "consumer: a call is cancelled, and its key waits until it returns", m.Partition, slog.Int64("offset", m.Offset), slog.String("key", m.Key))
 	return &l.task
 }

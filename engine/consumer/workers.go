@@ -16,6 +16,10 @@ var errExited = errors.New("consumer: the call ended its goroutine")
 
 // react follows every change of the scheduler, with the lock held.
 func (c *Consumer[T]) react() {
+	if j := c.scheduler.journal; j != nil && len(j.records) > 0 && !j.writing {
+		j.writing = true
+		go c.writeJournal()
+	}
 	c.waiters = slices.DeleteFunc(c.waiters, func(w *waiter) bool {
 		holds := w.holds()
 		if holds {

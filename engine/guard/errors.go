@@ -15,10 +15,11 @@ var (
 	// ErrStale refuses a message that another has overtaken. Acknowledge it.
 	ErrStale = errors.New("guard: refused as stale")
 	// ErrContended is a failure, not a refusal: another call is, or was, at the same work. Try again.
-	ErrContended = errors.New("guard: contended")
+	// A consumer does so by itself, and counts no attempt.
+	ErrContended = consumer.RetryAfter(0, errors.New("guard: contended"))
 )
 
-// IgnoreRefusal returns nil for [ErrDuplicate] and [ErrStale], and any other error as it is.
+// IgnoreRefusal returns nil for [ErrDuplicate], [ErrStale] and [consumer.ErrDuplicate], and any other error as it is.
 // Errors that are joined must all be refusals. What it returns is what a handler should.
 func IgnoreRefusal(err error) error {
 	if isRefusal(err) {
@@ -32,7 +33,7 @@ func isRefusal(err error) bool {
 		parts := joined.Unwrap()
 		return len(parts) > 0 && !slices.ContainsFunc(parts, func(part error) bool { return !isRefusal(part) })
 	}
-	return errors.Is(err, ErrDuplicate) || errors.Is(err, ErrStale)
+	return errors.Is(err, ErrDuplicate) || errors.Is(err, ErrStale) || errors.Is(err, consumer.ErrDuplicate)
 }
 
 type joinedError interface {

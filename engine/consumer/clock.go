@@ -1,0 +1,99 @@
+package consumer
+
+import (
+	"time"
+
+	"github.com/reseq/reseq/engine"
+	"github.com/reseq/reseq/internal/heap"
+)
+
+// waitClock measures MaxWait and ParkFor. It stands still under back-pressure, because the
+// message that another one waits for may be the one that is kept out. Partitions
+// that can bring that message for each other share one.
+type waitClock[T any] struct {
+	stops     int           // full partitions and blocked pushes
+	stoppedAt engine.Time   // on the scheduler's openTime
+	behind    time.Duration // the sum of the stops that have ended
+
+	held  queue[T] // by Reorder, the oldest first
+	index int      // in the scheduler's gapTimers
+}
+
+func (s *Scheduler[T]) clockFor(partition Partition) *waitClock[T] {
+	own := &waitClock[T]{index: heap.Absent}
+	switch {
+	case s.config.Order == Global:
+		partition.Topic = ""
+	case s.reorder == nil || !s.config.Reorder.SoleConsumer:
+		return own
+	}
+	if s.sharedClocks[partition.Topic] == nil {
+		s.sharedClocks[partition.Topic] = own
+	}
+	return s.sharedClocks[partition.Topic]
+}
+
+func (s *Scheduler[T]) read(c *waitClock[T]) engine.Time {
+	if c.stops > 0 {
+		return c.stoppedAt.Add(-c.behind)
+	}
+	return s.openTime.Add(-c.behind)
+}
+
+func (s *Scheduler[T]) stopClock(c *waitClock[T]) {
+	if c.stops++; c.stops == 1 {
+		c.stoppedAt = s.openTime
+		s.setGapTimer(c)
+	}
+}
+
+func (s *Scheduler[T]) startClock(c *waitClock[T]) {
+	if c.stops--; c.stops == 0 {
+		c.behind += s.openTime.Sub(c.stoppedAt)
+		s.setGapTimer(c)
+	}
+}
+
+// setGapTimer follows a change of the clock's state, or of its oldest held message.
+func (s *Scheduler[T]) setGapTimer(c *waitClock[T]) {
+	if c.index != heap.Absent {
+		s.gapTimers.Remove(c.index)
+	}
+	if oldest := c.held.head; oldest != nil && c.stops == 0 && s.config.Reorder.MaxWait > 0 {
+		due := oldest.waitingSince.Add(s.config.Reorder.MaxWait).Add(c.behind)
+		s.gapTimers.Push(heap.Item[*waitClock[T]]{Rank: int64(due), Tie: uint64(oldest.serial), Value: c, Index: &c.index})
+	}
+}
+
+func (s *Scheduler[T]) tick(now engine.Time) {
+	if now > s.now && s.isOpen() && s.now != beforeAll {
+		s.openTime = s.openTime.Add(now.Sub(s.now))
+	}
+	s.now = max(s.now, now)
+}
+
+func (s *Scheduler[T]) isOpen() bool { return s.blockedPushes == 0 && !s.closed }
+
+func (s *Scheduler[T]) close(now engine.Time) {
+	s.tick(now)
+	s.closed = true
+}
+
+// block notes that a push waits for room. Its caller may feed other partitions too, and so keep their messages out.
+func (s *Scheduler[T]) block(now engine.Time, a *Assignment[T]) {
+	s.tick(now)
+	if s.config.SeparateFeeds {
+		s.stopClock(a.clock)
+	} else {
+		s.blockedPushes++
+	}
+}
+
+func (s *Scheduler[T]) unblock(now engine.Time, a *Assignment[T]) {
+	s.tick(now)
+	if s.config.SeparateFeeds {
+		s.startClock(a.clock)
+	} else {
+		s.blockedPushes--
+	}
+}

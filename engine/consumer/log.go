@@ -1,0 +1,82 @@
+package consumer
+
+import (
+	"context"
+	"log/slog"
+	"time"
+
+	"github.com/reseq/reseq/internal/ratelog"
+)
+
+// journal collects a scheduler's records. A [Consumer] writes them without
+// its lock, so a logger may be slow or ask for Stats.
+type journal struct {
+	handler slog.Handler
+	limiter ratelog.Limiter
+	records []slog.Record
+	writing bool
+
+	sawFirstPosition bool // of any key, or has warned that it has not
+}
+
+const mostUnwritten = 1000
+
+func (j *journal) add(level slog.Level, message string, partition Partition, attrs ...slog.Attr) {
+	if j == nil || len(j.records) == mostUnwritten {
+		return
+	}
+	record := slog.NewRecord(time.Now(), level, message, 0)
+	record.AddAttrs(slog.String("topic", partition.Topic), slog.Int("partition", int(partition.Number)))
+	record.AddAttrs(attrs...)
+	if j.limiter.Admit(&record) {
+		j.records = append(j.records, record)
+	}
+}
+
+func (s *Scheduler[T]) logAbout(it *item[T], level slog.Level, message string, err error, attrs ...slog.Attr) {
+	if s.journal != nil {
+		about := []slog.Attr{slog.Int64("offset", it.Offset), slog.String("key", it.Key), slog.Any("error", err)}
+		s.journal.add(level, message, it.Partition, append(about, attrs...)...)
+	}
+}
+
+func (s *Scheduler[T]) logRetry(l *lane[T], it *item[T], wait time.Duration) {
+	step := it.step
+	if it != l.queue.head {
+		step = StepLoad
+	}
+	s.logAbout(it, slog.LevelWarn, "consumer: a call failed, and its key waits for a retry", l.trouble.err,
+		slog.String("call", stepNames[step]), slog.Int("attempts", l.trouble.calls), slog.Duration("wait", wait))
+}
+
+// logIfFirstIsWrong warns once, of a key that starts at 1 while no key has yet started at 0.
+func (s *Scheduler[T]) logIfFirstIsWrong(it *item[T]) {
+	j := s.journal
+	if j == nil || j.sawFirstPosition || it.lane.awaited > 0 || it.Pos > 1 {
+		return
+	}
+	j.sawFirstPosition = true
+	if it.Pos == 1 {
+		j.add(slog.LevelWarn, "consumer: a key starts at position 1, and waits for 0; if its producer counts from 1, as StampNext does, set Reorder.First to 1",
+			it.Partition, slog.String("key", it.Key))
+	}
+}
+
+func (c *Consumer[T]) writeJournal() {
+	c.lock.Lock()
+	defer c.lock.Unlock()
+	j, ctx := c.scheduler.journal, context.Background()
+	for len(j.records) > 0 {
+		records := j.records
+		j.records = nil
+		c.lock.Unlock()
+		for _, record := range records {
+			if j.handler.Enabled(ctx, record.Level) {
+				_ = j.handler.Handle(ctx, record) // as slog's own loggers do
+			}
+		}
+		c.lock.Lock()
+	}
+	j.writing = false
+	c.react()
+}

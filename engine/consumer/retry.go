@@ -1,0 +1,132 @@
+package consumer
+
+import (
+	"errors"
+	"time"
+)
+
+// RetryAfter returns an error for a failure that is not the message's fault, such as an outage.
+// The call is made again after the wait, however often, and uses up no attempt. Its key waits.
+// With a wait of zero, it doubles from Backoff to MaxBackoff. The error may be wrapped.
+func RetryAfter(wait time.Duration, cause error) error { return &retryError{wait, cause} }
+
+type retryError struct {
+	wait  time.Duration
+	cause error
+}
+
+func (e *retryError) Error() string {
+	if e.cause == nil {
+		return "consumer: try again later"
+	}
+	return e.cause.Error()
+}
+
+func (e *retryError) Unwrap() error { return e.cause }
+
+// trouble is what has gone wrong with the call that a lane has to make next. A success clears it.
+type trouble struct {
+	err       error // the latest
+	calls     int   // that failed, with those that asked for RetryAfter
+	slow      bool
+	reprieved bool // slow, but its next attempt is on an ordinary worker
+}
+
+func (s *Scheduler[T]) clearTrouble(l *lane[T]) {
+	if l.trouble.err != nil {
+		s.setSlow(l, false)
+		l.trouble = trouble{}
+	}
+}
+
+func (s *Scheduler[T]) setSlow(l *lane[T], slow bool) {
+	switch {
+	case slow && !l.trouble.slow:
+		s.stats.SlowKeys++
+	case !slow && l.trouble.slow:
+		s.stats.SlowKeys--
+	}
+	l.trouble.slow, l.trouble.reprieved = slow, false
+}
+
+// postpone reports whether the error asks for a later call, and if so arranges it.
+func (s *Scheduler[T]) postpone(l *lane[T], it *item[T], err error) bool {
+	retry, ok := errors.AsType[*retryError](err)
+	if !ok || errors.Is(err, ErrPermanent) {
+		return false
+	}
+	s.setSlow(l, false)
+	wait := retry.wait
+	if wait <= 0 {
+		wait = s.backoff(l.trouble.calls)
+	}
+	s.retryAfter(l, it, wait)
+	return true
+}
+
+func (s *Scheduler[T]) backoff(failures int) time.Duration {
+	if doublings := failures - 1; s.config.Backoff <= s.config.MaxBackoff>>doublings {
+		return s.config.Backoff << doublings
+	}
+	return s.config.MaxBackoff
+}
+
+func (s *Scheduler[T]) retryAfter(l *lane[T], it *item[T], wait time.Duration) {
+	s.logRetry(l, it, wait)
+	l.backingOff = true
+	l.enter(&s.timers, int64(s.now.Add(wait)))
+}
+
+// reprieve follows a slow key's success, which may be the end of an outage. It gives the other slow keys an attempt
+// at once, on ordinary workers. It does so only once in MaxBackoff, so that keys that never succeed stay cheap.
+func (s *Scheduler[T]) reprieve() {
+	if s.now < s.nextReprieve {
+		return
+	}
+	s.nextReprieve = s.now.Add(s.config.MaxBackoff)
+	var slow []*lane[T]
+	for _, waiting := range [...]laneHeap[T]{s.slowRetries, s.timers} {
+		for _, ranked := range waiting {
+			if l := ranked.lane; l.trouble.slow && !l.running {
+				slow = append(slow, l)
+			}
+		}
+	}
+	for _, l := range slow {
+		l.trouble.reprieved, l.backingOff = true, false
+		s.settle(l)
+	}
+}
+
+// awaitTurn puts a lane behind the others that are to be tried again.
+func (s *Scheduler[T]) awaitTurn(l *lane[T]) {
+	line := &s.retries
+	if l.trouble.slow && !l.trouble.reprieved {
+		line = &s.slowRetries
+	}
+	if l.heap != line {
+		s.turn++
+		l.enter(line, s.turn)
+	}
+}
+
+// nextRetry returns the lane whose turn it is, or nil if retries have their share of the workers.
+// That is half of them while fresh work waits, and otherwise all but one. A single worker shares its time.
+func (s *Scheduler[T]) nextRetry() *lane[T] {
+	line := s.retries
+	if len(s.slowRetries) > 0 && s.slowRunning < s.config.SlowWorkers && (len(line) == 0 || s.slowRetries[0].rank < line[0].rank) {
+		line = s.slowRetries
+	}
+	workers, freshWaits := s.config.Workers, len(s.ready) > 0
+	switch {
+	case len(line) == 0:
+		return nil
+	case workers == 1:
+		if freshWaits && s.now < s.freshUntil {
+			return nil
+		}
+	case s.retrying >= workers-1, freshWaits && s.retrying >= workers/2:
+		return nil
+	}
+	return line[0].lane
+}
