@@ -110,6 +110,7 @@ func (s *Scheduler[T]) reviewRoom(a *Assignment[T]) {
 	case full && !a.full:
 		a.full = true
 		s.stopClock(a.clock)
+		s.logIfStalled(a)
 	case !full && a.full:
 		a.full = false
 		s.startClock(a.clock)

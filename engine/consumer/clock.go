@@ -59,8 +59,11 @@ func (s *Scheduler[T]) setGapTimer(c *waitClock[T]) {
 	if c.index != heap.Absent {
 		s.gapTimers.Remove(c.index)
 	}
-	if oldest := c.held.head; oldest != nil && c.stops == 0 && s.config.Reorder.MaxWait > 0 {
-		due := oldest.waitingSince.Add(s.config.Reorder.MaxWait).Add(c.behind)
+	oldest := c.held.head
+	if oldest == nil || s.config.Reorder.MaxWait == 0 {
+		return
+	}
+	if due := oldest.waitingSince.Add(s.config.Reorder.MaxWait).Add(c.behind); c.stops == 0 || due <= c.stoppedAt {
 		s.gapTimers.Push(heap.Item[*waitClock[T]]{Rank: int64(due), Tie: uint64(oldest.serial), Value: c, Index: &c.index})
 	}
 }

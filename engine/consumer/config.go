@@ -31,6 +31,9 @@ const (
 	// When one such key succeeds, the others get an attempt on ordinary workers.
 	// What no attempt can mend is dead-lettered if the handler can, and otherwise stops the consumer.
 	SlowLane
+	// Divert stores the message in Config.Letters, and its key's later messages after it, untried, until
+	// [Consumer.Redrive] has handled them all. They are committed once stored. The key's position does not advance.
+	Divert
 )
 
 // Config sets a consumer's limits. The zero value is valid, and zero stands for each default.
@@ -59,6 +62,9 @@ type Config struct {
 
 	// Reorder, unless nil, puts each key's messages in order of position first.
 	Reorder *Reorder
+
+	// Letters is required by [Divert], as are Handler.Encode and Handler.Decode.
+	Letters LetterStore
 
 	// SeparateFeeds promises that a push that blocks holds up no other partition, as when each has a
 	// goroutine of its own. Without it, MaxWait and ParkFor stand still in all partitions while one blocks.
@@ -95,6 +101,9 @@ type Handler[T any] struct {
 	// once for a message that is finished, unless a revoke of its partition or Run's context
 	// ended first. Under [Reorder], repeats of held positions beyond MaxHeld get none.
 	Ack func(m Message[T])
+	// Encode and Decode turn a value into that of a [Letter], and back.
+	Encode func(value T) ([]byte, error)
+	Decode func(encoded []byte) (T, error)
 }
 
 func (c Config) withDefaults() Config {
@@ -116,8 +125,8 @@ func validate[T any](c Config, h Handler[T]) error {
 		return errors.New("consumer: Handler.Handle is nil")
 	case c.Order > Global:
 		return fmt.Errorf("consumer: Config.Order is %d; use ByKey, ByPartition or Global", c.Order)
-	case c.OnFailure > SlowLane:
-		return fmt.Errorf("consumer: Config.OnFailure is %d; use Stop, DeadLetter or SlowLane", c.OnFailure)
+	case c.OnFailure > Divert:
+		return fmt.Errorf("consumer: Config.OnFailure is %d; use Stop, DeadLetter, SlowLane or Divert", c.OnFailure)
 	case c.OnFailure == DeadLetter && h.DeadLetter == nil:
 		return errors.New("consumer: Config.OnFailure is DeadLetter, but Handler.DeadLetter is nil")
 	case c.OnFailure == Stop && h.DeadLetter != nil:
@@ -129,8 +138,26 @@ func validate[T any](c Config, h Handler[T]) error {
 		notNegative("Config.Workers", c.Workers), notNegative("Config.MaxUncommitted", c.MaxUncommitted), notNegative("Config.Attempts", c.Attempts),
 		notNegative("Config.Backoff", c.Backoff), notNegative("Config.MaxBackoff", c.MaxBackoff), notNegative("Config.SlowWorkers", c.SlowWorkers),
 		notNegative("Config.Timeout", c.Timeout), notNegative("Config.ParkFor", c.ParkFor), notNegative("Config.MaxParked", c.MaxParked),
-		c.Reorder.validate(c.Order),
+		c.Reorder.validate(c.Order), validateDivert(c, h),
 	)
+}
+
+func validateDivert[T any](c Config, h Handler[T]) error {
+	switch {
+	case c.OnFailure != Divert && c.Letters != nil:
+		return errors.New("consumer: Config.Letters would never be used, as Config.OnFailure is not Divert")
+	case c.OnFailure != Divert:
+		return nil
+	case c.Letters == nil:
+		return errors.New("consumer: Config.OnFailure is Divert, but Config.Letters is nil")
+	case h.Encode == nil || h.Decode == nil:
+		return errors.New("consumer: Config.OnFailure is Divert, which needs Handler.Encode and Handler.Decode")
+	case h.DeadLetter != nil:
+		return errors.New("consumer: Handler.DeadLetter would never be called, as Divert keeps its letters in Config.Letters")
+	case c.Order != ByKey:
+		return errors.New("consumer: Divert needs Config.Order to be ByKey")
+	}
+	return nil
 }
 
 func (r *Reorder) validate(order Order) error {

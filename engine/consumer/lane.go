@@ -17,11 +17,15 @@ type lane[T any] struct {
 	heap  *laneHeap[T] // that it is in, if any
 	index int
 
-	// With Reorder, messages are unloaded until the key's progress is known. Then they are held, then queued.
+	// With Reorder or Divert, messages are unloaded until the stores have told of the key.
+	loads    bool
+	loaded   bool
+	diverted bool
+	unloaded queue[T]
+
+	// With Reorder, they are then held before they are queued.
 	reorders  bool
-	loaded    bool
 	progress  Progress // of all that has left the queue
-	unloaded  queue[T]
 	held      int
 	awaited   uint64    // the position after all that has entered the queue
 	partition Partition // where the key was first seen

@@ -49,6 +49,16 @@ func (s *Scheduler[T]) logRetry(l *lane[T], it *item[T], wait time.Duration) {
 		slog.String("call", stepNames[step]), slog.Int("attempts", l.trouble.calls), slog.Duration("wait", wait))
 }
 
+// logIfStalled tells of a partition that is full behind a stuck key. One that is merely busy is full all the time.
+func (s *Scheduler[T]) logIfStalled(a *Assignment[T]) {
+	if s.journal == nil || !a.full || a.oldest == nil || a.oldest.lane == nil {
+		return
+	}
+	if l := a.oldest.lane; l.stuckPlace != 0 {
+		s.logAbout(a.oldest, slog.LevelWarn, "consumer: a partition is full, and pauses until this key advances", l.trouble.err, slog.String("cause", string(l.stuckCause())))
+	}
+}
+
 // logIfFirstIsWrong warns once, of a key that starts at 1 while no key has yet started at 0.
 func (s *Scheduler[T]) logIfFirstIsWrong(it *item[T]) {
 	j := s.journal

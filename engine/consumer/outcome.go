@@ -22,14 +22,18 @@ func (s *Scheduler[T]) Done(now engine.Time, t *Task[T], err error) {
 	} else {
 		s.freeWorker(t)
 	}
-	step, progress, outdated := t.Step, t.progress, t.outdated
+	step, key, outdated := t.Step, t.stored, t.outdated
+	wasReleased := step == StepDeadLetter && s.config.OnFailure == Divert && err == nil && !key.diverted
 	*t = Task[T]{}
 	switch it := l.queue.head; {
 	case step == StepLoad:
-		s.reorder.load(l, progress, outdated, err)
+		s.load(l, key, outdated, err)
 		return
-	case it.from.released || it.from.revoked && err != nil && !it.isWindingUp():
+	case it.from.released || it.from.revoked && (err != nil || wasReleased) && !it.isWindingUp():
 		s.popHead(l) // it is for the next owner
+	case wasReleased:
+		s.clearTrouble(l)
+		s.unload(l)
 	case err == nil:
 		s.succeed(l, it)
 	case step == StepAck: // if that was lost, the broker delivers again
@@ -60,14 +64,14 @@ func (s *Scheduler[T]) succeed(l *lane[T], it *item[T]) {
 		s.stats.DeadLettered++
 		s.logAbout(it, slog.LevelWarn, "consumer: dead-lettered", it.cause)
 	}
-	wasSlow := l.trouble.slow
+	wasSlow, isDiverted := l.trouble.slow, it.cause != nil && s.config.OnFailure == Divert
 	it.failures = 0
 	s.clearTrouble(l)
 	if wasSlow {
 		s.reprieve()
 	}
 	switch {
-	case !it.isWindingUp() && l.reorders && !it.unplaced:
+	case !it.isWindingUp() && l.reorders && !it.unplaced && !isDiverted:
 		if it.step = StepSave; it.gap > 0 {
 			l.progress = l.progress.skipping(it.gap)
 		} else {
@@ -79,6 +83,8 @@ func (s *Scheduler[T]) succeed(l *lane[T], it *item[T]) {
 		mayHaveMovedOn := it.cause == nil
 		if s.finishHead(l); mayHaveMovedOn {
 			s.unpark(l)
+		} else if isDiverted && !l.diverted {
+			s.unload(l)
 		}
 	}
 }
@@ -144,7 +150,7 @@ func (s *Scheduler[T]) noteFailure(err error) {
 // giveUp applies the policy to what no further attempt will mend.
 func (s *Scheduler[T]) giveUp(l *lane[T], it *item[T], cause error) {
 	s.setSlow(l, false)
-	if it.failures, it.cause = 0, cause; s.handler.DeadLetter == nil {
+	if it.failures, it.cause = 0, cause; s.handler.DeadLetter == nil && s.config.OnFailure != Divert {
 		s.stop(it, cause)
 	} else {
 		it.step = StepDeadLetter

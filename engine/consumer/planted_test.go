@@ -43,6 +43,15 @@ var plantedBugs = map[string]struct{ file, correct, broken, want string }{
 	"a repeat is acknowledged before its first copy": {
 		"reorder.go", "r.repeatCount++\n", "r.repeatCount++\nif BUG {\nr.takeRepeats(l, d.Pos)\nd.Value.step = StepAck\nr.enqueue(l, d.Value)\n}\n", "before its work is done",
 	},
+	"a new owner forgets that a key is diverted": {
+		"loading.go", "true, key.diverted", "true, key.diverted && !BUG", "out of order",
+	},
+	"a message for a released key is not handled": {
+		"outcome.go", "err == nil && !key.diverted", "err == nil && !key.diverted && !BUG", "lost a message|out of order|does not drain",
+	},
+	"a diverted key's position advances": {
+		"outcome.go", "!it.unplaced && !isDiverted", "!it.unplaced && (!isDiverted || BUG)", "lost a message|out of order",
+	},
 	"a late message is taken for a repeat": {
 		"reorder.go", "case l.progress.isLate(it.Pos) ||", "case l.progress.isLate(it.Pos) && !BUG ||", "unfinished or not stored|before its work is done",
 	},

@@ -14,9 +14,8 @@ var errKeySpread = errors.New("consumer: the key is in two partitions, so other 
 // so a position is never stale: a key that comes again is loaded again.
 type reorderer[T any] struct {
 	*Scheduler[T]
-	keyed   *engine.Keyed[*lane[T], *item[T]] // with no MaxWait, as partitions measure that on clocks of their own
-	gap     engine.Skipped                    // waits for the message behind it
-	touched []*lane[T]                        // by events, to be settled after the engine's call
+	keyed *engine.Keyed[*lane[T], *item[T]] // with no MaxWait, as partitions measure that on clocks of their own
+	gap   engine.Skipped                    // waits for the message behind it
 
 	// A broker may take the acknowledgement of a repeat for the first copy too,
 	// so the repeats of a held position are held with it, up to MaxHeld of them.
@@ -46,19 +45,6 @@ func (s *Scheduler[T]) startReordering() (err error) {
 // awaits is false while the key has other work, or a stuck key could take in a whole gap.
 func (r *reorderer[T]) awaits(l *lane[T], pos uint64) bool {
 	return l != nil && l.held > 0 && l.queue.head == nil && pos == l.awaited
-}
-
-func (r *reorderer[T]) admit(it *item[T]) {
-	l := it.lane
-	if it.Partition != l.partition && !r.config.Reorder.SoleConsumer {
-		r.stop(it, errKeySpread)
-	}
-	if l.loaded {
-		r.push(it)
-	} else {
-		l.unloaded.push(it)
-	}
-	r.settleTouched(l)
 }
 
 func (r *reorderer[T]) push(it *item[T]) {
@@ -142,7 +128,10 @@ func (r *reorderer[T]) placeHead(l *lane[T]) {
 			r.stats.Gaps++
 			gap := &GapError{it.Pos, it.gap}
 			r.logAbout(it, slog.LevelWarn, "consumer: a gap is given up", gap)
-			r.giveUp(l, it, gap)
+			if r.config.OnFailure == Divert { // the message behind it is the first letter
+				l.queue.pop()
+			}
+			r.giveUp(l, l.queue.head, gap)
 		case !it.unplaced || it.Redriven && it.Pos < l.progress.Next:
 			return
 		case l.progress.isLate(it.Pos) || it.Pos == math.MaxUint64:
@@ -158,68 +147,11 @@ func (r *reorderer[T]) placeHead(l *lane[T]) {
 	}
 }
 
-func (r *reorderer[T]) load(l *lane[T], progress Progress, outdated bool, err error) {
-	switch {
-	case outdated:
-	case err != nil:
-		r.failToLoad(l, err)
-	default:
-		r.clearTrouble(l)
-		l.loaded, l.progress = true, progress.from(r.config.Reorder.First)
-		l.awaited = l.progress.Next
-		for it := l.unloaded.pop(); it != nil; it = l.unloaded.pop() {
-			r.push(it)
-		}
-	}
-	r.settleTouched(l)
-}
-
-func (r *reorderer[T]) failToLoad(l *lane[T], err error) {
-	it := l.unloaded.head
-	if errors.Is(err, ErrPermanent) || errors.Is(err, ErrFull) {
-		r.stop(it, err)
-	}
-	r.noteTrouble(l, err)
-	if !r.postpone(l, it, err) {
-		r.retryAfter(l, it, r.backoff(l.trouble.calls))
-	}
-}
-
-// unload makes the key start again from its stored progress, because what was released to its queue may be withdrawn.
-func (r *reorderer[T]) unload(l *lane[T]) {
-	for it := l.queue.pop(); it != nil; it = l.queue.pop() {
-		if it.gap == 0 {
-			it.step, it.cause, it.unplaced = StepHandle, nil, false
-			l.unloaded.push(it)
-		}
-	}
-	r.forget(l)
-	l.task.outdated = true
-}
-
-func (r *reorderer[T]) forget(l *lane[T]) {
-	l.loaded = false
-	r.keyed.Remove(l)
-}
-
 // giveUpGaps lets go what has been held for MaxWait.
 func (r *reorderer[T]) giveUpGaps() {
 	for len(r.gapTimers) > 0 && engine.Time(r.gapTimers[0].Rank) <= r.openTime {
 		oldest := r.gapTimers[0].Value.held.head
 		r.keyed.SkipTo(r.now, oldest.lane, oldest.Pos)
 		r.settleTouched(nil)
-	}
-}
-
-// settleTouched settles each lane once: it may be retired by that.
-func (r *reorderer[T]) settleTouched(also *lane[T]) {
-	for _, l := range r.touched {
-		if l != also {
-			r.settle(l)
-		}
-	}
-	clear(r.touched)
-	if r.touched = r.touched[:0]; also != nil {
-		r.settle(also)
 	}
 }

@@ -15,16 +15,16 @@ func (s *Scheduler[T]) Revoke(now engine.Time, a *Assignment[T]) {
 	a.revoked = true
 	s.reviewRoom(a)
 	s.journal.add(slog.LevelInfo, "consumer: a partition is revoked", a.partition, slog.Int("backlog", a.backlog))
-	reordered := map[*lane[T]]bool{}
+	unloaded := map[*lane[T]]bool{}
 	// From the newest on, so that a lane's head changes only once.
 	for it := a.newest; it != nil; it = it.older {
 		switch l := it.lane; {
 		case l == nil:
-		case !l.reorders:
+		case !l.loads:
 			s.withdraw(l, it)
-		case !reordered[l]:
-			reordered[l] = true
-			s.withdrawReordered(l, a)
+		case !unloaded[l]:
+			unloaded[l] = true
+			s.withdrawAndUnload(l, a)
 		}
 	}
 }
@@ -53,8 +53,8 @@ func (s *Scheduler[T]) withdraw(l *lane[T], it *item[T]) {
 	}
 }
 
-// withdrawReordered takes an assignment's messages out of a key's lane, but for one that is at work.
-func (s *Scheduler[T]) withdrawReordered(l *lane[T], a *Assignment[T]) {
+// withdrawAndUnload takes an assignment's messages out of a key's lane, but for one that is at work.
+func (s *Scheduler[T]) withdrawAndUnload(l *lane[T], a *Assignment[T]) {
 	var atWork queue[T]
 	if l.headIsAtWork() {
 		atWork.push(l.queue.pop())
@@ -65,7 +65,7 @@ func (s *Scheduler[T]) withdrawReordered(l *lane[T], a *Assignment[T]) {
 		s.clearTrouble(l)
 		l.backingOff = false
 	}
-	s.reorder.unload(l)
+	s.unload(l)
 	l.unloaded.filter(func(it *item[T]) bool {
 		if it.from == a {
 			s.leaveLane(it)

@@ -46,6 +46,7 @@ type Scheduler[T any] struct {
 	givenUp       []*Task[T] // and still running
 	stuck         []*lane[T]
 	reorder       *reorderer[T]
+	touched       []*lane[T] // by the reorderer's events, to be settled after the engine's call
 
 	err       error
 	stats     Stats
@@ -95,8 +96,8 @@ func (s *Scheduler[T]) Offer(now engine.Time, a *Assignment[T], m Message[T]) er
 	it := s.freeItems.get()
 	it.Message, it.from, it.serial, it.index, it.arrived, it.lane = m, a, s.serial, a.delivered-1, s.now, s.laneOf(a, m.Key)
 	s.track(it)
-	if l := it.lane; l.reorders {
-		s.reorder.admit(it)
+	if l := it.lane; l.loads {
+		s.admit(it)
 	} else if l.queue.push(it); l.queue.head == it {
 		s.settle(l)
 	}
@@ -116,6 +117,7 @@ func (s *Scheduler[T]) laneOf(a *Assignment[T], key string) *lane[T] {
 	if l == nil {
 		l = s.freeLanes.get()
 		l.home, l.name, l.reorders, l.partition = home, name, byKey && s.reorder != nil, a.partition
+		l.loads = l.reorders || s.config.Letters != nil
 		home[name] = l
 	}
 	return l
@@ -149,7 +151,7 @@ func (s *Scheduler[T]) settle(l *lane[T]) {
 
 func (s *Scheduler[T]) retire(l *lane[T]) {
 	if l.leaveHeap(); l.loaded {
-		s.reorder.forget(l)
+		s.forget(l)
 	}
 	delete(l.home, l.name)
 	s.freeLanes.put(l)
@@ -184,7 +186,7 @@ func (s *Scheduler[T]) Next(now engine.Time) *Task[T] {
 		it, step = l.queue.head, l.queue.head.step
 	}
 	l.running = true
-	l.task = Task[T]{Step: step, Message: it.Message, owner: s, lane: l, from: it.from, cause: it.cause, progress: l.progress, started: s.now}
+	l.task = Task[T]{Step: step, Message: it.Message, owner: s, lane: l, from: it.from, cause: it.cause, stored: stored{progress: l.progress}, started: s.now}
 	s.stats.Running++
 	if l.heap != &s.ready {
 		l.task.retry, l.task.slow = true, l.heap == &s.slowRetries

@@ -26,7 +26,7 @@ type Stats struct {
 
 	Received     uint64
 	Handled      uint64
-	DeadLettered uint64 // gaps too
+	DeadLettered uint64 // gaps and diverted messages too
 	Duplicates   uint64 // not handled, as their offset or position was finished before
 	Late         uint64
 	Gaps         uint64

@@ -53,6 +53,9 @@ func (s *Scheduler[T]) reviewStuck(l *lane[T]) {
 	case isStuck && l.stuckPlace == 0:
 		s.stuck = append(s.stuck, l)
 		l.stuckPlace = len(s.stuck)
+		if it := l.queue.head; it != nil && it == it.from.oldest {
+			s.logIfStalled(it.from)
+		}
 	case !isStuck && l.stuckPlace != 0:
 		end := len(s.stuck) - 1
 		last := s.stuck[end]

@@ -72,14 +72,15 @@ func TestEventsAreLoggedAtABoundedRate(t *testing.T) {
 		}
 		_, err = c.Push(t.Context(), a, messages...)
 		wantEqual(t, "the error", err, nil)
-		time.Sleep(5 * time.Second)
+		time.Sleep(3 * time.Second)
 		c.Revoke(t.Context(), a)
 		c.Close()
 		wantEqual(t, "the error", <-result, nil)
 		for text, want := range map[string]int{
-			"is assigned": 1, "is revoked": 1, "set Reorder.First to 1": 1, "a gap is given up": 10, "waits for a retry": 10, "dead-lettered": 10, "is full": 1,
+			"is assigned": 1, "is revoked": 1, "set Reorder.First to 1": 1, "a gap is given up": 10, "waits for a retry": 10, "dead-lettered": 10,
 		} {
 			wantEqual(t, text, strings.Count(out.String(), text), want)
 		}
+		wantEqual(t, "that the pause was logged", strings.Contains(out.String(), "is full"), true)
 	})
 }

@@ -15,7 +15,7 @@ const (
 	StepDeadLetter
 	StepSave
 	StepAck
-	StepLoad // of a key's progress, before any of its messages
+	StepLoad // of a key's progress and whether it is diverted, before any of its messages
 )
 
 var stepNames = [...]string{"handle", "dead letter", "save", "ack", "load"}
@@ -29,7 +29,7 @@ type Task[T any] struct {
 	lane     *lane[T]
 	from     *Assignment[T]
 	cause    error
-	progress Progress
+	stored   stored // what is to be saved, or was found
 	started  engine.Time
 	retry    bool
 	slow     bool
@@ -47,13 +47,16 @@ func (t *Task[T]) Run(ctx context.Context) error {
 		case StepHandle:
 			err = handler.Handle(ctx, m)
 		case StepDeadLetter:
-			err = handler.DeadLetter(ctx, m, t.cause)
+			if handler.DeadLetter != nil {
+				return handler.DeadLetter(ctx, m, t.cause)
+			}
+			t.stored.diverted, err = t.owner.divert(ctx, m, t.cause)
 		case StepSave:
-			err = t.owner.config.Reorder.Positions.Save(ctx, m.Partition.Topic, m.Key, t.progress)
+			err = t.owner.config.Reorder.Positions.Save(ctx, m.Partition.Topic, m.Key, t.stored.progress)
 		case StepAck:
 			handler.Ack(m)
 		case StepLoad:
-			t.progress, err = t.owner.config.Reorder.Positions.Load(ctx, m.Partition.Topic, m.Key)
+			t.stored, err = t.owner.config.loadKey(ctx, m.Partition.Topic, m.Key)
 		}
 		return err
 	})

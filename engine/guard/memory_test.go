@@ -18,6 +18,7 @@ func TestMemoryStoresKeepTheContracts(t *testing.T) {
 	t.Run("service", func(t *testing.T) { storetest.VersionService(t, guard.NewMemoryVersionService(room)) })
 	t.Run("states", func(t *testing.T) { storetest.States(t, guard.NewMemoryStates(room)) })
 	t.Run("log", func(t *testing.T) { storetest.Log(t, guard.NewMemoryLog[string](room)) })
+	t.Run("letters", func(t *testing.T) { storetest.Letters(t, consumer.NewMemoryLetters(room)) })
 	t.Run("positions", func(t *testing.T) { storetest.Positions(t, consumer.NewMemoryPositions(room)) })
 }
 

@@ -1,5 +1,5 @@
 // Package storetest has the contract tests for the stores of package guard, and
-// for [consumer.PositionStore]. Each takes an empty store with room for 1,000 entries.
+// for [consumer.PositionStore] and [consumer.LetterStore]. Each takes an empty store with room for 1,000 entries.
 package storetest
 
 import (

@@ -1,0 +1,46 @@
+package consumer
+
+import (
+	"context"
+	"time"
+)
+
+// Letter is a message that was diverted.
+type Letter struct {
+	ID        uint64 // given by the store. It rises with each letter of a key, and is never used again for that key.
+	Partition Partition
+	Offset    int64
+	Key       string
+	Pos       uint64
+	Value     []byte // from [Handler].Encode
+	Cause     string
+}
+
+// DivertedKey is a key that has letters.
+type DivertedKey struct {
+	Topic, Key string
+	Letters    int
+}
+
+// LetterStore keeps the letters of one consumer group. A key is diverted while it has any.
+// Many goroutines and processes call it. Package storetest checks an implementation.
+type LetterStore interface {
+	// Add stores a letter after the others of its key.
+	Add(ctx context.Context, l Letter) error
+	// Follow does the same only if the key has letters, and reports whether it did.
+	// That is one step: a Remove of the key's last letter comes wholly before or after it.
+	Follow(ctx context.Context, l Letter) (bool, error)
+	// Remove deletes the letter with this topic, key and ID, if it is there.
+	Remove(ctx context.Context, l Letter) error
+
+	// Diverted reports whether the key has letters.
+	Diverted(ctx context.Context, topic, key string) (bool, error)
+	// Letters returns all of a key's, by rising ID.
+	Letters(ctx context.Context, topic, key string) ([]Letter, error)
+	// Keys returns all that have letters, in any order.
+	Keys(ctx context.Context) ([]DivertedKey, error)
+
+	// Lease reserves the key for a holder's redrive, from now for the duration, and returns false if another
+	// holder's lease still lasts. With a duration of zero it ends the holder's own. It stops no other method.
+	Lease(ctx context.Context, topic, key, holder string, duration time.Duration) (bool, error)
+}

@@ -1,0 +1,256 @@
+package consumer
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"sync"
+	"time"
+)
+
+var (
+	errNoLetters = errors.New("consumer: there are no letters to work on, as Config.OnFailure is not Divert")
+	errLeased    = errors.New("consumer: another redrive is at work on the key")
+)
+
+// Redrive gives a diverted key's letters to Handle, in order, and deletes each one that succeeds.
+// When none is left the key is released, and its messages are handled as they come. It returns how many it handled.
+//
+// It stops at the first failure, gap or late message, and the key then stays diverted. Any process with the same
+// stores may call it, with or without Run. A call may take Config.Timeout, or a minute if that is zero.
+func (c *Consumer[T]) Redrive(ctx context.Context, topic, key string) (handled int, err error) {
+	err = c.scheduler.withLease(ctx, topic, key, func(r *redrive[T]) error {
+		defer func() { handled = r.handled }()
+		return r.run(ctx)
+	})
+	return handled, err
+}
+
+// RedriveAll calls Redrive for every diverted key, Config.Workers at a time. A key that fails stops
+// no other. The error counts those that did, and wraps the failure of one.
+func (c *Consumer[T]) RedriveAll(ctx context.Context) (handled int, err error) {
+	config := &c.scheduler.config
+	if config.Letters == nil {
+		return 0, errNoLetters
+	}
+	keys, err := config.Letters.Keys(ctx)
+	if err != nil {
+		return 0, fmt.Errorf("consumer: listing the diverted keys: %w", err)
+	}
+	counts, errs := make([]int, len(keys)), make([]error, len(keys))
+	var calls sync.WaitGroup
+	places := make(chan struct{}, config.Workers)
+	for i, k := range keys {
+		places <- struct{}{}
+		calls.Go(func() {
+			defer func() { <-places }()
+			counts[i], errs[i] = c.Redrive(ctx, k.Topic, k.Key)
+		})
+	}
+	calls.Wait()
+	for _, count := range counts {
+		handled += count
+	}
+	if errs = slices.DeleteFunc(errs, func(err error) bool { return err == nil }); len(errs) > 0 {
+		return handled, fmt.Errorf("consumer: %d of %d keys stay diverted: %w", len(errs), len(keys), errs[0])
+	}
+	return handled, nil
+}
+
+// Discard gives up for good what stands first in a diverted key: its first letter or, under
+// [Reorder], the gap before that. It handles nothing, so call Redrive next.
+func (c *Consumer[T]) Discard(ctx context.Context, topic, key string) error {
+	return c.scheduler.withLease(ctx, topic, key, func(r *redrive[T]) error { return r.discard(ctx) })
+}
+
+// redrive works on one key's letters. It reads only the scheduler's config and handler, and so needs no lock.
+type redrive[T any] struct {
+	config             *Config
+	handler            *Handler[T]
+	topic, key, holder string
+	progress           Progress
+	handled            int
+}
+
+// copies are the letters of one message. There are several if it was delivered or stored again.
+type copies []Letter
+
+func (s *Scheduler[T]) withLease(ctx context.Context, topic, key string, work func(*redrive[T]) error) error {
+	if s.config.Letters == nil {
+		return errNoLetters
+	}
+	r := &redrive[T]{config: &s.config, handler: &s.handler, topic: topic, key: key, holder: rand.Text()}
+	defer func() {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
+		defer cancel()
+		_, _ = s.config.Letters.Lease(ctx, topic, key, r.holder, 0) // otherwise it runs out
+	}()
+	if err := work(r); err != nil {
+		return fmt.Errorf("topic %q, key %q: %w", topic, key, err)
+	}
+	return nil
+}
+
+func (r *redrive[T]) callLimit() time.Duration { return cmp.Or(r.config.Timeout, time.Minute) }
+
+// renew leaves time for one call, and as much again to record it.
+func (r *redrive[T]) renew(ctx context.Context) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	held, err := r.config.Letters.Lease(ctx, r.topic, r.key, r.holder, 2*r.callLimit())
+	if err == nil && !held {
+		return errLeased
+	}
+	return err
+}
+
+// read returns the messages that are still to be handled, in their order.
+func (r *redrive[T]) read(ctx context.Context) ([]copies, error) {
+	if err := r.renew(ctx); err != nil {
+		return nil, err
+	}
+	letters, err := r.config.Letters.Letters(ctx, r.topic, r.key)
+	if err != nil || len(letters) == 0 {
+		return nil, err
+	}
+	if !r.config.reorders(r.key) {
+		if r.handler.Ack == nil { // offsets are then the broker's, and tell where a repeat belongs
+			sortEachPartition(letters)
+		}
+		return group(letters, func(a, b Letter) bool {
+			return a.Partition == b.Partition && a.Offset == b.Offset && bytes.Equal(a.Value, b.Value)
+		}), nil
+	}
+	progress, err := r.config.Reorder.Positions.Load(ctx, r.topic, r.key)
+	r.progress = progress.from(r.config.Reorder.First)
+	slices.SortStableFunc(letters, func(a, b Letter) int { return cmp.Compare(a.Pos, b.Pos) })
+	return group(letters, func(a, b Letter) bool { return a.Pos == b.Pos }), err
+}
+
+// sortEachPartition sorts by offset, within the places that each partition's letters have.
+func sortEachPartition(letters []Letter) {
+	sorted := map[Partition][]Letter{}
+	for _, l := range slices.SortedStableFunc(slices.Values(letters), func(a, b Letter) int { return cmp.Compare(a.Offset, b.Offset) }) {
+		sorted[l.Partition] = append(sorted[l.Partition], l)
+	}
+	for i, l := range letters {
+		letters[i], sorted[l.Partition] = sorted[l.Partition][0], sorted[l.Partition][1:]
+	}
+}
+
+func group(letters []Letter, same func(a, b Letter) bool) (messages []copies) {
+	for len(letters) > 0 {
+		n := 1
+		for n < len(letters) && same(letters[0], letters[n]) {
+			n++
+		}
+		messages, letters = append(messages, letters[:n]), letters[n:]
+	}
+	return messages
+}
+
+// run reads again until nothing is left, as the key's owner adds letters meanwhile.
+func (r *redrive[T]) run(ctx context.Context) error {
+	for {
+		messages, err := r.read(ctx)
+		if err != nil || len(messages) == 0 {
+			return err
+		}
+		if err := r.handleAll(ctx, messages); err != nil {
+			return err
+		}
+	}
+}
+
+// handleAll offers an early message again after each later one that succeeds, as parking does.
+func (r *redrive[T]) handleAll(ctx context.Context, messages []copies) (err error) {
+	for next := 0; next < len(messages); {
+		switch err = r.handle(ctx, messages[next]); {
+		case err == nil:
+			copy(messages[1:], messages[:next])
+			messages, next = messages[1:], 0
+		case errors.Is(err, ErrEarly) && !r.config.reorders(r.key):
+			next++
+		default:
+			return fmt.Errorf("the letter from partition %d, offset %d: %w", messages[next][0].Partition.Number, messages[next][0].Offset, err)
+		}
+	}
+	return err
+}
+
+func (r *redrive[T]) handle(ctx context.Context, message copies) error {
+	l := message[0]
+	if r.config.reorders(r.key) {
+		switch {
+		case r.isRepeat(l):
+			return r.remove(ctx, message)
+		case l.Pos < r.progress.Next || l.Pos == math.MaxUint64:
+			return ErrLate
+		case l.Pos > r.progress.Next:
+			return &GapError{r.progress.Next, l.Pos - r.progress.Next}
+		}
+	}
+	if err := r.renew(ctx); err != nil {
+		return err
+	}
+	if err := safely(func() error { return r.call(ctx, l) }); err != nil {
+		return err
+	}
+	r.handled++
+	return r.finish(ctx, message)
+}
+
+func (r *redrive[T]) isRepeat(l Letter) bool {
+	return r.config.reorders(r.key) && l.Pos < r.progress.Next && !r.progress.isLate(l.Pos)
+}
+
+func (r *redrive[T]) call(ctx context.Context, l Letter) error {
+	value, err := r.handler.Decode(l.Value)
+	if err != nil {
+		return fmt.Errorf("consumer: Handler.Decode: %w", err)
+	}
+	ctx, cancel := context.WithTimeoutCause(ctx, r.callLimit(), ErrHung)
+	defer cancel()
+	return r.handler.Handle(ctx, Message[T]{Partition: l.Partition, Offset: l.Offset, Key: l.Key, Pos: l.Pos, Value: value, Redriven: true})
+}
+
+// finish saves the position first: once the last letter is gone, the key's owner goes on from it.
+func (r *redrive[T]) finish(ctx context.Context, message copies) error {
+	if pos := message[0].Pos; r.config.reorders(r.key) && pos == r.progress.Next && pos < math.MaxUint64 {
+		r.progress.Next++
+		if err := r.config.Reorder.Positions.Save(ctx, r.topic, r.key, r.progress); err != nil {
+			return err
+		}
+	}
+	return r.remove(ctx, message)
+}
+
+func (r *redrive[T]) remove(ctx context.Context, message copies) error {
+	for _, l := range message {
+		if err := r.config.Letters.Remove(ctx, l); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *redrive[T]) discard(ctx context.Context) error {
+	messages, err := r.read(ctx)
+	if err != nil {
+		return err
+	}
+	first := slices.IndexFunc(messages, func(message copies) bool { return !r.isRepeat(message[0]) })
+	if first < 0 {
+		return errors.New("consumer: the key has no letter to discard")
+	}
+	if pos := messages[first][0].Pos; r.config.reorders(r.key) && pos > r.progress.Next && pos < math.MaxUint64 {
+		return r.config.Reorder.Positions.Save(ctx, r.topic, r.key, r.progress.skipping(pos-r.progress.Next))
+	}
+	return r.finish(ctx, messages[first])
+}

@@ -1,0 +1,168 @@
+package consumer_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/reseq/reseq/engine/consumer"
+)
+
+// diverting runs consumers one after another on the same stores. A message's value is its name.
+type diverting struct {
+	t       *testing.T
+	config  consumer.Config
+	handle  func(ctx context.Context, name string) error
+	handled []string
+	offset  int64
+}
+
+func newDiverting(t *testing.T, reorder *consumer.Reorder) *diverting {
+	return &diverting{
+		t: t, handle: func(context.Context, string) error { return nil },
+		config: consumer.Config{Workers: 1, OnFailure: consumer.Divert, Letters: consumer.NewMemoryLetters(100), Reorder: reorder},
+	}
+}
+
+func (d *diverting) failing(names ...string) {
+	d.handle = func(_ context.Context, name string) error {
+		if strings.Contains(fmt.Sprint(names), name) {
+			return consumer.ErrPermanent
+		}
+		return nil
+	}
+}
+
+func (d *diverting) consumer() *consumer.Consumer[string] {
+	c, err := consumer.New(d.config, consumer.Handler[string]{
+		Encode: func(name string) ([]byte, error) { return []byte(name), nil },
+		Decode: func(encoded []byte) (string, error) { return string(encoded), nil },
+		Handle: func(ctx context.Context, m consumer.Message[string]) error {
+			err := d.handle(ctx, m.Value)
+			if err == nil {
+				d.handled = append(d.handled, m.Value)
+			}
+			return err
+		},
+	})
+	wantEqual(d.t, "the error", err, nil)
+	return c
+}
+
+// consumes gives a new consumer messages such as "a1", which has key a and position 1, and checks that all are committed.
+func (d *diverting) consumes(names string) {
+	d.t.Helper()
+	c, result := d.consumer(), make(chan error)
+	go func() { result <- c.Run(d.t.Context()) }()
+	a, err := c.Assign(consumer.Partition{Topic: "orders"}, nil)
+	wantEqual(d.t, "the error", err, nil)
+	for name := range strings.FieldsSeq(names) {
+		_, err := c.Push(d.t.Context(), a, consumer.Message[string]{Offset: d.offset, Key: name[:1], Pos: uint64(name[1] - '0'), Value: name})
+		wantEqual(d.t, "the error", err, nil)
+		d.offset++
+	}
+	time.Sleep(time.Hour)
+	c.Close()
+	wantEqual(d.t, "the error", <-result, nil)
+	commit, _ := c.CommitPoint(a)
+	wantEqual(d.t, "the commit", commit.Offset, d.offset)
+}
+
+func (d *diverting) hasHandled(want string) {
+	d.t.Helper()
+	wantEqual(d.t, "what was handled", strings.Join(d.handled, " "), want)
+	d.handled = nil
+}
+
+func (d *diverting) redrives(want, wantErr string) {
+	d.t.Helper()
+	n, err := d.consumer().RedriveAll(d.t.Context())
+	if !strings.Contains(fmt.Sprint(err), wantErr) {
+		d.t.Fatalf("the error is %v, want %s", err, wantErr)
+	}
+	wantEqual(d.t, "the count", n, len(strings.Fields(want)))
+	d.hasHandled(want)
+}
+
+func TestDivertedKeyKeepsItsOrderAcrossRestarts(t *testing.T) {
+	for _, reorder := range []*consumer.Reorder{nil, {Positions: consumer.NewMemoryPositions(9)}} {
+		synctest.Test(t, func(t *testing.T) {
+			d := newDiverting(t, reorder)
+			d.failing("a1", "a3")
+			d.consumes("a0 a1 a2 b0")
+			d.consumes("a3 b1")
+			d.hasHandled("a0 b0 b1")
+			if reorder != nil {
+				progress, _ := reorder.Positions.Load(t.Context(), "orders", "a")
+				wantEqual(t, "the position", progress.Next, 1)
+			}
+			d.redrives("", `1 of 1 keys stay diverted: topic "orders", key "a": the letter from partition 0, offset 1: consumer: permanent failure`)
+			d.failing("a3")
+			d.redrives("a1 a2", "offset 4")
+			d.consumes("a4")
+			wantEqual(t, "the error", d.consumer().Discard(t.Context(), "orders", "a"), nil)
+			d.redrives("a4", "<nil>")
+			d.consumes("a5")
+			d.hasHandled("a5")
+		})
+	}
+}
+
+func TestGapDivertsItsKeyUntilItIsFilledOrDiscarded(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		d := newDiverting(t, &consumer.Reorder{Positions: consumer.NewMemoryPositions(9), MaxWait: time.Second})
+		d.consumes("a0 a5 a2")
+		d.hasHandled("a0")
+		d.redrives("", "positions 1 to 1 never came")
+		d.consumes("a1 a0 a2")
+		d.redrives("a1 a2", "positions 3 to 4 never came")
+		wantEqual(t, "the error", d.consumer().Discard(t.Context(), "orders", "a"), nil)
+		d.redrives("a5", "<nil>")
+
+		d.consumes("a3 a6")
+		d.redrives("", "the position is late")
+		wantEqual(t, "the error", d.consumer().Discard(t.Context(), "orders", "a"), nil)
+		d.redrives("a6", "<nil>")
+		wantEqual(t, "the error", fmt.Sprint(d.consumer().Discard(t.Context(), "orders", "a")), `topic "orders", key "a": consumer: the key has no letter to discard`)
+	})
+}
+
+func TestRedriveOffersAnEarlyLetterAgain(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		d, mended := newDiverting(t, nil), false
+		d.handle = func(_ context.Context, name string) error {
+			switch {
+			case int(name[1]-'0') > len(d.handled):
+				return consumer.ErrEarly
+			case !mended:
+				return consumer.ErrPermanent
+			}
+			return nil
+		}
+		d.consumes("a2 a1 a0 a3 a5")
+		mended = true
+		d.redrives("a0 a1 a2 a3", "the message is early")
+	})
+}
+
+func TestOneRedriveOfAKeyAtATime(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		d := newDiverting(t, nil)
+		d.failing("a0")
+		d.consumes("a0")
+		d.handle = func(ctx context.Context, _ string) error {
+			d.redrives("", "another redrive is at work")
+			<-ctx.Done()
+			d.redrives("", "another redrive is at work")
+			return context.Cause(ctx)
+		}
+		_, err := d.consumer().Redrive(t.Context(), "orders", "a")
+		wantEqual(t, "that it hung", errors.Is(err, consumer.ErrHung), true)
+		d.failing()
+		d.redrives("a0", "<nil>")
+	})
+}
