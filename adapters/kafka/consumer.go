@@ -14,7 +14,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/reseq/reseq/adapters/internal/position"
+	"github.com/reseq/reseq/adapters/internal/broker"
 	"github.com/reseq/reseq/engine/consumer"
 )
 
@@ -42,7 +42,7 @@ type Config struct {
 type Consumer struct {
 	config  Config
 	options []kgo.Opt
-	reader  position.Reader[*kgo.Record]
+	reader  broker.Reader[*kgo.Record]
 	core    *consumer.Consumer[*kgo.Record]
 	started atomic.Bool
 	client  *kgo.Client
@@ -58,6 +58,8 @@ type Consumer struct {
 	metadataSize int
 }
 
+var reader = broker.Reader[*kgo.Record]{Key: func(r *kgo.Record) string { return string(r.Key) }, Position: positionOf, IsLetter: isLetter}
+
 // NewConsumer takes your client options, which must name a group and topics. It sets
 // the OnPartitions hooks and OnOffsetsFetched, and turns off autocommit. Unless your
 // options say otherwise, it reads only what is committed, and a fetch waits 500 ms.
@@ -67,15 +69,10 @@ func NewConsumer(config Config, handle func(context.Context, Message) error, opt
 		return nil, errors.New("kafka: Config.CommitInterval and DrainTimeout must not be negative")
 	}
 	config.CommitInterval, config.DrainTimeout = cmp.Or(config.CommitInterval, time.Second), cmp.Or(config.DrainTimeout, 20*time.Second)
-	config.Logger = cmp.Or(config.Logger, slog.Default())
+	config.Logger = broker.Logger(config.Logger, config.Config)
 	c := &Consumer{
-		config: config, reader: position.Reader[*kgo.Record]{Key: func(r *kgo.Record) string { return string(r.Key) }},
+		config: config, reader: reader.With(config.Config, config.Position),
 		owned: map[consumer.Partition]consumer.Commit{}, feeds: map[consumer.Partition]*feed{}, metadataSize: maxMetadata,
-	}
-	if c.reader.Position = config.Position; config.Reorder == nil {
-		c.reader.Position = nil
-	} else if config.Position == nil {
-		c.reader.Position = positionOf
 	}
 	// A partition that is resumed joins only the next fetch, hence the short wait.
 	c.options = slices.Concat([]kgo.Opt{kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.FetchMaxWait(500 * time.Millisecond)}, options, []kgo.Opt{
@@ -84,9 +81,9 @@ func NewConsumer(config Config, handle func(context.Context, Message) error, opt
 	})
 	handler := consumer.Handler[*kgo.Record]{Handle: c.reader.Guard(handle)}
 	if config.DeadLetterTopic != "" {
-		handler.DeadLetter, config.OnFailure = c.deadLetter, cmp.Or(config.OnFailure, consumer.DeadLetter)
+		handler.DeadLetter = c.deadLetter
 	}
-	if c.core, err = consumer.New(config.Config, handler); err != nil {
+	if c.core, err = broker.NewCore(config.Config, handler, config.Logger); err != nil {
 		return nil, err
 	}
 	return c, kgo.ValidateOpts(c.options...)
@@ -94,6 +91,24 @@ func NewConsumer(config Config, handle func(context.Context, Message) error, opt
 
 // Stats returns those of the consumer.
 func (c *Consumer) Stats() consumer.Stats { return c.core.Stats() }
+
+// Stuck acts as [consumer.Consumer.Stuck] does.
+func (c *Consumer) Stuck() []consumer.StuckKey { return c.core.Stuck() }
+
+// Redrive acts as [consumer.Consumer.Redrive] does.
+func (c *Consumer) Redrive(ctx context.Context, topic, key string) (handled int, err error) {
+	return c.core.Redrive(ctx, topic, key)
+}
+
+// RedriveAll acts as [consumer.Consumer.RedriveAll] does.
+func (c *Consumer) RedriveAll(ctx context.Context) (handled int, err error) {
+	return c.core.RedriveAll(ctx)
+}
+
+// Discard acts as [consumer.Consumer.Discard] does.
+func (c *Consumer) Discard(ctx context.Context, topic, key string) error {
+	return c.core.Discard(ctx, topic, key)
+}
 
 var errStopping = errors.New("kafka: stopping")
 

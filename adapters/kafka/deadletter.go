@@ -6,6 +6,8 @@ import (
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/reseq/reseq/adapters/internal/broker"
 )
 
 // deadLetter returns once all in-sync replicas have the record. A gap has no value.
@@ -24,4 +26,8 @@ func (c *Consumer) deadLetter(ctx context.Context, m Message, cause error) error
 		c.config.Logger.Warn("kafka: dead-lettering failed, and its key waits", "topic", letter.Topic, "error", err)
 	}
 	return err
+}
+
+func isLetter(r *kgo.Record) bool {
+	return slices.ContainsFunc(r.Headers, func(h kgo.RecordHeader) bool { return h.Key == broker.ErrorHeader })
 }

@@ -8,12 +8,12 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/reseq/reseq/adapters/internal/position"
+	"github.com/reseq/reseq/adapters/internal/broker"
 	"github.com/reseq/reseq/engine/guard"
 )
 
 // PositionHeader holds a record's position within its key, in decimal.
-const PositionHeader = position.Header
+const PositionHeader = broker.PositionHeader
 
 // ErrNoKey refuses a record that the producer would send to any partition.
 var ErrNoKey = errors.New("kafka: the record has no key, so nothing keeps it in order")
@@ -53,5 +53,5 @@ func positionOf(record *kgo.Record) (uint64, error) {
 			text = header.Value
 		}
 	}
-	return position.Parse(string(text))
+	return broker.ParsePosition(string(text))
 }

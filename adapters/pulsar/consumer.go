@@ -15,7 +15,7 @@ import (
 	gopulsar "github.com/apache/pulsar-client-go/pulsar"
 	"github.com/apache/pulsar-client-go/pulsar/backoff"
 
-	"github.com/reseq/reseq/adapters/internal/position"
+	"github.com/reseq/reseq/adapters/internal/broker"
 	"github.com/reseq/reseq/engine/consumer"
 )
 
@@ -44,11 +44,13 @@ type Consumer struct {
 	config  Config
 	client  gopulsar.Client
 	options gopulsar.ConsumerOptions
-	reader  position.Reader[gopulsar.Message]
+	reader  broker.Reader[gopulsar.Message]
 	core    *consumer.Consumer[gopulsar.Message]
 	started atomic.Bool
 	letters gopulsar.Producer
 }
+
+var reader = broker.Reader[gopulsar.Message]{Key: keyOf, Position: positionOf, IsLetter: isLetter}
 
 // NewConsumer takes your client, which it never closes, and your options. It refuses
 // those that would break the order or lose messages, and turns on batch index
@@ -60,22 +62,17 @@ func NewConsumer(config Config, handle func(context.Context, Message) error, cli
 	if err := check(config, options); err != nil {
 		return nil, err
 	}
-	config.DrainTimeout, config.Logger = cmp.Or(config.DrainTimeout, 20*time.Second), cmp.Or(config.Logger, slog.Default())
+	config.DrainTimeout, config.Logger = cmp.Or(config.DrainTimeout, 20*time.Second), broker.Logger(config.Logger, config.Config)
 	options.EnableBatchIndexAcknowledgment = true
 	if options.BackOffPolicyFunc == nil {
 		options.BackOffPolicyFunc = backoff.NewDefaultBackoff
 	}
-	c := &Consumer{config: config, client: client, options: options, reader: position.Reader[gopulsar.Message]{Key: keyOf}}
-	if c.reader.Position = config.Position; config.Reorder == nil {
-		c.reader.Position = nil
-	} else if config.Position == nil {
-		c.reader.Position = positionOf
-	}
+	c := &Consumer{config: config, client: client, options: options, reader: reader.With(config.Config, config.Position)}
 	handler := consumer.Handler[gopulsar.Message]{Handle: c.reader.Guard(handle), Ack: c.ack}
 	if config.DeadLetterTopic != "" {
-		handler.DeadLetter, config.OnFailure = c.deadLetter, cmp.Or(config.OnFailure, consumer.DeadLetter)
+		handler.DeadLetter = c.deadLetter
 	}
-	if c.core, err = consumer.New(config.Config, handler); err != nil {
+	if c.core, err = broker.NewCore(config.Config, handler, config.Logger); err != nil {
 		return nil, err
 	}
 	return c, nil
@@ -83,6 +80,24 @@ func NewConsumer(config Config, handle func(context.Context, Message) error, cli
 
 // Stats returns those of the consumer.
 func (c *Consumer) Stats() consumer.Stats { return c.core.Stats() }
+
+// Stuck acts as [consumer.Consumer.Stuck] does.
+func (c *Consumer) Stuck() []consumer.StuckKey { return c.core.Stuck() }
+
+// Redrive acts as [consumer.Consumer.Redrive] does.
+func (c *Consumer) Redrive(ctx context.Context, topic, key string) (handled int, err error) {
+	return c.core.Redrive(ctx, topic, key)
+}
+
+// RedriveAll acts as [consumer.Consumer.RedriveAll] does.
+func (c *Consumer) RedriveAll(ctx context.Context) (handled int, err error) {
+	return c.core.RedriveAll(ctx)
+}
+
+// Discard acts as [consumer.Consumer.Discard] does.
+func (c *Consumer) Discard(ctx context.Context, topic, key string) error {
+	return c.core.Discard(ctx, topic, key)
+}
 
 // Run subscribes and consumes. Call it once. When ctx ends, it lets running handlers
 // finish, acknowledges them, leaves, and returns nil. It does the same, and returns

@@ -6,6 +6,8 @@ import (
 	"maps"
 
 	gopulsar "github.com/apache/pulsar-client-go/pulsar"
+
+	"github.com/reseq/reseq/adapters/internal/broker"
 )
 
 // openLetters first makes sure of a subscription, because Pulsar may delete what no subscription waits for.
@@ -47,3 +49,5 @@ func (c *Consumer) deadLetter(ctx context.Context, m Message, cause error) error
 	}
 	return err
 }
+
+func isLetter(m gopulsar.Message) bool { return m.Properties()[broker.ErrorHeader] != "" }

@@ -9,12 +9,12 @@ import (
 
 	gopulsar "github.com/apache/pulsar-client-go/pulsar"
 
-	"github.com/reseq/reseq/adapters/internal/position"
+	"github.com/reseq/reseq/adapters/internal/broker"
 	"github.com/reseq/reseq/engine/guard"
 )
 
 // PositionProperty holds a message's position within its key, in decimal.
-const PositionProperty = position.Header
+const PositionProperty = broker.PositionHeader
 
 // ErrNoKey refuses a message that the producer would send to any partition.
 var ErrNoKey = errors.New("pulsar: the message has no key, so nothing keeps it in order")
@@ -50,5 +50,5 @@ func StampNext(ctx context.Context, topic string, message *gopulsar.ProducerMess
 func keyOf(m gopulsar.Message) string { return cmp.Or(m.OrderingKey(), m.Key()) }
 
 func positionOf(m gopulsar.Message) (uint64, error) {
-	return position.Parse(m.Properties()[PositionProperty])
+	return broker.ParsePosition(m.Properties()[PositionProperty])
 }

@@ -13,7 +13,7 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
-	"github.com/reseq/reseq/adapters/internal/position"
+	"github.com/reseq/reseq/adapters/internal/broker"
 	"github.com/reseq/reseq/engine/consumer"
 )
 
@@ -48,7 +48,7 @@ type Consumer struct {
 	topic    Topic
 	dial     dialer
 	prefetch int
-	reader   position.Reader[amqp.Delivery]
+	reader   broker.Reader[amqp.Delivery]
 	letters  *letterbox
 	core     *consumer.Consumer[amqp.Delivery]
 	started  atomic.Bool
@@ -71,7 +71,7 @@ func NewConsumer(config Config, handle func(context.Context, Message) error, top
 	if config.Reorder != nil && config.Reorder.SoleConsumer && len(config.Share) < topic.Queues {
 		return nil, fmt.Errorf("rabbitmq: Reorder.SoleConsumer is set, but Config.Share has %d of the %d queues", len(config.Share), topic.Queues)
 	}
-	config.DrainTimeout, config.Logger = cmp.Or(config.DrainTimeout, 20*time.Second), cmp.Or(config.Logger, slog.Default())
+	config.DrainTimeout, config.Logger = cmp.Or(config.DrainTimeout, 20*time.Second), broker.Logger(config.Logger, config.Config)
 	prefetch, err := fitPrefetch(&config.Config)
 	if err != nil {
 		return nil, err
@@ -80,9 +80,9 @@ func NewConsumer(config Config, handle func(context.Context, Message) error, top
 	c.letters = &letterbox{dial: dial, exchange: config.DeadLetterExchange, logger: config.Logger, turn: make(chan struct{}, 1)}
 	handler := consumer.Handler[amqp.Delivery]{Handle: c.reader.Guard(handle), Ack: acknowledge}
 	if config.DeadLetterExchange != "" {
-		handler.DeadLetter, config.OnFailure = c.letters.post, cmp.Or(config.OnFailure, consumer.DeadLetter)
+		handler.DeadLetter = c.letters.post
 	}
-	if c.core, err = consumer.New(config.Config, handler); err != nil {
+	if c.core, err = broker.NewCore(config.Config, handler, config.Logger); err != nil {
 		return nil, err
 	}
 	return c, nil
@@ -105,21 +105,34 @@ func fitPrefetch(config *consumer.Config) (prefetch int, err error) {
 	return prefetch, nil
 }
 
-func readerOf(config Config) position.Reader[amqp.Delivery] {
-	reader := position.Reader[amqp.Delivery]{Key: config.Key, Position: config.Position}
+func readerOf(config Config) broker.Reader[amqp.Delivery] {
+	reader := broker.Reader[amqp.Delivery]{Key: config.Key, Position: positionOf, IsLetter: isLetter}
 	if config.Key == nil {
 		reader.Key = keyOf
 	}
-	if config.Reorder == nil {
-		reader.Position = nil
-	} else if config.Position == nil {
-		reader.Position = positionOf
-	}
-	return reader
+	return reader.With(config.Config, config.Position)
 }
 
 // Stats returns those of the consumer.
 func (c *Consumer) Stats() consumer.Stats { return c.core.Stats() }
+
+// Stuck acts as [consumer.Consumer.Stuck] does.
+func (c *Consumer) Stuck() []consumer.StuckKey { return c.core.Stuck() }
+
+// Redrive acts as [consumer.Consumer.Redrive] does.
+func (c *Consumer) Redrive(ctx context.Context, topic, key string) (handled int, err error) {
+	return c.core.Redrive(ctx, topic, key)
+}
+
+// RedriveAll acts as [consumer.Consumer.RedriveAll] does.
+func (c *Consumer) RedriveAll(ctx context.Context) (handled int, err error) {
+	return c.core.RedriveAll(ctx)
+}
+
+// Discard acts as [consumer.Consumer.Discard] does.
+func (c *Consumer) Discard(ctx context.Context, topic, key string) error {
+	return c.core.Discard(ctx, topic, key)
+}
 
 // Run declares the topic and consumes, and reconnects when it must. Call it once. When ctx ends, it
 // lets running handlers finish, acknowledges them, hands the rest back in order, and returns nil.

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/reseq/reseq/adapters/internal/broker"
 )
 
 // letterbox publishes dead letters on a connection of its own: short of memory or
@@ -123,3 +125,5 @@ func letterOf(m Message, cause error) amqp.Publishing {
 		ReplyTo: d.ReplyTo, MessageId: d.MessageId, Timestamp: d.Timestamp, Type: d.Type, AppId: d.AppId,
 	}
 }
+
+func isLetter(d amqp.Delivery) bool { return d.Headers[broker.ErrorHeader] != nil }

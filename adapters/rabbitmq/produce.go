@@ -11,12 +11,12 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
-	"github.com/reseq/reseq/adapters/internal/position"
+	"github.com/reseq/reseq/adapters/internal/broker"
 	"github.com/reseq/reseq/engine/guard"
 )
 
 // PositionHeader holds a message's position within its key, in decimal or as an integer.
-const PositionHeader = position.Header
+const PositionHeader = broker.PositionHeader
 
 // KeyHeader holds the key of a message whose routing key is something else.
 const KeyHeader = "reseq-key"
@@ -81,7 +81,7 @@ func keyOf(delivery amqp.Delivery) string {
 }
 
 func positionOf(delivery amqp.Delivery) (uint64, error) {
-	return position.Parse(textOf(delivery, PositionHeader))
+	return broker.ParsePosition(textOf(delivery, PositionHeader))
 }
 
 func textOf(delivery amqp.Delivery, header string) string {

@@ -16,7 +16,7 @@ import (
 	"github.com/apache/rocketmq-client-go/v2/hooks"
 	"github.com/apache/rocketmq-client-go/v2/primitive"
 
-	"github.com/reseq/reseq/adapters/internal/position"
+	"github.com/reseq/reseq/adapters/internal/broker"
 	"github.com/reseq/reseq/engine/consumer"
 )
 
@@ -49,7 +49,7 @@ type Config struct {
 type Consumer struct {
 	config  Config
 	options []mq.Option
-	reader  position.Reader[*primitive.MessageExt]
+	reader  broker.Reader[*primitive.MessageExt]
 	core    *consumer.Consumer[*delivery]
 	started atomic.Bool
 	offsets offsetStore
@@ -63,6 +63,8 @@ type Consumer struct {
 	lock  sync.Mutex
 	owned map[primitive.MessageQueue]*queue
 }
+
+var reader = broker.Reader[*primitive.MessageExt]{Key: keyOf, Position: positionOf, IsLetter: isLetter}
 
 // NewConsumer takes your client options, which must name a group and a name server. It
 // sets those for order, model, strategy, commits, batches, reconsuming, the filter hook
@@ -80,13 +82,8 @@ func NewConsumer(config Config, handle func(context.Context, Message) error, opt
 	case config.DeadLetterTopic == config.Topic:
 		return nil, errors.New("rocketmq: Config.DeadLetterTopic must not be the topic that is consumed")
 	}
-	config.DrainTimeout, config.Logger = cmp.Or(config.DrainTimeout, 20*time.Second), cmp.Or(config.Logger, slog.Default())
-	c := &Consumer{config: config, reader: position.Reader[*primitive.MessageExt]{Key: keyOf}, owned: map[primitive.MessageQueue]*queue{}}
-	if c.reader.Position = config.Position; config.Reorder == nil {
-		c.reader.Position = nil
-	} else if config.Position == nil {
-		c.reader.Position = positionOf
-	}
+	config.DrainTimeout, config.Logger = cmp.Or(config.DrainTimeout, 20*time.Second), broker.Logger(config.Logger, config.Config)
+	c := &Consumer{config: config, reader: reader.With(config.Config, config.Position), owned: map[primitive.MessageQueue]*queue{}}
 	c.options = slices.Concat([]mq.Option{mq.WithConsumeFromWhere(mq.ConsumeFromFirstOffset)}, options, []mq.Option{
 		mq.WithConsumerOrder(true), mq.WithConsumerModel(mq.Clustering), mq.WithStrategy(c.rebalance),
 		mq.WithFilterMessageHook([]hooks.FilterMessageHook{c.fetched}), mq.WithAutoCommit(true), mq.WithConsumeMessageBatchMaxSize(1),
@@ -99,9 +96,9 @@ func NewConsumer(config Config, handle func(context.Context, Message) error, opt
 		Ack:    func(m consumer.Message[*delivery]) { m.Value.finish() },
 	}
 	if config.DeadLetterTopic != "" {
-		handler.DeadLetter, config.OnFailure = c.deadLetter, cmp.Or(config.OnFailure, consumer.DeadLetter)
+		handler.DeadLetter = c.deadLetter
 	}
-	if c.core, err = consumer.New(config.Config, handler); err != nil {
+	if c.core, err = broker.NewCore(config.Config, handler, config.Logger); err != nil {
 		return nil, err
 	}
 	return c, nil
@@ -109,6 +106,24 @@ func NewConsumer(config Config, handle func(context.Context, Message) error, opt
 
 // Stats returns those of the consumer.
 func (c *Consumer) Stats() consumer.Stats { return c.core.Stats() }
+
+// Stuck acts as [consumer.Consumer.Stuck] does.
+func (c *Consumer) Stuck() []consumer.StuckKey { return c.core.Stuck() }
+
+// Redrive acts as [consumer.Consumer.Redrive] does.
+func (c *Consumer) Redrive(ctx context.Context, topic, key string) (handled int, err error) {
+	return c.core.Redrive(ctx, topic, key)
+}
+
+// RedriveAll acts as [consumer.Consumer.RedriveAll] does.
+func (c *Consumer) RedriveAll(ctx context.Context) (handled int, err error) {
+	return c.core.RedriveAll(ctx)
+}
+
+// Discard acts as [consumer.Consumer.Discard] does.
+func (c *Consumer) Discard(ctx context.Context, topic, key string) error {
+	return c.core.Discard(ctx, topic, key)
+}
 
 var errStopping = errors.New("rocketmq: stopping")
 

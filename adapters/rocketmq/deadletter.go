@@ -9,6 +9,7 @@ import (
 
 	"github.com/apache/rocketmq-client-go/v2/primitive"
 
+	"github.com/reseq/reseq/adapters/internal/broker"
 	"github.com/reseq/reseq/engine/consumer"
 )
 
@@ -41,3 +42,5 @@ func steersDelivery(name string) bool {
 		primitive.PropertyRealTopic, primitive.PropertyRealQueueId, primitive.PropertyRetryTopic, primitive.PropertyWaitStoreMsgOk,
 	}, name)
 }
+
+func isLetter(m *primitive.MessageExt) bool { return m.GetProperty(broker.ErrorHeader) != "" }

@@ -10,12 +10,12 @@ import (
 
 	"github.com/apache/rocketmq-client-go/v2/primitive"
 
-	"github.com/reseq/reseq/adapters/internal/position"
+	"github.com/reseq/reseq/adapters/internal/broker"
 	"github.com/reseq/reseq/engine/guard"
 )
 
 // PositionProperty holds a message's position within its key, in decimal.
-const PositionProperty = position.Header
+const PositionProperty = broker.PositionHeader
 
 // ErrNoKey refuses a message that the producer would send to any queue.
 var ErrNoKey = errors.New("rocketmq: the message has no sharding key, so nothing keeps it in order")
@@ -62,5 +62,5 @@ func keyOf(m *primitive.MessageExt) string {
 }
 
 func positionOf(m *primitive.MessageExt) (uint64, error) {
-	return position.Parse(m.GetProperty(PositionProperty))
+	return broker.ParsePosition(m.GetProperty(PositionProperty))
 }

@@ -119,18 +119,19 @@ func (r *redrive[T]) read(ctx context.Context) ([]copies, error) {
 	if err != nil || len(letters) == 0 {
 		return nil, err
 	}
-	if !r.config.reorders(r.key) {
-		if r.handler.Ack == nil { // offsets are then the broker's, and tell where a repeat belongs
-			sortEachPartition(letters)
-		}
-		return group(letters, func(a, b Letter) bool {
-			return a.Partition == b.Partition && a.Offset == b.Offset && bytes.Equal(a.Value, b.Value)
-		}), nil
+	switch {
+	case r.config.reorders(r.key):
+		progress, err := r.config.Reorder.Positions.Load(ctx, r.topic, r.key)
+		r.progress = progress.from(r.config.Reorder.First)
+		slices.SortStableFunc(letters, func(a, b Letter) int { return cmp.Compare(a.Pos, b.Pos) })
+		return group(letters, func(a, b Letter) bool { return a.Pos == b.Pos }), err
+	case r.handler.Ack != nil: // offsets may only count deliveries, so nothing tells a repeat from an equal message
+		return group(letters, func(_, _ Letter) bool { return false }), nil
 	}
-	progress, err := r.config.Reorder.Positions.Load(ctx, r.topic, r.key)
-	r.progress = progress.from(r.config.Reorder.First)
-	slices.SortStableFunc(letters, func(a, b Letter) int { return cmp.Compare(a.Pos, b.Pos) })
-	return group(letters, func(a, b Letter) bool { return a.Pos == b.Pos }), err
+	sortEachPartition(letters)
+	return group(letters, func(a, b Letter) bool {
+		return a.Partition == b.Partition && a.Offset == b.Offset && bytes.Equal(a.Value, b.Value)
+	}), nil
 }
 
 // sortEachPartition sorts by offset, within the places that each partition's letters have.

@@ -1,5 +1,4 @@
-// Package position reads a message's position within its key, the same way for every broker.
-package position
+package broker
 
 import (
 	"context"
@@ -9,14 +8,14 @@ import (
 	"github.com/reseq/reseq/engine/consumer"
 )
 
-// Header holds the position in decimal.
-const Header = "reseq-position"
+// PositionHeader holds the position in decimal.
+const PositionHeader = "reseq-position"
 
-// Parse reads the text of that header, which is "" if it is absent.
-func Parse(text string) (uint64, error) {
+// ParsePosition reads the text of that header, which is "" if it is absent.
+func ParsePosition(text string) (uint64, error) {
 	pos, err := strconv.ParseUint(text, 10, 64)
 	if err != nil {
-		return 0, fmt.Errorf("header %s is %.40q, which is no whole number", Header, text)
+		return 0, fmt.Errorf("header %s is %.40q, which is no whole number", PositionHeader, text)
 	}
 	return pos, nil
 }
@@ -24,13 +23,26 @@ func Parse(text string) (uint64, error) {
 // Reader turns a broker's deliveries into messages.
 type Reader[T any] struct {
 	Key func(T) string
-	// Position is nil unless the consumer reorders.
+	// Position reads the broker's usual header, unless With has replaced it.
 	Position func(T) (uint64, error)
+	// IsLetter reports whether a delivery has [ErrorHeader], and so is a dead letter that was put back.
+	IsLetter func(T) bool
+}
+
+// With returns the reader for a user's config, and for their own way to read a position, if they have one.
+func (r Reader[T]) With(config consumer.Config, position func(T) (uint64, error)) Reader[T] {
+	switch {
+	case config.Reorder == nil:
+		r.Position = nil
+	case position != nil:
+		r.Position = position
+	}
+	return r
 }
 
 // Message gives no key to a delivery whose position cannot be read, so that it disturbs no order. Guard fails it.
 func (r Reader[T]) Message(offset int64, delivery T) consumer.Message[T] {
-	m := consumer.Message[T]{Offset: offset, Key: r.Key(delivery), Value: delivery}
+	m := consumer.Message[T]{Offset: offset, Key: r.Key(delivery), Value: delivery, Redriven: r.IsLetter(delivery)}
 	if r.Position != nil && m.Key != "" {
 		var err error
 		if m.Pos, err = r.Position(delivery); err != nil {

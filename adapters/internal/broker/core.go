@@ -1,0 +1,31 @@
+// Package broker has what the adapters of all brokers do alike.
+package broker
+
+import (
+	"cmp"
+	"errors"
+	"log/slog"
+
+	"github.com/reseq/reseq/engine/consumer"
+	"github.com/reseq/reseq/internal/ratelog"
+)
+
+// Logger returns an adapter's logger, which logs each message at a bounded rate.
+func Logger(own *slog.Logger, config consumer.Config) *slog.Logger {
+	return ratelog.New(cmp.Or(own, config.Logger, slog.Default()))
+}
+
+// NewCore makes an adapter's consumer. Handler.DeadLetter is nil unless the user has named a place for dead letters.
+func NewCore[T any](config consumer.Config, handler consumer.Handler[T], logger *slog.Logger) (*consumer.Consumer[T], error) {
+	if handler.DeadLetter != nil {
+		switch config.OnFailure {
+		case consumer.Stop: // it is zero, and so cannot be told from no choice
+			config.OnFailure = consumer.DeadLetter
+			logger.Info("consumer: the failure policy is DeadLetter, not Stop, as a place for dead letters is set")
+		case consumer.Divert:
+			return nil, errors.New("consumer: Divert keeps its letters in Config.Letters, so set no dead-letter topic or exchange")
+		}
+	}
+	config.Logger = logger
+	return consumer.New(config, handler)
+}
