@@ -162,3 +162,28 @@ func BenchmarkConsumerEmpty(b *testing.B) {
 		})
 	}
 }
+
+// BenchmarkConsumerRevoke revokes 200 partitions of 5,000 messages that wait in one lane.
+func BenchmarkConsumerRevoke(b *testing.B) {
+	input := consumerInput(0, 5000, 0, 0)
+	for b.Loop() {
+		b.StopTimer()
+		c, err := consumer.New(consumer.Config{Order: consumer.Global}, consumer.Handler[consumerJob]{Handle: new(jobLedger).handle})
+		if err != nil {
+			b.Fatal(err)
+		}
+		partitions := make([]*consumer.Assignment[consumerJob], 200)
+		for i := range partitions {
+			if partitions[i], err = c.Assign(consumer.Partition{Number: int32(i)}, nil); err == nil {
+				_, err = c.Push(b.Context(), partitions[i], input...)
+			}
+			if err != nil {
+				b.Fatal(err)
+			}
+		}
+		b.StartTimer()
+		if commits := c.Revoke(b.Context(), partitions...); len(commits) != len(partitions) || c.Stats().Backlog != 0 {
+			b.Fatal("a partition is left")
+		}
+	}
+}

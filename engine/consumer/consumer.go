@@ -6,6 +6,7 @@ import (
 	"errors"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/reseq/reseq/engine"
@@ -22,6 +23,7 @@ type Consumer[T any] struct {
 	idle    *sync.Cond
 	idlers  int
 	waking  bool // a worker is on its way, and will call the next
+	calls   atomic.Int64
 	alarm   *time.Timer
 	alarmAt engine.Time
 }
@@ -96,26 +98,30 @@ func (c *Consumer[T]) Push(ctx context.Context, a *Assignment[T], messages ...Me
 		if s.closed || s.err != nil {
 			return n, ErrClosed
 		}
-		for now := engine.Now(); n < len(messages); n++ {
-			if err = s.Offer(now, a, messages[n]); err != nil {
+		for s.tick(engine.Now()); n < len(messages); n++ {
+			if err = s.offer(a, &messages[n]); err != nil {
 				break
 			}
 		}
 		if c.react(); errors.Is(err, ErrFull) {
-			err = c.awaitRoom(ctx, a, messages[n])
+			err = c.awaitRoom(ctx, a, messages[n:])
 		}
 	}
 	return n, err
 }
 
-func (c *Consumer[T]) awaitRoom(ctx context.Context, a *Assignment[T], next Message[T]) error {
-	s := c.scheduler
+// awaitRoom waits for room for many messages while the workers have enough to do, as each wake-up holds them up.
+func (c *Consumer[T]) awaitRoom(ctx context.Context, a *Assignment[T], rest []Message[T]) error {
+	s, next := c.scheduler, rest[0]
+	many := min(len(rest), s.config.MaxUncommitted/8)
 	s.block(engine.Now(), a)
 	defer func() {
 		s.unblock(engine.Now(), a)
 		c.react()
 	}()
-	return c.await(ctx, func() bool { return s.closed || s.err != nil || a.revoked || s.takes(a, &next) })
+	return c.await(ctx, func() bool {
+		return s.closed || s.err != nil || a.revoked || s.takes(a, &next) && (a.full || s.Room(a) >= many || s.ready.first() == nil)
+	})
 }
 
 // Room acts as [Scheduler.Room] does.

@@ -10,13 +10,14 @@ type rankedLane[T any] struct {
 }
 
 func (l *lane[T]) enter(h *laneHeap[T], rank int64) {
-	l.leaveHeap()
+	l.leaveLine()
 	l.heap, *h = h, append(*h, rankedLane[T]{})
 	h.siftUp(len(*h)-1, rankedLane[T]{rank, l})
 }
 
-func (l *lane[T]) leaveHeap() {
-	if l.heap != nil {
+// leaveLine takes a lane out of its heap, or from among the ready ones.
+func (l *lane[T]) leaveLine() {
+	if l.readyAt = 0; l.heap != nil {
 		l.heap.remove(l.index)
 		l.heap = nil
 	}

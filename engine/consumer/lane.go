@@ -14,8 +14,9 @@ type lane[T any] struct {
 	trouble    trouble
 	stuckPlace int // in the scheduler's list, from 1
 
-	heap  *laneHeap[T] // that it is in, if any
-	index int
+	heap    *laneHeap[T] // that it is in, if any
+	index   int
+	readyAt int64 // the serial with which it is ready, if that is in no heap
 
 	// With Reorder or Divert, messages are unloaded until the stores have told of the key.
 	loads    bool

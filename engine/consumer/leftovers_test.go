@@ -2,7 +2,10 @@ package consumer
 
 // Leftovers counts what a scheduler must not keep once it has no unfinished messages.
 func (s *Scheduler[T]) Leftovers() int {
-	n := len(s.otherLanes) + len(s.ready) + len(s.retries) + len(s.slowRetries) + len(s.gapTimers) + len(s.stuck) + len(s.timers) + len(s.givenUp)
+	n := len(s.otherLanes) + len(s.ready.passedOver) + len(s.retries) + len(s.slowRetries) + len(s.gapTimers) + len(s.stuck) + len(s.timers) + len(s.givenUp)
+	if s.ready.first() != nil {
+		n++
+	}
 	for _, lanes := range s.keyLanes {
 		n += len(lanes)
 	}

@@ -16,7 +16,7 @@ func (s *Scheduler[T]) Done(now engine.Time, t *Task[T], err error) {
 		panic("consumer: Done was called twice for a task")
 	}
 	l.running = false
-	if l.leaveHeap(); t.givenUp {
+	if l.leaveLine(); t.givenUp {
 		s.givenUp = slices.DeleteFunc(s.givenUp, func(other *Task[T]) bool { return other == t })
 		err = ErrHung
 	} else {

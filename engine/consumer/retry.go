@@ -112,12 +112,12 @@ func (s *Scheduler[T]) awaitTurn(l *lane[T]) {
 
 // nextRetry returns the lane whose turn it is, or nil if retries have their share of the workers.
 // That is half of them while fresh work waits, and otherwise all but one. A single worker shares its time.
-func (s *Scheduler[T]) nextRetry() *lane[T] {
+func (s *Scheduler[T]) nextRetry(freshWaits bool) *lane[T] {
 	line := s.retries
 	if len(s.slowRetries) > 0 && s.slowRunning < s.config.SlowWorkers && (len(line) == 0 || s.slowRetries[0].rank < line[0].rank) {
 		line = s.slowRetries
 	}
-	workers, freshWaits := s.config.Workers, len(s.ready) > 0
+	workers := s.config.Workers
 	switch {
 	case len(line) == 0:
 		return nil

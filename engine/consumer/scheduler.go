@@ -1,6 +1,7 @@
 package consumer
 
 import (
+	"cmp"
 	"fmt"
 	"log/slog"
 	"math"
@@ -31,9 +32,8 @@ type Scheduler[T any] struct {
 	assigned   map[Partition]*Assignment[T]
 	keyLanes   map[string]map[string]*lane[T] // by topic
 	otherLanes map[string]*lane[T]
-	serial     int64
 
-	ready  laneHeap[T] // fresh work, by serial
+	ready  readyLanes[T]
 	timers laneHeap[T] // by time: a backoff, a call that may hang, or parked messages
 
 	retries, slowRetries  laneHeap[T] // by turn
@@ -63,6 +63,7 @@ func NewScheduler[T any](config Config, handler Handler[T]) (*Scheduler[T], erro
 	}
 	s := &Scheduler[T]{
 		config: config.withDefaults(), handler: handler, now: beforeAll, freshUntil: beforeAll, nextReprieve: beforeAll, sharedClocks: map[string]*waitClock[T]{},
+		ready:    readyLanes[T]{front: firstSerial, end: firstSerial},
 		assigned: map[Partition]*Assignment[T]{}, keyLanes: map[string]map[string]*lane[T]{}, otherLanes: map[string]*lane[T]{},
 	}
 	if config.Reorder == nil {
@@ -75,6 +76,10 @@ func NewScheduler[T any](config Config, handler Handler[T]) (*Scheduler[T], erro
 // if it does not. The position that an idle key holds messages for is taken even when full.
 func (s *Scheduler[T]) Offer(now engine.Time, a *Assignment[T], m Message[T]) error {
 	s.tick(now)
+	return s.offer(a, &m)
+}
+
+func (s *Scheduler[T]) offer(a *Assignment[T], m *Message[T]) error {
 	switch {
 	case a.revoked:
 		return ErrRevoked
@@ -82,7 +87,7 @@ func (s *Scheduler[T]) Offer(now engine.Time, a *Assignment[T], m Message[T]) er
 		return fmt.Errorf("consumer: offset %d leaves no offset to resume at", m.Offset)
 	case a.delivered > 0 && m.Offset < a.nextOffset:
 		return fmt.Errorf("consumer: offset %d follows %d in partition %d of topic %q; offsets must rise", m.Offset, a.nextOffset-1, a.partition.Number, a.partition.Topic)
-	case !s.takes(a, &m):
+	case !s.takes(a, m):
 		return ErrFull
 	}
 	a.delivered, a.nextOffset = a.delivered+1, m.Offset+1
@@ -91,12 +96,11 @@ func (s *Scheduler[T]) Offer(now engine.Time, a *Assignment[T], m Message[T]) er
 		s.reviewRoom(a)
 		return nil
 	}
-	s.serial++
-	m.Partition = a.partition
-	it := s.freeItems.get()
-	it.Message, it.from, it.serial, it.index, it.arrived, it.lane = m, a, s.serial, a.delivered-1, s.now, s.laneOf(a, m.Key)
+	it, l := s.freeItems.get(), s.laneOf(a, m.Key)
+	it.Message, it.from, it.serial, it.index, it.arrived, it.lane = *m, a, s.ready.deliver(l), a.delivered-1, s.now, l
+	it.Partition = a.partition
 	s.track(it)
-	if l := it.lane; l.loads {
+	if l.loads {
 		s.admit(it)
 	} else if l.queue.push(it); l.queue.head == it {
 		s.settle(l)
@@ -135,22 +139,22 @@ func (s *Scheduler[T]) settle(l *lane[T]) {
 	case l.trouble.err != nil:
 		s.awaitTurn(l)
 	case l.queue.head != nil && l.queue.head.isWindingUp():
-		l.enter(&s.ready, -1) // first, so that a stop leaves none undone
+		s.ready.add(l, windingUp) // first, so that a stop leaves none undone
 	case l.queue.head != nil:
-		l.enter(&s.ready, l.queue.head.serial)
+		s.ready.add(l, l.queue.head.serial)
 	case l.unloaded.head != nil:
-		l.enter(&s.ready, l.unloaded.head.serial)
+		s.ready.add(l, l.unloaded.head.serial)
 	case l.parked.head != nil:
 		s.awaitParked(l)
 	case l.held > 0:
-		l.leaveHeap()
+		l.leaveLine()
 	default:
 		s.retire(l)
 	}
 }
 
 func (s *Scheduler[T]) retire(l *lane[T]) {
-	if l.leaveHeap(); l.loaded {
+	if l.leaveLine(); l.loaded {
 		s.forget(l)
 	}
 	delete(l.home, l.name)
@@ -159,19 +163,18 @@ func (s *Scheduler[T]) retire(l *lane[T]) {
 
 // nextLane returns the lane whose task may start now, or nil.
 func (s *Scheduler[T]) nextLane() *lane[T] {
-	hasFresh := len(s.ready) > 0
+	fresh := s.ready.first()
 	switch {
 	case s.stats.Running >= s.config.Workers:
 		return nil
-	case hasFresh && s.ready[0].rank < 0:
-		return s.ready[0].lane
+	case len(s.ready.passedOver) > 0 && s.ready.passedOver[0].rank == windingUp:
+		return fresh
 	case s.err != nil:
 		return nil
+	case len(s.retries)+len(s.slowRetries) == 0:
+		return fresh
 	}
-	if retry := s.nextRetry(); retry != nil || !hasFresh {
-		return retry
-	}
-	return s.ready[0].lane
+	return cmp.Or(s.nextRetry(fresh != nil), fresh)
 }
 
 // Next starts a task, or returns nil if none may start now.
@@ -188,14 +191,14 @@ func (s *Scheduler[T]) Next(now engine.Time) *Task[T] {
 	l.running = true
 	l.task = Task[T]{Step: step, Message: it.Message, owner: s, lane: l, from: it.from, cause: it.cause, stored: stored{progress: l.progress}, started: s.now}
 	s.stats.Running++
-	if l.heap != &s.ready {
+	if l.heap == &s.retries || l.heap == &s.slowRetries {
 		l.task.retry, l.task.slow = true, l.heap == &s.slowRetries
 		s.retrying++
 	}
 	if l.task.slow {
 		s.slowRunning++
 	}
-	if l.leaveHeap(); s.config.Timeout > 0 {
+	if l.leaveLine(); s.config.Timeout > 0 {
 		l.enter(&s.timers, int64(s.now.Add(s.config.Timeout)))
 	}
 	return &l.task

@@ -47,7 +47,7 @@ func (s *Scheduler[T]) isBackingOff() bool {
 
 // abandon frees the worker's place of a running task. Its lane stays blocked until the task is done.
 func (s *Scheduler[T]) abandon(l *lane[T]) *Task[T] {
-	l.leaveHeap()
+	l.leaveLine()
 	s.freeWorker(&l.task)
 	l.task.givenUp, s.givenUp = true, append(s.givenUp, &l.task)
 	s.reviewStuck(l)

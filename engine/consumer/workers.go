@@ -4,13 +4,19 @@ import (
 	"context"
 	"errors"
 	"math"
+	"runtime"
 	"slices"
 	"time"
 
 	"github.com/reseq/reseq/engine"
 )
 
-const noAlarm engine.Time = math.MaxInt64
+const (
+	noAlarm engine.Time = math.MaxInt64
+
+	quickCall = 2 * time.Microsecond
+	fullPace  = 500 * time.Nanosecond // between calls; workers that pass the lock between cores do no better
+)
 
 var errExited = errors.New("consumer: the call ended its goroutine")
 
@@ -67,8 +73,15 @@ func (c *Consumer[T]) work() {
 	for now := engine.Now(); c.mayStart(); {
 		task := c.scheduler.Next(now)
 		if c.react(); task != nil {
-			now = c.perform(task)
-			continue
+			var isInTheWay bool
+			if now, isInTheWay = c.perform(task); !isInTheWay {
+				continue
+			}
+			if !c.waking {
+				now = c.standBy()
+				continue
+			}
+			c.react()
 		}
 		if c.idlers >= c.scheduler.config.Workers { // it had hung, and was replaced
 			return
@@ -80,8 +93,31 @@ func (c *Consumer[T]) work() {
 	c.react()
 }
 
-// perform runs a task without the lock, and returns the time at which it was done.
-func (c *Consumer[T]) perform(task *Task[T]) (now engine.Time) {
+// standBy keeps a worker, and with it all idle ones, away from the lock while the others start calls faster than they
+// could with its help. It watches without sleeping, so that it is there within microseconds when a call is slow.
+func (c *Consumer[T]) standBy() (now engine.Time) {
+	c.waking = true
+	c.react()
+	c.lock.Unlock()
+	for {
+		since, calls := engine.Now(), c.calls.Load()
+		for range 128 {
+			now = engine.Now()
+		}
+		if now.Sub(since) >= time.Duration(c.calls.Load()-calls)*fullPace {
+			break
+		}
+		runtime.Gosched()
+	}
+	c.lock.Lock()
+	c.waking = false
+	return now
+}
+
+// perform runs a task without the lock. It returns the time at which it was done,
+// and whether the call was so quick that the worker only competes with others for the lock.
+func (c *Consumer[T]) perform(task *Task[T]) (now engine.Time, isInTheWay bool) {
+	c.calls.Add(1)
 	a := task.from
 	if a.ctx == nil {
 		a.ctx, a.cancel = context.WithCancelCause(c.ctx)
@@ -93,7 +129,11 @@ func (c *Consumer[T]) perform(task *Task[T]) (now engine.Time) {
 	c.lock.Unlock()
 	defer func() {
 		now = engine.Now()
-		if c.lock.Lock(); task.cancel != nil {
+		if !c.lock.TryLock() {
+			c.lock.Lock()
+			isInTheWay = now.Sub(task.started) < quickCall && c.scheduler.stats.Running > 1
+		}
+		if task.cancel != nil {
 			task.cancel(nil)
 		}
 		if c.scheduler.Done(now, task, err); err == errExited { //nolint:errorlint // it is never wrapped
@@ -101,5 +141,5 @@ func (c *Consumer[T]) perform(task *Task[T]) (now engine.Time) {
 		}
 	}()
 	err = task.Run(ctx)
-	return now
+	return now, false
 }

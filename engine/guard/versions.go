@@ -59,7 +59,8 @@ func OnlyLatest(service VersionService) *VersionGuard {
 	}
 }
 
-// Do calls apply with the names of the fresh fields, sorted. If there are none, it refuses
+// Do needs a key's calls one at a time, and so is no fence against a former owner of the key.
+// It calls apply with the names of the fresh fields, sorted. If there are none, it refuses
 // the message: with [ErrDuplicate] if it has just the versions applied last, or else with [ErrStale].
 func (g *VersionGuard) Do(ctx context.Context, key string, versions Versions, apply func(ctx context.Context, fields []string) error) error {
 	if len(versions) == 0 {
