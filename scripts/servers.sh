@@ -8,8 +8,8 @@
 #   down     stop, and remove the data
 #   env      print the addresses of those that are up: eval "$(scripts/servers.sh env)"
 #
-# NAME is redis, kafka (with kcat), rabbitmq, pulsar, rocketmq or prometheus, which is only
-# installed, for promtool. With no NAME: all of them, or for restart, all that are up.
+# NAME is redis, kafka (with kcat), rabbitmq, pulsar, rocketmq, postgres (with PgBouncer), mariadb
+# or prometheus, which is only installed, for promtool. With no NAME: all of them, or for restart, all that are up.
 # Downloads, data and logs are under ${XDG_CACHE_HOME:-~/.cache}/reseq/servers.
 set -euo pipefail
 source "$(dirname "$0")/common.sh"
@@ -17,10 +17,13 @@ source "$root/scripts/servers/lib/install.sh"
 source "$root/scripts/servers/lib/process.sh"
 
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/reseq/servers
-known=(redis kafka rabbitmq pulsar rocketmq prometheus)
+known=(redis kafka rabbitmq pulsar rocketmq postgres mariadb prometheus)
 
 # Each servers/NAME/server.sh sets $processes, in the order of stopping, and $ports. It defines
-# setup, start and addresses, which find their own files in $files and keep data in $data.
+# setup, start and addresses, which find their own files in $files and keep data in $data,
+# or in the folder that $data/outside links to. It may redefine graceful_signal.
+
+graceful_signal() { echo TERM; }
 
 is_up() {
 	((${#processes[@]})) || return 1
@@ -33,7 +36,7 @@ is_up() {
 stop_all() {
 	local process
 	for process in "${processes[@]}"; do
-		stop "$process" "$1"
+		stop "$process" "${1-$(graceful_signal "$process")}"
 	done
 }
 
@@ -60,7 +63,7 @@ do_up() {
 
 do_restart() {
 	if is_up; then
-		stop_all TERM
+		stop_all
 		start_all
 	elif ((named)); then
 		fail "$name is not up"
@@ -69,6 +72,7 @@ do_restart() {
 
 do_down() {
 	stop_all KILL
+	[[ ! -L $data/outside ]] || rm -rf "$(readlink "$data/outside")"
 	rm -rf "$data"
 }
 

@@ -1,0 +1,63 @@
+// Package testdb gives a test tables of its own in each kind of database.
+package testdb
+
+import (
+	"crypto/rand"
+	"database/sql"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	_ "github.com/go-sql-driver/mysql" // registers "mysql"
+	_ "github.com/jackc/pgx/v5/stdlib" // registers "pgx"
+	_ "modernc.org/sqlite"             // registers "sqlite"
+
+	"github.com/reseq/reseq/adapters/internal/servers"
+	"github.com/reseq/reseq/adapters/sqlstore"
+)
+
+// Each runs a test on SQLite, MariaDB and PostgreSQL, and on that through PgBouncer in transaction mode.
+func Each(t *testing.T, test func(*testing.T, sqlstore.Database)) {
+	for _, name := range []string{"sqlite", "mariadb", "postgres", "postgres_pooled"} {
+		t.Run(name, func(t *testing.T) { test(t, Open(t, name)) })
+	}
+}
+
+// Open takes one of the names in [Each]. The prefix is new, and names a schema that is dropped after the test.
+func Open(t testing.TB, name string) sqlstore.Database {
+	t.Helper()
+	if name == "sqlite" {
+		source := "file:" + filepath.Join(t.TempDir(), "test.db") + "?_pragma=busy_timeout(30000)&_pragma=journal_mode(WAL)&_pragma=synchronous(OFF)"
+		return sqlstore.Database{DB: connect(t, "sqlite", source), Dialect: sqlstore.SQLite}
+	}
+	schema, source := "test_"+strings.ToLower(rand.Text()), servers.Address(t, name)
+	d, driver, cascade := sqlstore.Database{Dialect: sqlstore.Postgres, Prefix: schema + ".reseq_"}, "pgx", " CASCADE"
+	switch name {
+	case "mariadb":
+		d.Dialect, driver, cascade = sqlstore.MySQL, "mysql", ""
+	case "postgres_pooled":
+		source += "?default_query_exec_mode=exec" // a prepared statement would stay behind on one of the pool's connections
+	}
+	d.DB = connect(t, driver, source)
+	Exec(t, d, "CREATE SCHEMA "+schema)
+	t.Cleanup(func() { Exec(t, d, "DROP SCHEMA "+schema+cascade) })
+	return d
+}
+
+// Exec runs a statement that must succeed.
+func Exec(t testing.TB, d sqlstore.Database, statement string) {
+	t.Helper()
+	if _, err := d.DB.Exec(statement); err != nil { //nolint:noctx // a clean-up runs after the test's context has ended
+		t.Fatalf("%s: %v", statement, err)
+	}
+}
+
+func connect(t testing.TB, driver, source string) *sql.DB {
+	db, err := sql.Open(driver, source)
+	if err != nil {
+		t.Fatal(err)
+	}
+	db.SetMaxIdleConns(16)
+	t.Cleanup(func() { _ = db.Close() })
+	return db
+}

@@ -1,0 +1,128 @@
+package outbox
+
+import (
+	"cmp"
+	"context"
+	"database/sql"
+	"fmt"
+	"hash/crc32"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/reseq/reseq/adapters/internal/broker"
+	"github.com/reseq/reseq/adapters/internal/tables"
+	"github.com/reseq/reseq/engine/consumer"
+)
+
+const (
+	maxSize = 8 << 20
+
+	// A key's shard is part of the tables' format: its rows must all be in one.
+	shards      = 32
+	parkedShard = -1
+)
+
+func shardOf(topic, key string) int {
+	return int(crc32.ChecksumIEEE([]byte(topic+"\x00"+key)) % shards)
+}
+
+// Add writes messages in your transaction, so they are published if, and only if, it commits. After an error, roll back.
+//
+// It locks each message's key until the transaction ends. It takes the keys in sorted order,
+// so transactions that each give all their messages to one call do not deadlock on them.
+func (o *Outbox) Add(ctx context.Context, tx *sql.Tx, messages ...Message) error {
+	return addWith(ctx, o, tx.ExecContext, messages)
+}
+
+// PgxTx is the part of a pgx.Tx that [AddPgx] needs. Commit is never called, but tells a transaction from a pool.
+type PgxTx[CommandTag any] interface {
+	Exec(ctx context.Context, sql string, arguments ...any) (CommandTag, error)
+	Commit(ctx context.Context) error
+}
+
+// AddPgx is [Outbox.Add] for a transaction of pgx.
+func AddPgx[CommandTag any](ctx context.Context, o *Outbox, tx PgxTx[CommandTag], messages ...Message) error {
+	return addWith(ctx, o, tx.Exec, messages)
+}
+
+func addWith[Result any](ctx context.Context, o *Outbox, exec func(context.Context, string, ...any) (Result, error), messages []Message) error {
+	for _, m := range messages {
+		if err := m.validate(); err != nil {
+			return fmt.Errorf("outbox: topic %.100q, key %.100q: %w", m.Topic, m.Key, err)
+		}
+	}
+	byKey := func(a, b Message) int {
+		return cmp.Or(strings.Compare(a.Topic, b.Topic), strings.Compare(a.Key, b.Key))
+	}
+	for _, m := range slices.SortedStableFunc(slices.Values(messages), byKey) {
+		args := []any{shardOf(m.Topic, m.Key), encodeHeaders(m.Headers), tables.Bytes(m.Payload), []byte(m.Topic), []byte(m.Key)}
+		for _, statement := range o.add {
+			if _, err := exec(ctx, statement.text, args[statement.firstArg:]...); err != nil {
+				return fmt.Errorf("outbox: adding to topic %q, key %q: %w", m.Topic, m.Key, err)
+			}
+		}
+	}
+	return nil
+}
+
+type addStatement struct {
+	text     string
+	firstArg int
+}
+
+// addStatements count the key's position, which locks its row until the transaction ends, and only then draw the
+// message's id. So a key's ids rise with its positions, and whoever sees one of its messages sees all earlier ones.
+func addStatements(t *tables.Set) []addStatement {
+	count := func(topicAndKey string) string {
+		return "INSERT INTO {outbox_keys} (topic, message_key, last_pos) VALUES (" + topicAndKey + ", 1)" +
+			t.OnConflict("topic, message_key") + "last_pos = {outbox_keys}.last_pos + 1"
+	}
+	insert := fmt.Sprintf("INSERT INTO {outbox} (shard, headers, payload, topic, message_key, pos, added_at) "+
+		"SELECT CASE WHEN parked THEN %d ELSE ? END, ?, ?, topic, message_key, last_pos, {NOW} FROM ", parkedShard)
+	together := []addStatement{{t.SQL("WITH counted AS (" + count("$4, $5") + " RETURNING *) " + insert + "counted"), 0}}
+	apart := []addStatement{{t.SQL(count("?, ?")), 3}, {t.SQL(insert + "{outbox_keys} WHERE topic = ? AND message_key = ?"), 0}}
+	return tables.Pick(t, together, apart, apart)
+}
+
+func (m Message) validate() error {
+	size := len(m.Payload)
+	for name, value := range m.Headers {
+		size += len(name) + len(value)
+	}
+	_, hasPosition := m.Headers[broker.PositionHeader]
+	switch {
+	case m.Topic == "" || m.Key == "":
+		return fmt.Errorf("%w: a message needs a topic and a key", consumer.ErrPermanent)
+	case size > maxSize:
+		return fmt.Errorf("%w: the payload and headers have %d bytes, and may have %d", consumer.ErrPermanent, size, maxSize)
+	case hasPosition:
+		return fmt.Errorf("%w: the relay sets the header %s itself", consumer.ErrPermanent, broker.PositionHeader)
+	}
+	return checkLengths(m.Topic, m.Key)
+}
+
+func checkLengths(topic, key string) error {
+	return cmp.Or(tables.CheckLength("topic", topic, tables.MaxName), tables.CheckLength("key", key, tables.MaxKey))
+}
+
+// encodeHeaders writes them as a URL's query, which keeps any bytes and can be read in the table.
+func encodeHeaders(headers map[string]string) []byte {
+	values := url.Values{}
+	for name, value := range headers {
+		values.Set(name, value)
+	}
+	return tables.Bytes(values.Encode())
+}
+
+func decodeHeaders(encoded string) (headers map[string]string, err error) {
+	if encoded == "" {
+		return nil, nil
+	}
+	values, err := url.ParseQuery(encoded)
+	headers = make(map[string]string, len(values))
+	for name := range values {
+		headers[name] = values.Get(name)
+	}
+	return headers, err
+}

@@ -1,0 +1,102 @@
+package outbox
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/reseq/reseq/adapters/internal/tables"
+)
+
+// A parked key's rows are in a shard that no relay reads, so however many they become, they cost other keys nothing.
+// They move under the lock of the key's counter, which Add takes too.
+
+// ParkedKey is a key whose next message the broker has refused for good. Its later messages wait behind that one.
+type ParkedKey struct {
+	Topic, Key string
+	Pos        uint64 // of the refused message
+	Cause      string
+	Waiting    int // messages, with the refused one
+}
+
+// Parked lists the parked keys.
+func (o *Outbox) Parked(ctx context.Context) ([]ParkedKey, error) {
+	query := "SELECT k.topic, k.message_key, k.first_pos, k.waiting, coalesce(o.refusal, '') FROM (" +
+		"SELECT topic, message_key, min(pos) AS first_pos, count(*) AS waiting, max(CASE WHEN refusal IS NOT NULL THEN id END) AS refused " +
+		"FROM {outbox} WHERE shard = ? GROUP BY topic, message_key) k LEFT JOIN {outbox} o ON o.id = k.refused ORDER BY k.topic, k.message_key"
+	keys, err := tables.Collect(ctx, o.tables.DB, func(k *ParkedKey) []any { return []any{&k.Topic, &k.Key, &k.Pos, &k.Waiting, &k.Cause} },
+		o.tables.SQL(query), parkedShard)
+	if err != nil {
+		return nil, fmt.Errorf("outbox: listing the parked keys: %w", err)
+	}
+	return keys, nil
+}
+
+// Unpark lets the relays try a parked key again, once you have mended the broker's settings or the row.
+func (o *Outbox) Unpark(ctx context.Context, topic, key string) error {
+	err := o.tables.Transact(ctx, func(tx *sql.Tx) error { return o.setParked(ctx, tx, topic, key, false) })
+	if err != nil {
+		return fmt.Errorf("outbox: unparking topic %q, key %q: %w", topic, key, err)
+	}
+	return nil
+}
+
+var (
+	errUnchanged = errors.New("it is not parked")
+	errGone      = errors.New("another relay has published the message")
+)
+
+// park does not wait for a transaction that has the key. The message is then refused, and parked, at a later read.
+func (r *relay) park(ctx context.Context, refused row, cause error) {
+	ctx, cancel := context.WithTimeout(ctx, r.Lease)
+	defer cancel()
+	t := r.tables
+	err := t.Transact(ctx, func(tx *sql.Tx) error {
+		marked, err := tables.Changed(tx.ExecContext(ctx, t.SQL("UPDATE {outbox} SET refusal = ? WHERE id = ? AND shard <> ?"), fmt.Appendf(nil, "%.1000s", cause), refused.id, parkedShard))
+		if err != nil {
+			return err
+		} else if !marked {
+			return errGone
+		}
+		lock := t.SQL("SELECT 1 FROM {outbox_keys} WHERE topic = ? AND message_key = ? {FOR_UPDATE}" + tables.Pick(t, " NOWAIT", " NOWAIT", ""))
+		if err := tx.QueryRowContext(ctx, lock, []byte(refused.Topic), []byte(refused.Key)).Scan(new(int)); err != nil {
+			return err
+		}
+		return r.setParked(ctx, tx, refused.Topic, refused.Key, true)
+	})
+	about := []any{"topic", refused.Topic, "key", refused.Key, "position", refused.Pos, "cause", cause}
+	switch {
+	case err == nil:
+		r.Logger.Error("outbox: the broker refused a message for good, and its key is parked", about...)
+	case !errors.Is(err, errGone):
+		r.Logger.Warn("outbox: the broker refused a message for good, and its key could not be parked yet", append(about, "error", err)...)
+	}
+}
+
+func (o *Outbox) setParked(ctx context.Context, tx *sql.Tx, topic, key string, parked bool) error {
+	t, from, to, also := o.tables, shardOf(topic, key), parkedShard, ""
+	if !parked {
+		from, to, also = to, from, ", refusal = NULL"
+	}
+	changed, err := tables.Changed(tx.ExecContext(ctx, t.SQL("UPDATE {outbox_keys} SET parked = ? WHERE topic = ? AND message_key = ? AND parked <> ?"), parked, []byte(topic), []byte(key), parked))
+	if err != nil {
+		return err
+	} else if !changed {
+		return errUnchanged
+	}
+	// An UPDATE that searched the shard itself would, in MySQL, wait for other keys' open transactions.
+	ids, err := tables.Collect(ctx, tx, func(id *int64) []any { return []any{id} },
+		t.SQL("SELECT id FROM {outbox} WHERE shard = ? AND topic = ? AND message_key = ?"), from, []byte(topic), []byte(key))
+	if err != nil {
+		return err
+	}
+	for some := range slices.Chunk(ids, maxBatch) {
+		where, args := o.whereID(some)
+		if _, err := tx.ExecContext(ctx, fmt.Sprintf("%s%s SET shard = %d%s%s", t.SQL("UPDATE {outbox}"), o.byPrimaryKey(), to, also, where), args...); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,184 @@
+package outbox
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"time"
+
+	"github.com/reseq/reseq/engine/consumer"
+	"github.com/reseq/reseq/internal/ratelog"
+)
+
+// Publisher sends messages with their positions, and returns a result for each. No two have the same topic and key.
+// A result is nil only once the broker has stored the message. One that wraps [consumer.ErrPermanent] parks
+// the key, and after any other the message is sent again. Each broker's package has one.
+type Publisher func(ctx context.Context, messages []Message) []error
+
+// RelayConfig is a relay's. The zero value is valid.
+type RelayConfig struct {
+	Batch    int           // rows that are read at once; default 1,000
+	Interval time.Duration // between reads that find little; default 20 ms
+	// Lease is how long the shards of a relay that has died stay unserved, and how long a Publisher may take. Default 15 s.
+	Lease time.Duration
+	// Logger gets the errors that the relay outlasts, at a bounded rate. The default is slog's.
+	Logger *slog.Logger
+}
+
+const (
+	maxBatch   = 10_000
+	maxBackoff = time.Second
+)
+
+type relay struct {
+	*Outbox
+	RelayConfig
+	publish Publisher
+
+	name      string
+	shards    []int // that it has leased, rising
+	renewAt   time.Time
+	nextShard int
+	hasMore   bool // a read of this pass over the shards was full
+}
+
+// Relay publishes messages and deletes them, until ctx ends; it then returns nil. It outlasts outages of the database
+// and the broker, and fails only if the config or the tables are unfit at its start. Run as many as you like: they share the keys.
+//
+// Each message is published at least once, and its first copy only after that of the key's message before it.
+func (o *Outbox) Relay(ctx context.Context, publish Publisher, config RelayConfig) error {
+	switch {
+	case publish == nil || o.tables.DB == nil:
+		return errors.New("outbox: a relay needs a Publisher and Database.DB")
+	case config.Batch < 0 || config.Batch > maxBatch:
+		return fmt.Errorf("outbox: RelayConfig.Batch is %d; it must be from 0 to %d", config.Batch, maxBatch)
+	case config.Interval < 0 || config.Lease < 0:
+		return errors.New("outbox: RelayConfig.Interval and Lease must not be negative")
+	}
+	r := &relay{Outbox: o, publish: publish, name: rand.Text(), RelayConfig: RelayConfig{
+		Batch: cmp.Or(config.Batch, 1000), Interval: cmp.Or(config.Interval, 20*time.Millisecond),
+		Lease: cmp.Or(config.Lease, 15*time.Second), Logger: ratelog.New(cmp.Or(config.Logger, slog.Default())),
+	}}
+	if err := r.addShards(ctx); err != nil && ctx.Err() == nil {
+		return fmt.Errorf("outbox: starting a relay, which needs the tables of CreateTables: %w", err)
+	}
+	defer r.leave(ctx)
+	for backoff := r.Interval; ctx.Err() == nil; {
+		wait, err := r.step(ctx)
+		if err == nil {
+			backoff = r.Interval
+		} else if ctx.Err() == nil {
+			r.Logger.Warn("outbox: relaying failed, and will be tried again", "error", err)
+			wait, backoff = backoff, min(2*backoff, max(maxBackoff, r.Interval))
+		}
+		select {
+		case <-ctx.Done():
+		case <-time.After(min(wait, r.Lease/3)):
+		}
+	}
+	return nil
+}
+
+// step relays one batch, and returns how long to wait before the next.
+func (r *relay) step(ctx context.Context) (wait time.Duration, err error) {
+	rows, err := r.readNext(ctx)
+	if err != nil {
+		return 0, err
+	}
+	published, failure := r.publishInOrder(ctx, rows)
+	r.totals.published.Add(uint64(len(published)))
+	// What the broker has is deleted even at a shutdown, or it would be published again.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), r.Lease)
+	defer cancel()
+	if err := r.deleteRows(ctx, published); err != nil {
+		return 0, err
+	}
+	if len(rows) == r.Batch {
+		r.nextShard = shardOf(rows[len(rows)-1].Topic, rows[len(rows)-1].Key) + 1
+	} else {
+		r.nextShard = shards
+	}
+	r.hasMore = r.hasMore || len(published) > 0 && (len(rows) == r.Batch || failure == nil && len(published) < len(rows))
+	if failure != nil && len(published) == 0 {
+		return 0, failure
+	} else if failure != nil {
+		r.Logger.Warn("outbox: some messages were not published, and their keys wait", "error", failure)
+	}
+	if r.nextShard < shards || r.hasMore {
+		return 0, nil
+	}
+	return r.Interval, nil
+}
+
+// readNext takes the shards in turn, so that a long one keeps no other waiting.
+func (r *relay) readNext(ctx context.Context) ([]row, error) {
+	ctx, cancel := context.WithTimeout(ctx, r.Lease)
+	defer cancel()
+	if !time.Now().Before(r.renewAt) {
+		if err := r.renew(ctx); err != nil {
+			return nil, err
+		}
+	}
+	if r.nextShard == shards {
+		r.nextShard, r.hasMore = 0, false
+	}
+	first, _ := slices.BinarySearch(r.shards, r.nextShard)
+	return r.readRows(ctx, r.shards[first:], r.Batch)
+}
+
+// publishInOrder sends the first row of every key, then the second of those whose first was stored, and so on.
+// It stops early when the lease is due for renewal. It returns the ids that were stored, and one of the failures.
+func (r *relay) publishInOrder(ctx context.Context, rows []row) (published []int64, failure error) {
+	for queues := byKey(rows); len(queues) > 0 && ctx.Err() == nil; {
+		results, rest := r.publishHeads(ctx, queues), queues[:0]
+		for i, queue := range queues {
+			switch err := results[i]; {
+			case err == nil:
+				if published = append(published, queue[0].id); len(queue) > 1 {
+					rest = append(rest, queue[1:])
+				}
+			case errors.Is(err, consumer.ErrPermanent):
+				r.totals.failures.Add(1)
+				r.park(ctx, queue[0], err)
+			default:
+				r.totals.failures.Add(1)
+				failure = fmt.Errorf("topic %q, key %q, position %d: %w", queue[0].Topic, queue[0].Key, queue[0].Pos, err)
+			}
+		}
+		if queues = rest; !time.Now().Before(r.renewAt) {
+			break
+		}
+	}
+	return published, failure
+}
+
+func (r *relay) publishHeads(ctx context.Context, queues [][]row) []error {
+	messages := make([]Message, len(queues))
+	for i, queue := range queues {
+		messages[i] = queue[0].Message
+	}
+	ctx, cancel := context.WithTimeout(ctx, r.Lease)
+	defer cancel()
+	results := r.publish(ctx, messages)
+	if len(results) != len(messages) {
+		return slices.Repeat([]error{fmt.Errorf("the Publisher gave %d results for %d messages", len(results), len(messages))}, len(messages))
+	}
+	return results
+}
+
+func byKey(rows []row) (queues [][]row) {
+	places := make(map[[2]string]int, len(rows))
+	for i, row := range rows {
+		key := [2]string{row.Topic, row.Key}
+		if place, ok := places[key]; ok {
+			queues[place] = append(queues[place], row)
+		} else {
+			places[key], queues = len(queues), append(queues, rows[i:i+1:i+1])
+		}
+	}
+	return queues
+}
