@@ -2,6 +2,7 @@ package redis
 
 import (
 	"context"
+	"crypto/rand"
 	"time"
 
 	goredis "github.com/redis/go-redis/v9"
@@ -24,10 +25,14 @@ local isLeased = leased and tonumber(leased) > now
 `
 
 // A token is the time of its claim, so tokens go on rising after their key has expired.
+// The client sends a script again if its reply is lost, so a call knows its own lease by a random id.
 var claimID = goredis.NewScript(luaID + `
-if finished then return -1 elseif isLeased then return 0 end
+if finished then return -1 end
+if isLeased and redis.call('HGET', KEYS[1], 'call') == ARGV[2] .. ' ' .. token then return tonumber(token) end
+if isLeased then return 0 end
 local granted = math.max(now, tonumber(token or 0) + 1)
-redis.call('HSET', KEYS[1], 'token', string.format('%.0f', granted), 'leased_until', string.format('%.0f', now + ARGV[1] * 1000))
+token = string.format('%.0f', granted)
+redis.call('HSET', KEYS[1], 'token', token, 'call', ARGV[2] .. ' ' .. token, 'leased_until', string.format('%.0f', now + ARGV[1] * 1000))
 redis.call('PEXPIRE', KEYS[1], ARGV[1] + 60000)
 return granted`)
 
@@ -43,7 +48,7 @@ if redis.call('HGET', KEYS[1], 'token') == ARGV[1] then redis.call('HDEL', KEYS[
 return 1`)
 
 func (s ids) Claim(ctx context.Context, id string, lease time.Duration) (guard.Claim, error) {
-	token, err := claimID.Run(ctx, s.client, s.keys(id), millis(lease)).Int64()
+	token, err := claimID.Run(ctx, s.client, s.keys(id), millis(lease), rand.Text()).Int64()
 	if err != nil {
 		return guard.Claim{}, err
 	}
@@ -57,6 +62,3 @@ func (s ids) Finish(ctx context.Context, id string, token uint64, retention time
 func (s ids) Release(ctx context.Context, id string, token uint64) error {
 	return releaseID.Run(ctx, s.client, s.keys(id), token).Err()
 }
-
-// millis rounds up, so that nothing expires early.
-func millis(d time.Duration) int64 { return (d - 1).Milliseconds() + 1 }

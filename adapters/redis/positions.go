@@ -25,11 +25,8 @@ local stored = redis.call('GET', KEYS[1]) or '0'
 if below(string.match(stored, '^%d+'), string.match(ARGV[1], '^%d+')) then redis.call('SET', KEYS[1], ARGV[1]) end
 return 1`)
 
-// positionName starts with the topic's length, so that no two pairs of topic and key share it.
-func positionName(topic, key string) string { return fmt.Sprintf("%d:%s:%s", len(topic), topic, key) }
-
 func (s positions) Load(ctx context.Context, topic, key string) (p consumer.Progress, err error) {
-	name := s.prefix + positionName(topic, key)
+	name := s.prefix + pairName(topic, key)
 	text, err := s.client.Get(ctx, name).Result()
 	if errors.Is(err, goredis.Nil) {
 		return p, nil
@@ -56,5 +53,5 @@ func (s positions) Save(ctx context.Context, topic, key string, p consumer.Progr
 	for _, gap := range p.Skipped {
 		text = fmt.Appendf(text, " %d %d", gap.First, gap.End)
 	}
-	return savePosition.Run(ctx, s.client, s.keys(positionName(topic, key)), text).Err()
+	return savePosition.Run(ctx, s.client, s.keys(pairName(topic, key)), text).Err()
 }

@@ -1,12 +1,19 @@
-// Package redis keeps the state of guards, and keys' positions, in Redis.
+// Package redis keeps the state of guards, keys' positions and diverted messages in Redis.
 //
 // Each store takes your own client, and a prefix for its keys. Each call is one
-// atomic step on one key, so a cluster works too. An outage is an error, never
+// atomic step on one hash slot, so a cluster works too. An outage is an error, never
 // "not seen". Redis must not evict these keys: set maxmemory-policy to noeviction.
 // Use no Ring, which moves a dead shard's keys, and no replica or cache for reads.
 package redis
 
-import goredis "github.com/redis/go-redis/v9"
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	goredis "github.com/redis/go-redis/v9"
+)
 
 // store names the keys of one kind. docs/brokers/redis.md has their formats, which every release must read.
 type store struct {
@@ -15,6 +22,26 @@ type store struct {
 }
 
 func (s store) keys(name string) []string { return []string{s.prefix + name} }
+
+// pairName starts with the topic's length, so that no two pairs of topic and key share it.
+func pairName(topic, key string) string { return fmt.Sprintf("%d:%s:%s", len(topic), topic, key) }
+
+func splitPairName(name string) (topic, key string, ok bool) {
+	digits, rest, _ := strings.Cut(name, ":")
+	length, err := strconv.Atoi(digits)
+	if err != nil || length < 0 || length >= len(rest) || rest[length] != ':' {
+		return "", "", false
+	}
+	return rest[:length], rest[length+1:], true
+}
+
+// millis rounds up, so that nothing expires early.
+func millis(d time.Duration) int64 {
+	if d%time.Millisecond > 0 {
+		return d.Milliseconds() + 1
+	}
+	return d.Milliseconds()
+}
 
 // luaBelow compares decimal texts, because Lua's numbers lose the low bits of a uint64.
 const luaBelow = `local function below(a, b) return #a < #b or #a == #b and a < b end

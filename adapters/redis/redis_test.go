@@ -3,8 +3,10 @@ package redis_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net"
 	"reflect"
+	"strings"
 	"testing"
 	"time"
 
@@ -37,6 +39,7 @@ func TestStores(t *testing.T) {
 	t.Run("states", func(t *testing.T) { storetest.States(t, redis.NewStates(client, prefix)) })
 	t.Run("log", func(t *testing.T) { storetest.Log(t, redis.NewLog(client, prefix, text)) })
 	t.Run("positions", func(t *testing.T) { storetest.Positions(t, redis.NewPositions(client, prefix)) })
+	t.Run("letters", func(t *testing.T) { storetest.Letters(t, redis.NewLetters(client, prefix)) })
 }
 
 // These keys are as the first release wrote them. They must open for good.
@@ -63,6 +66,27 @@ func TestKeysOfVersion1(t *testing.T) {
 	is(t, consumer.Progress{Next: 9, Horizon: 2, Skipped: []consumer.Range[uint64]{{First: 4, End: 6}}})(redis.NewPositions(client, p).Load(ctx, "orders", "k"))
 }
 
+// These keys are as the first release with letters wrote them. They must open for good.
+func TestLettersOfVersion1(t *testing.T) {
+	client, p := connect(t)
+	ctx, store := t.Context(), redis.NewLetters(client, p)
+	if err := errors.Join(
+		client.ZAdd(ctx, p+"{letters}:of:6:orders:k", goredis.Z{Score: 7, Member: "1 CALL 3 40 2 \"no\\nstock\"\npaid\n"}).Err(),
+		client.HSet(ctx, p+"{letters}:keys", "6:orders:k", "1").Err(),
+		client.Set(ctx, p+"{letters}:last-id", "8", 0).Err(),
+		client.Set(ctx, p+"{letters}:lease:6:orders:k", "another", time.Hour).Err(),
+	); err != nil {
+		t.Fatal(err)
+	}
+	is(t, []consumer.DivertedKey{{Topic: "orders", Key: "k", Letters: 1}})(store.Keys(ctx))
+	is(t, false)(store.Lease(ctx, "orders", "k", "this", time.Hour))
+	stored := consumer.Letter{ID: 7, Partition: consumer.Partition{Topic: "orders", Number: 3}, Offset: 40, Key: "k", Pos: 2, Value: []byte("paid\n"), Cause: "no\nstock"}
+	next := stored
+	next.ID = 9
+	is(t, true)(store.Follow(ctx, stored))
+	is(t, []consumer.Letter{stored, next})(store.Letters(ctx, "orders", "k"))
+}
+
 func is[T any](t *testing.T, want T) func(T, error) {
 	return func(got T, err error) {
 		t.Helper()
@@ -86,6 +110,10 @@ func TestOutageIsAnError(t *testing.T) {
 		errorOf(redis.NewStates(client, "").Load(ctx, "k")),
 		errorOf(redis.NewLog(client, "", text).Events(ctx, "k")),
 		errorOf(redis.NewPositions(client, "").Load(ctx, "t", "k")),
+		errorOf(redis.NewLetters(client, "").Diverted(ctx, "t", "k")),
+		errorOf(redis.NewLetters(client, "").Follow(ctx, consumer.Letter{})),
+		errorOf(redis.NewLetters(client, "").Letters(ctx, "t", "k")),
+		errorOf(redis.NewLetters(client, "").Keys(ctx)),
 	} {
 		if !errors.Is(err, down) {
 			t.Errorf("call %d: got %v", i, err)
@@ -101,5 +129,20 @@ func TestForeignValuesAreErrors(t *testing.T) {
 	}
 	if errorOf(redis.NewPositions(client, p).Load(ctx, "t", "k")) == nil || errorOf(redis.NewVersions(client, p).Read(ctx, "k", "f")) == nil {
 		t.Error("a foreign value was read as none")
+	}
+}
+
+func TestForeignLettersAreErrors(t *testing.T) {
+	client, p := connect(t)
+	ctx, store := t.Context(), redis.NewLetters(client, p)
+	for member, want := range map[string]string{"2 later": `its format is "2"`, "1 CALL 3 x": "expected integer"} {
+		is(t, int64(1))(client.ZAdd(ctx, fmt.Sprintf("%s{letters}:of:1:t:%s", p, member), goredis.Z{Score: 1, Member: member}).Result())
+		if _, err := store.Letters(ctx, "t", member); !strings.Contains(fmt.Sprint(err), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+	is(t, int64(1))(client.HSet(ctx, p+"{letters}:keys", "9:t:k", "1").Result())
+	if keys, err := store.Keys(ctx); err == nil {
+		t.Errorf("a foreign name was read as %v", keys)
 	}
 }

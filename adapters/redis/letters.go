@@ -1,0 +1,121 @@
+package redis
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	goredis "github.com/redis/go-redis/v9"
+
+	"github.com/reseq/reseq/engine/consumer"
+)
+
+// NewLetters returns a store for [consumer.Divert]. Give each consumer group its own prefix.
+// Its keys share a hash tag, so in a cluster they are on one node.
+func NewLetters(client goredis.Cmdable, prefix string) consumer.LetterStore {
+	return letters{store{client, prefix + "{letters}:"}}
+}
+
+type letters struct{ store }
+
+// A member's first line has the version, the call's id, the partition, the offset, the position and the cause.
+const (
+	letterVersion = "1"
+	letterHead    = letterVersion + " %s %d %d %d %q"
+)
+
+// The call's id is in the member, so a script that the client sends again adds no second letter.
+var addLetter = goredis.NewScript(`
+if ARGV[3] == '1' and redis.call('EXISTS', KEYS[1]) == 0 then return 0 end
+redis.call('ZADD', KEYS[1], 'NX', redis.call('INCR', KEYS[3]), ARGV[2])
+redis.call('HSET', KEYS[2], ARGV[1], redis.call('ZCARD', KEYS[1]))
+return 1`)
+
+var removeLetter = goredis.NewScript(`
+redis.call('ZREMRANGEBYSCORE', KEYS[1], ARGV[2], ARGV[2])
+local left = redis.call('ZCARD', KEYS[1])
+if left == 0 then redis.call('HDEL', KEYS[2], ARGV[1]) else redis.call('HSET', KEYS[2], ARGV[1], left) end
+return 1`)
+
+var leaseLetters = goredis.NewScript(`
+if (redis.call('GET', KEYS[1]) or ARGV[1]) ~= ARGV[1] then return 0 end
+if tonumber(ARGV[2]) > 0 then redis.call('SET', KEYS[1], ARGV[1], 'PX', ARGV[2]) else redis.call('DEL', KEYS[1]) end
+return 1`)
+
+func (s letters) setOf(topic, key string) string { return s.prefix + "of:" + pairName(topic, key) }
+
+func (s letters) index() string { return s.prefix + "keys" }
+
+func (s letters) Add(ctx context.Context, l consumer.Letter) error {
+	_, err := s.add(ctx, l, false)
+	return err
+}
+
+func (s letters) Follow(ctx context.Context, l consumer.Letter) (bool, error) {
+	return s.add(ctx, l, true)
+}
+
+func (s letters) add(ctx context.Context, l consumer.Letter, onlyAfterAnother bool) (bool, error) {
+	keys := []string{s.setOf(l.Partition.Topic, l.Key), s.index(), s.prefix + "last-id"}
+	member := fmt.Appendf(nil, letterHead+"\n%s", rand.Text(), l.Partition.Number, l.Offset, l.Pos, l.Cause, l.Value)
+	return addLetter.Run(ctx, s.client, keys, pairName(l.Partition.Topic, l.Key), member, onlyAfterAnother).Bool()
+}
+
+func (s letters) Remove(ctx context.Context, l consumer.Letter) error {
+	keys := []string{s.setOf(l.Partition.Topic, l.Key), s.index()}
+	return removeLetter.Run(ctx, s.client, keys, pairName(l.Partition.Topic, l.Key), l.ID).Err()
+}
+
+func (s letters) Diverted(ctx context.Context, topic, key string) (bool, error) {
+	count, err := s.client.ZCard(ctx, s.setOf(topic, key)).Result()
+	return count > 0, err
+}
+
+func (s letters) Letters(ctx context.Context, topic, key string) ([]consumer.Letter, error) {
+	members, err := s.client.ZRangeWithScores(ctx, s.setOf(topic, key), 0, -1).Result()
+	if err != nil {
+		return nil, err
+	}
+	found := make([]consumer.Letter, len(members))
+	for i, member := range members {
+		found[i] = consumer.Letter{ID: uint64(member.Score), Partition: consumer.Partition{Topic: topic}, Key: key}
+		if err := parseLetter(fmt.Sprint(member.Member), &found[i]); err != nil {
+			return nil, fmt.Errorf("redis: letter %d of %q: %w", found[i].ID, s.setOf(topic, key), err)
+		}
+	}
+	return found, nil
+}
+
+func parseLetter(member string, l *consumer.Letter) error {
+	if version, _, _ := strings.Cut(member, " "); version != letterVersion {
+		return fmt.Errorf("its format is %.20q, and this release reads only %q", version, letterVersion)
+	}
+	head, value, _ := strings.Cut(member, "\n")
+	l.Value = []byte(value)
+	_, err := fmt.Sscanf(head, letterHead, new(string), &l.Partition.Number, &l.Offset, &l.Pos, &l.Cause)
+	return err
+}
+
+func (s letters) Keys(ctx context.Context) ([]consumer.DivertedKey, error) {
+	counts, err := s.client.HGetAll(ctx, s.index()).Result()
+	if err != nil {
+		return nil, err
+	}
+	keys := make([]consumer.DivertedKey, 0, len(counts))
+	for name, text := range counts {
+		topic, key, isPair := splitPairName(name)
+		count, err := strconv.Atoi(text)
+		if !isPair || err != nil {
+			return nil, fmt.Errorf("redis: field %q of %q is no count of a key's letters", name, s.index())
+		}
+		keys = append(keys, consumer.DivertedKey{Topic: topic, Key: key, Letters: count})
+	}
+	return keys, nil
+}
+
+func (s letters) Lease(ctx context.Context, topic, key, holder string, duration time.Duration) (bool, error) {
+	return leaseLetters.Run(ctx, s.client, s.keys("lease:"+pairName(topic, key)), holder, millis(duration)).Bool()
+}
