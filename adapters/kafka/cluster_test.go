@@ -3,9 +3,11 @@ package kafka_test
 import (
 	"context"
 	"errors"
+	"io"
 	"log/slog"
 	"os"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -32,6 +34,12 @@ func newTopic(t testing.TB, partitions int32) topic {
 		return createTopic(t, servers.NewName(), partitions, kgo.SeedBrokers(servers.Address(t, "kafka")))
 	}
 	return createTopic(t, servers.NewName(), partitions, kgo.SeedBrokers(newFake(t).ListenAddrs()...))
+}
+
+// newFakeTopic has one partition, and is for what one real node cannot show.
+func newFakeTopic(t testing.TB) (topic, *kfake.Cluster) {
+	cluster := newFake(t)
+	return createTopic(t, "t", 1, kgo.SeedBrokers(cluster.ListenAddrs()...)), cluster
 }
 
 func newFake(t testing.TB) *kfake.Cluster {
@@ -73,22 +81,27 @@ func (t topic) options(more ...kgo.Opt) []kgo.Opt {
 }
 
 // committed returns the group's offset in partition 0.
-func (t topic) committed() int64 {
+func (t topic) committed() int64 { return t.stored().Offset }
+
+func (t topic) stored() kmsg.OffsetFetchResponseTopicPartition {
 	request := kmsg.NewPtrOffsetFetchRequest()
 	request.Group, request.Topics = t.name, []kmsg.OffsetFetchRequestTopic{{Topic: t.name, Partitions: []int32{0}}}
-	return must(request.RequestWith(t.Context(), t.client))(t).Topics[0].Partitions[0].Offset
+	return must(request.RequestWith(t.Context(), t.client))(t).Topics[0].Partitions[0]
 }
 
 // commit sets the offset of partition 0 while the group is empty.
-func (t topic) commit(offset int64, metadata string) {
+func (t topic) commit(offset int64, metadata string) { t.commitInEpoch(-1, offset, metadata) }
+
+func (t topic) commitInEpoch(epoch int32, offset int64, metadata string) {
 	lookup := kmsg.NewPtrMetadataRequest()
 	lookup.Topics = []kmsg.MetadataRequestTopic{{Topic: &t.name}}
 	request := kmsg.NewPtrOffsetCommitRequest()
 	request.Group, request.Topics = t.name, []kmsg.OffsetCommitRequestTopic{{
-		Topic: t.name, TopicID: must(lookup.RequestWith(t.Context(), t.client))(t).Topics[0].TopicID,
-		Partitions: []kmsg.OffsetCommitRequestTopicPartition{{Offset: offset, LeaderEpoch: -1, Metadata: &metadata}},
+		Topic:      t.name,
+		Partitions: []kmsg.OffsetCommitRequestTopicPartition{{Offset: offset, LeaderEpoch: epoch, Metadata: &metadata}},
 	}}
 	eventually(t, "a commit", func() bool { // a new topic may be unknown at first
+		request.Topics[0].TopicID = must(lookup.RequestWith(t.Context(), t.client))(t).Topics[0].TopicID
 		return must(request.RequestWith(t.Context(), t.client))(t).Topics[0].Partitions[0].ErrorCode == 0
 	})
 }
@@ -120,11 +133,33 @@ type member struct {
 
 	lock    sync.Mutex
 	handled []string
+	log     strings.Builder
+}
+
+func (m *member) Write(line []byte) (int, error) {
+	m.lock.Lock()
+	defer m.lock.Unlock()
+	return m.log.Write(line)
+}
+
+func (m *member) logged(text string) bool {
+	m.lock.Lock()
+	defer m.lock.Unlock()
+	return strings.Contains(m.log.String(), text)
+}
+
+func (m *member) hasEnded() bool {
+	select {
+	case <-m.ended:
+		return true
+	default:
+		return false
+	}
 }
 
 func (t topic) join(config kafka.Config, handle func(context.Context, kafka.Message) error, options ...kgo.Opt) *member {
 	m := &member{ended: make(chan struct{})}
-	config.Logger = slog.New(slog.NewTextHandler(t.Output(), nil))
+	config.Logger = slog.New(slog.NewTextHandler(io.MultiWriter(t.Output(), m), nil))
 	m.Consumer = must(kafka.NewConsumer(config, func(ctx context.Context, message kafka.Message) error {
 		if err := handle(ctx, message); err != nil {
 			return err
@@ -166,9 +201,19 @@ func failOn(value string, err error) func(context.Context, kafka.Message) error 
 	}
 }
 
+func headerOf(r *kgo.Record, name string) string {
+	var values []string
+	for _, header := range r.Headers {
+		if header.Key == name {
+			values = append(values, string(header.Value))
+		}
+	}
+	return strings.Join(values, " and ")
+}
+
 func eventually(t testing.TB, what string, holds func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(time.Minute); !holds(); time.Sleep(5 * time.Millisecond) {
+	for deadline := time.Now().Add(30 * time.Second); !holds(); time.Sleep(5 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			t.Fatal("in vain waited for", what)
 		}

@@ -55,26 +55,30 @@ func (c *Consumer) commitProgress(ctx context.Context) error {
 func (c *Consumer) commit(ctx context.Context, commits map[consumer.Partition]consumer.Commit, feeds map[consumer.Partition]*feed) error {
 	ctx, cancel := context.WithTimeout(ctx, commitTimeout)
 	defer cancel()
-	for {
-		err := c.commitOnce(ctx, commits, feeds)
-		if !errors.Is(err, kerr.OffsetMetadataTooLarge) || c.metadataSize == 0 {
+	for size := c.metadataSize; ; {
+		metadata, longest := encodeAll(commits, size)
+		err := c.commitOnce(ctx, commits, metadata, feeds)
+		size = longest / 2
+		switch {
+		case longest == 0:
+			return err
+		case errors.Is(err, kerr.OffsetMetadataTooLarge):
+			c.metadataSize = size
+		case errors.Is(err, kerr.InvalidCommitOffsetSize), errors.Is(err, kerr.UnknownServerError):
+			// The whole is too large for the offsets topic, which Kafka 4 calls an unknown error.
+		default:
 			return err
 		}
-		c.metadataSize /= 2
 	}
 }
 
-func (c *Consumer) commitOnce(ctx context.Context, commits map[consumer.Partition]consumer.Commit, feeds map[consumer.Partition]*feed) (failed error) {
-	offsets, metadata := map[string]map[int32]kgo.EpochOffset{}, map[consumer.Partition]string{}
-	state := func(p consumer.Partition) string { return fmt.Sprint(commits[p].Offset, " ", metadata[p]) }
+func (c *Consumer) commitOnce(ctx context.Context, commits map[consumer.Partition]consumer.Commit, metadata map[consumer.Partition]string, feeds map[consumer.Partition]*feed) (failed error) {
+	offsets, states := epochOffsets{}, map[consumer.Partition]string{}
 	for p, commit := range commits {
-		if metadata[p] = encodeDone(commit, c.metadataSize); feeds[p].committed == state(p) {
-			continue
+		offset := kgo.EpochOffset{Epoch: feeds[p].epoch.Load(), Offset: commit.Offset}
+		if states[p] = fmt.Sprint(offset, metadata[p]); states[p] != feeds[p].committed {
+			offsets.set(p, offset)
 		}
-		if offsets[p.Topic] == nil {
-			offsets[p.Topic] = map[int32]kgo.EpochOffset{}
-		}
-		offsets[p.Topic][p.Number] = kgo.EpochOffset{Epoch: -1, Offset: commit.Offset}
 	}
 	if len(offsets) == 0 {
 		return nil
@@ -104,7 +108,7 @@ func (c *Consumer) commitOnce(ctx context.Context, commits map[consumer.Partitio
 		return fmt.Errorf("kafka: commit: %w", failed)
 	}
 	for p := range commits {
-		feeds[p].committed = state(p)
+		feeds[p].committed = states[p]
 	}
 	return nil
 }

@@ -6,12 +6,10 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/reseq/reseq/adapters/internal/broker"
@@ -25,7 +23,8 @@ type Message = consumer.Message[*kgo.Record]
 type Config struct {
 	consumer.Config
 
-	// DeadLetterTopic, unless empty, gets what has failed for good, in place of a stop.
+	// DeadLetterTopic, unless empty, gets what has failed for good, in place of a stop:
+	// with it, an OnFailure of Stop, which is zero, means DeadLetter.
 	DeadLetterTopic string
 	// Position reads a record's position for Reorder. The default reads [PositionHeader].
 	Position func(*kgo.Record) (uint64, error)
@@ -34,7 +33,8 @@ type Config struct {
 	// DrainTimeout is how long running handlers may take once their partition
 	// is revoked. Keep it below the rebalance timeout. Default 20 s.
 	DrainTimeout time.Duration
-	// Logger gets the errors that the consumer outlasts. The default is slog's.
+	// Logger gets rebalances, pauses and the errors that the consumer outlasts.
+	// The default is that of the consumer's Config, and then slog's.
 	Logger *slog.Logger
 }
 
@@ -49,9 +49,9 @@ type Consumer struct {
 	stop    context.CancelCauseFunc
 
 	lock   sync.Mutex
-	member string                                 // the id under which the partitions were assigned
-	owned  map[consumer.Partition]consumer.Commit // with its last owner's commit, until it has a feed
-	feeds  map[consumer.Partition]*feed           // of those that have had records
+	member string // the id under which the partitions were assigned
+	owned  map[consumer.Partition]*claim
+	feeds  map[consumer.Partition]*feed // of those that have had records
 
 	// A commit holds committing from reading its offsets to its reply, so none outlasts a revoke.
 	committing   sync.Mutex
@@ -60,9 +60,10 @@ type Consumer struct {
 
 var reader = broker.Reader[*kgo.Record]{Key: func(r *kgo.Record) string { return string(r.Key) }, Position: positionOf, IsLetter: isLetter}
 
-// NewConsumer takes your client options, which must name a group and topics. It sets
-// the OnPartitions hooks and OnOffsetsFetched, and turns off autocommit. Unless your
+// NewConsumer takes your client options, which must name a group and topics. It turns off
+// autocommit, and calls your OnPartitions hooks and OnOffsetsFetched after its own. Unless your
 // options say otherwise, it reads only what is committed, and a fetch waits 500 ms.
+// The handler's context has the values of the record's.
 // Do not give Run's context to kgo.WithContext: the client needs to outlast it, to commit.
 func NewConsumer(config Config, handle func(context.Context, Message) error, options ...kgo.Opt) (_ *Consumer, err error) {
 	if config.CommitInterval < 0 || config.DrainTimeout < 0 {
@@ -70,27 +71,21 @@ func NewConsumer(config Config, handle func(context.Context, Message) error, opt
 	}
 	config.CommitInterval, config.DrainTimeout = cmp.Or(config.CommitInterval, time.Second), cmp.Or(config.DrainTimeout, 20*time.Second)
 	config.Logger = broker.Logger(config.Logger, config.Config)
+	config.SeparateFeeds = true
 	c := &Consumer{
 		config: config, reader: reader.With(config.Config, config.Position),
-		owned: map[consumer.Partition]consumer.Commit{}, feeds: map[consumer.Partition]*feed{}, metadataSize: maxMetadata,
+		owned: map[consumer.Partition]*claim{}, feeds: map[consumer.Partition]*feed{}, metadataSize: maxMetadata,
 	}
-	// A partition that is resumed joins only the next fetch, hence the short wait.
-	c.options = slices.Concat([]kgo.Opt{kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.FetchMaxWait(500 * time.Millisecond)}, options, []kgo.Opt{
-		kgo.DisableAutoCommit(), kgo.BlockRebalanceOnPoll(),
-		kgo.OnPartitionsAssigned(c.assigned), kgo.OnOffsetsFetched(c.offsetsFetched), kgo.OnPartitionsRevoked(c.revoked), kgo.OnPartitionsLost(c.lost),
-	})
-	handler := consumer.Handler[*kgo.Record]{Handle: c.reader.Guard(handle)}
+	handler := consumer.Handler[*kgo.Record]{Handle: c.reader.Guard(withRecordValues(handle)), Encode: encodeRecord, Decode: decodeRecord}
 	if config.DeadLetterTopic != "" {
 		handler.DeadLetter = c.deadLetter
 	}
 	if c.core, err = broker.NewCore(config.Config, handler, config.Logger); err != nil {
 		return nil, err
 	}
-	return c, kgo.ValidateOpts(c.options...)
+	c.options, err = c.clientOptions(options)
+	return c, err
 }
-
-// Stats returns those of the consumer.
-func (c *Consumer) Stats() consumer.Stats { return c.core.Stats() }
 
 // Stuck acts as [consumer.Consumer.Stuck] does.
 func (c *Consumer) Stuck() []consumer.StuckKey { return c.core.Stuck() }
@@ -114,7 +109,8 @@ var errStopping = errors.New("kafka: stopping")
 
 // Run joins the group and consumes. Call it once. When ctx ends, it gives running
 // handlers DrainTimeout, commits, leaves the group, and returns nil unless that commit fails.
-// It does the same, and returns an error, if the failure policy stops it or the broker refuses it access.
+// It does the same, and returns an error, if the failure policy stops it, or a fetch fails in a way
+// that cannot pass, as when access is refused or a batch cannot be read.
 func (c *Consumer) Run(ctx context.Context) (err error) {
 	if c.started.Swap(true) {
 		return errors.New("kafka: Run was called twice")
@@ -132,6 +128,8 @@ func (c *Consumer) Run(ctx context.Context) (err error) {
 		stop(errStopping)
 	})
 	group.Go(func() { c.commitRegularly(polling) })
+	group.Go(func() { c.watchEnds(polling) })
+	group.Go(func() { c.warnOfMissingTopics(polling) })
 	for polling.Err() == nil {
 		c.poll(polling)
 	}
@@ -153,38 +151,8 @@ func (c *Consumer) connect() (err error) {
 	if err != nil {
 		return err
 	}
-	switch topics := c.client.GetConsumeTopics(); {
-	case c.client.OptValue(kgo.ConsumerGroup) == "" || len(topics) == 0 && c.client.OptValue(kgo.ConsumeRegex) == false:
-		err = errors.New("kafka: the options need kgo.ConsumerGroup and kgo.ConsumeTopics")
-	case c.config.DeadLetterTopic == "":
-	case c.client.OptValue(kgo.RequiredAcks) != kgo.AllISRAcks():
-		err = errors.New("kafka: a dead letter must be safely stored, so kgo.RequiredAcks must be AllISRAcks")
-	case c.client.OptValue(kgo.DefaultProduceTopicAlways) == true:
-		err = errors.New("kafka: kgo.DefaultProduceTopicAlways would divert the dead letters")
-	case slices.Contains(topics, c.config.DeadLetterTopic):
-		err = errors.New("kafka: Config.DeadLetterTopic is consumed too, so a dead letter would come back for ever")
-	}
-	if err != nil {
+	if err = c.checkOptions(); err != nil {
 		c.client.CloseAllowingRebalance()
 	}
 	return err
-}
-
-// poll never waits for a handler, so it holds up no rebalance.
-func (c *Consumer) poll(ctx context.Context) {
-	defer c.client.AllowRebalance()
-	fetches := c.client.PollFetches(ctx)
-	fetches.EachError(func(topic string, partition int32, err error) {
-		final := []error{kerr.TopicAuthorizationFailed, kerr.GroupAuthorizationFailed, kerr.SaslAuthenticationFailed, kerr.FencedInstanceID, kgo.ErrClientClosed}
-		if slices.ContainsFunc(final, func(target error) bool { return errors.Is(err, target) }) {
-			c.stop(err)
-		} else if ctx.Err() == nil {
-			c.config.Logger.Warn("kafka: fetch failed", "topic", topic, "partition", partition, "error", err)
-		}
-	})
-	fetches.EachPartition(func(p kgo.FetchTopicPartition) {
-		if len(p.Records) > 0 && ctx.Err() == nil {
-			c.deliver(consumer.Partition{Topic: p.Topic, Number: p.Partition}, p.Records)
-		}
-	})
 }

@@ -2,7 +2,6 @@ package kafka
 
 import (
 	"context"
-	"fmt"
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -10,17 +9,20 @@ import (
 	"github.com/reseq/reseq/adapters/internal/broker"
 )
 
-// deadLetter returns once all in-sync replicas have the record. A gap has no value.
+// deadLetter returns once all in-sync replicas have the record.
 func (c *Consumer) deadLetter(ctx context.Context, m Message, cause error) error {
-	letter := &kgo.Record{Topic: c.config.DeadLetterTopic, Key: []byte(m.Key)}
+	// A gap has no record, and a letter with no value would be a tombstone.
+	letter := &kgo.Record{Topic: c.config.DeadLetterTopic, Key: []byte(m.Key), Value: []byte(cause.Error())}
 	if original := m.Value; original != nil {
 		letter.Key, letter.Value, letter.Headers = original.Key, original.Value, slices.Clone(original.Headers)
 	}
-	letter.Headers = append(letter.Headers,
-		kgo.RecordHeader{Key: "reseq-error", Value: fmt.Appendf(nil, "%.1000s", cause)},
-		kgo.RecordHeader{Key: "reseq-topic", Value: []byte(m.Partition.Topic)},
-		kgo.RecordHeader{Key: "reseq-partition", Value: fmt.Append(nil, m.Partition.Number)},
-		kgo.RecordHeader{Key: "reseq-offset", Value: fmt.Append(nil, m.Offset)})
+	added := broker.LetterHeaders(m, cause)
+	letter.Headers = slices.DeleteFunc(letter.Headers, func(old kgo.RecordHeader) bool {
+		return old.Key == broker.GapHeader || slices.ContainsFunc(added, func(h broker.Header) bool { return h.Name == old.Key })
+	})
+	for _, h := range added {
+		letter.Headers = append(letter.Headers, kgo.RecordHeader{Key: h.Name, Value: []byte(h.Value)})
+	}
 	err := c.client.ProduceSync(ctx, letter).FirstErr()
 	if err != nil {
 		c.config.Logger.Warn("kafka: dead-lettering failed, and its key waits", "topic", letter.Topic, "error", err)

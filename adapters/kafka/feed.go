@@ -3,7 +3,9 @@ package kafka
 import (
 	"context"
 	"errors"
+	"fmt"
 	"sync"
+	"sync/atomic"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -16,8 +18,12 @@ const pauseAbove = 4096
 // feed pushes one partition's records, so that a full one holds up no other.
 type feed struct {
 	assignment *consumer.Assignment[*kgo.Record]
-	next       int64  // the offset after the last fetched; only polls use it
-	committed  string // the offset and metadata of the last commit; under Consumer.committing
+	committed  string       // the last commit; under Consumer.committing
+	epoch      atomic.Int32 // of its checkpoints: that of the last record that they may cover
+
+	// Only polls use these.
+	next         int64 // the offset after the last fetched
+	inheritedEnd int64 // the offset after the last that an earlier feed finished
 
 	lock    sync.Mutex
 	fetched []*kgo.Record
@@ -25,42 +31,74 @@ type feed struct {
 	paused  bool
 }
 
-func (c *Consumer) deliver(partition consumer.Partition, records []*kgo.Record) {
-	f, err := c.feedOf(partition, records[0].Offset)
-	if err == nil && records[0].Offset < f.next { // the log was truncated, so these offsets are other records
-		c.config.Logger.Warn("kafka: the offsets went back", "topic", partition.Topic, "partition", partition.Number, "from", f.next, "to", records[0].Offset)
-		_ = c.release([]consumer.Partition{partition}, false) // only a commit can fail
-		f, err = c.feedOf(partition, records[0].Offset)
-	}
+func (c *Consumer) deliver(partition consumer.Partition, records []*kgo.Record, end int64) {
+	f, err := c.feedOf(partition, records[0].Offset, end)
 	if err != nil {
 		c.stop(err)
 		return
 	}
-	f.next = records[len(records)-1].Offset + 1
+	if cut, found := f.findCut(records); found {
+		c.rewind(partition, cut)
+		return
+	}
+	last := records[len(records)-1]
+	if f.next = last.Offset + 1; f.next >= f.inheritedEnd {
+		f.epoch.Store(last.LeaderEpoch)
+	}
 	f.lock.Lock()
 	defer f.lock.Unlock()
 	f.fetched = append(f.fetched, records...)
-	if c.pause(f, len(f.fetched) > pauseAbove); !f.pushing {
+	if !f.paused && len(f.fetched) > pauseAbove {
+		c.config.Logger.Info("kafka: a partition has no room, so its fetching is paused", "topic", partition.Topic, "partition", partition.Number)
+		c.pause(f, true)
+	}
+	if !f.pushing {
 		f.pushing = true
 		go c.push(f)
 	}
 }
 
-func (c *Consumer) feedOf(partition consumer.Partition, first int64) (*feed, error) {
+// findCut returns the first offset that was another record's before a truncation.
+func (f *feed) findCut(records []*kgo.Record) (offset int64, found bool) {
+	if records[0].Offset < f.next {
+		return records[0].Offset, true
+	}
+	for i, epoch := 0, f.epoch.Load(); epoch != unknown && i < len(records) && records[i].Offset < f.inheritedEnd; i++ {
+		if records[i].LeaderEpoch > epoch {
+			return records[i].Offset, true
+		}
+	}
+	return 0, false
+}
+
+// feedOf takes the offset of a fetch's first record, and its high watermark.
+func (c *Consumer) feedOf(partition consumer.Partition, first, end int64) (*feed, error) {
 	c.lock.Lock()
 	defer c.lock.Unlock()
-	if c.feeds[partition] == nil {
-		inherited := c.owned[partition]
-		if first < inherited.Offset { // a replay, or a truncated log whose offsets are other records now
-			inherited.Done = nil
-		}
-		assignment, err := c.core.Assign(partition, inherited.Done)
-		if err != nil {
-			return nil, err
-		}
-		c.feeds[partition], c.owned[partition] = &feed{assignment: assignment}, consumer.Commit{}
+	claim := c.owned[partition]
+	if claim == nil {
+		return nil, fmt.Errorf("kafka: the client fetched partition %d of topic %q, which is not assigned", partition.Number, partition.Topic)
 	}
-	return c.feeds[partition], nil
+	claim.end = end
+	if f := c.feeds[partition]; f != nil {
+		return f, nil
+	}
+	if first < claim.start.Offset { // a replay, or a truncated log whose offsets are other records now
+		claim.start.Done = nil
+	}
+	claim.start = claim.start.before(end)
+	claim.start.Offset = first
+	assignment, err := c.core.Assign(partition, claim.start.Done)
+	if err != nil {
+		return nil, err
+	}
+	f := &feed{assignment: assignment}
+	f.epoch.Store(claim.start.epoch)
+	if done := claim.start.Done; len(done) > 0 {
+		f.inheritedEnd = done[len(done)-1].End
+	}
+	c.feeds[partition] = f
+	return f, nil
 }
 
 func (c *Consumer) push(f *feed) {
@@ -86,7 +124,10 @@ func (c *Consumer) take(f *feed) (records []*kgo.Record) {
 	defer f.lock.Unlock()
 	n := min(len(f.fetched), atOnce)
 	records, f.fetched, f.pushing = f.fetched[:n], f.fetched[n:], n > 0
-	c.pause(f, f.paused && len(f.fetched) > pauseAbove/2)
+	if p := f.assignment.Partition(); f.paused && len(f.fetched) <= pauseAbove/2 {
+		c.config.Logger.Info("kafka: a partition has room again, so its fetching is resumed", "topic", p.Topic, "partition", p.Number)
+		c.pause(f, false)
+	}
 	return records
 }
 

@@ -12,20 +12,28 @@ import (
 	"github.com/reseq/reseq/engine/consumer"
 )
 
-func listOf(topics map[string][]int32) (partitions []consumer.Partition) {
-	for topic, numbers := range topics {
-		for _, number := range numbers {
-			partitions = append(partitions, consumer.Partition{Topic: topic, Number: number})
-		}
-	}
-	return partitions
+// claim is what a member knows of a partition that it owns.
+type claim struct {
+	start checkpoint // where its feed starts or, if it has none, where the next one will
+	end   int64      // the high watermark, as last read
 }
 
 func (c *Consumer) assigned(ctx context.Context, client *kgo.Client, topics map[string][]int32) {
+	id, _ := client.GroupMetadata()
+	// The client reports nothing of a partition that it had before it was expelled, and has got again.
+	if kept := c.allOwned(); len(kept) > 0 && !c.isMember(id) {
+		c.config.Logger.Warn("kafka: the member was expelled and has rejoined, so it goes on from the group's offsets", "partitions", byTopic(kept))
+		if err := c.resumeFromStored(ctx, kept); err != nil {
+			c.stop(err)
+		}
+	}
+	if len(topics) > 0 {
+		c.config.Logger.Info("kafka: partitions were assigned", "partitions", topics)
+	}
 	c.lock.Lock()
-	c.member, _ = client.GroupMetadata()
+	c.member = id
 	for _, partition := range listOf(topics) {
-		c.owned[partition] = consumer.Commit{}
+		c.owned[partition] = &claim{start: checkpoint{consumer.Commit{Offset: unknown}, unknown}, end: unknown}
 	}
 	counts := map[string]int{}
 	for partition := range c.owned {
@@ -55,20 +63,6 @@ func checkOwnsAll(ctx context.Context, client *kgo.Client, counts map[string]int
 	return nil
 }
 
-func (c *Consumer) offsetsFetched(_ context.Context, _ *kgo.Client, response *kmsg.OffsetFetchResponse) error {
-	c.lock.Lock()
-	defer c.lock.Unlock()
-	for _, topic := range response.Topics {
-		for _, p := range topic.Partitions {
-			partition := consumer.Partition{Topic: topic.Topic, Number: p.Partition}
-			if _, owned := c.owned[partition]; owned && p.Metadata != nil {
-				c.owned[partition] = consumer.Commit{Offset: p.Offset, Done: decodeDone(p.Offset, *p.Metadata)}
-			}
-		}
-	}
-	return nil
-}
-
 // isMember is false from when the client rejoins under a new id until its next assignment. If a commit
 // or a join finds that the group has expelled it, the client does so, and reports what it lost as revoked.
 func (c *Consumer) isMember(id string) bool {
@@ -78,6 +72,9 @@ func (c *Consumer) isMember(id string) bool {
 }
 
 func (c *Consumer) revoked(_ context.Context, client *kgo.Client, topics map[string][]int32) {
+	if len(topics) > 0 {
+		c.config.Logger.Info("kafka: partitions were revoked", "partitions", topics)
+	}
 	id, _ := client.GroupMetadata()
 	if err := c.release(c.disown(topics), c.isMember(id)); err != nil {
 		c.config.Logger.Warn("kafka: the last commit failed, so the next owner repeats some messages", "error", err)
@@ -86,7 +83,10 @@ func (c *Consumer) revoked(_ context.Context, client *kgo.Client, topics map[str
 
 // lost neither waits nor commits: another member may have the partitions already.
 func (c *Consumer) lost(_ context.Context, _ *kgo.Client, topics map[string][]int32) {
-	_ = c.release(c.disown(topics), false) // only a commit can fail
+	if len(topics) > 0 {
+		c.config.Logger.Warn("kafka: partitions were lost, so their next owner repeats what is not committed", "partitions", topics)
+	}
+	c.abandon(c.disown(topics)...)
 }
 
 func (c *Consumer) disown(topics map[string][]int32) []consumer.Partition {
@@ -99,10 +99,21 @@ func (c *Consumer) disown(topics map[string][]int32) []consumer.Partition {
 	return partitions
 }
 
+func (c *Consumer) allOwned() []consumer.Partition {
+	c.lock.Lock()
+	defer c.lock.Unlock()
+	return slices.Collect(maps.Keys(c.owned))
+}
+
 func (c *Consumer) allFed() []consumer.Partition {
 	c.lock.Lock()
 	defer c.lock.Unlock()
 	return slices.Collect(maps.Keys(c.feeds))
+}
+
+// abandon cancels the work on some partitions, and commits nothing.
+func (c *Consumer) abandon(partitions ...consumer.Partition) {
+	_ = c.release(partitions, false) // only a commit can fail
 }
 
 // release ends the work on some partitions. If they are still this member's, it drains and commits them.
@@ -133,6 +144,11 @@ func (c *Consumer) release(partitions []consumer.Partition, stillOwned bool) err
 		return c.feeds[partition] != feeds[partition]
 	})
 	maps.DeleteFunc(c.feeds, func(partition consumer.Partition, f *feed) bool { return feeds[partition] == f })
+	for partition, commit := range final {
+		if claim := c.owned[partition]; claim != nil {
+			claim.start = checkpoint{commit, feeds[partition].epoch.Load()}
+		}
+	}
 	c.lock.Unlock()
 	if !stillOwned {
 		return nil

@@ -13,7 +13,24 @@ import (
 const (
 	metadataPrefix = "reseq1:"
 	maxMetadata    = 4096 // the default of the broker's offset.metadata.max.bytes
+	// All of a commit is one batch in the offsets topic, which by default may have 1 MB.
+	maxTotalMetadata = 512 << 10
 )
+
+// encodeAll gives each partition at most the size, and an even share of the total. It returns the longest length too.
+func encodeAll(commits map[consumer.Partition]consumer.Commit, size int) (metadata map[consumer.Partition]string, longest int) {
+	withRanges := 0
+	for _, commit := range commits {
+		withRanges += min(len(commit.Done), 1)
+	}
+	size = min(size, maxTotalMetadata/max(withRanges, 1))
+	metadata = map[consumer.Partition]string{}
+	for partition, commit := range commits {
+		metadata[partition] = encodeDone(commit, size)
+		longest = max(longest, len(metadata[partition]))
+	}
+	return metadata, longest
+}
 
 // encodeDone keeps as many of the lowest ranges as fit the size. The others are handled again.
 func encodeDone(c consumer.Commit, size int) string {

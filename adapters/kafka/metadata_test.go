@@ -22,6 +22,21 @@ func TestMetadataOfVersion1(t *testing.T) {
 	}
 }
 
+func TestMetadataOfManyPartitionsFitsOneBatch(t *testing.T) {
+	var commit consumer.Commit
+	for offset := int64(1); offset < 4000; offset += 2 {
+		commit.Done = append(commit.Done, consumer.Range[int64]{First: offset, End: offset + 1})
+	}
+	commits := map[consumer.Partition]consumer.Commit{}
+	for number := range int32(256) {
+		commits[consumer.Partition{Topic: "stuck", Number: number}] = commit
+		commits[consumer.Partition{Topic: "healthy", Number: number}] = consumer.Commit{}
+	}
+	if metadata, longest := encodeAll(commits, maxMetadata); longest < 2040 || longest > 2048 || len(metadata[consumer.Partition{Topic: "stuck"}]) != longest {
+		t.Errorf("the longest has %d bytes", longest)
+	}
+}
+
 func FuzzDecodeDone(f *testing.F) {
 	f.Add(int64(1000), "reseq1:6AcBAgXAAQ")
 	f.Add(int64(0), "consumer-1-5f2c")

@@ -1,0 +1,104 @@
+package kafka
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/reseq/reseq/engine/consumer"
+)
+
+// unknown stands for an offset or a leader epoch, as in Kafka's protocol.
+const unknown = -1
+
+// checkpoint is how far a partition is finished. A log that is truncated uses its offsets
+// again in a later leader epoch, so Done does not hold for a record whose epoch is later than this one.
+type checkpoint struct {
+	consumer.Commit
+	epoch int32
+}
+
+// before returns what still holds if the log has other records, or none, from the offset on.
+func (p checkpoint) before(offset int64) checkpoint {
+	kept := checkpoint{consumer.Commit{Offset: min(p.Offset, offset)}, p.epoch}
+	for _, r := range p.Done {
+		if r.First < offset {
+			kept.Done = append(kept.Done, consumer.Range[int64]{First: r.First, End: min(r.End, offset)})
+		}
+	}
+	return kept
+}
+
+// inherit takes the checkpoints that the group has stored.
+func (c *Consumer) inherit(response *kmsg.OffsetFetchResponse) {
+	c.lock.Lock()
+	defer c.lock.Unlock()
+	for _, topic := range response.Topics {
+		for _, p := range topic.Partitions {
+			claim := c.owned[consumer.Partition{Topic: topic.Topic, Number: p.Partition}]
+			if claim == nil || p.ErrorCode != 0 || p.Offset < 0 {
+				continue
+			}
+			claim.start = checkpoint{consumer.Commit{Offset: p.Offset}, p.LeaderEpoch}
+			if p.Metadata != nil {
+				claim.start.Done = decodeDone(p.Offset, *p.Metadata)
+			}
+		}
+	}
+}
+
+// rewind fetches a truncated partition again, from its first unfinished record if that is
+// below the cut. It returns false if there is no offset to go back to, and the client keeps its own.
+func (c *Consumer) rewind(partition consumer.Partition, cut int64) bool {
+	c.config.Logger.Warn("kafka: the log was truncated, so its records from this offset on are other ones", "topic", partition.Topic, "partition", partition.Number, "offset", cut)
+	c.abandon(partition)
+	c.lock.Lock()
+	if claim := c.owned[partition]; claim != nil {
+		claim.start = claim.start.before(cut)
+	}
+	c.lock.Unlock()
+	return c.seekStart(partition)
+}
+
+// resumeFromStored is for partitions that another member may have had meanwhile.
+func (c *Consumer) resumeFromStored(ctx context.Context, partitions []consumer.Partition) error {
+	c.abandon(partitions...)
+	request := kmsg.NewPtrOffsetFetchRequest()
+	request.Group = c.client.OptValue(kgo.ConsumerGroup).(string)
+	for topic, numbers := range byTopic(partitions) {
+		request.Topics = append(request.Topics, kmsg.OffsetFetchRequestTopic{Topic: topic, Partitions: numbers})
+	}
+	response, err := request.RequestWith(ctx, c.client)
+	if err == nil {
+		err = kerr.ErrorForCode(response.ErrorCode)
+		for _, topic := range response.Topics {
+			for _, p := range topic.Partitions {
+				err = errors.Join(err, kerr.ErrorForCode(p.ErrorCode))
+			}
+		}
+	}
+	if err != nil {
+		return fmt.Errorf("kafka: reading the group's offsets after a rejoin: %w", err)
+	}
+	c.inherit(response)
+	c.seekStart(partitions...)
+	return nil
+}
+
+// seekStart moves the client to where the partitions' next feeds start, and reports whether that is known of any.
+func (c *Consumer) seekStart(partitions ...consumer.Partition) bool {
+	offsets := epochOffsets{}
+	c.lock.Lock()
+	for _, partition := range partitions {
+		if claim := c.owned[partition]; claim != nil && claim.start.Offset != unknown {
+			offsets.set(partition, kgo.EpochOffset{Epoch: unknown, Offset: claim.start.Offset})
+		}
+	}
+	c.lock.Unlock()
+	c.client.SetOffsets(offsets)
+	return len(offsets) > 0
+}

@@ -1,0 +1,64 @@
+package kafka
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/reseq/reseq/engine/consumer"
+)
+
+// poll never waits for a handler, so it holds up no rebalance.
+func (c *Consumer) poll(ctx context.Context) {
+	defer c.client.AllowRebalance()
+	fetches := c.client.PollFetches(ctx)
+	// News of a loss comes after the records that follow it, and must be acted on before them.
+	var rewound []consumer.Partition
+	fetches.EachPartition(func(p kgo.FetchTopicPartition) {
+		partition := consumer.Partition{Topic: p.Topic, Number: p.Partition}
+		switch loss, isLoss := errors.AsType[*kgo.ErrDataLoss](p.Err); {
+		case p.Err == nil || ctx.Err() != nil:
+		case isLoss:
+			if c.rewind(partition, loss.ResetTo) {
+				rewound = append(rewound, partition)
+			}
+		case !isFinal(p):
+			c.config.Logger.Warn("kafka: fetch failed", "topic", p.Topic, "partition", p.Partition, "error", p.Err)
+		case p.Topic == "":
+			c.stop(p.Err)
+		default:
+			c.stop(fmt.Errorf("kafka: topic %q, partition %d: %w", p.Topic, p.Partition, p.Err))
+		}
+	})
+	fetches.EachPartition(func(p kgo.FetchTopicPartition) {
+		partition := consumer.Partition{Topic: p.Topic, Number: p.Partition}
+		if len(p.Records) > 0 && ctx.Err() == nil && !slices.Contains(rewound, partition) {
+			c.deliver(partition, p.Records, p.HighWatermark)
+		}
+	})
+}
+
+var finalErrors = []error{
+	kerr.TopicAuthorizationFailed, kerr.GroupAuthorizationFailed, kerr.SaslAuthenticationFailed,
+	kerr.FencedInstanceID, kerr.InvalidGroupID, kerr.InvalidSessionTimeout, kgo.ErrClientClosed,
+}
+
+// The client exports no value for these.
+var finalTexts = []string{"partition has no prior committed offset", "response exceeds BrokerMaxReadBytes"}
+
+// isFinal reports whether only an operator can mend a fetch's error.
+func isFinal(p kgo.FetchTopicPartition) bool {
+	if slices.ContainsFunc(finalErrors, func(final error) bool { return errors.Is(p.Err, final) }) ||
+		slices.ContainsFunc(finalTexts, func(text string) bool { return strings.Contains(p.Err.Error(), text) }) {
+		return true
+	}
+	if code, ok := errors.AsType[*kerr.Error](p.Err); ok {
+		return p.Topic != "" && !code.Retriable && code != kerr.UnknownServerError
+	}
+	return p.HighWatermark > 0 // the broker has answered, with a batch that the client cannot read
+}

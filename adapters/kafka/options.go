@@ -1,0 +1,104 @@
+package kafka
+
+import (
+	"context"
+	"errors"
+	"net"
+	"regexp"
+	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+type (
+	partitionsHook = func(context.Context, *kgo.Client, map[string][]int32)
+	offsetsHook    = func(context.Context, *kgo.Client, *kmsg.OffsetFetchResponse) error
+)
+
+// clientOptions puts the consumer's defaults before the user's options, and what it relies on after them.
+func (c *Consumer) clientOptions(own []kgo.Opt) ([]kgo.Opt, error) {
+	users, err := groupHooksOf(own)
+	if err != nil {
+		return nil, err
+	}
+	// A partition that is resumed joins only the next fetch, hence the short wait.
+	options := slices.Concat([]kgo.Opt{kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.FetchMaxWait(500 * time.Millisecond)}, own, []kgo.Opt{
+		kgo.DisableAutoCommit(), kgo.BlockRebalanceOnPoll(), kgo.WithHooks(&connectionLog{logger: c.config.Logger}),
+		kgo.OnPartitionsAssigned(both(c.assigned, users.assigned)),
+		kgo.OnPartitionsRevoked(both(c.revoked, users.revoked)),
+		kgo.OnPartitionsLost(both(c.lost, users.lost)),
+		kgo.OnOffsetsFetched(func(ctx context.Context, client *kgo.Client, response *kmsg.OffsetFetchResponse) error {
+			if c.inherit(response); users.offsetsFetched == nil {
+				return nil
+			}
+			return users.offsetsFetched(ctx, client, response)
+		}),
+	})
+	if topic := c.config.DeadLetterTopic; topic != "" {
+		// An exclusion is valid only where the topics are patterns. Names are checked in Run.
+		excluding := append(slices.Clip(options), kgo.ConsumeExcludeTopics("^"+regexp.QuoteMeta(topic)+"$"))
+		if kgo.ValidateOpts(excluding...) == nil {
+			return excluding, nil
+		}
+	}
+	return options, kgo.ValidateOpts(options...)
+}
+
+func both(ours, users partitionsHook) partitionsHook {
+	return func(ctx context.Context, client *kgo.Client, topics map[string][]int32) {
+		if ours(ctx, client, topics); users != nil {
+			users(ctx, client, topics)
+		}
+	}
+}
+
+// groupHooks are the user's, which the consumer's own options replace.
+type groupHooks struct {
+	assigned, revoked, lost partitionsHook
+	offsetsFetched          offsetsHook
+}
+
+// groupHooksOf makes a client, as only a client shows what options hold. That one
+// has the group's options alone, so it calls none of the user's code and reaches no broker.
+func groupHooksOf(options []kgo.Opt) (*groupHooks, error) {
+	hooks := new(groupHooks)
+	probe := []kgo.Opt{kgo.ConsumerGroup("probe"), kgo.WithHooks(hooks), kgo.Dialer(func(context.Context, string, string) (net.Conn, error) {
+		return nil, errors.ErrUnsupported
+	})}
+	for _, option := range options {
+		if _, ofGroup := option.(kgo.GroupOpt); ofGroup {
+			probe = append(probe, option)
+		}
+	}
+	client, err := kgo.NewClient(probe...)
+	if err != nil {
+		return nil, err
+	}
+	client.Close()
+	return hooks, nil
+}
+
+// OnNewClient comes before the client wraps the hooks in its own.
+func (h *groupHooks) OnNewClient(client *kgo.Client) {
+	h.assigned = client.OptValue(kgo.OnPartitionsAssigned).(partitionsHook)
+	h.revoked = client.OptValue(kgo.OnPartitionsRevoked).(partitionsHook)
+	h.lost = client.OptValue(kgo.OnPartitionsLost).(partitionsHook)
+	h.offsetsFetched = client.OptValue(kgo.OnOffsetsFetched).(offsetsHook)
+}
+
+func (c *Consumer) checkOptions() error {
+	switch topics := c.client.GetConsumeTopics(); {
+	case c.client.OptValue(kgo.ConsumerGroup) == "" || len(topics) == 0 && c.client.OptValue(kgo.ConsumeRegex) == false:
+		return errors.New("kafka: the options need kgo.ConsumerGroup and kgo.ConsumeTopics")
+	case c.config.DeadLetterTopic == "":
+	case c.client.OptValue(kgo.RequiredAcks) != kgo.AllISRAcks():
+		return errors.New("kafka: a dead letter must be safely stored, so kgo.RequiredAcks must be AllISRAcks")
+	case c.client.OptValue(kgo.DefaultProduceTopicAlways) == true:
+		return errors.New("kafka: kgo.DefaultProduceTopicAlways would divert the dead letters")
+	case slices.Contains(topics, c.config.DeadLetterTopic):
+		return errors.New("kafka: Config.DeadLetterTopic is consumed too, so a dead letter would come back for ever")
+	}
+	return nil
+}
