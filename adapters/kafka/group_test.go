@@ -198,7 +198,7 @@ func TestUsersHooksAreCalled(t *testing.T) {
 	close(calls)
 	var got []string
 	for call := range calls {
-		if !strings.Contains(call, "[]") {
+		if len(got) == 0 || !strings.Contains(call, "[]") {
 			got = append(got, call)
 		}
 	}
