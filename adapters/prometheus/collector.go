@@ -1,7 +1,7 @@
 // Package prometheus exports the stats of engines and consumers as metrics.
 //
-// No metric has a label by key, so the number of series is fixed. alerts.yml has
-// alert rules for them.
+// No metric has a label by key, so only partitions add series. alerts.yml has
+// alert rules for them, and ../dashboard a Grafana dashboard.
 package prometheus
 
 import (
@@ -35,27 +35,27 @@ func (c *Collector) ObserveWait(wait time.Duration) { c.waits.Observe(max(wait, 
 // Describe is for the registry, and reads no stats.
 func (c *Collector) Describe(descriptions chan<- *prom.Desc) {
 	c.waits.Describe(descriptions)
-	c.read(&scrape{Collector: c, describing: true, emit: func(m prom.Metric) { descriptions <- m.Desc() }})
+	c.read(&scrape{Collector: c, descriptions: descriptions})
 }
 
 // Collect is for the registry, and reads the stats once.
 func (c *Collector) Collect(metrics chan<- prom.Metric) {
 	c.waits.Collect(metrics)
-	c.read(&scrape{Collector: c, emit: func(m prom.Metric) { metrics <- m }})
+	c.read(&scrape{Collector: c, metrics: metrics})
 }
 
-// scrape is one pass over a collector's metrics.
+// scrape is one pass over a collector's metrics. It has one of the two channels.
 type scrape struct {
 	*Collector
-	describing bool
-	emit       func(prom.Metric)
+	descriptions chan<- *prom.Desc
+	metrics      chan<- prom.Metric
 }
 
 // reading returns a pass that writes one snapshot of the stats.
 func reading[S any](stats func() S, write func(*scrape, S)) func(*scrape) {
 	return func(s *scrape) {
 		var snapshot S
-		if !s.describing {
+		if s.metrics != nil {
 			snapshot = stats()
 		}
 		write(s, snapshot)
@@ -70,15 +70,23 @@ func (s *scrape) counter(name, help string, value uint64) {
 	s.write(s.describe(name, help), prom.CounterValue, float64(value))
 }
 
+// describe announces a metric even if it has no series yet, as with no partition assigned.
 func (s *scrape) describe(name, help string, labels ...string) *prom.Desc {
-	return prom.NewDesc(prom.BuildFQName("reseq", s.subsystem, name), help, labels, s.labels)
+	description := prom.NewDesc(prom.BuildFQName("reseq", s.subsystem, name), help, labels, s.labels)
+	if s.descriptions != nil {
+		s.descriptions <- description
+	}
+	return description
 }
 
 // write leaves a bad name for the registry to report, where a panic would end the program.
 func (s *scrape) write(description *prom.Desc, kind prom.ValueType, value float64, labels ...string) {
+	if s.metrics == nil {
+		return
+	}
 	metric, err := prom.NewConstMetric(description, kind, value, labels...)
 	if err != nil {
 		metric = prom.NewInvalidMetric(description, err)
 	}
-	s.emit(metric)
+	s.metrics <- metric
 }

@@ -36,6 +36,13 @@ func scrape() string {
 			return consumer.Stats{
 				Hung: []consumer.HungCall{{Key: "secret"}}, Backlog: 2, OldestAge: 3 * time.Second, Uncommitted: 4, Running: 5, Held: 6, Parked: 7, SlowKeys: 8,
 				Received: 9, Handled: 10, DeadLettered: 11, Duplicates: 12, Late: 13, Gaps: 14, Failures: 15,
+				StuckKeys: map[consumer.StuckCause]int{consumer.Failing: 16, consumer.AtGap: 17, consumer.Parked: 18},
+				Partitions: []consumer.PartitionStats{
+					{Partition: consumer.Partition{Topic: "orders", Number: 0}, Backlog: 19, Lag: 20},
+					{Partition: consumer.Partition{Topic: "orders", Number: 1}, Backlog: 0, Lag: 0},
+					{Partition: consumer.Partition{Topic: "no lag", Number: 2}, Backlog: 21, Lag: -1},
+					{Partition: consumer.Partition{Topic: "caf\xe9", Number: 3}, Backlog: 22, Lag: 23},
+				},
 			}
 		}))
 	page := httptest.NewRecorder()
@@ -56,6 +63,9 @@ func TestMetrics(t *testing.T) {
 	}
 	if strings.Contains(page, "secret") {
 		t.Error("a key is exported")
+	}
+	if strings.Contains(page, `partition_lag{name="c",partition="2"`) {
+		t.Error("an unknown lag is exported")
 	}
 }
 

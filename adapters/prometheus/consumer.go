@@ -1,6 +1,13 @@
 package prometheus
 
-import "github.com/reseq/reseq/engine/consumer"
+import (
+	"strconv"
+	"unicode/utf8"
+
+	prom "github.com/prometheus/client_golang/prometheus"
+
+	"github.com/reseq/reseq/engine/consumer"
+)
 
 // NewConsumerCollector takes the value of the label "name", and the Stats method of a
 // [consumer.Consumer] or of any broker's adapter.
@@ -24,4 +31,29 @@ func writeConsumer(s *scrape, stats consumer.Stats) {
 	s.counter("late_total", "Messages that came after their position was given up.", stats.Late)
 	s.counter("gaps_total", "Gaps that were given up.", stats.Gaps)
 	s.counter("failures_total", "Calls that failed.", stats.Failures)
+	writeStuckKeys(s, stats.StuckKeys)
+	writePartitions(s, stats.Partitions)
+}
+
+// writeStuckKeys writes every cause, so that a count falls to zero and does not vanish.
+func writeStuckKeys(s *scrape, counts map[consumer.StuckCause]int) {
+	description := s.describe("stuck_keys", "Keys that do not advance, if only briefly.", "cause")
+	for _, cause := range []consumer.StuckCause{consumer.Failing, consumer.AtGap, consumer.Parked, consumer.Hung} {
+		s.write(description, prom.GaugeValue, float64(counts[cause]), string(cause))
+	}
+}
+
+func writePartitions(s *scrape, partitions []consumer.PartitionStats) {
+	backlog := s.describe("partition_backlog", "A partition's messages that are received and unfinished.", "topic", "partition")
+	lag := s.describe("partition_lag", "Messages that the broker has from a partition's commit point on; absent if not known.", "topic", "partition")
+	for _, p := range partitions {
+		topic, number := p.Partition.Topic, strconv.Itoa(int(p.Partition.Number))
+		if !utf8.ValidString(topic) { // such a label would fail the whole scrape
+			topic = strconv.Quote(topic)
+		}
+		s.write(backlog, prom.GaugeValue, float64(p.Backlog), topic, number)
+		if p.Lag >= 0 {
+			s.write(lag, prom.GaugeValue, float64(p.Lag), topic, number)
+		}
+	}
 }
