@@ -9,7 +9,7 @@
 #   env      print the addresses of those that are up: eval "$(scripts/servers.sh env)"
 #
 # NAME is redis, kafka (with kcat), rabbitmq, pulsar, rocketmq or prometheus, which is only
-# installed, for promtool. With no NAME: all of them, or for restart, all that are up.
+# installed: tests run it. With no NAME: all of them, or for restart, all that are up.
 # Downloads, data and logs are under ${XDG_CACHE_HOME:-~/.cache}/reseq/servers.
 set -euo pipefail
 source "$(dirname "$0")/common.sh"

@@ -15,7 +15,8 @@ import (
 // Required reports whether a missing server fails a test, as it does under .ci/run.
 func Required() bool { return os.Getenv("RESEQ_REQUIRE_SERVERS") != "" }
 
-// Address returns where a server listens, or for prometheus, where promtool is. Without it the test is skipped.
+// Address returns where a server listens, or for prometheus and prometheus_server, where promtool and
+// the server's program are. Without it the test is skipped.
 func Address(t testing.TB, name string) string {
 	t.Helper()
 	address := os.Getenv("RESEQ_" + strings.ToUpper(name))

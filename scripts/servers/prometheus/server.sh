@@ -1,4 +1,4 @@
-# Nothing is started: the tests need only the programs.
+# Nothing is started: the tests run the programs themselves.
 processes=() ports=()
 
 setup() {
@@ -9,4 +9,5 @@ setup() {
 
 addresses() {
 	! command -v promtool >/dev/null || echo "RESEQ_PROMETHEUS=$(command -v promtool)"
+	! command -v prometheus >/dev/null || echo "RESEQ_PROMETHEUS_SERVER=$(command -v prometheus)"
 }
