@@ -93,8 +93,7 @@ func (o *Outbox) setParked(ctx context.Context, tx *sql.Tx, topic, key string, p
 		return err
 	}
 	for some := range slices.Chunk(ids, maxBatch) {
-		where, args := o.whereID(some)
-		if _, err := tx.ExecContext(ctx, fmt.Sprintf("%s%s SET shard = %d%s%s", t.SQL("UPDATE {outbox}"), o.byPrimaryKey(), to, also, where), args...); err != nil {
+		if err := o.moveRows(ctx, tx, some, fmt.Sprintf("shard = %d%s", to, also)); err != nil {
 			return err
 		}
 	}

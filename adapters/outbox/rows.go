@@ -2,6 +2,7 @@ package outbox
 
 import (
 	"context"
+	"database/sql"
 	"fmt"
 	"strconv"
 
@@ -39,25 +40,29 @@ func (o *Outbox) deleteRows(ctx context.Context, ids []int64) error {
 	if len(ids) == 0 {
 		return nil
 	}
-	where, args := o.whereID(ids)
-	statement := tables.Pick(o.tables, "DELETE FROM {outbox}", "DELETE {outbox} FROM {outbox}", "DELETE FROM {outbox}")
-	if _, err := o.tables.DB.ExecContext(ctx, o.tables.SQL(statement)+o.byPrimaryKey()+where, args...); err != nil {
+	statement := tables.Pick(o.tables, "DELETE FROM {outbox}"+postgresIDs, "DELETE {outbox} FROM "+mysqlIDs, "DELETE FROM {outbox}"+sqliteIDs)
+	if err := o.execOn(ctx, o.tables.DB.ExecContext, statement, ids); err != nil {
 		return fmt.Errorf("deleting what was published: %w", err)
 	}
 	return nil
 }
 
-// byPrimaryKey keeps MySQL from scanning a small table, in which it would wait for the rows of open transactions.
-func (o *Outbox) byPrimaryKey() string {
-	return tables.Pick(o.tables, "", " FORCE INDEX (PRIMARY)", "")
+func (o *Outbox) moveRows(ctx context.Context, tx *sql.Tx, ids []int64, assignments string) error {
+	update := "UPDATE {outbox} SET " + assignments
+	return o.execOn(ctx, tx.ExecContext, tables.Pick(o.tables, update+postgresIDs, "UPDATE "+mysqlIDs+" SET "+assignments, update+sqliteIDs), ids)
 }
 
-// whereID gives PostgreSQL one text for any ids, as its drivers prepare and keep each text.
-func (o *Outbox) whereID(ids []int64) (where string, args []any) {
-	if tables.Pick(o.tables, true, false, false) {
-		return " WHERE id = ANY (CAST(CAST($1 AS text) AS bigint[]))", []any{"{" + list(ids) + "}"}
-	}
-	return " WHERE id IN (" + list(ids) + ")", nil
+// These take a list of ids as one parameter. With IN, MariaDB scans a small table even
+// under FORCE INDEX, and then waits for the rows of open transactions.
+const (
+	postgresIDs = " WHERE id = ANY (CAST(CAST(? AS text) AS bigint[]))"
+	mysqlIDs    = "JSON_TABLE(?, '$[*]' COLUMNS (wanted bigint PATH '$')) AS ids STRAIGHT_JOIN {outbox} FORCE INDEX (PRIMARY) ON id = wanted"
+	sqliteIDs   = " WHERE id IN (SELECT value FROM json_each(?))"
+)
+
+func (o *Outbox) execOn(ctx context.Context, exec func(context.Context, string, ...any) (sql.Result, error), statement string, ids []int64) error {
+	_, err := exec(ctx, o.tables.SQL(statement), fmt.Sprintf(tables.Pick(o.tables, "{%s}", "[%s]", "[%s]"), list(ids)))
+	return err
 }
 
 func list[N int | int64](numbers []N) string {
