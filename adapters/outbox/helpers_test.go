@@ -14,10 +14,14 @@ import (
 	"github.com/reseq/reseq/adapters/sqlstore"
 )
 
-func must[V any](value V, err error) V {
+func check(err error) {
 	if err != nil {
 		panic(err)
 	}
+}
+
+func must[V any](value V, err error) V {
+	check(err)
 	return value
 }
 

@@ -1,0 +1,10 @@
+CREATE TABLE IF NOT EXISTS reseq_schema_versions (name varchar(64) PRIMARY KEY, version integer NOT NULL) ENGINE=InnoDB ROW_FORMAT=DYNAMIC;
+CREATE TABLE IF NOT EXISTS reseq_outbox (id bigint AUTO_INCREMENT PRIMARY KEY, shard integer NOT NULL, topic varbinary(255) NOT NULL, message_key varbinary(1000) NOT NULL, pos bigint NOT NULL, headers longblob NOT NULL, payload longblob NOT NULL, added_at bigint NOT NULL, refusal longblob, INDEX reseq_outbox_index1 (shard, id)) ENGINE=InnoDB ROW_FORMAT=DYNAMIC;
+CREATE TABLE IF NOT EXISTS reseq_outbox_keys (topic varbinary(255), message_key varbinary(1000), last_pos bigint NOT NULL, parked boolean NOT NULL DEFAULT false, PRIMARY KEY (topic, message_key)) ENGINE=InnoDB ROW_FORMAT=DYNAMIC;
+CREATE TABLE IF NOT EXISTS reseq_outbox_shards (shard integer PRIMARY KEY, relay varchar(64) NOT NULL, expires_at bigint NOT NULL) ENGINE=InnoDB ROW_FORMAT=DYNAMIC;
+CREATE TABLE IF NOT EXISTS reseq_outbox_relays (relay varchar(64) PRIMARY KEY, expires_at bigint NOT NULL) ENGINE=InnoDB ROW_FORMAT=DYNAMIC;
+INSERT IGNORE INTO reseq_schema_versions (name, version) VALUES ('outbox', 1);
+CREATE TABLE IF NOT EXISTS reseq_schema_versions (name varchar(64) PRIMARY KEY, version integer NOT NULL) ENGINE=InnoDB ROW_FORMAT=DYNAMIC;
+CREATE TABLE IF NOT EXISTS reseq_inbox (receiver varbinary(255), topic varbinary(255), message_key varbinary(1000), next_pos bigint NOT NULL, gaps longblob NOT NULL, PRIMARY KEY (receiver, topic, message_key)) ENGINE=InnoDB ROW_FORMAT=DYNAMIC;
+CREATE TABLE IF NOT EXISTS reseq_inbox_ids (receiver varbinary(255), message_id varbinary(1000), applied_at bigint NOT NULL, PRIMARY KEY (receiver, message_id), INDEX reseq_inbox_ids_index1 (receiver, applied_at)) ENGINE=InnoDB ROW_FORMAT=DYNAMIC;
+INSERT IGNORE INTO reseq_schema_versions (name, version) VALUES ('inbox', 1);

@@ -1,0 +1,12 @@
+CREATE TABLE IF NOT EXISTS reseq_schema_versions (name varchar(64) PRIMARY KEY, version integer NOT NULL);
+CREATE TABLE IF NOT EXISTS reseq_outbox (id integer PRIMARY KEY AUTOINCREMENT, shard integer NOT NULL, topic blob NOT NULL, message_key blob NOT NULL, pos bigint NOT NULL, headers blob NOT NULL, payload blob NOT NULL, added_at bigint NOT NULL, refusal blob);
+CREATE INDEX IF NOT EXISTS reseq_outbox_index1 ON reseq_outbox (shard, id);
+CREATE TABLE IF NOT EXISTS reseq_outbox_keys (topic blob, message_key blob, last_pos bigint NOT NULL, parked boolean NOT NULL DEFAULT false, PRIMARY KEY (topic, message_key));
+CREATE TABLE IF NOT EXISTS reseq_outbox_shards (shard integer PRIMARY KEY, relay varchar(64) NOT NULL, expires_at bigint NOT NULL);
+CREATE TABLE IF NOT EXISTS reseq_outbox_relays (relay varchar(64) PRIMARY KEY, expires_at bigint NOT NULL);
+INSERT INTO reseq_schema_versions (name, version) VALUES ('outbox', 1) ON CONFLICT DO NOTHING;
+CREATE TABLE IF NOT EXISTS reseq_schema_versions (name varchar(64) PRIMARY KEY, version integer NOT NULL);
+CREATE TABLE IF NOT EXISTS reseq_inbox (receiver blob, topic blob, message_key blob, next_pos bigint NOT NULL, gaps blob NOT NULL, PRIMARY KEY (receiver, topic, message_key));
+CREATE TABLE IF NOT EXISTS reseq_inbox_ids (receiver blob, message_id blob, applied_at bigint NOT NULL, PRIMARY KEY (receiver, message_id));
+CREATE INDEX IF NOT EXISTS reseq_inbox_ids_index1 ON reseq_inbox_ids (receiver, applied_at);
+INSERT INTO reseq_schema_versions (name, version) VALUES ('inbox', 1) ON CONFLICT DO NOTHING;
