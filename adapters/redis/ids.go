@@ -17,10 +17,7 @@ func NewIDs(client goredis.Cmdable, prefix string) guard.IDStore {
 
 type ids struct{ store }
 
-// Times are in microseconds, which Lua's numbers hold exactly.
-const luaID = `local time = redis.call('TIME')
-local now = time[1] * 1000000 + time[2]
-local token, leased, finished = unpack(redis.call('HMGET', KEYS[1], 'token', 'leased_until', 'finished'))
+const luaID = luaNow + `local token, leased, finished = unpack(redis.call('HMGET', KEYS[1], 'token', 'leased_until', 'finished'))
 local isLeased = leased and tonumber(leased) > now
 `
 

@@ -1,8 +1,8 @@
-// Package redis keeps the state of guards, keys' positions and diverted messages in Redis.
+// Package redis keeps the state of guards, keys' positions, diverted messages and caches in Redis.
 //
-// Each store takes your own client, and a prefix for its keys. Each call is one
+// Each store takes your own client, and a prefix for its keys. What a call does to a key is one
 // atomic step on one hash slot, so a cluster works too. An outage is an error, never
-// "not seen". Redis must not evict these keys: set maxmemory-policy to noeviction.
+// "not seen". Redis must evict none but a cache's keys: set maxmemory-policy to noeviction.
 // Use no Ring, which moves a dead shard's keys, and no replica or cache for reads.
 package redis
 
@@ -42,6 +42,11 @@ func millis(d time.Duration) int64 {
 	}
 	return d.Milliseconds()
 }
+
+// luaNow is in microseconds, which Lua's numbers hold exactly.
+const luaNow = `local time = redis.call('TIME')
+local now = time[1] * 1000000 + time[2]
+`
 
 // luaBelow compares decimal texts, because Lua's numbers lose the low bits of a uint64.
 const luaBelow = `local function below(a, b) return #a < #b or #a == #b and a < b end

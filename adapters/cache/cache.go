@@ -1,0 +1,166 @@
+// Package cache keeps values from a slow source, in memory or in Redis, and loads those that are missing.
+//
+// A miss comes with the key's lease: a token in the store, which an invalidation deletes. A load stores its value only if
+// the key still has the lease that it began with, and callers share a load only if they got the same lease. So no load
+// from before an invalidation reaches the store, or a caller who came after it.
+package cache
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/singleflight"
+	"golang.org/x/time/rate"
+
+	"github.com/reseq/reseq/adapters/internal/tables"
+	"github.com/reseq/reseq/engine"
+	"github.com/reseq/reseq/internal/ratelog"
+)
+
+// Config needs a Name, a Store and Load. No duration may be over a year.
+type Config[V any] struct {
+	// Name sets the cache's keys apart in the store, and is the topic of its invalidations. At most 255 bytes.
+	Name  string
+	Store Store
+	// Load reads a value from the source, and must return when ctx ends. An error means that the source is down,
+	// so give a missing row as a value, such as a nil pointer, which is cached like any other.
+	Load  func(ctx context.Context, key string) (V, error)
+	Codec engine.Codec[V] // the default is JSON
+
+	TTL            time.Duration // how long a value is fresh; default 5 minutes
+	StaleFor       time.Duration // how much longer it is served if its load fails; default 0
+	Timeout        time.Duration // of a load; default 5 s
+	LoadsPerSecond int           // over all keys of this Cache, and as many at once after a lull; default 1,000
+	// Logger gets the errors that Get outlasts, at a bounded rate. The default is slog's.
+	Logger *slog.Logger
+}
+
+// Cache is one process's way to a store. Any goroutine may use it.
+type Cache[V any] struct {
+	config  Config[V]
+	flights singleflight.Group
+	limiter *rate.Limiter
+}
+
+// Result is a value that is the caller's own copy.
+type Result[V any] struct {
+	Value V
+	Age   time.Duration // since it was loaded
+	Stale bool          // it is past its TTL, and no newer one could be loaded
+}
+
+// New checks the config, and does not connect.
+func New[V any](config Config[V]) (*Cache[V], error) {
+	if err := config.validate(); err != nil {
+		return nil, fmt.Errorf("cache: %w", err)
+	}
+	if config.Codec.Encode == nil {
+		config.Codec.Encode = func(value V) ([]byte, error) { return json.Marshal(value) }
+		config.Codec.Decode = func(data []byte) (value V, err error) {
+			err = json.Unmarshal(data, &value)
+			return value, err
+		}
+	}
+	config.TTL, config.Timeout = cmp.Or(config.TTL, 5*time.Minute), cmp.Or(config.Timeout, 5*time.Second)
+	config.Logger = ratelog.New(cmp.Or(config.Logger, slog.Default()))
+	perSecond := cmp.Or(config.LoadsPerSecond, 1000)
+	return &Cache[V]{config: config, limiter: rate.NewLimiter(rate.Limit(perSecond), perSecond)}, nil
+}
+
+func (c Config[V]) validate() error {
+	switch {
+	case c.Name == "" || c.Store == nil || c.Load == nil:
+		return errors.New("a Config needs a Name, a Store and Load")
+	case (c.Codec.Encode == nil) != (c.Codec.Decode == nil):
+		return errors.New("a Codec needs both Encode and Decode")
+	case min(c.TTL, c.StaleFor, c.Timeout) < 0 || max(c.TTL, c.StaleFor, c.Timeout) > 366*24*time.Hour:
+		return errors.New("TTL, StaleFor and Timeout must be from 0 to a year")
+	case c.LoadsPerSecond < 0:
+		return errors.New("LoadsPerSecond must not be negative")
+	}
+	return tables.CheckLength("name", c.Name, tables.MaxName)
+}
+
+// Get returns a key's value from the store, or else loads it. A key has 1 to 1,000 bytes, as in the outbox.
+//
+// If ctx ends, the load goes on for other callers. If the store fails, Get logs that and loads for this caller alone.
+func (c *Cache[V]) Get(ctx context.Context, key string) (Result[V], error) {
+	result, err := c.get(ctx, key)
+	if err != nil {
+		return Result[V]{}, fmt.Errorf("cache %q, key %.100q: %w", c.config.Name, key, err)
+	}
+	return result, nil
+}
+
+func (c *Cache[V]) get(ctx context.Context, key string) (Result[V], error) {
+	if key == "" {
+		return Result[V]{}, errors.New("the key is empty")
+	} else if err := tables.CheckLength("key", key, tables.MaxKey); err != nil {
+		return Result[V]{}, err
+	}
+	stored, err := c.read(ctx, key)
+	if err != nil {
+		return c.bypass(ctx, key, err)
+	}
+	entry, readAt := stored, time.Now()
+	if stored.Lease != "" {
+		if entry, err = c.share(ctx, key, stored.Lease); err != nil {
+			stored.Age += time.Since(readAt)
+			return c.serveStale(key, stored, err)
+		}
+	}
+	result, err := c.decode(entry)
+	if err != nil {
+		return c.bypass(ctx, key, err)
+	}
+	return result, nil
+}
+
+func (c *Cache[V]) read(ctx context.Context, key string) (Entry, error) {
+	// The lease outlasts a load's wait for its turn, the load, and the store's calls around it.
+	return c.config.Store.Read(ctx, c.config.Name, key, c.config.TTL, maxWait+3*c.config.Timeout)
+}
+
+// bypass shares no load: with no lease, nothing tells whether an invalidation has come since that load began.
+func (c *Cache[V]) bypass(ctx context.Context, key string, cause error) (Result[V], error) {
+	if ctx.Err() != nil {
+		return Result[V]{}, ctx.Err()
+	}
+	c.warn("cache: the store gave no usable entry, so the source is asked", key, cause)
+	data, err := c.load(ctx, key)
+	if err != nil {
+		return Result[V]{}, err
+	}
+	return c.decode(Entry{Value: data})
+}
+
+func (c *Cache[V]) serveStale(key string, stored Entry, cause error) (Result[V], error) {
+	if !stored.HasValue || stored.Age >= c.config.TTL+c.config.StaleFor {
+		return Result[V]{}, cause
+	}
+	result, err := c.decode(stored)
+	if err != nil {
+		return Result[V]{}, errors.Join(cause, err)
+	}
+	c.warn("cache: no value could be loaded, so a stale one is served", key, cause)
+	result.Stale = true
+	return result, nil
+}
+
+func (c *Cache[V]) decode(entry Entry) (Result[V], error) {
+	value, err := c.config.Codec.Decode(slices.Clone(entry.Value))
+	if err != nil {
+		return Result[V]{}, fmt.Errorf("decoding the value: %w", err)
+	}
+	return Result[V]{Value: value, Age: entry.Age}, nil
+}
+
+func (c *Cache[V]) warn(message, key string, err error) {
+	c.config.Logger.Warn(message, "cache", c.config.Name, "key", key, "error", err)
+}

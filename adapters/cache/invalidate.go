@@ -1,0 +1,73 @@
+package cache
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+
+	"github.com/reseq/reseq/adapters/outbox"
+)
+
+// Invalidate deletes the keys from the store, and keeps loads that have begun from filling them. A repeat does no harm.
+// Call it after the change has committed. A crash between the two loses it, which [Cache.Invalidation] prevents.
+func (c *Cache[V]) Invalidate(ctx context.Context, keys ...string) error {
+	if err := c.config.Store.Delete(ctx, c.config.Name, keys...); err != nil {
+		return fmt.Errorf("cache %q: invalidating: %w", c.config.Name, err)
+	}
+	return nil
+}
+
+// Invalidation returns the message to add to the outbox in the transaction that changes the key's value.
+// It has the cache's name as its topic, the key, and no payload.
+func (c *Cache[V]) Invalidation(key string) outbox.Message {
+	return outbox.Message{Topic: c.config.Name, Key: key}
+}
+
+// Publisher lets a relay apply this cache's invalidations to the store. Messages of other topics go to others,
+// which may be a broker's Publisher or another cache's. If it is nil, they fail and stay in the outbox.
+func (c *Cache[V]) Publisher(others outbox.Publisher) outbox.Publisher {
+	return func(ctx context.Context, messages []outbox.Message) []error {
+		var keys []string
+		var rest []outbox.Message
+		for _, m := range messages {
+			if m.Topic == c.config.Name {
+				keys = append(keys, m.Key)
+			} else {
+				rest = append(rest, m)
+			}
+		}
+		// Side by side, so that a store or broker that hangs does not use up the other's time.
+		var invalidating sync.WaitGroup
+		var failure error
+		if len(keys) > 0 {
+			invalidating.Go(func() { failure = c.Invalidate(ctx, keys...) })
+		}
+		restResults := c.passOn(ctx, others, rest)
+		invalidating.Wait()
+
+		results := make([]error, len(messages))
+		for i, m := range messages {
+			if m.Topic == c.config.Name {
+				results[i] = failure
+			} else {
+				results[i], restResults = restResults[0], restResults[1:]
+			}
+		}
+		return results
+	}
+}
+
+// passOn returns a result for each message, whatever publish does.
+func (c *Cache[V]) passOn(ctx context.Context, publish outbox.Publisher, messages []outbox.Message) []error {
+	if len(messages) == 0 {
+		return nil
+	} else if publish == nil {
+		return slices.Repeat([]error{fmt.Errorf("cache %q has no Publisher for other topics", c.config.Name)}, len(messages))
+	}
+	results := publish(ctx, messages)
+	if len(results) != len(messages) {
+		return slices.Repeat([]error{fmt.Errorf("the Publisher gave %d results for %d messages", len(results), len(messages))}, len(messages))
+	}
+	return results
+}
