@@ -15,12 +15,7 @@ const maxWait = time.Second
 
 // share joins the load of those who got the same lease, or starts it.
 func (c *Cache[V]) share(ctx context.Context, key, lease string) (Entry, error) {
-	flight := c.flights.DoChan(fmt.Sprintf("%d:%s%s", len(key), key, lease), func() (_ any, err error) {
-		defer func() { // no caller could recover a panic on this goroutine
-			if cause := recover(); cause != nil {
-				err = fmt.Errorf("loading: panic: %v\n%s", cause, debug.Stack())
-			}
-		}()
+	flight := c.flights.DoChan(fmt.Sprintf("%d:%s%s", len(key), key, lease), func() (any, error) {
 		return c.refresh(context.WithoutCancel(ctx), key, lease)
 	})
 	select {
@@ -52,7 +47,12 @@ func (c *Cache[V]) refresh(ctx context.Context, key, lease string) (Entry, error
 }
 
 // load starts the timeout after the wait, or a full queue would leave every load too little time.
-func (c *Cache[V]) load(ctx context.Context, key string) ([]byte, error) {
+func (c *Cache[V]) load(ctx context.Context, key string) (data []byte, err error) {
+	defer func() { // no caller could recover a panic on a shared load's goroutine
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("loading: panic: %v\n%s", cause, debug.Stack())
+		}
+	}()
 	waitCtx, cancel := context.WithTimeout(ctx, maxWait)
 	defer cancel()
 	if err := c.limiter.Wait(waitCtx); err != nil {
@@ -64,7 +64,7 @@ func (c *Cache[V]) load(ctx context.Context, key string) ([]byte, error) {
 	if err != nil {
 		return nil, fmt.Errorf("loading: %w", err)
 	}
-	data, err := c.config.Codec.Encode(value)
+	data, err = c.config.Codec.Encode(value)
 	if err != nil {
 		return nil, fmt.Errorf("encoding the value: %w", err)
 	}

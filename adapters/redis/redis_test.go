@@ -114,6 +114,9 @@ func TestOutageIsAnError(t *testing.T) {
 		errorOf(redis.NewLetters(client, "").Follow(ctx, consumer.Letter{})),
 		errorOf(redis.NewLetters(client, "").Letters(ctx, "t", "k")),
 		errorOf(redis.NewLetters(client, "").Keys(ctx)),
+		errorOf(redis.NewCache(client, "").Read(ctx, "n", "k", time.Second, time.Second)),
+		redis.NewCache(client, "").Fill(ctx, "n", "k", "lease", nil, time.Second),
+		redis.NewCache(client, "").Delete(ctx, "n", "k"),
 	} {
 		if !errors.Is(err, down) {
 			t.Errorf("call %d: got %v", i, err)
