@@ -8,8 +8,8 @@ var cacheInvalidation = pipeline{
 		Fault:   "Each change to a row sends a notice that replaces its cached value. 10% are up to 30 ms late.",
 		Mistake: "The cache takes each notice as it comes, so a late one puts an old value back.",
 		Remedy:  "Notices carry the row's version, and the cache takes only what is newer than it has.",
-		Go:      "guard.OnlyNewer(store)",
-		Caveat:  "The version must outlive the cached value, for as long as a notice can be late.",
+		Go:      "adapters/cache, whose notices go through the outbox and only delete, so their order does not matter",
+		Caveat:  "This run is of guard.OnlyNewer, not that package. Its check and the write must be one atomic step.",
 	},
 	workload: func(d dice) workload {
 		load := histories(d, "row", 4, steady)

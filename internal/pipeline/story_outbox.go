@@ -8,8 +8,8 @@ var outbox = pipeline{
 		Fault:   "Having committed and numbered an event, a producer crashes: 3% before sending it, 3% just after.",
 		Mistake: "The producer commits to its database, then sends. No consumer can mend what was never sent.",
 		Remedy:  "The same transaction adds an outbox row. A relay sends rows left behind, and the consumer reorders.",
-		Go:      "consumer.Config{Reorder: &consumer.Reorder{Positions: store}}, and Message.Pos",
-		Caveat:  "The outbox is simulated, and yours to write. Its relay sends late and twice, hence Reorder.",
+		Go:      "adapters/outbox: Outbox.Add in the transaction, Outbox.Relay, and an Inbox at the consumer",
+		Caveat:  "This run is of a model, not that package. Its relay sends late and twice; consumer.Reorder mends that.",
 	},
 	workload: steadyOrders,
 	naive: func(w *world) {

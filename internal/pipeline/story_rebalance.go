@@ -11,9 +11,9 @@ var rebalance = pipeline{
 		Name:    "rebalance",
 		Fault:   "Two consumers swap their partitions eight times, with work in flight. 1% of calls stall for 60 ms.",
 		Mistake: "The old owner works off what it fetched, while the new one starts again from the last commit.",
-		Remedy:  "The old owner stops, waits up to 20 ms for running calls, and commits. Versions fence a slower call.",
-		Go:      "Consumer.Revoke with a deadline, then commit what it returns; guard.OnlyNewer(store)",
-		Caveat:  "The version check and the effect must be one transaction, as they are here.",
+		Remedy:  "The old owner waits up to 20 ms for running calls, and commits. A check in the write fences a slower call.",
+		Go:      "Consumer.Revoke with a deadline, then commit what it returns; the Inbox of adapters/outbox",
+		Caveat:  "This run is of guard.OnlyNewer: a fence only if it checks in the write's own transaction, as an Inbox does.",
 	},
 	workload: steadyOrders,
 	naive: func(w *world) {

@@ -8,8 +8,8 @@ var saga = pipeline{
 		Fault:   "One service reserves stock, and another cancels. 10% of their messages are up to 30 ms late.",
 		Mistake: "A cancellation that comes first finds nothing to undo. The reservation follows, and stays for ever.",
 		Remedy:  "A state machine calls the cancellation early. It is parked, uncommitted, until the reservation is made.",
-		Go:      `guard.NewMachine(store, []string{"reserved", "cancelled"}), whose Do returns consumer.ErrEarly`,
-		Caveat:  "If the action never comes, the compensation fails after Config.ParkFor.",
+		Go:      "adapters/saga, whose Participant lets an early undo succeed, and then refuses its step",
+		Caveat:  "This run is of guard.Machine, not that package. With no action, its undo fails after Config.ParkFor.",
 	},
 	workload: func(d dice) workload { return histories(d, "saga", 2, steady) }, // only those that are cancelled
 	naive:    applyAsTheyCome,
