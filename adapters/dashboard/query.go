@@ -19,6 +19,8 @@ func sum(expr string, labels ...string) query { return aggregate("sum", expr, la
 
 func highest(expr string, labels ...string) query { return aggregate("max", expr, labels) }
 
+func lowest(expr string, labels ...string) query { return aggregate("min", expr, labels) }
+
 // aggregate merges the processes that use one name, and keeps the labels apart.
 func aggregate(operator, expr string, labels []string) query {
 	labels = append([]string{"name"}, labels...)

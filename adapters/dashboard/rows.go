@@ -58,6 +58,26 @@ var rows = []row{
 		}},
 		waits("reseq_consumer_wait_seconds"),
 	}},
+	// Processes that share an outbox each report all its rows, so a sum would count them twice.
+	{"Outboxes", []panel{
+		{"Published and failed", "Messages that the broker stored, repeats too, and attempts that failed.", units.MessagesPerSecond, []query{
+			sum(rate("reseq_outbox_published_total")).called("published"),
+			sum(rate("reseq_outbox_failures_total")).called("failed"),
+		}},
+		{"Backlog", "Messages that wait for a relay, without those of parked keys.", units.Short, []query{
+			highest(selected("reseq_outbox_backlog")),
+		}},
+		{"Oldest unpublished message", "Time since it was added. Parked keys do not count.", units.Seconds, []query{
+			highest(selected("reseq_outbox_oldest_age_seconds")),
+		}},
+		{"Parked", "Keys whose next message the broker has refused for good, and their messages. The outbox's Parked method names them.", units.Short, []query{
+			highest(selected("reseq_outbox_parked_keys")).called("keys"),
+			highest(selected("reseq_outbox_parked")).called("messages"),
+		}},
+		{"Database answers", "0 while any process gets no stats from it. That process is then missing from this row's other panels.", units.Short, []query{
+			lowest(selected("reseq_outbox_up")),
+		}},
+	}},
 }
 
 func waits(histogram string) panel {

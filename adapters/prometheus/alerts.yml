@@ -41,3 +41,14 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.name }} has dead-lettered messages."
+      - alert: ReseqOutboxKeysParked
+        expr: reseq_outbox_parked_keys > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.name }} has keys whose message the broker refuses. Parked names them, and they wait for Unpark."
+      - alert: ReseqOutboxUnreadable
+        expr: reseq_outbox_up == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.name }} gets no stats from its database in time, so parked keys would go unnoticed."

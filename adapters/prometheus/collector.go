@@ -1,4 +1,4 @@
-// Package prometheus exports the stats of engines and consumers as metrics.
+// Package prometheus exports the stats of engines, consumers and outboxes as metrics.
 //
 // No metric has a label by key, so only partitions add series. alerts.yml has
 // alert rules for them, and ../dashboard a Grafana dashboard.
@@ -13,16 +13,14 @@ import (
 // Collector is the metrics of one engine or consumer, for you to register.
 // Any goroutine may call any method.
 type Collector struct {
-	subsystem string
-	labels    prom.Labels
-	read      func(*scrape)
-	waits     prom.Histogram
+	stats statsCollector
+	waits prom.Histogram
 }
 
 func newCollector(subsystem, name string, read func(*scrape)) *Collector {
-	labels := prom.Labels{"name": name}
-	return &Collector{subsystem, labels, read, prom.NewHistogram(prom.HistogramOpts{
-		Namespace: "reseq", Subsystem: subsystem, Name: "wait_seconds", ConstLabels: labels,
+	stats := newStatsCollector(subsystem, name, read)
+	return &Collector{stats, prom.NewHistogram(prom.HistogramOpts{
+		Namespace: "reseq", Subsystem: subsystem, Name: "wait_seconds", ConstLabels: stats.labels,
 		Help:    "How long messages waited for their turn.",
 		Buckets: []float64{0, .0001, .00025, .0005, .001, .0025, .005, .01, .025, .05, .1, .25, .5, 1, 2.5, 5, 10, 30, 60, 300},
 	})}
@@ -35,18 +33,37 @@ func (c *Collector) ObserveWait(wait time.Duration) { c.waits.Observe(max(wait, 
 // Describe is for the registry, and reads no stats.
 func (c *Collector) Describe(descriptions chan<- *prom.Desc) {
 	c.waits.Describe(descriptions)
-	c.read(&scrape{Collector: c, descriptions: descriptions})
+	c.stats.Describe(descriptions)
 }
 
 // Collect is for the registry, and reads the stats once.
 func (c *Collector) Collect(metrics chan<- prom.Metric) {
 	c.waits.Collect(metrics)
-	c.read(&scrape{Collector: c, metrics: metrics})
+	c.stats.Collect(metrics)
+}
+
+// statsCollector is the metrics that come from a snapshot of stats.
+type statsCollector struct {
+	subsystem string
+	labels    prom.Labels
+	read      func(*scrape)
+}
+
+func newStatsCollector(subsystem, name string, read func(*scrape)) statsCollector {
+	return statsCollector{subsystem, prom.Labels{"name": name}, read}
+}
+
+func (c statsCollector) Describe(descriptions chan<- *prom.Desc) {
+	c.read(&scrape{statsCollector: c, descriptions: descriptions})
+}
+
+func (c statsCollector) Collect(metrics chan<- prom.Metric) {
+	c.read(&scrape{statsCollector: c, metrics: metrics})
 }
 
 // scrape is one pass over a collector's metrics. It has one of the two channels.
 type scrape struct {
-	*Collector
+	statsCollector
 	descriptions chan<- *prom.Desc
 	metrics      chan<- prom.Metric
 }

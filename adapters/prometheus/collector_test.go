@@ -1,6 +1,7 @@
 package prometheus_test
 
 import (
+	"context"
 	"net/http/httptest"
 	"os"
 	"os/exec"
@@ -13,6 +14,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/reseq/reseq/adapters/internal/servers"
+	"github.com/reseq/reseq/adapters/outbox"
 	reseqprom "github.com/reseq/reseq/adapters/prometheus"
 	"github.com/reseq/reseq/engine"
 	"github.com/reseq/reseq/engine/consumer"
@@ -32,6 +34,9 @@ func scrape() string {
 	registry := prometheus.NewPedanticRegistry()
 	registry.MustRegister(keyed,
 		reseqprom.NewEngineCollector("a \"plain\"\none", func() engine.Stats { return engine.Stats{Pushed: 24} }),
+		reseqprom.NewOutboxCollector("o", func(context.Context) (outbox.Stats, error) {
+			return outbox.Stats{Backlog: 2, OldestAge: 3 * time.Second, Parked: 4, ParkedKeys: 5, Published: 6, Failures: 7}, nil
+		}),
 		reseqprom.NewConsumerCollector("c", func() consumer.Stats {
 			return consumer.Stats{
 				Hung: []consumer.HungCall{{Key: "secret"}}, Backlog: 2, OldestAge: 3 * time.Second, Uncommitted: 4, Running: 5, Held: 6, Parked: 7, SlowKeys: 8,

@@ -21,6 +21,10 @@ tests:
       - {series: 'reseq_consumer_hung{name="well"}', values: 0x18 1 1}
       - {series: 'reseq_consumer_dead_lettered_total{name="ill"}', values: 0x15 1x4}
       - {series: 'reseq_consumer_dead_lettered_total{name="well"}', values: 3x20}
+      - {series: 'reseq_outbox_parked_keys{name="ill"}', values: 0x19 1}
+      - {series: 'reseq_outbox_parked_keys{name="well"}', values: 1x15 0x4}
+      - {series: 'reseq_outbox_up{name="ill"}', values: 1x10 0x9}
+      - {series: 'reseq_outbox_up{name="well"}', values: 1x18 0 0}
     alert_rule_test:
       - alertname: ReseqLateMessages
         eval_time: 20m
@@ -52,3 +56,13 @@ tests:
         exp_alerts:
           - exp_labels: {name: ill, severity: warning}
             exp_annotations: {summary: "ill has dead-lettered messages."}
+      - alertname: ReseqOutboxKeysParked
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {name: ill, severity: critical}
+            exp_annotations: {summary: "ill has keys whose message the broker refuses. Parked names them, and they wait for Unpark."}
+      - alertname: ReseqOutboxUnreadable
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {name: ill, severity: warning}
+            exp_annotations: {summary: "ill gets no stats from its database in time, so parked keys would go unnoticed."}
