@@ -49,7 +49,7 @@ func TestValueIsFreshThenStaleThenGone(t *testing.T) {
 func TestSourceThatHangsGivesAStaleValueAtTheFirstDeadline(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		store := newMemory()
-		must(newCache(config{Store: store, Load: giving("v")}).Get(t.Context(), "k"))
+		must(newCache(config{Store: store, Load: loadV}).Get(t.Context(), "k"))
 		time.Sleep(time.Hour)
 		c := newCache(config{Store: store, StaleFor: 2 * time.Hour, Load: func(ctx context.Context, _ string) (string, error) {
 			<-ctx.Done()
@@ -104,7 +104,7 @@ func TestTroubleWithTheStoreIsLoggedAndOutlasted(t *testing.T) {
 		"cannot unmarshal": ofAnotherType,
 	} {
 		var log strings.Builder
-		got, err := newCache(config{Store: store, Load: giving("v"), Logger: slog.New(slog.NewTextHandler(&log, nil))}).Get(t.Context(), "k")
+		got, err := newCache(config{Store: store, Load: loadV, Logger: slog.New(slog.NewTextHandler(&log, nil))}).Get(t.Context(), "k")
 		if got.Value != "v" || err != nil || !strings.Contains(log.String(), want) {
 			t.Errorf("%s: got %+v, %v, and the log %q", want, got, err, &log)
 		}
@@ -167,7 +167,7 @@ func TestMemoryIsBounded(t *testing.T) {
 func errorOf[T any](_ T, err error) error { return err }
 
 func TestBadInputIsNamed(t *testing.T) {
-	valid := config{Name: "n", Store: newMemory(), Load: giving("v")}
+	valid := config{Name: "n", Store: newMemory(), Load: loadV}
 	with := func(change func(*config)) error {
 		c := valid
 		change(&c)

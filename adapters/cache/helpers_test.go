@@ -56,9 +56,7 @@ func newCache(c config) *cache.Cache[string] {
 	return must(cache.New(c))
 }
 
-func giving(value string) func(context.Context, string) (string, error) {
-	return func(context.Context, string) (string, error) { return value, nil }
-}
+func loadV(context.Context, string) (string, error) { return "v", nil }
 
 // process is a Cache of its own, whose loads end when the test says so.
 type process struct {

@@ -89,7 +89,7 @@ func TestPublisherGivesEachMessageItsOwnResult(t *testing.T) {
 }
 
 func TestPublisherConfirmsNothingThatNobodyPublished(t *testing.T) {
-	c := newCache(config{Store: newMemory(), Load: giving("v")})
+	c := newCache(config{Store: newMemory(), Load: loadV})
 	for want, others := range map[string]outbox.Publisher{
 		"no Publisher for other topics": nil,
 		"0 results for 1 messages":      func(context.Context, []outbox.Message) []error { return nil },
