@@ -19,6 +19,7 @@ type Consumer[T any] struct {
 	ctx       context.Context // of Run; nil before it
 	ended     bool            // Run starts nothing more
 	waiters   []*waiter
+	pushes    []*push[T] // that are blocked
 
 	idle    *sync.Cond
 	idlers  int
@@ -86,42 +87,6 @@ func (c *Consumer[T]) Assign(partition Partition, done []Range[int64]) (*Assignm
 	defer c.lock.Unlock()
 	defer c.react()
 	return c.scheduler.Assign(partition, done)
-}
-
-// Push takes a partition's next messages, and blocks while it has no room. If it
-// returns [ErrRevoked], [ErrClosed] or another error, it took only the first n.
-// Call it for one partition from one goroutine at a time, so that offsets rise.
-func (c *Consumer[T]) Push(ctx context.Context, a *Assignment[T], messages ...Message[T]) (n int, err error) {
-	c.lock.Lock()
-	defer c.lock.Unlock()
-	for s := c.scheduler; n < len(messages) && err == nil; {
-		if s.closed || s.err != nil {
-			return n, ErrClosed
-		}
-		for s.tick(engine.Now()); n < len(messages); n++ {
-			if err = s.offer(a, &messages[n]); err != nil {
-				break
-			}
-		}
-		if c.react(); errors.Is(err, ErrFull) {
-			err = c.awaitRoom(ctx, a, messages[n:])
-		}
-	}
-	return n, err
-}
-
-// awaitRoom waits for room for many messages while the workers have enough to do, as each wake-up holds them up.
-func (c *Consumer[T]) awaitRoom(ctx context.Context, a *Assignment[T], rest []Message[T]) error {
-	s, next := c.scheduler, rest[0]
-	many := min(len(rest), s.config.MaxUncommitted/8)
-	s.block(engine.Now(), a)
-	defer func() {
-		s.unblock(engine.Now(), a)
-		c.react()
-	}()
-	return c.await(ctx, func() bool {
-		return s.closed || s.err != nil || a.revoked || s.takes(a, &next) && (a.full || s.Room(a) >= many || s.ready.first() == nil)
-	})
 }
 
 // Room acts as [Scheduler.Room] does.

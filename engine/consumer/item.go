@@ -2,28 +2,28 @@ package consumer
 
 import "github.com/reseq/reseq/engine"
 
-// item is an unfinished message, or a gap.
+// item is an unfinished message, or a gap. What its neighbours need of it comes first, to share a cache line.
 type item[T any] struct {
+	prev, next   *item[T] // in its queue
+	serial       int64    // in order of delivery, over all partitions
+	step         Step
+	unplaced     bool     // late or a repeat; which, is known only in its turn
+	waiting      bool     // for another message: it is held or parked
+	older, newer *item[T] // among its assignment's unfinished ones
+	index        int64    // within the assignment
+
 	Message[T]
 	from    *Assignment[T]
 	lane    *lane[T] // nil once its partition is revoked
-	serial  int64    // in order of delivery, over all partitions
-	index   int64    // within the assignment
 	arrived engine.Time
 
-	step     Step
 	failures int
 	cause    error  // why it is dead-lettered
 	gap      uint64 // the positions that it stands for, if it is no message
-	unplaced bool   // late or a repeat; which, is known only in its turn
 
-	waiting      bool        // for another message: it is held or parked
 	waitingSince engine.Time // on its assignment's clock; if it is parked, since the first time
 	timesParked  int
 	earlyErr     error
-
-	prev, next   *item[T] // in its queue
-	older, newer *item[T] // among its assignment's unfinished ones
 }
 
 // isWindingUp reports whether only the record of its effect is left to do.

@@ -104,8 +104,9 @@ func (s *Scheduler[T]) unload(l *lane[T]) {
 			l.unloaded.push(it)
 		}
 	}
-	s.forget(l)
-	l.task.outdated = true
+	if s.forget(l); l.isRunning() {
+		l.task.outdated = true
+	}
 }
 
 func (s *Scheduler[T]) forget(l *lane[T]) {

@@ -12,10 +12,10 @@ import (
 func (s *Scheduler[T]) Done(now engine.Time, t *Task[T], err error) {
 	s.tick(now)
 	l := t.lane
-	if l == nil || !l.running {
+	if l == nil {
 		panic("consumer: Done was called twice for a task")
 	}
-	l.running = false
+	l.task = nil
 	if l.leaveLine(); t.givenUp {
 		s.givenUp = slices.DeleteFunc(s.givenUp, func(other *Task[T]) bool { return other == t })
 		err = ErrHung
@@ -24,7 +24,7 @@ func (s *Scheduler[T]) Done(now engine.Time, t *Task[T], err error) {
 	}
 	step, key, outdated := t.Step, t.stored, t.outdated
 	wasReleased := step == StepDeadLetter && s.config.OnFailure == Divert && err == nil && !key.diverted
-	*t = Task[T]{}
+	s.freeTasks.put(t)
 	switch it := l.queue.head; {
 	case step == StepLoad:
 		s.load(l, key, outdated, err)

@@ -87,7 +87,7 @@ func (s *Scheduler[T]) reprieve() {
 	var slow []*lane[T]
 	for _, waiting := range [...]laneHeap[T]{s.slowRetries, s.timers} {
 		for _, ranked := range waiting {
-			if l := ranked.lane; l.trouble.slow && !l.running {
+			if l := ranked.lane; l.trouble.slow && !l.isRunning() {
 				slow = append(slow, l)
 			}
 		}

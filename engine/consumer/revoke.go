@@ -30,7 +30,7 @@ func (s *Scheduler[T]) Revoke(now engine.Time, a *Assignment[T]) {
 }
 
 func (l *lane[T]) headIsAtWork() bool {
-	return l.queue.head != nil && (l.running || l.queue.head.isWindingUp())
+	return l.queue.head != nil && (l.isRunning() || l.queue.head.isWindingUp())
 }
 
 // withdraw takes a message out of its lane, unless it is at work. It does
@@ -90,7 +90,7 @@ func (s *Scheduler[T]) Release(now engine.Time, a *Assignment[T]) (abandoned []*
 	}
 	s.Draining(a)
 	for _, l := range a.draining {
-		if !l.running {
+		if !l.isRunning() {
 			s.popHead(l)
 			s.settle(l)
 		} else if !l.task.givenUp {

@@ -52,6 +52,7 @@ type Scheduler[T any] struct {
 	stats     Stats
 	freeItems freeList[item[T]]
 	freeLanes freeList[lane[T]]
+	freeTasks freeList[Task[T]]
 }
 
 const beforeAll engine.Time = math.MinInt64
@@ -129,7 +130,7 @@ func (s *Scheduler[T]) laneOf(a *Assignment[T], key string) *lane[T] {
 
 // settle puts a lane that has changed where it belongs.
 func (s *Scheduler[T]) settle(l *lane[T]) {
-	isWaiting := l.running || l.backingOff
+	isWaiting := l.isRunning() || l.backingOff
 	if l.reorders && !isWaiting {
 		s.reorder.placeHead(l)
 	}
@@ -188,8 +189,11 @@ func (s *Scheduler[T]) Next(now engine.Time) *Task[T] {
 	if l.queue.head != nil {
 		it, step = l.queue.head, l.queue.head.step
 	}
-	l.running = true
-	l.task = Task[T]{Step: step, Message: it.Message, owner: s, lane: l, from: it.from, cause: it.cause, stored: stored{progress: l.progress}, started: s.now}
+	t := s.freeTasks.get()
+	t.Step, t.Message, t.owner, t.lane, t.from, t.started = step, it.Message, s, l, it.from, s.now
+	if l.task = t; step != StepHandle {
+		t.cause, t.stored.progress = it.cause, l.progress
+	}
 	s.stats.Running++
 	if l.heap == &s.retries || l.heap == &s.slowRetries {
 		l.task.retry, l.task.slow = true, l.heap == &s.slowRetries
@@ -201,7 +205,7 @@ func (s *Scheduler[T]) Next(now engine.Time) *Task[T] {
 	if l.leaveLine(); s.config.Timeout > 0 {
 		l.enter(&s.timers, int64(s.now.Add(s.config.Timeout)))
 	}
-	return &l.task
+	return l.task
 }
 
 // Err returns the [StopError] at which the scheduler stopped, if it has.

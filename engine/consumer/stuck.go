@@ -33,7 +33,7 @@ type StuckKey struct {
 
 func (l *lane[T]) stuckCause() StuckCause {
 	switch {
-	case l.task.givenUp:
+	case l.isHung():
 		return Hung
 	case l.trouble.err != nil:
 		return Failing
@@ -52,7 +52,7 @@ func (s *Scheduler[T]) reviewStuck(l *lane[T]) {
 	switch isStuck := l.stuckCause() != ""; {
 	case isStuck && l.stuckPlace == 0:
 		s.stuck = append(s.stuck, l)
-		l.stuckPlace = len(s.stuck)
+		l.stuckPlace = int32(len(s.stuck))
 		if it := l.queue.head; it != nil && it == it.from.oldest {
 			s.logIfStalled(it.from)
 		}

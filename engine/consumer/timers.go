@@ -14,7 +14,7 @@ func (s *Scheduler[T]) Advance(now engine.Time) (hung []*Task[T]) {
 	for len(s.timers) > 0 && engine.Time(s.timers[0].rank) <= s.now {
 		l := s.timers[0].lane
 		switch {
-		case l.running:
+		case l.isRunning():
 			hung = append(hung, s.abandon(l))
 			continue
 		case l.backingOff:
@@ -48,10 +48,10 @@ func (s *Scheduler[T]) isBackingOff() bool {
 // abandon frees the worker's place of a running task. Its lane stays blocked until the task is done.
 func (s *Scheduler[T]) abandon(l *lane[T]) *Task[T] {
 	l.leaveLine()
-	s.freeWorker(&l.task)
-	l.task.givenUp, s.givenUp = true, append(s.givenUp, &l.task)
+	s.freeWorker(l.task)
+	l.task.givenUp, s.givenUp = true, append(s.givenUp, l.task)
 	s.reviewStuck(l)
-	m := &l.task.Message
+	m := l.task.Message
 	s.journal.add(slog.LevelWarn, "consumer: a call is cancelled, and its key waits until it returns", m.Partition, slog.Int64("offset", m.Offset), slog.String("key", m.Key))
-	return &l.task
+	return l.task
 }

@@ -22,6 +22,9 @@ var errExited = errors.New("consumer: the call ended its goroutine")
 
 // react follows every change of the scheduler, with the lock held.
 func (c *Consumer[T]) react() {
+	for _, p := range c.pushes {
+		c.scheduler.feed(p)
+	}
 	if j := c.scheduler.journal; j != nil && len(j.records) > 0 && !j.writing {
 		j.writing = true
 		go c.writeJournal()
