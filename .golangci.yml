@@ -30,6 +30,7 @@ linters:
             - github.com/reseq/reseq/engine/internal
             - github.com/reseq/reseq/internal/heap
             - github.com/reseq/reseq/internal/ring
+            - github.com/reseq/reseq/internal/ratelog
         below-scenarios:
           files: ["**/engine/**", "**/adapters/**"]
           deny:
@@ -41,7 +42,7 @@ linters:
         below-internal:
           files: ["**/engine/**", "**/adapters/**", "**/scenarios/**", "**/bench/**"]
           list-mode: lax
-          allow: [github.com/reseq/reseq/internal/trace, github.com/reseq/reseq/internal/extra, github.com/reseq/reseq/internal/heap, github.com/reseq/reseq/internal/ring]
+          allow: [github.com/reseq/reseq/internal/trace, github.com/reseq/reseq/internal/extra, github.com/reseq/reseq/internal/heap, github.com/reseq/reseq/internal/ring, github.com/reseq/reseq/internal/ratelog]
           deny:
             - { pkg: github.com/reseq/reseq/internal, desc: imports point one way }
   exclusions:

@@ -193,6 +193,26 @@ func TestRefusedMessageParksItsKeyAlone(t *testing.T) {
 	})
 }
 
+func TestFailingTopicHoldsUpNoOther(t *testing.T) {
+	testdb.Each(t, func(t *testing.T, d sqlstore.Database) {
+		s, broker := newSender(t, d), newRecorder(t)
+		broker.answer = func(m outbox.Message) (bool, error) {
+			if m.Topic == "down" {
+				return false, errInjected
+			}
+			return true, nil
+		}
+		var down []outbox.Message
+		for i := range 200 {
+			down = append(down, outbox.Message{Topic: "down", Key: fmt.Sprint(i)})
+		}
+		succeed(t, s.begin(down...).Commit())
+		s.send("a", "a", "a")
+		s.startRelay(broker.publish, outbox.RelayConfig{Batch: 2})
+		broker.has("a", 3)
+	})
+}
+
 func TestAddInATransactionOfPgx(t *testing.T) {
 	s, broker := newSender(t, testdb.Open(t, "postgres")), newRecorder(t)
 	conn := must(pgx.Connect(t.Context(), servers.Address(t, "postgres")))

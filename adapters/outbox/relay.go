@@ -43,7 +43,11 @@ type relay struct {
 	shards    []int // that it has leased, rising
 	renewAt   time.Time
 	nextShard int
-	hasMore   bool // a read of this pass over the shards was full
+	hasMore   bool // this pass over the shards has left rows that it could have published
+
+	// Topics whose failing rows have filled a read are left out for a while, so that others get through.
+	failing      []string
+	failingUntil time.Time
 }
 
 // Relay publishes messages and deletes them, until ctx ends; it then returns nil. It outlasts outages of the database
@@ -85,10 +89,12 @@ func (o *Outbox) Relay(ctx context.Context, publish Publisher, config RelayConfi
 
 // step relays one batch, and returns how long to wait before the next.
 func (r *relay) step(ctx context.Context) (wait time.Duration, err error) {
+	began := time.Now()
 	rows, err := r.readNext(ctx)
 	if err != nil {
 		return 0, err
 	}
+	reading := time.Since(began)
 	published, failure := r.publishInOrder(ctx, rows)
 	r.totals.published.Add(uint64(len(published)))
 	// What the broker has is deleted even at a shutdown, or it would be published again.
@@ -97,21 +103,37 @@ func (r *relay) step(ctx context.Context) (wait time.Duration, err error) {
 	if err := r.deleteRows(ctx, published); err != nil {
 		return 0, err
 	}
-	if len(rows) == r.Batch {
-		r.nextShard = shardOf(rows[len(rows)-1].Topic, rows[len(rows)-1].Key) + 1
-	} else {
-		r.nextShard = shards
-	}
-	r.hasMore = r.hasMore || len(published) > 0 && (len(rows) == r.Batch || failure == nil && len(published) < len(rows))
-	if failure != nil && len(published) == 0 {
+	r.moveOn(rows, len(published), failure != nil)
+	switch {
+	case failure != nil && len(published) == 0:
 		return 0, failure
-	} else if failure != nil {
+	case failure != nil:
 		r.Logger.Warn("outbox: some messages were not published, and their keys wait", "error", failure)
 	}
 	if r.nextShard < shards || r.hasMore {
 		return 0, nil
 	}
-	return r.Interval, nil
+	return max(r.Interval, reading), nil // a read that is slow and finds little must not keep the database busy
+}
+
+func (r *relay) moveOn(rows []row, published int, hasFailed bool) {
+	isFull := len(rows) == r.Batch
+	if r.nextShard = shards; isFull {
+		r.nextShard = shardOf(rows[len(rows)-1].Topic, rows[len(rows)-1].Key) + 1
+	}
+	switch {
+	case published > 0:
+		r.hasMore = r.hasMore || isFull || !hasFailed && published < len(rows)
+	case isFull && hasFailed:
+		if len(r.failing) == 0 {
+			r.failingUntil = time.Now().Add(2 * maxBackoff)
+		}
+		for _, row := range rows {
+			if !slices.Contains(r.failing, row.Topic) {
+				r.failing = append(r.failing, row.Topic)
+			}
+		}
+	}
 }
 
 // readNext takes the shards in turn, so that a long one keeps no other waiting.
@@ -126,8 +148,11 @@ func (r *relay) readNext(ctx context.Context) ([]row, error) {
 	if r.nextShard == shards {
 		r.nextShard, r.hasMore = 0, false
 	}
+	if time.Now().After(r.failingUntil) {
+		r.failing = nil
+	}
 	first, _ := slices.BinarySearch(r.shards, r.nextShard)
-	return r.readRows(ctx, r.shards[first:], r.Batch)
+	return r.readRows(ctx, r.shards[first:], r.failing, r.Batch)
 }
 
 // publishInOrder sends the first row of every key, then the second of those whose first was stored, and so on.

@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"fmt"
 	"strconv"
+	"strings"
 
 	"github.com/reseq/reseq/adapters/internal/tables"
 )
@@ -17,14 +18,18 @@ type row struct {
 
 // readRows takes no lock, and always starts at each shard's beginning. So it waits
 // for no open transaction, and finds a row that commits after one with a higher id.
-func (o *Outbox) readRows(ctx context.Context, leased []int, limit int) ([]row, error) {
+func (o *Outbox) readRows(ctx context.Context, leased []int, exceptTopics []string, limit int) ([]row, error) {
 	if len(leased) == 0 {
 		return nil, nil
 	}
 	// The list ends with a shard that does not exist. For a single one, a planner may search the whole primary key.
-	query := fmt.Sprintf("SELECT id, topic, message_key, pos, headers, payload FROM %s WHERE shard IN (%s, %d) ORDER BY shard, id LIMIT %d",
-		o.tables.SQL("{outbox}"), list(leased), shards, limit)
-	rows, err := tables.Collect(ctx, o.tables.DB, func(r *row) []any { return []any{&r.id, &r.Topic, &r.Key, &r.Pos, &r.headers, &r.Payload} }, query)
+	query := o.tables.SQL(fmt.Sprintf("SELECT id, topic, message_key, pos, headers, payload FROM {outbox} WHERE shard IN (%s, %d)%s ORDER BY shard, id LIMIT %d",
+		list(leased), shards, strings.Repeat(" AND topic <> ?", len(exceptTopics)), limit))
+	var args []any
+	for _, topic := range exceptTopics {
+		args = append(args, []byte(topic))
+	}
+	rows, err := tables.Collect(ctx, o.tables.DB, func(r *row) []any { return []any{&r.id, &r.Topic, &r.Key, &r.Pos, &r.headers, &r.Payload} }, query, args...)
 	if err != nil {
 		return nil, fmt.Errorf("reading the outbox: %w", err)
 	}
