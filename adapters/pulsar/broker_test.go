@@ -1,6 +1,7 @@
 package pulsar_test
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -182,7 +183,7 @@ type member struct {
 }
 
 func (p *topic) join(config reseq.Config, options pulsar.ConsumerOptions, handle handler) *member {
-	if options.SubscriptionName, config.Logger = "s", quiet; options.Topics == nil {
+	if options.SubscriptionName, config.Logger = "s", cmp.Or(config.Logger, quiet); options.Topics == nil && options.TopicsPattern == "" {
 		options.Topic = p.name
 	}
 	ctx, cancel := context.WithCancel(p.t.Context())

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"math"
 	"slices"
 	"strings"
 	"sync"
@@ -47,7 +48,7 @@ type Consumer struct {
 	reader  broker.Reader[gopulsar.Message]
 	core    *consumer.Consumer[gopulsar.Message]
 	started atomic.Bool
-	letters gopulsar.Producer
+	letters *letterbox // nil without a DeadLetterTopic
 }
 
 var reader = broker.Reader[gopulsar.Message]{Key: keyOf, Position: positionOf, IsLetter: isLetter}
@@ -63,14 +64,25 @@ func NewConsumer(config Config, handle func(context.Context, Message) error, cli
 		return nil, err
 	}
 	config.DrainTimeout, config.Logger = cmp.Or(config.DrainTimeout, 20*time.Second), broker.Logger(config.Logger, config.Config)
+	config.SeparateFeeds = false // all partitions come through one queue of the client's
 	options.EnableBatchIndexAcknowledgment = true
+	// The client acknowledges the chunks that expire, and back-pressure can keep the rest out for any time.
+	if options.ExpireTimeOfIncompleteChunk == 0 {
+		options.ExpireTimeOfIncompleteChunk = math.MaxInt64
+	} else {
+		config.Logger.Warn("pulsar: back-pressure that outlasts ExpireTimeOfIncompleteChunk can lose a chunked message", "limit", options.ExpireTimeOfIncompleteChunk)
+	}
 	if options.BackOffPolicyFunc == nil {
 		options.BackOffPolicyFunc = backoff.NewDefaultBackoff
 	}
 	c := &Consumer{config: config, client: client, options: options, reader: reader.With(config.Config, config.Position)}
-	handler := consumer.Handler[gopulsar.Message]{Handle: c.reader.Guard(handle), Ack: c.ack}
+	handler := consumer.Handler[gopulsar.Message]{
+		Handle: c.reader.Guard(handle), Ack: c.ack,
+		Encode: encode, Decode: func(value []byte) (gopulsar.Message, error) { return decode(value, options.Schema) },
+	}
 	if config.DeadLetterTopic != "" {
-		handler.DeadLetter = c.deadLetter
+		c.letters = &letterbox{client: client, topic: config.DeadLetterTopic, subscription: options.SubscriptionName, logger: config.Logger, turn: make(chan struct{}, 1)}
+		handler.DeadLetter = c.letters.post
 	}
 	if c.core, err = broker.NewCore(config.Config, handler, config.Logger); err != nil {
 		return nil, err
@@ -78,7 +90,7 @@ func NewConsumer(config Config, handle func(context.Context, Message) error, cli
 	return c, nil
 }
 
-// Stats returns those of the consumer.
+// Stats returns those of the consumer. It has no lag, which only Pulsar's admin service tells.
 func (c *Consumer) Stats() consumer.Stats { return c.core.Stats() }
 
 // Stuck acts as [consumer.Consumer.Stuck] does.
@@ -108,11 +120,11 @@ func (c *Consumer) Run(ctx context.Context) (err error) {
 	if c.started.Swap(true) {
 		return errors.New("pulsar: Run was called twice")
 	}
-	if c.config.DeadLetterTopic != "" {
-		if c.letters, err = open(ctx, c.openLetters); err != nil {
+	if c.letters != nil {
+		if _, err = c.letters.connect(ctx, nil); err != nil {
 			return unlessEnded(ctx, err)
 		}
-		defer c.letters.Close()
+		defer c.letters.close()
 	}
 	consuming, stop := context.WithCancel(ctx)
 	defer stop()
@@ -128,15 +140,18 @@ func (c *Consumer) Run(ctx context.Context) (err error) {
 	return errors.Join(stopped, err)
 }
 
+// lastingRefusals are those at which the client gives up too, less the ones that another consumer's leaving mends.
+var lastingRefusals = []string{"AuthorizationError", "IncompatibleSchema", "InvalidTopicName", "NotAllowedError", "SubscriptionNotFound", "TopicNotFound", "TopicTerminated"}
+
 // consume runs one session after another.
 func (c *Consumer) consume(ctx context.Context) error {
 	waits := c.options.BackOffPolicyFunc()
 	for isFirst := true; ; isFirst = false {
-		subscribed, err := c.runSession(ctx)
+		subscribed, err := c.runSession(ctx, isFirst)
 		switch err = unlessEnded(ctx, err); {
 		case err == nil:
 			return nil
-		case !errors.Is(err, errDisconnected) && (subscribed || isFirst || brokerSaid(err, "AuthorizationError", "TopicNotFound", "IncompatibleSchema")):
+		case !errors.Is(err, errDisconnected) && (subscribed || isFirst || brokerSaid(err, lastingRefusals...)):
 			return err
 		case subscribed:
 			waits = c.options.BackOffPolicyFunc()

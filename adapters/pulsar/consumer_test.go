@@ -13,6 +13,7 @@ import (
 
 	"github.com/apache/pulsar-client-go/pulsar"
 
+	"github.com/reseq/reseq/adapters/internal/contract"
 	"github.com/reseq/reseq/adapters/internal/servers"
 	reseq "github.com/reseq/reseq/adapters/pulsar"
 	"github.com/reseq/reseq/engine/consumer"
@@ -32,12 +33,22 @@ func gated(open <-chan struct{}, handle handler) handler {
 	}
 }
 
-func TestExample(t *testing.T) {
+func TestExampleOutlastsAnOutage(t *testing.T) {
 	topic, seen := createTopic(t, servers.NewName(), 2), &effects{}
 	topic.produce(numbered(5, 0, 10)...)
 	ctx, cancel := context.WithCancel(t.Context())
 	ended := make(chan error, 1)
-	go func() { ended <- consumeOrders(ctx, servers.Address(t, "pulsar"), topic.name, seen.record) }()
+	database := contract.Outage()
+	go func() {
+		ended <- consumeOrders(ctx, servers.Address(t, "pulsar"), topic.name, func(ctx context.Context, m reseq.Message) error {
+			if m.Key == "k0" {
+				if err := database(); err != nil {
+					return err
+				}
+			}
+			return seen.record(ctx, m)
+		})
+	}()
 	seen.await(t, 50)
 	cancel()
 	if err := <-ended; err != nil {

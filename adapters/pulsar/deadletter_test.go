@@ -38,7 +38,7 @@ func TestDeadLetters(t *testing.T) {
 	ctx, cancel := context.WithTimeout(t.Context(), 30*time.Second)
 	defer cancel()
 	want := map[string]struct{ payload, position, cause, offset string }{
-		"fails": {"bad", "0", "no such account", ":"}, "gap": {"", "", "position", "-1"}, "unreadable": {"good", "x", "no whole number", ":"},
+		"fails": {"bad", "0", "no such account", ":"}, "gap": {"consumer: positions 0 to 0 never came", "", "position", "-1"}, "unreadable": {"good", "x", "no whole number", ":"},
 	}
 	for range 3 {
 		letter := must(reader.Receive(ctx))(t)
@@ -89,4 +89,24 @@ func TestLargeMessageIsDeadLettered(t *testing.T) {
 		return nil
 	})
 	eventually(t, "its reader", func() bool { return reader.Stats().Handled == 1 })
+}
+
+// The client closes a producer for good when it finds its topic terminated.
+func TestDeadLettersResumeOnceTheirTopicIsBack(t *testing.T) {
+	topic, dead, open := createTopic(t, servers.NewName(), 0), createTopic(t, servers.NewName(), 0), make(chan struct{})
+	topic.produce(numbered(1, 0, 1)...)
+	m := topic.join(reseq.Config{DeadLetterTopic: dead.name, Config: consumer.Config{MaxBackoff: 100 * time.Millisecond}}, exclusive,
+		gated(open, func(context.Context, reseq.Message) error { return consumer.ErrPermanent }))
+	m.awaitBacklog(1)
+	dead.admin(http.MethodPost, "/terminate", "")
+	dead.admin(http.MethodPut, "/unload", "")
+	close(open)
+	eventually(t, "the producer to close", func() bool { return errors.Is(m.Stats().LastFailure, pulsar.ErrProducerClosed) })
+	dead.admin(http.MethodDelete, "?force=true", "")
+	eventually(t, "the letter", func() bool { return m.Stats().DeadLettered == 1 })
+
+	// This starts at the latest message unless the subscription was made again before the letter.
+	seen := &effects{}
+	dead.join(reseq.Config{}, exclusive, seen.record)
+	seen.await(t, 1)
 }

@@ -6,10 +6,12 @@ import (
 	"log"
 	"os"
 	"os/signal"
+	"time"
 
 	"github.com/apache/pulsar-client-go/pulsar"
 
 	reseq "github.com/reseq/reseq/adapters/pulsar"
+	"github.com/reseq/reseq/engine/consumer"
 )
 
 func consumeOrders(ctx context.Context, url, topic string, handle func(context.Context, reseq.Message) error) error {
@@ -18,7 +20,9 @@ func consumeOrders(ctx context.Context, url, topic string, handle func(context.C
 		return err
 	}
 	defer client.Close()
-	c, err := reseq.NewConsumer(reseq.Config{DeadLetterTopic: topic + "-dead"}, handle, client, pulsar.ConsumerOptions{
+	config := reseq.Config{DeadLetterTopic: topic + "-dead"}
+	config.OnFailure, config.MaxBackoff = consumer.SlowLane, time.Second // only a permanent failure is dead-lettered
+	c, err := reseq.NewConsumer(config, handle, client, pulsar.ConsumerOptions{
 		Topic: topic, SubscriptionName: "billing", Type: pulsar.KeyShared,
 		SubscriptionInitialPosition: pulsar.SubscriptionPositionEarliest,
 	})

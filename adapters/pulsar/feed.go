@@ -97,6 +97,7 @@ func (s *session) BecameInactive(source gopulsar.Consumer, topic string, partiti
 // failOver does not wait for handlers: the broker has gone back to the first
 // unacknowledged message, and is sending from there to whoever is active now.
 func (s *session) failOver(topic string, standby bool) {
+	s.config.Logger.Info("pulsar: the broker has chosen a partition's active consumer", "topic", topic, "active", !standby)
 	s.lock.Lock()
 	defer s.lock.Unlock()
 	f := s.feedOf(topic)

@@ -41,6 +41,10 @@ func check(config Config, o gopulsar.ConsumerOptions) error {
 		{o.EnableZeroQueueConsumer, "EnableZeroQueueConsumer is not supported; use a small ReceiverQueueSize"},
 		{o.MaxReconnectToBroker != nil, "MaxReconnectToBroker has no effect, as Run subscribes again until its context ends"},
 		{config.DeadLetterTopic != "" && consumes(o, fullName(config.DeadLetterTopic)), "Config.DeadLetterTopic is a topic that is consumed"},
+		{
+			o.TopicsPattern != "" && o.SubscriptionInitialPosition != gopulsar.SubscriptionPositionEarliest,
+			"a TopicsPattern needs SubscriptionPositionEarliest, or what a new topic gets before the client finds it is skipped",
+		},
 	} {
 		if rule.broken {
 			return errors.New("pulsar: " + rule.text)
@@ -56,11 +60,14 @@ func needsClaim(config Config, o gopulsar.ConsumerOptions) bool {
 
 // consumes reads a pattern as the client does: from the tenant on, and anywhere in a name.
 func consumes(o gopulsar.ConsumerOptions, topic string) bool {
+	whole := partitionOf(topic).Topic
 	if o.TopicsPattern == "" {
-		return slices.Contains(topicsOf(o), topic)
+		return slices.ContainsFunc(topicsOf(o), func(consumed string) bool {
+			return consumed == topic || consumed == whole || partitionOf(consumed).Topic == topic
+		})
 	}
 	_, pattern, _ := strings.Cut(fullName(o.TopicsPattern), "://")
-	matches, _ := regexp.MatchString(pattern, topic) // the client refuses a bad one
+	matches, _ := regexp.MatchString(pattern, whole) // the client refuses a bad one
 	return matches
 }
 

@@ -44,6 +44,10 @@ func TestMisuse(t *testing.T) {
 		"EnableZeroQueueConsumer": func(s *setup) { s.EnableZeroQueueConsumer = true },
 		"MaxReconnectToBroker":    func(s *setup) { s.MaxReconnectToBroker = new(uint(1)) },
 		"topic that is consumed":  func(s *setup) { s.DeadLetterTopic = "public/default/a" },
+		"is a topic that":         func(s *setup) { s.DeadLetterTopic = "a-partition-1" },
+		"that is consumed":        func(s *setup) { s.Topic, s.DeadLetterTopic = "a-partition-1", "a" },
+		"DeadLetterTopic is a":    func(s *setup) { s.Topic, s.TopicsPattern, s.DeadLetterTopic = "", "a$", "a-partition-1" },
+		"PositionEarliest":        func(s *setup) { s.Topic, s.TopicsPattern = "", "a.*" },
 		"a topic that is":         func(s *setup) { s.Topic, s.TopicsPattern, s.DeadLetterTopic = "", "a.*", "a-dead" },
 	} {
 		// NewConsumer makes no call to the client.

@@ -30,7 +30,7 @@ type session struct {
 }
 
 // runSession always returns the cause of its end.
-func (c *Consumer) runSession(ctx context.Context) (subscribed bool, _ error) {
+func (c *Consumer) runSession(ctx context.Context, isFirst bool) (subscribed bool, _ error) {
 	ctx, end := context.WithCancelCause(ctx)
 	defer end(nil)
 	s := &session{Consumer: c, end: end, feeds: map[string]*feed{}}
@@ -41,11 +41,18 @@ func (c *Consumer) runSession(ctx context.Context) (subscribed bool, _ error) {
 		}
 		defer claim.Close()
 	}
-	source, err := open(ctx, s.subscribe)
+	source, err := open(ctx, func() (gopulsar.Consumer, error) {
+		source, err := s.subscribe()
+		if err == nil && isFirst {
+			c.warnOfEmptyTopics()
+		}
+		return source, err
+	})
 	if err != nil {
 		return false, err
 	}
 	defer source.Close() // sends the acknowledgements that the client has grouped
+	c.config.Logger.Info("pulsar: subscribed", "subscription", c.options.SubscriptionName)
 	for ctx.Err() == nil {
 		// The client may have dropped messages if the session has ended, so none after that counts.
 		if delivery, err := source.Receive(ctx); err != nil {
@@ -68,6 +75,22 @@ func (s *session) subscribe() (gopulsar.Consumer, error) {
 		return nil, fmt.Errorf("pulsar: subscribing: %w", err)
 	}
 	return source, nil
+}
+
+// warnOfEmptyTopics is the only sign of a misspelt name, as the broker creates a topic that is missing.
+// It takes a reader, because a consumer that is asked for its last message would seem disconnected.
+func (c *Consumer) warnOfEmptyTopics() {
+	for _, topic := range topicsOf(c.options) {
+		reader, err := c.client.CreateReader(gopulsar.ReaderOptions{Topic: topic, StartMessageID: gopulsar.EarliestMessageID(), ReceiverQueueSize: 1})
+		if err != nil {
+			return // a role may be allowed only its own subscription
+		}
+		hasMessages := reader.HasNext()
+		reader.Close()
+		if !hasMessages {
+			c.config.Logger.Warn("pulsar: a topic has no messages; if it should, check its name", "topic", topic)
+		}
+	}
 }
 
 // disconnected is the only sign that the client gives: it asks for a policy each time it starts to connect again.
