@@ -3,6 +3,7 @@ package rabbitmq_test
 import (
 	"context"
 	"fmt"
+	"io"
 	"log/slog"
 	"slices"
 	"strings"
@@ -12,6 +13,7 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
+	"github.com/reseq/reseq/adapters/internal/contract"
 	"github.com/reseq/reseq/adapters/internal/servers"
 	"github.com/reseq/reseq/adapters/rabbitmq"
 )
@@ -187,6 +189,7 @@ type member struct {
 	cancel func()
 	ended  chan struct{}
 	err    error
+	log    contract.Log
 
 	lock    sync.Mutex
 	handled []string
@@ -194,7 +197,7 @@ type member struct {
 
 func (t topic) join(config rabbitmq.Config, handle func(context.Context, rabbitmq.Message) error) *member {
 	m := &member{t: t.T, ended: make(chan struct{})}
-	config.Logger = slog.New(slog.NewTextHandler(t.Output(), nil))
+	config.Logger = slog.New(slog.NewTextHandler(io.MultiWriter(t.Output(), &m.log), nil))
 	m.Consumer = must(rabbitmq.NewConsumer(config, func(ctx context.Context, message rabbitmq.Message) error {
 		err := handle(ctx, message)
 		if m.lock.Lock(); err == nil {

@@ -95,12 +95,19 @@ func (c *Consumer) stayConnected(ctx context.Context) error {
 func (c *Consumer) consume(ctx context.Context, conn *amqp.Connection) (isFinal bool, err error) {
 	defer hangUp(conn)
 	keep := context.AfterFunc(ctx, func() { hangUp(conn) })
-	subscriptions, err := c.subscribeAll(conn)
+	var subscriptions []*subscription
+	probes, err := conn.Channel()
+	if err == nil {
+		subscriptions, err = c.subscribeAll(conn)
+	}
 	if !keep() || err != nil {
 		return isRefusal(err), err
 	}
 	ctx, end := context.WithCancelCause(ctx)
 	defer end(nil)
+	c.config.Logger.Info("rabbitmq: subscribed", "topic", c.topic.Name, "queues", c.config.Share)
+	c.subscriptions.Store(&subscriptions)
+	go c.probe(ctx, probes, subscriptions) // hanging up ends a call that waits
 	var group sync.WaitGroup
 	for _, s := range subscriptions {
 		group.Go(func() { end(c.feed(ctx, s)) })
@@ -109,9 +116,13 @@ func (c *Consumer) consume(ctx context.Context, conn *amqp.Connection) (isFinal 
 	return false, context.Cause(ctx)
 }
 
-func (c *Consumer) subscribeAll(conn *amqp.Connection) (subscriptions []subscription, err error) {
+func (c *Consumer) subscribeAll(conn *amqp.Connection) (subscriptions []*subscription, err error) {
+	existed, unknown := exists(conn, c.topic.queue(0))
 	if err := c.topic.Declare(conn); err != nil {
 		return nil, err
+	}
+	if !existed && unknown == nil {
+		c.config.Logger.Warn("rabbitmq: the topic did not exist, and is now declared; if it should have, check its name", "topic", c.topic.Name)
 	}
 	for _, number := range c.config.Share {
 		s, err := c.subscribe(conn, number)

@@ -52,6 +52,8 @@ type Consumer struct {
 	letters  *letterbox
 	core     *consumer.Consumer[amqp.Delivery]
 	started  atomic.Bool
+
+	subscriptions atomic.Pointer[[]*subscription] // of the latest connection
 }
 
 // NewConsumer takes your way to connect. It must open a new connection each time,
@@ -72,13 +74,15 @@ func NewConsumer(config Config, handle func(context.Context, Message) error, top
 		return nil, fmt.Errorf("rabbitmq: Reorder.SoleConsumer is set, but Config.Share has %d of the %d queues", len(config.Share), topic.Queues)
 	}
 	config.DrainTimeout, config.Logger = cmp.Or(config.DrainTimeout, 20*time.Second), broker.Logger(config.Logger, config.Config)
+	config.SeparateFeeds = true // each queue has its own prefetch and goroutine
+	topic.warnOfReplacedArgs(config.Logger)
 	prefetch, err := fitPrefetch(&config.Config)
 	if err != nil {
 		return nil, err
 	}
 	c := &Consumer{config: config, topic: topic, dial: dial, prefetch: prefetch, reader: readerOf(config)}
 	c.letters = &letterbox{dial: dial, exchange: config.DeadLetterExchange, logger: config.Logger, turn: make(chan struct{}, 1)}
-	handler := consumer.Handler[amqp.Delivery]{Handle: c.reader.Guard(handle), Ack: acknowledge}
+	handler := consumer.Handler[amqp.Delivery]{Handle: c.reader.Guard(handle), Ack: acknowledge, Encode: encode, Decode: decode}
 	if config.DeadLetterExchange != "" {
 		handler.DeadLetter = c.letters.post
 	}
@@ -113,8 +117,20 @@ func readerOf(config Config) broker.Reader[amqp.Delivery] {
 	return reader.With(config.Config, config.Position)
 }
 
-// Stats returns those of the consumer.
-func (c *Consumer) Stats() consumer.Stats { return c.core.Stats() }
+// Stats returns those of the consumer. A queue's lag is what the broker had ready
+// about a second ago, and what this consumer has not acknowledged.
+func (c *Consumer) Stats() consumer.Stats {
+	stats, lags := c.core.Stats(), map[int32]int64{}
+	if subscriptions := c.subscriptions.Load(); subscriptions != nil {
+		for _, s := range *subscriptions {
+			lags[int32(s.number)] = s.lag()
+		}
+	}
+	for i, p := range stats.Partitions {
+		stats.Partitions[i].Lag = lags[p.Partition.Number]
+	}
+	return stats
+}
 
 // Stuck acts as [consumer.Consumer.Stuck] does.
 func (c *Consumer) Stuck() []consumer.StuckKey { return c.core.Stuck() }

@@ -6,23 +6,27 @@ import (
 	"net"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"testing"
 	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
+	"github.com/reseq/reseq/adapters/internal/contract"
 	"github.com/reseq/reseq/adapters/internal/servers"
 	"github.com/reseq/reseq/adapters/rabbitmq"
 	"github.com/reseq/reseq/engine/consumer"
 )
 
-func TestExample(t *testing.T) {
+func TestExampleOutlastsAnOutage(t *testing.T) {
 	declare(t, rabbitmq.Topic{Name: "orders", Queues: 4}).publish(messages("a", 0, 1, 2))
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
 	var got []string
+	database := contract.Outage()
 	check(t, consumeOrders(ctx, servers.Address(t, "rabbitmq"), func(_ context.Context, order string, event []byte) error {
+		if err := database(); err != nil {
+			return err
+		}
 		if got = append(got, order, string(event)); len(got) == 6 {
 			cancel()
 		}
@@ -56,13 +60,11 @@ func TestNextConsumerOvertakesNothing(t *testing.T) {
 		config := rabbitmq.Config{Config: consumer.Config{MaxUncommitted: 99, MaxParked: 1}}
 		first := topic.join(config, blockOn("a1", gate))
 		topic.await(199, 1)
-		second := topic.join(config, succeed)
-		time.Sleep(200 * time.Millisecond) // for it to subscribe; a quorum queue does not count those that wait
+		watched, sockets := topic.watchSockets()
+		second := watched.join(config, succeed)
+		eventually(topic.T, "the second to subscribe", (<-sockets).isSubscribed.Load) // a quorum queue does not count those that wait
 		first.cancel()
-		time.Sleep(200 * time.Millisecond) // for the second to get something, if it could
-		if got := second.Stats().Received; got != 0 {
-			topic.Errorf("the second consumer got %d messages while the first was draining", got)
-		}
+		first.log.Await(topic.T, "a partition is revoked")
 		close(gate)
 		first.stop()
 		first.expect("a0", "a1")
@@ -85,34 +87,6 @@ func TestStopUnderLoadRepeatsNothing(t *testing.T) {
 		}
 		topic.await(0, 0)
 	})
-}
-
-// socket lets a test cut a connection, or lose what is written to it.
-type socket struct {
-	net.Conn
-	isMute atomic.Bool
-}
-
-func (s *socket) Write(data []byte) (int, error) {
-	if s.isMute.Load() {
-		return len(data), nil
-	}
-	return s.Conn.Write(data)
-}
-
-// watchSockets makes the topic's later connections report their sockets.
-func (t topic) watchSockets() (topic, <-chan *socket) {
-	url, sockets := servers.Address(t.T, "rabbitmq"), make(chan *socket, 100)
-	t.dial = func() (*amqp.Connection, error) {
-		s := &socket{}
-		conn, err := amqp.DialConfig(url, amqp.Config{Dial: func(network, address string) (_ net.Conn, err error) {
-			s.Conn, err = net.Dial(network, address)
-			return s, err
-		}})
-		sockets <- s
-		return conn, err
-	}
-	return t, sockets
 }
 
 func TestOldDeliveryIsNotAcknowledgedAfterReconnecting(t *testing.T) {

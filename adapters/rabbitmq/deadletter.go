@@ -11,6 +11,7 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/reseq/reseq/adapters/internal/broker"
+	"github.com/reseq/reseq/engine/consumer"
 )
 
 // letterbox publishes dead letters on a connection of its own: short of memory or
@@ -29,6 +30,10 @@ type letterbox struct {
 
 // post returns nil once the broker has confirmed that a queue has the letter.
 func (b *letterbox) post(ctx context.Context, m Message, cause error) error {
+	// A restart delivers it again, and may then send it on, in case the binding is gone.
+	if m.Value.Exchange == b.exchange && m.Redriven && !m.Value.Redelivered {
+		return fmt.Errorf("%w: rabbitmq: the dead-letter exchange %q is bound to a queue that is consumed, so its letters would circle", consumer.ErrPermanent, b.exchange)
+	}
 	select {
 	case b.turn <- struct{}{}:
 		defer func() { <-b.turn }()
@@ -116,9 +121,15 @@ func (b *letterbox) close() {
 func letterOf(m Message, cause error) amqp.Publishing {
 	d, headers := m.Value, amqp.Table{}
 	maps.Copy(headers, d.Headers)
-	delete(headers, "CC")
-	headers["reseq-error"], headers["reseq-topic"] = fmt.Sprintf("%.1000s", cause), m.Partition.Topic
-	headers["reseq-partition"], headers["reseq-offset"] = fmt.Sprint(m.Partition.Number), fmt.Sprint(m.Offset)
+	for _, name := range []string{"CC", deliveryCountHeader, broker.GapHeader} {
+		delete(headers, name)
+	}
+	for _, header := range broker.LetterHeaders(m, cause) {
+		headers[header.Name] = header.Value
+	}
+	if m.Offset < 0 {
+		d.Body, d.ContentType = []byte(cause.Error()), "text/plain"
+	}
 	return amqp.Publishing{
 		Headers: headers, DeliveryMode: amqp.Persistent, Body: d.Body,
 		ContentType: d.ContentType, ContentEncoding: d.ContentEncoding, Priority: d.Priority, CorrelationId: d.CorrelationId,

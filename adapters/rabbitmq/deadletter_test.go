@@ -89,8 +89,25 @@ func TestGapsAndBadPositionsAreDeadLettered(t *testing.T) {
 		t.Errorf("got %+v", letter)
 	}
 	topic.publish(messages("a", 1))
-	if letter := dead.take(); letter.RoutingKey != "a" || letter.Headers["reseq-offset"] != "-1" || len(letter.Body) > 0 {
+	if letter := dead.take(); letter.RoutingKey != "a" || letter.Headers["reseq-offset"] != "-1" || string(letter.Body) != letter.Headers["reseq-error"] {
 		t.Errorf("got %+v", letter)
 	}
 	m.expect("a1")
+}
+
+func TestLettersThatComeStraightBackStopTheConsumer(t *testing.T) {
+	topic, dead := newTopic(t, 1, nil), newTopic(t, 1, nil)
+	config, exchange := rabbitmq.Config{DeadLetterExchange: dead.Name + "-all"}, dead.Name+"-all"
+	topic.with(func(channel *amqp.Channel) {
+		const autoDelete = true
+		check(t, channel.ExchangeDeclare(exchange, amqp.ExchangeTopic, false, autoDelete, false, false, nil))
+		check(t, channel.QueueBind(dead.queues()[0], "#", exchange, false, nil))
+		check(t, channel.QueueBind(topic.queues()[0], "#", exchange, false, nil))
+		topic.publish(messages("a", 0, 1))
+		wantError(t, topic.join(config, failOn("a0", errPoison)).result(), "is bound to")
+
+		check(t, channel.QueueUnbind(topic.queues()[0], "#", exchange, nil))
+		next := topic.join(config, failOn("a0", errPoison))
+		eventually(t, "the letter to leave", func() bool { return next.Stats().DeadLettered == 1 })
+	})
 }

@@ -3,6 +3,7 @@ package rabbitmq
 import (
 	"errors"
 	"fmt"
+	"log/slog"
 	"maps"
 	"math"
 	"slices"
@@ -122,6 +123,16 @@ func (t Topic) args() amqp.Table {
 	}
 	args[amqp.SingleActiveConsumerArg] = true
 	return args
+}
+
+func (t Topic) warnOfReplacedArgs(logger *slog.Logger) {
+	const text = "rabbitmq: the consumer overrides an argument of Topic.Args, which could break the order"
+	if single, has := t.Args[amqp.SingleActiveConsumerArg]; has && single != true {
+		logger.Warn(text, "argument", amqp.SingleActiveConsumerArg)
+	}
+	if t.Args[amqp.ConsumerTimeoutArg] != nil {
+		logger.Warn(text, "argument", amqp.ConsumerTimeoutArg)
+	}
 }
 
 func (t Topic) validate() error {
