@@ -3,8 +3,11 @@ package rocketmq
 import (
 	"crypto/rand"
 	"fmt"
+	"log/slog"
+	"maps"
 	"os"
 	"reflect"
+	"slices"
 	"strings"
 
 	"github.com/apache/rocketmq-client-go/v2/primitive"
@@ -22,6 +25,26 @@ func withoutDefaultResolver[Option ~func(*Options), Options any](withResolver fu
 		resolver, ok := reflect.TypeAssert[primitive.NsResolver](reflect.ValueOf(options).Elem().FieldByName("Resolver"))
 		if !ok || strings.Contains(resolver.Description(), primitive.DEFAULT_NAMESRV_ADDR) {
 			withResolver(primitive.NewEnvResolver())(options)
+		}
+	}
+}
+
+// overriding applies a user's options and then the adapter's, and warns of those that it undoes.
+// The type of the client's options is private, so they are compared as text.
+func overriding[Option ~func(*Options), Options any](users []Option, own map[string]Option, logger *slog.Logger) Option {
+	return func(options *Options) {
+		for _, option := range slices.Concat(slices.Collect(maps.Values(own)), users) {
+			option(options)
+		}
+		var undone []string
+		for _, name := range slices.Sorted(maps.Keys(own)) {
+			before := fmt.Sprint(*options)
+			if own[name](options); fmt.Sprint(*options) != before {
+				undone = append(undone, name)
+			}
+		}
+		if len(undone) > 0 {
+			logger.Warn("rocketmq: some options are ignored, as the order depends on the adapter's own", "options", undone)
 		}
 	}
 }

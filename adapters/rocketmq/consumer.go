@@ -7,7 +7,9 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -59,6 +61,7 @@ type Consumer struct {
 	handover sync.Mutex
 	left     bool
 	brokers  []string
+	shares   map[string][]*primitive.MessageQueue // by topic, as last logged
 
 	lock  sync.Mutex
 	owned map[primitive.MessageQueue]*queue
@@ -68,7 +71,8 @@ var reader = broker.Reader[*primitive.MessageExt]{Key: keyOf, Position: position
 
 // NewConsumer takes your client options, which must name a group and a name server. It
 // sets those for order, model, strategy, commits, batches, reconsuming, the filter hook
-// and the instance name. Unless your options say otherwise, a new group starts at the first offset.
+// and the instance name, and warns if yours differ.
+// Unless your options say otherwise, a new group starts at the first offset.
 func NewConsumer(config Config, handle func(context.Context, Message) error, options ...mq.Option) (_ *Consumer, err error) {
 	switch {
 	case config.Topic == "":
@@ -81,19 +85,18 @@ func NewConsumer(config Config, handle func(context.Context, Message) error, opt
 		return nil, errors.New("rocketmq: Config.DeadLetterTopic and DeadLetterProducer need each other")
 	case config.DeadLetterTopic == config.Topic:
 		return nil, errors.New("rocketmq: Config.DeadLetterTopic must not be the topic that is consumed")
+	case strings.HasPrefix(config.DeadLetterTopic, retryPrefix):
+		return nil, errors.New("rocketmq: Config.DeadLetterTopic must not be a retry topic, which its group consumes")
 	}
+	config.SeparateFeeds = true // each queue has its own fetches and goroutine
 	config.DrainTimeout, config.Logger = cmp.Or(config.DrainTimeout, 20*time.Second), broker.Logger(config.Logger, config.Config)
-	c := &Consumer{config: config, reader: reader.With(config.Config, config.Position), owned: map[primitive.MessageQueue]*queue{}}
-	c.options = slices.Concat([]mq.Option{mq.WithConsumeFromWhere(mq.ConsumeFromFirstOffset)}, options, []mq.Option{
-		mq.WithConsumerOrder(true), mq.WithConsumerModel(mq.Clustering), mq.WithStrategy(c.rebalance),
-		mq.WithFilterMessageHook([]hooks.FilterMessageHook{c.fetched}), mq.WithAutoCommit(true), mq.WithConsumeMessageBatchMaxSize(1),
-		mq.WithMaxReconsumeTimes(-1), // at any limit, the client would commit a message that is only slow
-		mq.WithInstance(newInstanceName()), withoutDefaultResolver(mq.WithNsResolver),
-	})
-	handle = c.reader.Guard(handle)
+	c := &Consumer{config: config, reader: reader.With(config.Config, config.Position), owned: map[primitive.MessageQueue]*queue{}, shares: map[string][]*primitive.MessageQueue{}}
+	c.options = []mq.Option{
+		mq.WithConsumeFromWhere(mq.ConsumeFromFirstOffset),
+		overriding(slices.Clone(options), c.ownOptions(), config.Logger), withoutDefaultResolver(mq.WithNsResolver),
+	}
 	handler := consumer.Handler[*delivery]{
-		Handle: func(ctx context.Context, m consumer.Message[*delivery]) error { return handle(ctx, unwrap(m)) },
-		Ack:    func(m consumer.Message[*delivery]) { m.Value.finish() },
+		Handle: unwrapping(c.reader.Guard(handle)), Ack: func(m consumer.Message[*delivery]) { m.Value.finish() }, Encode: encode, Decode: decode,
 	}
 	if config.DeadLetterTopic != "" {
 		handler.DeadLetter = c.deadLetter
@@ -104,8 +107,39 @@ func NewConsumer(config Config, handle func(context.Context, Message) error, opt
 	return c, nil
 }
 
-// Stats returns those of the consumer.
-func (c *Consumer) Stats() consumer.Stats { return c.core.Stats() }
+func (c *Consumer) ownOptions() map[string]mq.Option {
+	return map[string]mq.Option{
+		"WithAutoCommit":                 mq.WithAutoCommit(true),
+		"WithConsumeMessageBatchMaxSize": mq.WithConsumeMessageBatchMaxSize(1),
+		"WithConsumerModel":              mq.WithConsumerModel(mq.Clustering),
+		"WithConsumerOrder":              mq.WithConsumerOrder(true),
+		"WithFilterMessageHook":          mq.WithFilterMessageHook([]hooks.FilterMessageHook{c.fetched}),
+		"WithInstance":                   mq.WithInstance(newInstanceName()),
+		"WithMaxReconsumeTimes":          mq.WithMaxReconsumeTimes(-1), // at any limit, the client would commit a message that is only slow
+		"WithStrategy":                   mq.WithStrategy(c.rebalance),
+	}
+}
+
+// Stats returns those of the consumer. A queue's lag is as of its last fetch. With
+// Config.Tags there is none, as the client does not tell how far it has filtered.
+func (c *Consumer) Stats() consumer.Stats {
+	stats, ends := c.core.Stats(), map[consumer.Partition]int64{}
+	if c.config.Tags != "" && c.config.Tags != "*" {
+		return stats
+	}
+	c.lock.Lock()
+	queues := slices.Collect(maps.Values(c.owned))
+	c.lock.Unlock()
+	for _, q := range queues {
+		ends[q.partition] = q.end()
+	}
+	for i, p := range stats.Partitions {
+		if end, owned := ends[p.Partition]; owned && p.Offset >= 0 {
+			stats.Partitions[i].Lag = max(end-p.Offset, 0)
+		}
+	}
+	return stats
+}
 
 // Stuck acts as [consumer.Consumer.Stuck] does.
 func (c *Consumer) Stuck() []consumer.StuckKey { return c.core.Stuck() }

@@ -13,7 +13,9 @@ import (
 	"time"
 
 	mq "github.com/apache/rocketmq-client-go/v2/consumer"
+	"github.com/apache/rocketmq-client-go/v2/hooks"
 
+	"github.com/reseq/reseq/adapters/internal/contract"
 	"github.com/reseq/reseq/adapters/internal/servers"
 	"github.com/reseq/reseq/adapters/rocketmq"
 	"github.com/reseq/reseq/engine/consumer"
@@ -36,16 +38,20 @@ func holding(body string, release <-chan struct{}) handler {
 
 var oneAtATime = rocketmq.Config{Config: consumer.Config{Order: consumer.Global}}
 
-func TestExample(t *testing.T) {
+func TestExampleOutlastsAnOutage(t *testing.T) {
 	top := newTopic(t, 4)
 	top.send("a1 a2 a3")
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
-	got := ""
-	check(t, consumeOrders(ctx, top.nameServer[0], top.name, func(order string) {
+	got, database := "", contract.Outage()
+	check(t, consumeOrders(ctx, top.nameServer[0], top.name, func(order string) error {
+		if err := database(); err != nil {
+			return err
+		}
 		if got += order; order == "a3" {
 			cancel()
 		}
+		return nil
 	}))
 	if got != "a1a2a3" {
 		t.Errorf("got %q", got)
@@ -232,6 +238,7 @@ func TestNewConsumerRefusesMisuse(t *testing.T) {
 		"DrainTimeout":      {Topic: "t", DrainTimeout: -1},
 		"need each other":   {Topic: "t", DeadLetterTopic: "d"},
 		"that is consumed":  {Topic: "t", DeadLetterTopic: "t", DeadLetterProducer: &rocketmq.Producer{}},
+		"retry topic":       {Topic: "t", DeadLetterTopic: "%RETRY%g", DeadLetterProducer: &rocketmq.Producer{}},
 		"Workers":           {Topic: "t", Config: consumer.Config{Workers: -1}},
 	} {
 		_, err := rocketmq.NewConsumer(config, succeed)
@@ -245,5 +252,16 @@ func expectError(t *testing.T, err error, want string) {
 	t.Helper()
 	if err == nil || !strings.Contains(err.Error(), want) {
 		t.Errorf("got %v, want an error with %q", err, want)
+	}
+}
+
+func TestReplacedOptionsAreWarnedOf(t *testing.T) {
+	top := newTopic(t, 1)
+	var log contract.Log
+	top.join(rocketmq.Config{Logger: log.Logger()}, succeed, mq.WithConsumerOrder(true), mq.WithPullBatchSize(10),
+		mq.WithStrategy(mq.AllocateByAveragelyCircle), mq.WithConsumerModel(mq.BroadCasting), mq.WithFilterMessageHook([]hooks.FilterMessageHook{nil}))
+	log.Await(t, `the group has changed this member's queues" topic=`+top.name+" queues=1 members=1")
+	if !log.Has(`options="[WithConsumerModel WithFilterMessageHook WithStrategy]"`) {
+		t.Errorf("the log has %s", &log)
 	}
 }

@@ -2,7 +2,6 @@ package rocketmq
 
 import (
 	"context"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -18,16 +17,16 @@ func (c *Consumer) deadLetter(ctx context.Context, failed consumer.Message[*deli
 	m, letter := unwrap(failed), primitive.NewMessage(c.config.DeadLetterTopic, []byte(cause.Error()))
 	if original := m.Value; original != nil {
 		properties := original.GetProperties()
-		maps.DeleteFunc(properties, func(name, _ string) bool { return steersDelivery(name) })
+		maps.DeleteFunc(properties, func(name, _ string) bool { return steersDelivery(name) || name == broker.GapHeader })
 		letter.Body, letter.Flag = original.Body, original.Flag
 		letter.WithProperties(properties)
 		letter.WithProperty("reseq-broker", original.Queue.BrokerName)
 	}
 	letter.WithShardingKey(m.Key)
-	letter.WithProperty("reseq-error", withoutSeparators.Replace(fmt.Sprintf("%.1000s", cause)))
-	letter.WithProperty("reseq-topic", m.Partition.Topic)
-	letter.WithProperty("reseq-partition", fmt.Sprint(uint16(m.Partition.Number)))
-	letter.WithProperty("reseq-offset", fmt.Sprint(m.Offset))
+	m.Partition.Number = int32(uint16(m.Partition.Number)) // the queue's id
+	for _, header := range broker.LetterHeaders(m, cause) {
+		letter.WithProperty(header.Name, withoutSeparators.Replace(header.Value))
+	}
 	err := c.config.DeadLetterProducer.send(ctx, letter)
 	if err != nil {
 		c.config.Logger.Warn("rocketmq: dead-lettering failed, and its key waits", "topic", letter.Topic, "error", err)

@@ -2,6 +2,7 @@ package rocketmq
 
 import (
 	"context"
+	"fmt"
 	"sync"
 	"time"
 
@@ -20,10 +21,15 @@ import (
 const longestCall = 3 * time.Second
 
 type delivery struct {
-	message  *primitive.MessageExt
-	offset   int64
-	finished chan struct{}
-	once     sync.Once
+	message   *primitive.MessageExt
+	offset    int64
+	unpacking error // if the body is still compressed
+	finished  chan struct{}
+	once      sync.Once
+}
+
+func newDelivery(m *primitive.MessageExt) *delivery {
+	return &delivery{message: m, offset: m.QueueOffset, unpacking: unpack(m), finished: make(chan struct{})}
 }
 
 func (d *delivery) finish() { d.once.Do(func() { close(d.finished) }) }
@@ -38,11 +44,20 @@ func (d *delivery) isFinished() bool {
 }
 
 func unwrap(m consumer.Message[*delivery]) Message {
-	message := Message{Partition: m.Partition, Offset: m.Offset, Key: m.Key, Pos: m.Pos}
+	message := Message{Partition: m.Partition, Offset: m.Offset, Key: m.Key, Pos: m.Pos, Redriven: m.Redriven}
 	if m.Value != nil { // a gap has none
 		message.Value = m.Value.message
 	}
 	return message
+}
+
+func unwrapping(handle func(context.Context, Message) error) func(context.Context, consumer.Message[*delivery]) error {
+	return func(ctx context.Context, m consumer.Message[*delivery]) error {
+		if m.Value.unpacking != nil {
+			return fmt.Errorf("%w: %w", consumer.ErrPermanent, m.Value.unpacking)
+		}
+		return handle(ctx, unwrap(m))
+	}
 }
 
 // fetched is the client's filter hook. The stand-ins have no body, as the client logs those that are handed back.
@@ -52,10 +67,10 @@ func (c *Consumer) fetched(batch *hooks.FilterMessageContext) (standIns []*primi
 		standIn := &primitive.MessageExt{Message: primitive.Message{Topic: m.Topic}, MsgId: m.MsgId, QueueOffset: m.QueueOffset}
 		standIn.WithProperty(primitive.PropertyRetryTopic, m.GetProperty(primitive.PropertyRetryTopic)) // the client finds the callback by it
 		m.Queue = new(*batch.MQ)
-		standIns, deliveries = append(standIns, standIn), append(deliveries, &delivery{message: m, offset: m.QueueOffset, finished: make(chan struct{})})
+		standIns, deliveries = append(standIns, standIn), append(deliveries, newDelivery(m))
 	}
-	if q := c.queueOf(batch.MQ); q != nil {
-		q.add(batch.MQ, deliveries)
+	if q := c.queueOf(batch.MQ); q != nil && len(deliveries) > 0 {
+		q.add(batch.MQ, deliveries, standIns[len(standIns)-1])
 	}
 	return standIns, nil
 }

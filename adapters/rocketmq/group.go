@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -13,6 +14,9 @@ import (
 
 	"github.com/reseq/reseq/engine/consumer"
 )
+
+// retryPrefix marks the topic that the client consumes for its group, beside the one that is named.
+const retryPrefix = "%RETRY%"
 
 // offsetStore is the client's, which it also sends to the broker by itself.
 type offsetStore struct {
@@ -37,6 +41,12 @@ func (c *Consumer) rebalance(group, member string, all []*primitive.MessageQueue
 	if reorder := c.config.Reorder; reorder != nil && reorder.SoleConsumer && len(members) > 1 {
 		c.stop(fmt.Errorf("rocketmq: Reorder.SoleConsumer is set, but group %q has %d members", group, len(members)))
 		share = slices.DeleteFunc(slices.Clone(all), func(id *primitive.MessageQueue) bool { return c.queueOf(id) == nil })
+	}
+	if !slices.EqualFunc(share, c.shares[topic], func(a, b *primitive.MessageQueue) bool { return *a == *b }) {
+		c.shares[topic] = share
+		if !strings.HasPrefix(topic, retryPrefix) {
+			c.config.Logger.Info("rocketmq: the group has changed this member's queues", "topic", topic, "queues", len(share), "members", len(members))
+		}
 	}
 	if err := c.release(func(id primitive.MessageQueue) bool {
 		return id.Topic == topic && !slices.ContainsFunc(share, func(kept *primitive.MessageQueue) bool { return *kept == id })

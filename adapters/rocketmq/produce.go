@@ -4,8 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
-	"sync"
+	"log/slog"
 
 	client "github.com/apache/rocketmq-client-go/v2"
 	"github.com/apache/rocketmq-client-go/v2/primitive"
@@ -15,12 +14,23 @@ import (
 // Producer sends all of a sharding key to one queue. Any goroutine may use it.
 type Producer struct{ client client.Producer }
 
-// NewProducer takes your client options, which must name a name server. It sets the queue selector and the instance name.
+// NewProducer takes your client options, which must name a name server. It sets the queue selector and the
+// instance name, and warns through slog if yours differ. It chooses a key's queue as the Go client's hash selector does.
 func NewProducer(options ...producer.Option) (*Producer, error) {
-	p, err := client.NewProducer(slices.Concat(options, []producer.Option{
-		producer.WithQueueSelector(&selector{queues: map[string][]*primitive.MessageQueue{}}),
-		producer.WithInstanceName(newInstanceName()), withoutDefaultResolver(producer.WithNsResolver),
-	})...)
+	return newProducer(producer.NewHashQueueSelector(), options)
+}
+
+// NewProducerWithJavaHash is [NewProducer], but chooses a key's queue as the Java client's
+// SelectMessageQueueByHash does, given the key as a String. All of a topic's producers must choose alike.
+func NewProducerWithJavaHash(options ...producer.Option) (*Producer, error) {
+	return newProducer(javaHash{}, options)
+}
+
+func newProducer(hash producer.QueueSelector, options []producer.Option) (*Producer, error) {
+	p, err := client.NewProducer(overriding(options, map[string]producer.Option{
+		"WithInstanceName":  producer.WithInstanceName(newInstanceName()),
+		"WithQueueSelector": producer.WithQueueSelector(&selector{hash: hash, queues: map[string][]*primitive.MessageQueue{}}),
+	}, slog.Default()), withoutDefaultResolver(producer.WithNsResolver))
 	if err == nil {
 		err = p.Start()
 	}
@@ -31,7 +41,7 @@ func NewProducer(options ...producer.Option) (*Producer, error) {
 }
 
 // Send returns nil once the broker has stored the message. Send a key's next one only then.
-// After an error the message may be stored all the same.
+// After an error the message may be stored all the same, and keeps its id for another attempt.
 func (p *Producer) Send(ctx context.Context, message *primitive.Message) error {
 	if err := checkKey(message); err != nil {
 		return err
@@ -44,6 +54,7 @@ func (p *Producer) Send(ctx context.Context, message *primitive.Message) error {
 
 func (p *Producer) send(ctx context.Context, message *primitive.Message) error {
 	topic := message.Topic
+	message.Compress, message.CompressedBody = false, nil // the client would send the body that it compressed last time
 	result, err := p.client.SendSync(ctx, message)
 	message.Topic = topic // the client puts its namespace in front, and would again at another attempt
 	if err != nil {
@@ -52,26 +63,9 @@ func (p *Producer) send(ctx context.Context, message *primitive.Message) error {
 	if result.Status != primitive.SendOK {
 		return fmt.Errorf("rocketmq: sending to %q: the broker could not flush or replicate the message (status %d)", topic, result.Status)
 	}
+	message.RemoveProperty(primitive.PropertyUniqueClientMessageIdKeyIndex) // sent again, it is another message
 	return nil
 }
 
 // Close ends the producer's connections.
 func (p *Producer) Close() error { return p.client.Shutdown() }
-
-// selector hashes as the client's own does, but over the most queues that it has seen of
-// a topic. A broker that is down leaves the list, and that would move most keys.
-type selector struct {
-	lock   sync.Mutex
-	queues map[string][]*primitive.MessageQueue
-}
-
-var byHash = producer.NewHashQueueSelector()
-
-func (s *selector) Select(message *primitive.Message, queues []*primitive.MessageQueue, lastBroker string) *primitive.MessageQueue {
-	s.lock.Lock()
-	defer s.lock.Unlock()
-	if len(queues) > len(s.queues[message.Topic]) {
-		s.queues[message.Topic] = queues
-	}
-	return byHash.Select(message, s.queues[message.Topic], lastBroker)
-}

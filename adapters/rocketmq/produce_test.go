@@ -5,6 +5,7 @@ package rocketmq_test
 import (
 	"errors"
 	"fmt"
+	"strings"
 	"testing"
 
 	mq "github.com/apache/rocketmq-client-go/v2/consumer"
@@ -69,5 +70,21 @@ func TestDefaultResolverIsNeverAsked(t *testing.T) {
 	}
 	if n := web.requests.Load(); n != 0 {
 		t.Errorf("the client made %d HTTP requests", n)
+	}
+}
+
+func TestReusedMessageIsSentAsItIsNow(t *testing.T) {
+	top := newTopic(t, 1)
+	message, bodies := top.message("a"), []string{strings.Repeat("1", 5000), strings.Repeat("2", 5000), "3"}
+	for _, body := range bodies {
+		message.Body = []byte(body)
+		check(t, top.producer.Send(t.Context(), message))
+	}
+	ids := map[string]bool{}
+	for i, m := range top.join(rocketmq.Config{}, succeed).await(t, len(bodies)) {
+		if string(m.Value.Body) != bodies[i] || ids[m.Value.MsgId] {
+			t.Errorf("message %d has the body %.5s and the id %s, after %v", i, m.Value.Body, m.Value.MsgId, ids)
+		}
+		ids[m.Value.MsgId] = true
 	}
 }

@@ -3,7 +3,9 @@ package rocketmq
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"slices"
+	"strconv"
 	"sync"
 	"time"
 
@@ -27,11 +29,13 @@ type queue struct {
 
 	turn    sync.Mutex // held while work starts or drains
 	retired bool
+	current source // the last that the client called back for
 	silence *time.Timer
 
 	lock    sync.Mutex
 	waiting map[source][]*delivery // from the one that the client called back for last
 	feed    *feed                  // set under both locks
+	newest  *primitive.MessageExt  // the last stand-in
 }
 
 // feed pushes one source's messages, so that a full queue holds up no other.
@@ -40,25 +44,58 @@ type feed struct {
 	assignment *consumer.Assignment[*delivery]
 	unpushed   []*delivery
 	pushing    bool
+	idle       bool // all is finished, and what is fetched next waits for the client to call back
 }
 
 func newQueue(c *Consumer, partition consumer.Partition) *queue {
 	q := &queue{consumer: c, partition: partition, waiting: map[source][]*delivery{}}
-	q.silence = time.AfterFunc(longestSilence, func() {
-		q.turn.Lock()
-		defer q.turn.Unlock()
-		q.drain()
-	})
+	q.silence = time.AfterFunc(longestSilence, q.rest)
 	return q
 }
 
-func (q *queue) add(from source, deliveries []*delivery) {
+// rest keeps the assignment of a queue that has merely run empty, so that it stays in the stats.
+func (q *queue) rest() {
+	q.turn.Lock()
+	defer q.turn.Unlock()
+	if q.feed == nil {
+		return
+	}
+	q.lock.Lock()
+	q.feed.idle = q.feed.idle || q.firstUnfinished(q.current) == nil
+	q.lock.Unlock()
+	if !q.feed.idle {
+		q.log(slog.LevelWarn, "rocketmq: a queue pauses, as the client has dropped it or lost its lock")
+		q.drain()
+	}
+}
+
+func (q *queue) firstUnfinished(from source) *delivery {
+	for _, d := range q.waiting[from] {
+		if !d.isFinished() {
+			return d
+		}
+	}
+	return nil
+}
+
+func (q *queue) add(from source, deliveries []*delivery, newest *primitive.MessageExt) {
 	q.lock.Lock()
 	defer q.lock.Unlock()
-	q.waiting[from] = append(q.waiting[from], deliveries...)
-	if q.feed != nil && q.feed.source == from {
+	q.waiting[from], q.newest = append(q.waiting[from], deliveries...), newest
+	if q.feed != nil && q.feed.source == from && !q.feed.idle {
 		q.offer(deliveries)
 	}
+}
+
+// end returns the queue's as of the last fetch. The client writes it on the stand-ins, just after the hook returns.
+func (q *queue) end() int64 {
+	q.lock.Lock()
+	defer q.lock.Unlock()
+	if q.newest == nil {
+		return 0
+	}
+	told, _ := strconv.ParseInt(q.newest.GetProperty(primitive.PropertyMaxOffset), 10, 64)
+	return max(told, q.newest.QueueOffset+1)
 }
 
 // enter starts the work unless it runs. It returns what is closed once the offset is finished, or nil if it never will be.
@@ -66,14 +103,12 @@ func (q *queue) enter(from source, offset int64) chan struct{} {
 	q.turn.Lock()
 	defer q.turn.Unlock()
 	q.silence.Stop()
-	var replaced source
-	if q.feed != nil && q.feed.source != from {
-		replaced = q.drain()
+	if q.current != from {
+		q.switchTo(from, offset)
 	}
 
 	q.lock.Lock()
 	defer q.lock.Unlock()
-	delete(q.waiting, replaced)
 	waiting := q.waiting[from]
 	at := slices.IndexFunc(waiting, func(d *delivery) bool { return d.offset == offset })
 	if at < 0 {
@@ -87,10 +122,29 @@ func (q *queue) enter(from source, offset int64) chan struct{} {
 			q.fail(err)
 			return nil
 		}
-		q.feed = &feed{source: from, assignment: assignment}
+		q.feed = &feed{source: from, assignment: assignment, idle: true}
+	}
+	if q.feed != nil && q.feed.idle {
+		q.feed.idle = false
 		q.offer(slices.DeleteFunc(slices.Clone(waiting[at:]), (*delivery).isFinished))
 	}
 	return waiting[at].finished
+}
+
+// switchTo drops the last source's backlog. An operator's reset and a log that has shrunk look alike here.
+func (q *queue) switchTo(from source, offset int64) {
+	q.drain()
+	q.lock.Lock()
+	left := q.firstUnfinished(q.current)
+	delete(q.waiting, q.current)
+	q.lock.Unlock()
+	if q.current = from; left != nil && left.offset < offset {
+		q.log(slog.LevelError, "rocketmq: the client has skipped unfinished messages, after a reset of the offset or the broker's loss of data", "first", left.offset, "resumed", offset)
+	}
+}
+
+func (q *queue) log(level slog.Level, text string, more ...any) {
+	q.consumer.config.Logger.With("topic", q.partition.Topic, "partition", q.partition.Number).Log(context.Background(), level, text, more...)
 }
 
 func (q *queue) exit() { q.silence.Reset(longestSilence) }
@@ -141,7 +195,7 @@ func (q *queue) push(f *feed) {
 		messages := make([]consumer.Message[*delivery], len(deliveries))
 		for i, d := range deliveries {
 			m := q.consumer.reader.Message(d.offset, d.message)
-			messages[i] = consumer.Message[*delivery]{Offset: m.Offset, Key: m.Key, Pos: m.Pos, Value: d}
+			messages[i] = consumer.Message[*delivery]{Offset: m.Offset, Key: m.Key, Pos: m.Pos, Redriven: m.Redriven, Value: d}
 		}
 		if _, err := q.consumer.core.Push(context.Background(), f.assignment, messages...); err != nil { // a revoke ends the wait
 			q.fail(err)

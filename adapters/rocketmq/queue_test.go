@@ -11,6 +11,8 @@ import (
 	mq "github.com/apache/rocketmq-client-go/v2/consumer"
 	"github.com/apache/rocketmq-client-go/v2/hooks"
 	"github.com/apache/rocketmq-client-go/v2/primitive"
+
+	"github.com/reseq/reseq/adapters/internal/contract"
 )
 
 // These tests play the client, for what a lone broker that is well does not bring about.
@@ -19,13 +21,14 @@ import (
 type player struct {
 	*Consumer
 	handled []int64
+	log     contract.Log
 }
 
 func play(t *testing.T, script func(*testing.T, *player)) {
 	synctest.Test(t, func(t *testing.T) {
 		p := &player{}
 		var err error
-		if p.Consumer, err = NewConsumer(Config{Topic: "t"}, func(_ context.Context, m Message) error {
+		if p.Consumer, err = NewConsumer(Config{Topic: "t", Logger: p.log.Logger()}, func(_ context.Context, m Message) error {
 			time.Sleep(time.Second)
 			p.handled = append(p.handled, m.Offset)
 			return nil
@@ -103,7 +106,7 @@ func TestBrokersShareNoPartition(t *testing.T) {
 
 func TestKeyKeepsItsQueueWhileABrokerIsDown(t *testing.T) {
 	queues := []*primitive.MessageQueue{{BrokerName: "a"}, {BrokerName: "b"}, {BrokerName: "c"}}
-	s := selector{queues: map[string][]*primitive.MessageQueue{}}
+	s := selector{hash: javaHash{}, queues: map[string][]*primitive.MessageQueue{}}
 	for key := range 20 {
 		message := primitive.NewMessage("t", nil).WithShardingKey(fmt.Sprint(key))
 		if before, after := s.Select(message, queues, ""), s.Select(message, queues[1:], "a"); before != after {
@@ -126,6 +129,40 @@ func TestHandoverOutlastsTheLossOfAGroupsFirstOffsets(t *testing.T) {
 		p.rebalance("g", "me", []source{newSource()}, []string{"another", "me"})
 		if !stored {
 			t.Error("the queue was given up with its offset lost")
+		}
+	})
+}
+
+func TestIdleQueueKeepsItsPartitionAndWaitsForTheClient(t *testing.T) {
+	play(t, func(t *testing.T, p *player) {
+		from := newSource()
+		p.fetch(from, 0, 1)
+		p.callBack(t, from, 0, 1)
+		time.Sleep(time.Minute)
+		p.fetch(from, 1, 3)
+		if time.Sleep(time.Minute); p.Stats().Received != 1 || len(p.Stats().Partitions) != 1 || p.Stats().Partitions[0].Lag != 2 || p.log.Has("revoked") {
+			t.Fatalf("got %+v, and the log has %s", p.Stats(), &p.log)
+		}
+		if p.callBack(t, from, 1, 3); !slices.Equal(p.handled, []int64{0, 1, 2}) {
+			t.Errorf("handled %v", p.handled)
+		}
+	})
+}
+
+// The client starts again at the end of a log that has shrunk, as it does after an operator's reset.
+func TestSkippedBacklogIsLoggedAndReusedOffsetsAreHandled(t *testing.T) {
+	play(t, func(t *testing.T, p *player) {
+		dropped, current := newSource(), newSource()
+		p.fetch(dropped, 0, 10)
+		p.callBack(t, dropped, 0, 1)
+		if time.Sleep(time.Minute); !p.log.Has("a queue pauses") {
+			t.Errorf("the log has %s", &p.log)
+		}
+		p.fetch(current, 8, 10)
+		next := len(p.handled)
+		p.callBack(t, current, 8, 10)
+		if !p.log.Has(fmt.Sprintf("first=%d resumed=8", next)) || !slices.Equal(p.handled[next:], []int64{8, 9}) {
+			t.Errorf("handled %v, and the log has %s", p.handled, &p.log)
 		}
 	})
 }

@@ -5,6 +5,7 @@
 package rocketmq_test
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -116,7 +117,7 @@ func succeed(context.Context, rocketmq.Message) error { return nil }
 
 func (top *topic) join(config rocketmq.Config, handle handler, more ...mq.Option) *member {
 	top.t.Helper()
-	config.Topic, config.Logger = top.name, slog.New(slog.DiscardHandler)
+	config.Topic, config.Logger = top.name, cmp.Or(config.Logger, slog.New(slog.DiscardHandler))
 	m := &member{}
 	var err error
 	m.Consumer, err = rocketmq.NewConsumer(config, func(ctx context.Context, message rocketmq.Message) error {

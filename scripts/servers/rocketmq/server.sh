@@ -41,4 +41,5 @@ start() {
 addresses() {
 	echo "RESEQ_ROCKETMQ=127.0.0.1:$port"
 	echo "RESEQ_ROCKETMQ_BROKER=127.0.0.1:$broker_port"
+	echo "RESEQ_ROCKETMQ_JARS=$(jar_folder)"
 }
