@@ -61,9 +61,9 @@ func TestRedrivenMessageReadsAsItCame(t *testing.T) {
 			t.Error(err)
 			return err
 		}
-		calls = append(calls, fmt.Sprintln(*text, v.Topic(), v.ProducerName(), v.Properties(), v.Payload(), v.IsNullValue(), v.PublishTime(), v.EventTime(),
-			v.Key(), v.OrderingKey(), v.RedeliveryCount(), v.IsReplicated(), v.SchemaVersion(), v.Index(), v.BrokerPublishTime(),
-			id, id.Serialize(), id.LedgerID(), id.EntryID(), id.PartitionIdx(), id.BatchIdx(), id.BatchSize()))
+		calls = append(calls, fmt.Sprintln(*text, v.Topic(), v.ProducerName(), v.Properties(), string(v.Payload()), v.IsNullValue(), v.PublishTime(), v.EventTime(),
+			v.Key(), v.OrderingKey(), v.RedeliveryCount(), v.IsReplicated(), string(v.SchemaVersion()), v.Index(), v.BrokerPublishTime(),
+			id, string(id.Serialize()), id.LedgerID(), id.EntryID(), id.PartitionIdx(), id.BatchIdx(), id.BatchSize()))
 		if !m.Redriven {
 			return consumer.ErrPermanent
 		}
