@@ -159,7 +159,7 @@ func TestSkippedBacklogIsLoggedAndReusedOffsetsAreHandled(t *testing.T) {
 			t.Errorf("the log has %s", &p.log)
 		}
 		p.fetch(current, 8, 10)
-		next := len(p.handled)
+		next := p.Stats().Handled
 		p.callBack(t, current, 8, 10)
 		if !p.log.Has(fmt.Sprintf("first=%d resumed=8", next)) || !slices.Equal(p.handled[next:], []int64{8, 9}) {
 			t.Errorf("handled %v, and the log has %s", p.handled, &p.log)
