@@ -78,7 +78,7 @@ func openTrace(r io.Reader, o allOptions) (*Source, error) {
 	format := trace.Options{
 		Position: o.Position, Arrival: o.Arrival, Origin: o.Origin, Key: o.Key, Epoch: o.Epoch, Size: o.Size,
 		Partition: o.Partition, Worker: o.Worker, Order: o.Order, TimeUnit: o.TimeUnit, DecimalMark: o.DecimalMark,
-		Count: o.extra.Count, Last: o.extra.Last,
+		Count: o.extra.Count, Last: o.extra.Last, RowOrder: o.extra.RowOrder,
 	}
 	if byTime {
 		format.Time, format.Source = o.extra.Time, o.extra.Source

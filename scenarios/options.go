@@ -9,6 +9,7 @@ import (
 
 	"github.com/reseq/reseq/engine"
 	"github.com/reseq/reseq/internal/extra"
+	"github.com/reseq/reseq/internal/trace"
 )
 
 // Options change what a source says of itself. Zero values change nothing.
@@ -58,6 +59,9 @@ type allOptions struct {
 func (o allOptions) validate() error {
 	if o.extra.Count != "" && o.extra.Last != "" {
 		return errors.New("--count and --last say the same in two ways, so give only one of them")
+	}
+	if order := o.extra.RowOrder; order != "" && order != trace.FileOrder && order != trace.TimeOrder {
+		return errors.New("--row-order takes file or time")
 	}
 	if o.Wrap != nil && *o.Wrap != 0 && (*o.Wrap < minWrap || *o.Wrap > maxWrap) {
 		return errors.New("--wrap takes the bits of the counter, from 8 to 32")

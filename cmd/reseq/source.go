@@ -23,6 +23,8 @@ type extraFlags struct {
 	Count string `group:"Trace columns" placeholder:"COL" help:"Column of how many positions each row covers. A row with 0 is a heartbeat, whose position is the sender's next."`
 	Last  string `group:"Trace columns" placeholder:"COL" help:"Column of the last position that each row covers, in place of --count."`
 
+	RowOrder string `group:"Trace columns" placeholder:"file|time" help:"Whether the rows came in the order of the file, or of their arrival times (default: what the file suggests)."`
+
 	Time     string         `group:"Order by event time" placeholder:"COL" help:"Column of the times to order by, in place of positions. In a scenario it is origin."`
 	Source   string         `group:"Order by event time" placeholder:"COL" help:"Column of sources; the watermark follows the slowest (default: source; none to take all as one)."`
 	Lateness *time.Duration `group:"Order by event time" placeholder:"2s" help:"How far the watermark stays behind the highest time (default: the scenario's, or 0)."`

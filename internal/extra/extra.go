@@ -16,6 +16,8 @@ type Options struct {
 
 	// A trace's column of counts, or of last positions.
 	Count, Last string
+	// RowOrder is "file" or "time", for a trace that leaves its order of arrival in doubt.
+	RowOrder string
 
 	// A trace's columns of event times and of sources, and the sorter's settings.
 	Time, Source       string

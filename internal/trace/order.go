@@ -23,7 +23,10 @@ func (s *steps) add(order int) {
 
 // checkOrder notices exports that are sorted by something other than arrival.
 func (t *Trace) checkOrder(byEventTime bool) {
-	var times, positions, events steps
+	if t.takeGivenOrder() {
+		return
+	}
+	var times, positions, acrossKeys, events steps
 	keyChanges, last := 0, make([]Row, max(len(t.Keys), 1))
 	previous, keysSeen := Row{Origin: t.arrival.at(0) - t.delay.at(0), Arrival: t.arrival.at(0)}, uint32(0)
 	for row := range t.Rows() {
@@ -34,6 +37,7 @@ func (t *Trace) checkOrder(byEventTime bool) {
 		}
 		if row.Key != previous.Key {
 			keyChanges++
+			acrossKeys.add(cmp.Compare(row.Pos, previous.Pos))
 		}
 		times.add(cmp.Compare(row.Arrival, previous.Arrival))
 		events.add(cmp.Compare(row.Origin, previous.Origin))
@@ -43,6 +47,7 @@ func (t *Trace) checkOrder(byEventTime bool) {
 	if byEventTime {
 		order, name = events, "event time"
 	}
+	isGrouped := keyChanges > 0 && keyChanges < len(t.Keys)
 	switch {
 	case !t.HasArrivals && order.falls == 0:
 		t.notef("the %ss never fall; if the file was sorted by %[1]s, its disorder is lost", name)
@@ -50,10 +55,14 @@ func (t *Trace) checkOrder(byEventTime bool) {
 	case times.rises == 0:
 		t.notef("the rows run from newest to oldest; taking them in reverse")
 		slices.Reverse(t.numberRows())
+	case order.falls == 0 && !(isGrouped && t.fallsBetweenKeys()):
+		// A sorted export has late rows, so only one that is further ahead than the trace is long is wild.
+		t.setAsideWildTimes(max(plainlyWild, previous.Arrival.Sub(t.arrival.at(0))))
+		t.settleSortedOrStepped(name, acrossKeys.falls == 0)
 	case order.falls == 0 || order.rises == 0:
 		t.notef("the rows are sorted by %s; taking them in order of arrival time instead", name)
 		t.sortByArrival()
-	case keyChanges > 0 && keyChanges < len(t.Keys):
+	case isGrouped:
 		t.notef("the rows are grouped by key; taking them in order of arrival time instead")
 		t.sortByArrival()
 	default:
@@ -61,24 +70,41 @@ func (t *Trace) checkOrder(byEventTime bool) {
 	}
 }
 
-func (t *Trace) noteBackwardSteps() {
-	steps, previous := 0, t.arrival.at(0)
-	for row := range t.Rows() {
-		if row.Arrival < previous {
-			steps++
+func (t *Trace) fallsBetweenKeys() bool {
+	for i := uint32(1); i < uint32(t.len); i++ {
+		if t.key.at(i) != t.key.at(i-1) && t.stepTo(i) < 0 {
+			return true
 		}
-		previous = row.Arrival
 	}
-	if steps > 0 {
-		t.notef("the arrival time steps backwards %d times; taking the rows as they stand, with the clock standing still there", steps)
+	return false
+}
+
+// takeGivenOrder reports whether the user has settled the order.
+func (t *Trace) takeGivenOrder() bool {
+	switch t.rowOrder {
+	case FileOrder:
+		t.noteBackwardSteps()
+	case TimeOrder:
+		t.sortByArrival()
 	}
+	return t.rowOrder != ""
 }
 
 // mergePartitions is for a topic dump, which keeps the order within each partition but not between them.
 func (t *Trace) mergePartitions() {
+	if t.takeGivenOrder() {
+		return
+	}
 	if len(t.Partitions) <= 1 {
 		t.noteBackwardSteps()
 		return
+	}
+	rowsOf := make([][]uint32, len(t.Partitions))
+	for i := range uint32(t.len) {
+		rowsOf[t.partition.at(i)] = append(rowsOf[t.partition.at(i)], i)
+	}
+	for _, rows := range rowsOf {
+		t.setAsideAmong(len(rows), func(n int) uint32 { return rows[n] }, plainlyWild)
 	}
 	var reached series[engine.Time]
 	latest := make([]engine.Time, len(t.Partitions))

@@ -23,6 +23,7 @@ type rowParser struct {
 	key, epoch, partition, worker labelColumn
 
 	keyIsNamed bool
+	rowOrder   string
 	numbers    numbers
 }
 
@@ -36,7 +37,7 @@ func newRowParser(h header, separator rune, o Options) (p *rowParser, err error)
 	if o, err = settleOrder(h, o); err != nil {
 		return nil, err
 	}
-	p = &rowParser{header: h.names, statuses: o.Order, keyIsNamed: o.Key != ""}
+	p = &rowParser{header: h.names, statuses: o.Order, keyIsNamed: o.Key != "", rowOrder: o.RowOrder}
 	if p.numbers, err = newNumbers(o.DecimalMark, separator); err != nil {
 		return nil, err
 	}
@@ -220,6 +221,7 @@ func label(cell string) string {
 func (p *rowParser) finish(t *Trace) error {
 	t.Keys, t.Partitions, t.Workers, t.Epochs, t.HasSizes = p.key.names, p.partition.names, p.worker.names, len(p.epoch.names), p.size >= 0
 	t.HasCounts, t.HasArrivals = p.ranges.index >= 0, p.arrival != nil
+	t.rowOrder, t.hasEventTimes = p.rowOrder, p.event != nil
 	keyColumn := p.key.index
 	if !p.keyIsNamed && p.event == nil && p.statuses == nil && t.countsAcrossKeys() {
 		t.Keys, t.key, p.key.index = nil, series[uint32]{}, -1

@@ -19,7 +19,7 @@ type series[T comparable] struct{ chunks []*[chunkRows]T }
 
 func (s *series[T]) set(row int, value T) {
 	var zero T
-	if value == zero {
+	if value == zero && s.at(uint32(row)) == zero {
 		return
 	}
 	chunk := row / chunkRows

@@ -18,6 +18,9 @@ const (
 
 var errTooManyRows = errors.New("more than 100 million rows; split the trace")
 
+// The values of Options.RowOrder: the rows came as they stand in the file, or in the order of their arrival times.
+const FileOrder, TimeOrder = "file", "time"
+
 // Options settle what a file does not. Each is optional.
 type Options struct {
 	// The names of columns. "none" passes over one that would be found unasked.
@@ -32,6 +35,7 @@ type Options struct {
 	Order       []string // the statuses that stand for positions
 	TimeUnit    string   // s, ms, us or ns
 	DecimalMark string   // "." or ","
+	RowOrder    string
 	Period      time.Duration
 	Wrap        int // the bits of the positions, if they wrap
 
@@ -40,7 +44,7 @@ type Options struct {
 }
 
 func (o Options) namesColumns() bool {
-	return o.Position+o.Arrival+o.Origin+o.Key+o.Epoch+o.Size+o.Partition+o.Worker+o.Count+o.Last+o.Time+o.Source != "" || o.Order != nil
+	return o.Position+o.Arrival+o.Origin+o.Key+o.Epoch+o.Size+o.Partition+o.Worker+o.Count+o.Last+o.Time+o.Source+o.RowOrder != "" || o.Order != nil
 }
 
 // Row is one recorded arrival.
@@ -66,6 +70,9 @@ type Trace struct {
 	arrival, delay                      series[engine.Time]
 	key, epoch, partition, worker, size series[uint32]
 	order                               []uint32 // of the rows by arrival, if that is not the file's
+
+	rowOrder      string
+	hasEventTimes bool
 }
 
 // LineError is a fault at one line of the input.
@@ -102,6 +109,14 @@ func (t *Trace) add(row Row) {
 	t.partition.set(t.len, row.Partition)
 	t.worker.set(t.len, row.Worker)
 	t.len++
+}
+
+// moveArrival leaves the origin where it is, if the row has one of its own.
+func (t *Trace) moveArrival(row uint32, to engine.Time) {
+	if delay := t.delay.at(row); delay != 0 || t.hasEventTimes {
+		t.delay.set(int(row), delay+to-t.arrival.at(row))
+	}
+	t.arrival.set(int(row), to)
 }
 
 func (t *Trace) notef(format string, args ...any) {

@@ -1,0 +1,115 @@
+package trace
+
+import (
+	"math"
+	"time"
+
+	"github.com/reseq/reseq/engine"
+)
+
+// A time that falls is judged by so many rows on each side, and so many late rows in a row are still scattered.
+const fewRows = 4
+
+// settleSortedOrStepped is for rows in perfect order whose times fall. They are either an export that
+// was sorted, or a log whose clock stepped. Nothing proves which, so the note has both readings.
+func (t *Trace) settleSortedOrStepped(name string, sharesPositions bool) {
+	falls, steps := 0, 0
+	for i := uint32(1); i < uint32(t.len); i++ {
+		if t.stepTo(i) >= 0 {
+			continue
+		}
+		falls++
+		startsRound := sharesPositions && t.key.at(i) != t.key.at(i-1) && t.pos.at(i) != t.pos.at(i-1)
+		if !startsRound && t.isClockStep(i) {
+			steps++
+		}
+	}
+	if falls == 0 {
+		return
+	}
+	if overtaken := t.countOvertaken(); 2*steps > falls && overtaken > 0 {
+		t.notef("warning: the %ss never fall, but the arrival time steps backwards %d times; taking the rows as they stand, so that none is reordered; "+
+			"if they were sorted by %[1]s and the times are right, %[3]d are, and --row-order time reads them so", name, falls, overtaken)
+		t.noteStandstill()
+	} else {
+		t.notef("the rows are sorted by %s; taking them in order of arrival time instead, so that %d are reordered; "+
+			"if they came as they stand and the clock stepped backwards %d times, none is, and --row-order file reads them so", name, overtaken, falls)
+		t.sortByArrival()
+	}
+}
+
+// stepTo returns the time from the row above to row i, in the order of the file.
+func (t *Trace) stepTo(i uint32) time.Duration { return t.arrival.at(i).Sub(t.arrival.at(i - 1)) }
+
+// isClockStep tells what a fall of the time at row i looks like. Late rows rise out of line, and the
+// fall only returns to it. A clock that steps keeps its pace up to the fall, and goes on from there.
+func (t *Trace) isClockStep(i uint32) bool {
+	for near := max(i, fewRows+1) - fewRows; near < min(i+fewRows, uint32(t.len)); near++ {
+		if near != i && t.stepTo(near) < 0 {
+			return false
+		}
+	}
+	first := i - 1 // of the rows that are later than row i
+	for first > 0 && t.arrival.at(first-1) > t.arrival.at(i) && t.stepTo(first) >= 0 {
+		first--
+	}
+	length := i - first
+	if first < fewRows { // there is no pace to go by
+		return length > fewRows
+	}
+	pace := time.Duration(math.MaxInt64)
+	for above := max(first, 2*fewRows+1) - 2*fewRows; above < first; above++ {
+		pace = max(min(pace, t.stepTo(above)), 0)
+	}
+	risesOutOfLine := t.stepTo(first)-pace/2 >= max(-t.stepTo(i), pace)
+	cameAtOnce := t.arrival.at(i-1).Sub(t.arrival.at(first))/time.Duration(length) <= pace/4
+	return !risesOutOfLine || length > fewRows && !cameAtOnce
+}
+
+// countOvertaken counts the rows that have an earlier time of their key below them.
+func (t *Trace) countOvertaken() (rows int) {
+	earliest := make([]engine.Time, max(len(t.Keys), 1))
+	for key := range earliest {
+		earliest[key] = math.MaxInt64
+	}
+	for i := uint32(t.len); i > 0; i-- {
+		below, at := &earliest[t.key.at(i-1)], t.arrival.at(i-1)
+		if at > *below {
+			rows++
+		}
+		*below = min(*below, at)
+	}
+	return rows
+}
+
+// noteBackwardSteps is for rows that are taken as they stand.
+func (t *Trace) noteBackwardSteps() {
+	t.setAsideWildTimes(leastWild)
+	steps := 0
+	for i := uint32(1); i < uint32(t.len); i++ {
+		if t.stepTo(i) < 0 {
+			steps++
+		}
+	}
+	if steps > 0 {
+		t.notef("the arrival time steps backwards %d times; taking the rows as they stand, with the clock standing still there", steps)
+		t.noteStandstill()
+	}
+}
+
+// noteStandstill warns of the longest stretch in which no deadline can fire.
+func (t *Trace) noteStandstill() {
+	const leastRows = 50
+	var start, longest, longestStart uint32
+	for i := range uint32(t.len) {
+		if t.arrival.at(i) >= t.arrival.at(start) {
+			start = i
+		} else if i-start > longest {
+			longest, longestStart = i-start, start
+		}
+	}
+	if longest >= leastRows {
+		t.notef("warning: the clock stands still for %d rows from row %d, where no wait runs out, so a max wait may drop more than is shown; "+
+			"correct those times, or cut the trace there", longest, longestStart+2)
+	}
+}
