@@ -24,6 +24,7 @@ type audit struct {
 	ranges map[uint64]stretch
 
 	pushed, answered int64
+	skipped          map[engine.Reason]uint64 // positions, up to 2^64-1
 	waits            *hdrhistogram.Histogram
 	err              error
 }
@@ -38,6 +39,7 @@ type keyAudit struct {
 
 func newAudit(source *Source, observe func(Event) error) *audit {
 	a := &audit{source: source, observe: observe, now: math.MinInt64, waits: hdrhistogram.New(1, longestRecorded, 3)}
+	a.skipped = map[engine.Reason]uint64{}
 	a.keys = []keyAudit{{next: source.Config.First, started: !source.Config.Join}}
 	if source.Counted {
 		a.ranges = map[uint64]stretch{}
@@ -101,7 +103,18 @@ func (a *audit) drop(key uint32, pos, payload uint64, reason engine.Reason) {
 
 func (a *audit) skip(key uint32, s engine.Skipped) {
 	a.pass(key, s.First, s.Count)
+	a.skipped[s.Reason] += min(s.Count, math.MaxUint64-a.skipped[s.Reason])
 	a.emit(Event{Kind: Skip, Key: key, Pos: s.First, Count: s.Count, Reason: s.Reason})
+}
+
+// capSkipped stops at 2^64-1 the counts that several keys or epochs have made go round.
+func (a *audit) capSkipped(stats *engine.Stats) {
+	var total uint64
+	for reason, count := range map[engine.Reason]*uint64{engine.Full: &stats.SkippedFull, engine.Timeout: &stats.SkippedTimeout, engine.Flush: &stats.SkippedFlush} {
+		*count = max(*count, a.skipped[reason])
+		total += min(*count, math.MaxUint64-total)
+	}
+	stats.Skipped = max(stats.Skipped, total)
 }
 
 func (a *audit) restart(key uint32, r engine.Restarted) {

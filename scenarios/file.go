@@ -82,6 +82,9 @@ func (f scenarioFile) source(o allOptions) (*Source, error) {
 	if err = cmp.Or(f.checkSources(), o.refuseOtherOrder(byTime), err); err != nil {
 		return nil, err
 	}
+	if err := s.checkArrivals(o.extra.MaxArrivals); err != nil {
+		return nil, err
+	}
 	source := &Source{
 		Description: printable(strings.Join(strings.Fields(f.Description), " ")),
 		Keys:        s.keyNames(),

@@ -1,6 +1,7 @@
 package scenarios
 
 import (
+	"fmt"
 	"math"
 	"math/rand/v2"
 	"time"
@@ -78,12 +79,24 @@ func (s *scenario) checkLimits() error {
 	return nil
 }
 
+// checkArrivals goes by the phase that delivers least, so the command still has to count a close case.
+func (s *scenario) checkArrivals(limit int64) error {
+	copies := math.Inf(1)
+	for _, p := range s.phases {
+		copies = min(copies, float64(s.feeds)*float64((1-p.loss.Share)*(1+p.duplicates.Share)))
+	}
+	if most := int64(float64(limit) / max(copies, 1)); limit > 0 && s.messages > most {
+		return fmt.Errorf("this command holds %d million simulated messages at most, repeats included; --messages must be from 1 to %d", limit/1e6, most)
+	}
+	return nil
+}
+
 // arrivals holds only the messages that are under way, however many there are in all.
 func (s *scenario) arrivals(yield func(Message) bool) {
 	var (
 		n        = &network{scenario: s, random: rand.New(rand.NewPCG(s.seed, 0)), inBurst: make([]bool, s.feeds)}
 		packer   = newPacker(n)
-		counters = make([]counter, s.keys)
+		counters = s.newCounters()
 		current  = 0
 		left     = s.phases[0].messages
 	)

@@ -97,12 +97,12 @@ func (n numbering) applyToScenario(simulated *scenario, source *Source) error {
 	isPlain, opened := n.first == nil && n.wrap == 0, *source
 	n.first = cmp.Or(n.first, new(uint64))
 	source.Reseed = func(step uint64) iter.Seq[Message] {
-		reseeded := *simulated
-		if reseeded.seed += step; isPlain {
-			return reseeded.arrivals
+		arrivals := simulated.reseeded(step)
+		if isPlain {
+			return arrivals
 		}
 		return func(yield func(Message) bool) {
-			for m, s := range n.streams(reseeded.arrivals, opened) {
+			for m, s := range n.streams(arrivals, opened) {
 				if m.First = s.start; !yield(m) {
 					return
 				}

@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/reseq/reseq/internal/extra"
 	"github.com/reseq/reseq/internal/trace"
@@ -27,6 +28,9 @@ func init() { extra.Register(openWith, func(s *Source) *extra.Timing { return &s
 
 func openWith(name string, released Options, more extra.Options) (*Source, error) {
 	options := allOptions{released, more}
+	if len(more.Keys) > 0 {
+		options.Key = more.Keys[0]
+	}
 	options.Order = slices.Clone(options.Order)
 	for i, status := range options.Order {
 		options.Order[i] = strings.TrimSpace(status)
@@ -79,6 +83,9 @@ func openTrace(r io.Reader, o allOptions) (*Source, error) {
 		Position: o.Position, Arrival: o.Arrival, Origin: o.Origin, Key: o.Key, Epoch: o.Epoch, Size: o.Size,
 		Partition: o.Partition, Worker: o.Worker, Order: o.Order, TimeUnit: o.TimeUnit, DecimalMark: o.DecimalMark,
 		Count: o.extra.Count, Last: o.extra.Last, RowOrder: o.extra.RowOrder,
+	}
+	if len(o.extra.Keys) > 1 {
+		format.MoreKeys = o.extra.Keys[1:]
 	}
 	if byTime {
 		format.Time, format.Source = o.extra.Time, o.extra.Source
@@ -146,7 +153,7 @@ func inFile(name string, err error) error {
 
 // printable keeps a user's text from acting on a terminal or breaking a line.
 func printable(text string) string {
-	if strings.ContainsFunc(text, func(r rune) bool { return !strconv.IsGraphic(r) }) {
+	if !utf8.ValidString(text) || strings.ContainsFunc(text, func(r rune) bool { return !strconv.IsGraphic(r) }) {
 		return strconv.QuoteToGraphic(text)
 	}
 	return text

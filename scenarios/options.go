@@ -75,6 +75,7 @@ func (o allOptions) validate() error {
 		}
 	}
 	return cmp.Or(
+		extra.CheckRanges(o.First, float64(*cmp.Or(o.AdaptLate, new(Share))), *cmp.Or(o.MaxKeys, new(int))),
 		positive("--capacity", o.Capacity), positive("--messages", o.Messages), positive("--period", o.Period),
 		notNegative("--max-wait", o.MaxWait), notNegative("--max-bytes", o.MaxBytes), notNegative("--noise", o.Noise),
 		notNegative("--snapshot-every", o.SnapshotEvery), notNegative("--idle-timeout", o.IdleTimeout),
@@ -118,6 +119,8 @@ func (o allOptions) configure(s *Source) error {
 	switch {
 	case c.AdaptLate != 0 && c.MaxWait == 0:
 		return errors.New("--adapt-late needs --max-wait as its ceiling")
+	case c.AdaptLate != 0 && slices.ContainsFunc(s.Changes, func(change Change) bool { return change.MaxWait == 0 }):
+		return errors.New("--adapt-late needs a ceiling, so no change may set `max_wait` to 0")
 	case c.Join && o.First != nil:
 		return errors.New("--join is for an unknown first position, so it excludes --first")
 	case c.Strict && (c.Join || c.MaxJump != 0 || c.AdaptLate != 0):

@@ -92,6 +92,7 @@ func Replay[V Value](source *Source, newBuffer func() engine.Buffer[V], observe 
 	r.waitOut(stuck)
 	r.engine.Flush(r.now)
 	stats := r.engine.stats()
+	r.capSkipped(&stats.Stats)
 	return Result{stats, r.finish(stats.Stats), stuck, r.snapshots}, r.err
 }
 

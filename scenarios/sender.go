@@ -2,7 +2,6 @@ package scenarios
 
 import (
 	"math/rand/v2"
-	"strconv"
 	"time"
 
 	"github.com/reseq/reseq/engine"
@@ -34,11 +33,11 @@ type counter struct {
 }
 
 // number returns message i, with no times yet.
-func (s *sender) number(i int64, counters []counter, random *rand.Rand) (m Message) {
+func (s *sender) number(i int64, counters counters, random *rand.Rand) (m Message) {
 	if s.keys > 1 {
 		m.Key = uint32(random.Int64N(s.keys))
 	}
-	key := &counters[m.Key]
+	key := counters.of(m.Key)
 	if s.restartEvery > 0 && key.restarts != i/s.restartEvery {
 		*key = counter{restarts: i / s.restartEvery}
 	}
@@ -77,10 +76,3 @@ func (s *sender) restartsAfter(i int64) bool { return s.restartEvery > 0 && (i+1
 
 // sizeOf turns random bits into a size from 1 to just below twice the mean.
 func (s *sender) sizeOf(bits uint64) uint32 { return uint32(1 + bits%uint64(2*s.size-1)) }
-
-func (s *sender) keyNames() (names []string) {
-	for key := int64(0); s.keys > 1 && key < s.keys; key++ {
-		names = append(names, strconv.FormatInt(key, 10))
-	}
-	return names
-}

@@ -2,9 +2,11 @@ package scenarios
 
 import (
 	"cmp"
+	"math"
 	"slices"
 
 	"github.com/reseq/reseq/engine"
+	"github.com/reseq/reseq/internal/extra"
 )
 
 // settings is the [settings] table of a scenario file.
@@ -31,6 +33,12 @@ type settings struct {
 }
 
 func (s settings) applyTo(source *Source) error {
+	switch {
+	case !extra.IsAdaptLate(float64(s.AdaptLate.Share)):
+		return &keyError{key: `(settings\.)?adapt_late`, cause: "`adapt_late` must be from 0.001% to 50%"}
+	case s.MaxKeys.n > math.MaxInt32:
+		return &keyError{key: `(settings\.)?max_keys`, cause: "`max_keys` must be from 1 to 2,147,483,647"}
+	}
 	source.Config = engine.KeyedConfig{
 		Config: engine.Config{
 			Capacity: int(s.Capacity.n), MaxWait: s.MaxWait.Duration, AdaptLate: float64(s.AdaptLate.Share), MaxBytes: int(s.MaxBytes.n),

@@ -49,7 +49,7 @@ type Source struct {
 	Description string
 	// Messages yields the same messages each time, in order of arrival.
 	Messages iter.Seq[Message]
-	Keys     []string // may be empty if there is only one
+	Keys     []string // may be empty if there is only one, and may leave out those with no message
 	// Partitions and Workers are those that a trace names, if any.
 	Partitions, Workers []string
 	// Notes say how a trace was read.

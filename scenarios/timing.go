@@ -83,10 +83,9 @@ func (s *scenario) applyByTime(source *Source, o allOptions) {
 		source.Keys = nil
 	}
 	source.Reseed = func(step uint64) iter.Seq[Message] {
-		reseeded := *s
-		reseeded.seed += step
+		arrivals := s.reseeded(step)
 		return func(yield func(Message) bool) {
-			for m := range reseeded.arrivals {
+			for m := range arrivals {
 				if isMerged {
 					m.Key = 0
 				}

@@ -70,7 +70,7 @@ func (c *compareCommand) Run() error {
 	}
 	files, err := report.Profile(c.Profile, c.ProfileDir)
 	for _, file := range files {
-		fmt.Fprintln(os.Stderr, "wrote", file)
+		noteWritten(file)
 	}
 	return err
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -16,11 +17,19 @@ type inspectCommand struct {
 	Flags  sourceFlags `embed:""`
 	JSON   bool        `help:"Print the findings as JSON."`
 	Check  bool        `help:"Exit with status 1 if anything was lost, repeated, reordered or restarted unannounced, or if a cause is named. By event time: if a time is out of order or wild."`
+
+	AllowDuplicates bool `help:"Let --check pass messages that come again, as they may with at-least-once delivery."`
 }
 
 func (c *inspectCommand) Run() error {
+	if c.AllowDuplicates && !c.Check {
+		return errors.New("--allow-duplicates is for --check")
+	}
 	source, err := c.Flags.open(c.Source)
 	if err != nil {
+		return err
+	}
+	if err := refuseByTime(source, "allow-duplicates", c.AllowDuplicates); err != nil {
 		return err
 	}
 	if bytime.Is(source) {
@@ -31,7 +40,7 @@ func (c *inspectCommand) Run() error {
 
 type findings interface {
 	Print(io.Writer) error
-	IsFaulty() bool
+	Faults(allowsDuplicates bool) string
 }
 
 func inspectWith[F findings](run func(*scenarios.Source) (F, error), c *inspectCommand, source *scenarios.Source) error {
@@ -44,8 +53,8 @@ func inspectWith[F findings](run func(*scenarios.Source) (F, error), c *inspectC
 	} else {
 		err = found.Print(os.Stdout)
 	}
-	if err == nil && c.Check && found.IsFaulty() {
-		return fmt.Errorf("%w: %s does not keep its order", scenarios.ErrCheckFailed, source.Name)
+	if faults := found.Faults(c.AllowDuplicates); err == nil && c.Check && faults != "" {
+		return fmt.Errorf("%w: %s has %s", scenarios.ErrCheckFailed, source.Name, faults)
 	}
 	return err
 }

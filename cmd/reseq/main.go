@@ -2,15 +2,18 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
 	"runtime/debug"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/alecthomas/kong"
 
+	"github.com/reseq/reseq/internal/format"
 	"github.com/reseq/reseq/internal/pipeline"
 	"github.com/reseq/reseq/scenarios"
 )
@@ -35,7 +38,7 @@ const (
 
 func main() {
 	if err := run(os.Args[1:]); err != nil {
-		fmt.Fprintln(os.Stderr, "reseq:", strings.ReplaceAll(err.Error(), "\n", "; "))
+		fmt.Fprintln(os.Stderr, "reseq:", format.Line(err.Error()))
 		if errors.Is(err, scenarios.ErrCheckFailed) {
 			os.Exit(exitCheckFailed)
 		}
@@ -51,7 +54,7 @@ func run(args []string) error {
 	if err != nil {
 		return err
 	}
-	if err := refuseWithheld(ctx); err != nil {
+	if err := cmp.Or(refuseWithheld(ctx), refuseRepeatedColumns(ctx)); err != nil {
 		return err
 	}
 	return ctx.Run()
@@ -61,6 +64,8 @@ func newParser() *kong.Kong {
 	return kong.Must(new(commands), kong.Name("reseq"),
 		kong.Description("Restore the order of messages that arrive early, late, twice or never."),
 		kong.WithHyphenPrefixedParameters(true), kong.PostBuild(hideWithheld),
+		expecting[int]("a whole number below 2^63"), expecting[int64]("a whole number below 2^63"), expecting[uint64]("a whole number from 0 to 2^64-1"),
+		expecting[time.Duration]("a duration with a unit, such as 400ms, of at most 292 years"),
 		kong.Vars{"version": version(), "pipelines": strings.Join(pipeline.Names(), ", ")},
 		kong.Vars{"source": "A built-in scenario, a scenario file (*.toml), a trace file, or - for a trace on standard input."})
 }
@@ -74,6 +79,6 @@ func version() string {
 
 func warn(text string) {
 	if text != "" {
-		fmt.Fprintln(os.Stderr, "warning:", text)
+		fmt.Fprintln(os.Stderr, "warning:", format.Line(text))
 	}
 }

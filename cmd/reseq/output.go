@@ -9,12 +9,17 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+
+	"github.com/reseq/reseq/internal/format"
 )
 
 // refuseSources keeps a slip of the hand from destroying a source.
 func refuseSources(name string, sources ...string) error {
 	if name == "-" || name == "" {
 		return errors.New("name a file to write; standard output has the summary")
+	}
+	if isStdout(name) {
+		return errors.New(name + " is also standard output; choose another file to write")
 	}
 	for _, source := range sources {
 		input, inputErr := os.Stat(source)
@@ -28,12 +33,53 @@ func refuseSources(name string, sources ...string) error {
 	return nil
 }
 
+// isStdout reports whether standard output has been sent to the regular file of that name.
+func isStdout(name string) bool {
+	file, err := os.Stat(name)
+	stdout, stdoutErr := os.Stdout.Stat()
+	return err == nil && stdoutErr == nil && file.Mode().IsRegular() && os.SameFile(file, stdout)
+}
+
+// refuseSameOutput keeps one output from replacing another. Neither need exist yet.
+func refuseSameOutput(a, b string) error {
+	if a == "" || b == "" || isDevice(a) {
+		return nil
+	}
+	dirA, baseA := filepath.Split(linkTarget(a))
+	dirB, baseB := filepath.Split(linkTarget(b))
+	if isSameFile(a, b) || baseA == baseB && isSameFile(dirA+".", dirB+".") {
+		return errors.New(a + " would be written twice; give each output a file of its own")
+	}
+	return nil
+}
+
+func isSameFile(a, b string) bool {
+	infoA, errA := os.Stat(a)
+	infoB, errB := os.Stat(b)
+	return errA == nil && errB == nil && os.SameFile(infoA, infoB)
+}
+
+// linkTarget follows a link even if it leads to no file yet.
+func linkTarget(name string) string {
+	target, err := os.Readlink(name)
+	if err != nil {
+		return name
+	}
+	if filepath.IsAbs(target) {
+		return target
+	}
+	return filepath.Join(filepath.Dir(name), target)
+}
+
+func noteWritten(name string) { fmt.Fprintln(os.Stderr, "wrote", format.Text(name)) }
+
 // createOutput is for a file that is written as the work goes on.
 func createOutput(name, source string) (*os.File, error) {
 	if err := refuseSources(name, source); err != nil {
 		return nil, err
 	}
-	return os.Create(name)
+	file, err := os.Create(name)
+	return file, cannotWrite(name, err)
 }
 
 // checkOutput finds out, before the work, whether writeOutput will be able to write. It changes nothing.

@@ -30,6 +30,9 @@ type sink interface {
 }
 
 func (c *replayCommand) Run(ctx *kong.Context) (err error) {
+	if err := refuseSameOutput(c.Hgrm, c.MetricsCSV); err != nil {
+		return err
+	}
 	source, err := c.Flags.open(c.Source)
 	if err != nil {
 		return err

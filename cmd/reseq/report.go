@@ -79,7 +79,7 @@ func (c *reportCommand) write(r *report.Report) error {
 	if err := writeOutput(c.Output, r.WriteHTML); err != nil {
 		return err
 	}
-	fmt.Fprintln(os.Stderr, "wrote", c.Output)
+	noteWritten(c.Output)
 	if err := errors.Join(c.writeAll(c.Hgrm, r.Histograms), c.writeAll(c.SVG, r.Charts)); err != nil {
 		return err
 	}
@@ -95,13 +95,13 @@ func (c *reportCommand) writeAll(dir string, files func() []report.File) error {
 	}
 	for _, file := range files() {
 		name := filepath.Join(dir, file.Name)
-		if err := refuseSources(name, c.Sources...); err != nil {
+		if err := errors.Join(refuseSources(name, c.Sources...), refuseSameOutput(name, c.Output)); err != nil {
 			return err
 		}
 		if err := writeOutput(name, file.Write); err != nil {
 			return err
 		}
-		fmt.Fprintln(os.Stderr, "wrote", name)
+		noteWritten(name)
 	}
 	return nil
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/alecthomas/kong"
 
 	"github.com/reseq/reseq/engine"
+	"github.com/reseq/reseq/internal/extra"
 	"github.com/reseq/reseq/internal/format"
 	"github.com/reseq/reseq/internal/sort"
 	"github.com/reseq/reseq/internal/trace"
@@ -43,7 +44,7 @@ type sortCommand struct {
 	TimeUnit string         `group:"By time" placeholder:"ms" help:"Unit of the times, where neither their name nor their size gives one: s, ms, us or ns."`
 
 	Position   string          `group:"By position" placeholder:"COL" help:"Column of positions (default: position, seq, sequence, …)."`
-	Key        string          `group:"By position" placeholder:"COL" help:"Column of keys; each has an order of its own (default: key; none for no keys)."`
+	Key        []string        `group:"By position" sep:"none" placeholder:"COL" help:"Column of keys; each has an order of its own. Repeat it for a key of several columns (default: key; none for no keys)."`
 	Epoch      string          `group:"By position" placeholder:"COL" help:"Column that changes when a key's numbering starts again."`
 	Count      string          `group:"By position" xor:"ranges" placeholder:"COL" help:"Column of how many positions each row covers; 0 is a heartbeat."`
 	Last       string          `group:"By position" xor:"ranges" placeholder:"COL" help:"Column of the last position that each row covers."`
@@ -72,24 +73,31 @@ func (c *sortCommand) Run(parsed *kong.Context) error {
 	debug.SetGCPercent(60) // nearly all garbage is text, which is cheap to collect
 	ctx, status := untilSignal()
 	err = sort.Run(ctx, inputs, sort.Options{
-		Columns: trace.Options{
-			Time: c.Time, Source: c.Source, TimeUnit: c.TimeUnit, DecimalMark: c.DecimalMark,
-			Position: c.Position, Key: c.Key, Epoch: c.Epoch, Count: c.Count, Last: c.Last, Order: c.Order, Wrap: c.Wrap,
-		},
-		By: by, DropsLate: c.Late == "drop", Capacity: c.Capacity, MaxWait: c.MaxWait, IdleTimeout: c.IdleTimeout,
+		Columns: c.columns(), By: by, DropsLate: c.Late == "drop", Capacity: c.Capacity, MaxWait: c.MaxWait, IdleTimeout: c.IdleTimeout,
 		Lateness: c.Lateness, MaxAhead: c.MaxAhead, First: c.First,
 		Engine: engine.KeyedConfig{
 			Config:     engine.Config{Strict: c.Strict, MaxJump: c.MaxJump, MaxBack: c.MaxBack, MaxBytes: c.MaxBytes, AdaptLate: float64(c.AdaptLate)},
 			EpochGrace: c.EpochGrace, MaxKeys: c.MaxKeys, MaxHeld: c.MaxHeld,
 		},
-	}, os.Stdout, func(note string) { fmt.Fprintln(os.Stderr, note) })
+	}, os.Stdout, func(note string) { fmt.Fprintln(os.Stderr, format.Line(note)) })
 	if errors.Is(err, sort.ErrInterrupted) {
 		if err.Error() != sort.ErrInterrupted.Error() { // something failed before that
-			warn(strings.ReplaceAll(err.Error(), "\n", "; "))
+			warn(err.Error())
 		}
 		os.Exit(<-status)
 	}
 	return err
+}
+
+func (c *sortCommand) columns() trace.Options {
+	columns := trace.Options{
+		Time: c.Time, Source: c.Source, TimeUnit: c.TimeUnit, DecimalMark: c.DecimalMark,
+		Position: c.Position, Epoch: c.Epoch, Count: c.Count, Last: c.Last, Order: c.Order, Wrap: c.Wrap,
+	}
+	if len(c.Key) > 0 {
+		columns.Key, columns.MoreKeys = c.Key[0], c.Key[1:]
+	}
+	return columns
 }
 
 func sortOrder(parsed *kong.Context) (trace.Order, error) {
@@ -137,12 +145,10 @@ func (c *sortCommand) check() error {
 		return fmt.Errorf("--first %d does not fit the %d bits of --wrap", *c.First, c.Wrap)
 	case c.Strict && (c.First == nil || c.MaxJump != 0 || c.MaxBack != 0 || c.AdaptLate != 0):
 		return errors.New("--strict never gives up on a gap, so it needs --first, and excludes --max-jump, --max-back and --adapt-late")
-	case c.AdaptLate != 0 && (c.AdaptLate < 1e-5 || c.AdaptLate > 0.5):
-		return errors.New("--adapt-late must be from 0.001% to 50%")
 	case c.AdaptLate != 0 && c.MaxWait != nil && *c.MaxWait == 0:
 		return errors.New("--adapt-late needs --max-wait as its ceiling")
 	}
-	return nil
+	return extra.CheckRanges(c.First, float64(c.AdaptLate), c.MaxKeys)
 }
 
 func sortInputs(names []string) (inputs []sort.Input, err error) {

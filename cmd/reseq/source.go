@@ -6,8 +6,11 @@ import (
 	"runtime/debug"
 	"time"
 
+	"github.com/alecthomas/kong"
+
 	"github.com/reseq/reseq/internal/bytime"
 	"github.com/reseq/reseq/internal/extra"
+	"github.com/reseq/reseq/internal/format"
 	"github.com/reseq/reseq/scenarios"
 )
 
@@ -20,6 +23,8 @@ type sourceFlags struct {
 type extraFlags struct {
 	MaxBack *uint64 `group:"Settings" placeholder:"N" help:"In place of --max-jump for jumps back, so that a second feed may lag this far without passing for a restart."`
 
+	Keys []string `group:"Trace columns" name:"key" sep:"none" placeholder:"COL" help:"Column of keys; each has an order of its own. Repeat it for a key of several columns (default: key; none for no keys)."`
+
 	Count string `group:"Trace columns" placeholder:"COL" help:"Column of how many positions each row covers. A row with 0 is a heartbeat, whose position is the sender's next."`
 	Last  string `group:"Trace columns" placeholder:"COL" help:"Column of the last position that each row covers, in place of --count."`
 
@@ -29,6 +34,8 @@ type extraFlags struct {
 	Source   string         `group:"Order by event time" placeholder:"COL" help:"Column of sources; the watermark follows the slowest (default: source; none to take all as one)."`
 	Lateness *time.Duration `group:"Order by event time" placeholder:"2s" help:"How far the watermark stays behind the highest time (default: the scenario's, or 0)."`
 	MaxAhead *time.Duration `group:"Order by event time" placeholder:"1h" help:"Set aside a time that is this far above all others, until three in a row confirm it. For inspect, how far off a wild time is."`
+
+	MaxArrivals int64 `kong:"-"`
 }
 
 // optionFlags converts to scenarios.Options, so the compiler keeps the two alike.
@@ -58,7 +65,7 @@ type optionFlags struct {
 	Position    string   `group:"Trace columns" placeholder:"COL" help:"Column of positions (default: position, seq, sequence, …)."`
 	Arrival     string   `group:"Trace columns" placeholder:"COL" help:"Column of arrival times (default: arrival_ms, timestamp, …)."`
 	Origin      string   `group:"Trace columns" placeholder:"COL" help:"Column of sending times, for inspect (default: origin_ms, if present)."`
-	Key         string   `group:"Trace columns" placeholder:"COL" help:"Column of keys; each has an order of its own (default: key; none for no keys)."`
+	Key         string   `kong:"-"` // see extraFlags.Keys
 	Epoch       string   `group:"Trace columns" placeholder:"COL" help:"Column that changes when a key's numbering starts again."`
 	Size        string   `group:"Trace columns" placeholder:"COL" help:"Column of sizes in bytes, for --max-bytes."`
 	Partition   string   `group:"Trace columns" placeholder:"COL" help:"Column of partitions, for inspect (default: partition, if present)."`
@@ -68,7 +75,22 @@ type optionFlags struct {
 	DecimalMark string   `group:"Trace columns" placeholder:"MARK" help:"\".\" or \",\", where a number such as 1,234 leaves it in doubt."`
 }
 
+// AfterApply sets how many simulated messages the command can hold, so that more are refused before they are made.
+func (f *sourceFlags) AfterApply(ctx *kong.Context) error {
+	const tuned, held = 20_000_000, 100_000_000
+	switch command := ctx.Selected().Name; {
+	case command == "tune" || command == "report" && f.Messages != nil:
+		f.MaxArrivals = tuned
+	case command != "replay":
+		f.MaxArrivals = held
+	}
+	return nil
+}
+
 func (f sourceFlags) open(name string) (*scenarios.Source, error) {
+	if isStdout(name) {
+		return nil, fmt.Errorf("%s is also the output", name)
+	}
 	// A trace holds no pointers, so collecting often costs little, and saves memory.
 	defer debug.SetGCPercent(debug.SetGCPercent(20))
 	source, err := extra.Open[scenarios.Source](name, scenarios.Options(f.optionFlags), extra.Options(f.extraFlags))
@@ -79,7 +101,7 @@ func (f sourceFlags) open(name string) (*scenarios.Source, error) {
 		bytime.SteadyClock(source)
 	}
 	for _, note := range source.Notes {
-		fmt.Fprintf(os.Stderr, "%s: %s\n", source.Name, note)
+		fmt.Fprintf(os.Stderr, "%s: %s\n", source.Name, format.Line(note))
 	}
 	return source, nil
 }

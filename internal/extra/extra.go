@@ -14,6 +14,8 @@ const ByPosition = "none"
 type Options struct {
 	MaxBack *uint64
 
+	// Keys are the columns that make up a trace's key, in place of scenarios.Options.Key.
+	Keys []string
 	// A trace's column of counts, or of last positions.
 	Count, Last string
 	// RowOrder is "file" or "time", for a trace that leaves its order of arrival in doubt.
@@ -22,6 +24,9 @@ type Options struct {
 	// A trace's columns of event times and of sources, and the sorter's settings.
 	Time, Source       string
 	Lateness, MaxAhead *time.Duration
+
+	// MaxArrivals refuses a scenario that would deliver more messages.
+	MaxArrivals int64
 }
 
 // Timing is what a scenarios.Source has no exported field for.

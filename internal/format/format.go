@@ -105,7 +105,15 @@ func Dropped(s engine.Stats) string {
 
 // Skipped spells the skipped positions by reason.
 func Skipped(s engine.Stats) string {
-	return Total(s.Skipped, Part{"full", s.SkippedFull}, Part{"timeout", s.SkippedTimeout}, Part{"flush", s.SkippedFlush})
+	return AtLeast(s.Skipped) + Total(s.Skipped, Part{"full", s.SkippedFull}, Part{"timeout", s.SkippedTimeout}, Part{"flush", s.SkippedFlush})
+}
+
+// AtLeast goes before a count of positions, which stops at 2^64-1.
+func AtLeast(positions uint64) string {
+	if positions == math.MaxUint64 {
+		return "at least "
+	}
+	return ""
 }
 
 // JSON writes value, indented.

@@ -14,6 +14,21 @@ func Text(text string) string {
 	return text
 }
 
+// Line is Text for a whole message, in which it escapes only what it must.
+func Line(message string) string {
+	var line strings.Builder
+	for rest := strings.ReplaceAll(message, "\n", "; "); rest != ""; {
+		_, size := utf8.DecodeRuneInString(rest)
+		char := Text(rest[:size])
+		if len(char) > size {
+			char = char[1 : len(char)-1]
+		}
+		line.WriteString(char)
+		rest = rest[size:]
+	}
+	return line.String()
+}
+
 // Key quotes a key, and cuts a long one short.
 func Key(key string) string {
 	const limit = 60

@@ -37,6 +37,8 @@ type diagnosis struct {
 	routes                                            []route // likewise
 }
 
+const replayedRange = "replayed_range"
+
 // route is the way by which a message came.
 type route struct{ partition, worker uint32 }
 
@@ -53,7 +55,7 @@ func newDiagnosis(source *scenarios.Source, messages int) *diagnosis {
 			Likely: "producer retries with several requests in flight; turn on idempotence, or allow one request"},
 		shared: Cause{Name: "several_workers", unit: "one key on several workers at once: %s",
 			Likely: "a thread pool or a shared subscription hands out messages regardless of their key"},
-		replayed: Cause{Name: "replayed_range", unit: "replayed ranges: %s",
+		replayed: Cause{Name: replayedRange, unit: "replayed ranges: %s",
 			Likely: "a rebalance or a crash, after which a consumer went back to the last commit"},
 	}
 	if len(source.Workers) == 0 {

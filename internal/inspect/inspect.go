@@ -34,6 +34,8 @@ type Report struct {
 	WorstKeys      []KeyMetrics `json:"worst_keys"`
 	Causes         []Cause      `json:"causes"`
 	Advice         []string     `json:"advice"`
+
+	repeats []string // the first few
 }
 
 // KeyMetrics are the metrics of one key.
@@ -41,9 +43,6 @@ type KeyMetrics struct {
 	Key string `json:"key"`
 	Metrics
 }
-
-// IsFaulty also looks at the causes: a dump that is merged by time looks ordered even where a key is on several partitions.
-func (r *Report) IsFaulty() bool { return r.IsDisordered() || len(r.Causes) > 0 }
 
 // Run inspects a source, which it holds in memory.
 func Run(source *scenarios.Source) (*Report, error) {
@@ -76,6 +75,7 @@ func Run(source *scenarios.Source) (*Report, error) {
 		}
 		for stream := range restarts.streams(arrivals, &ofKey) {
 			meter.measure(stream, &ofKey)
+			r.noteRepeats(name, stream.messages, meter.isRepeat)
 			causes.noteStream(name, stream.messages, meter.isRepeat, name == "" && ofKey.repeatsOften())
 		}
 		total.add(&ofKey)

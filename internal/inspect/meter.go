@@ -1,6 +1,7 @@
 package inspect
 
 import (
+	"math"
 	"slices"
 	"sort"
 )
@@ -10,7 +11,8 @@ import (
 // It cuts the positions that came into pieces, each of which a message covers
 // wholly or not at all. So its work depends on neither ranges nor gaps.
 type meter struct {
-	pieces   []uint64 // where each starts, in rising order
+	pieces   []uint64 // where each starts, in rising order; empty if each position from lowest on is one
+	lowest   uint64
 	onward   []uint32 // by piece: itself if it is still missing, or else a later one to look at
 	waiting  []bool   // by piece: it is the first that a message brought
 	isRepeat []bool   // by arrival
@@ -22,17 +24,17 @@ type leader struct{ index, place uint32 }
 
 func (m *meter) measure(s stream, t *tally) {
 	messages := s.messages
-	received := m.cutPieces(messages)
+	received, isDense := m.numberDensely(messages)
+	if !isDense {
+		received = m.cutPieces(messages)
+	}
 	t.Messages += len(messages)
 	t.receive(received)
 	if lowest, end := s.bounds(); end-lowest > received {
 		t.lose(end - lowest - received)
 	}
 
-	m.onward, m.waiting = zeroed(m.onward, len(m.pieces)+1), zeroed(m.waiting, len(m.pieces))
-	for piece := range m.onward {
-		m.onward[piece] = uint32(piece)
-	}
+	m.waiting = zeroed(m.waiting, len(m.onward)-1)
 	m.isRepeat, m.leaders = zeroed(m.isRepeat, len(messages)), emptied(m.leaders, len(messages))
 	place, held, next := 0, 0, 0 // first copies that came, those that must wait, and the piece they wait for
 	for i, a := range messages {
@@ -42,7 +44,7 @@ func (m *meter) measure(s stream, t *tally) {
 			t.Duplicates++
 			continue
 		}
-		overtakes := func(j int) bool { return messages[m.leaders[j].index].last > m.pieces[piece] }
+		overtakes := func(j int) bool { return messages[m.leaders[j].index].last > m.startOf(piece) }
 		last := len(m.leaders) - 1
 		if last >= 0 && overtakes(last) {
 			overtaker := m.leaders[sort.Search(last, overtakes)]
@@ -61,6 +63,40 @@ func (m *meter) measure(s stream, t *tally) {
 		}
 		t.occupy(held, 1)
 	}
+}
+
+// numberDensely spares the usual stream the sorting and searching of cutPieces:
+// one with no ranges, in which at least half of the positions came.
+func (m *meter) numberDensely(messages []arrival) (positions uint64, ok bool) {
+	lowest, highest := uint64(math.MaxUint64), uint64(0)
+	for _, a := range messages {
+		if a.last != a.pos {
+			return 0, false
+		}
+		lowest, highest = min(lowest, a.pos), max(highest, a.pos)
+	}
+	if highest-lowest >= 2*uint64(len(messages)) {
+		return 0, false
+	}
+	end := uint32(highest-lowest) + 1
+	m.pieces, m.lowest, m.onward = m.pieces[:0], lowest, zeroed(m.onward, int(end)+1)
+	for piece := range m.onward { // nothing waits for a position that never comes
+		m.onward[piece] = min(uint32(piece)+1, end)
+	}
+	for _, a := range messages {
+		if piece := uint32(a.pos - lowest); m.onward[piece] != piece {
+			m.onward[piece] = piece
+			positions++
+		}
+	}
+	return positions, true
+}
+
+func (m *meter) startOf(piece int) uint64 {
+	if len(m.pieces) == 0 {
+		return m.lowest + uint64(piece)
+	}
+	return m.pieces[piece]
 }
 
 // cutPieces returns how many different positions came.
@@ -88,6 +124,10 @@ func (m *meter) cutPieces(messages []arrival) (positions uint64) {
 	}
 	slices.Sort(m.pieces)
 	m.pieces = slices.Compact(m.pieces)
+	m.onward = zeroed(m.onward, len(m.pieces)+1)
+	for piece := range m.onward {
+		m.onward[piece] = uint32(piece)
+	}
 	return positions
 }
 
@@ -101,9 +141,12 @@ func sortedInto(list []uint64, messages []arrival, of func(arrival) uint64) []ui
 
 // take marks a message's pieces as come, and returns the first that was missing.
 func (m *meter) take(a arrival) (first int, isNew bool) {
-	start, _ := slices.BinarySearch(m.pieces, a.pos)
+	start := int(a.pos - m.lowest)
+	if len(m.pieces) > 0 {
+		start, _ = slices.BinarySearch(m.pieces, a.pos)
+	}
 	first = m.missingFrom(start)
-	for piece := first; piece < len(m.pieces) && m.pieces[piece] <= a.last; piece = m.missingFrom(piece) {
+	for piece := first; piece < len(m.waiting) && m.startOf(piece) <= a.last; piece = m.missingFrom(piece) {
 		m.onward[piece], isNew = uint32(piece+1), true
 	}
 	return first, isNew

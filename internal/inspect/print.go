@@ -31,7 +31,7 @@ func (r *Report) Lines() []Line {
 	l.add(r.Heartbeats > 0, "heartbeats", format.Count(r.Heartbeats))
 	l.add(r.Keys > 1, "keys", fmt.Sprintf("%s, of which %s show disorder", format.Count(r.Keys), format.Count(r.DisorderedKeys)))
 	l.add(r.Keyless > 0, "without a key", format.Count(r.Keyless)+", left out below")
-	l.add(true, "lost", format.WithShare(r.Lost, r.LostShare()))
+	l.add(true, "lost", format.AtLeast(r.Lost)+format.WithShare(r.Lost, r.LostShare()))
 	l.add(true, "duplicates", withShare(uint64(r.Duplicates), float64(r.Messages-r.Keyless)))
 	l.add(true, "restarts", format.Total(uint64(r.Restarts),
 		format.Part{Name: "by epoch", Count: uint64(r.Restarts - r.UnannouncedRestarts)}, format.Part{Name: "unannounced", Count: uint64(r.UnannouncedRestarts)}))

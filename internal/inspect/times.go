@@ -72,9 +72,6 @@ type SourceTimes struct {
 	LongestSilenceMs float64 `json:"longest_silence_ms"`
 }
 
-// IsFaulty reports whether any time was out of order or wild.
-func (r *TimeReport) IsFaulty() bool { return r.Reordered+r.Wild > 0 }
-
 // Behind returns how far each reordered message was behind, in nanoseconds.
 func (r *TimeReport) Behind() *hdrhistogram.Histogram { return r.behind.Histogram }
 

@@ -55,7 +55,7 @@ func (s *Intervals) Add(index int64, e scenarios.Event) error {
 		c.Drop++
 		s.held--
 	case scenarios.Skip:
-		c.Skip += e.Count
+		c.Skip += min(e.Count, math.MaxUint64-c.Skip)
 	}
 	return nil
 }

@@ -3,6 +3,7 @@ package sort
 import (
 	"cmp"
 	"fmt"
+	"math"
 
 	"github.com/reseq/reseq/engine"
 	"github.com/reseq/reseq/internal/format"
@@ -15,6 +16,8 @@ type byPosition struct {
 	options  *Options
 	output   *output
 	counters map[uint64]*[2]counter // with --wrap: of each key's latest two epochs
+	epochs   map[uint64]uint64      // with --epoch: each key's latest, for the rows that have none
+	skipped  uint64                 // positions, up to 2^64-1
 
 	// Where nobody asked for an order by position, a position that comes again does not prove a repeat.
 	recent *recent
@@ -35,7 +38,7 @@ type counter struct {
 }
 
 func newByPosition(options *Options, output *output) (order, error) {
-	p, config := &byPosition{options: options, output: output, counters: map[uint64]*[2]counter{}}, options.Engine
+	p, config := &byPosition{options: options, output: output, counters: map[uint64]*[2]counter{}, epochs: map[uint64]uint64{}}, options.Engine
 	config.Capacity, config.MaxWait, config.IdleTimeout = options.Capacity, *options.MaxWait, options.IdleTimeout
 	config.MaxHeld, config.MaxKeys = cmp.Or(config.MaxHeld, options.Capacity), cmp.Or(config.MaxKeys, defaultMaxKeys)
 	config.MaxBytes = cmp.Or(config.MaxBytes, max(options.Capacity, defaultCapacity)*weightBytes)
@@ -53,7 +56,8 @@ func newByPosition(options *Options, output *output) (order, error) {
 		Send:   func(_ uint64, s engine.Sent[message]) { output.write(s.Value.line) },
 		Drop:   p.drop,
 		Size:   func(m message) int { return m.size },
-		Remove: func(key uint64, _ engine.Removed) { delete(p.counters, key) },
+		Skip:   func(_ uint64, s engine.Skipped) { p.skipped += min(s.Count, math.MaxUint64-p.skipped) },
+		Remove: p.forget,
 	}
 	if options.Columns.Count+options.Columns.Last != "" {
 		handler.Count = func(m message) uint64 { return m.count }
@@ -71,6 +75,9 @@ func newByPosition(options *Options, output *output) (order, error) {
 
 func (p *byPosition) push(now engine.Time, _ string, row *item, l *line) {
 	pos := row.pos
+	if row.epoch == noEpoch {
+		row.epoch = p.epochs[row.key]
+	}
 	if p.options.Columns.Wrap != 0 {
 		p.engine.Advance(now - 1) // or the push might remove the key as idle, and with it the counter just used
 		pos = p.unwrap(row)
@@ -78,10 +85,18 @@ func (p *byPosition) push(now engine.Time, _ string, row *item, l *line) {
 	if row.count > 0 {
 		isNew := p.recent != nil && !p.recent.add(row.text)
 		p.engine.PushEpoch(now, row.key, row.epoch, pos, message{l, len(l.text), row.count, isNew})
+		if row.epoch != noEpoch {
+			p.epochs[row.key] = row.epoch
+		}
 		return
 	}
 	p.engine.Expect(now, row.key, row.epoch, pos)
 	p.output.write(l) // a heartbeat has no place of its own
+}
+
+func (p *byPosition) forget(key uint64, _ engine.Removed) {
+	delete(p.counters, key)
+	delete(p.epochs, key)
 }
 
 func (p *byPosition) unwrap(row *item) uint64 {
@@ -145,7 +160,7 @@ func (p *byPosition) summary() string {
 	if s.Dropped > repeats+s.DroppedEvicted {
 		text += ", " + p.output.fate()
 	}
-	text += fmt.Sprintf("; %s dropped; %s skipped", plural(repeats, "repeat"), plural(s.Skipped, "position"))
+	text += fmt.Sprintf("; %s dropped; %s skipped", plural(repeats, "repeat"), format.AtLeast(p.skipped)+plural(p.skipped, "position"))
 	if s.Restarts > 0 {
 		text += "; " + plural(s.Restarts, "restart")
 	}

@@ -15,6 +15,9 @@ import (
 
 const batchLines, batchBytes = 512, 64 << 10
 
+// noEpoch is the epoch of an item whose cell is empty.
+const noEpoch = 0
+
 // item is a line that has been read. Its strings are parts of the reader's buffer.
 type item struct {
 	text  string
@@ -163,7 +166,10 @@ func (r *reader) add(line *trace.Line, by trace.Order) {
 		}
 	default:
 		it.pos, it.count = line.Pos, line.Count
-		it.key, it.epoch = maphash.String(r.seed, line.Key), maphash.String(r.seed, line.Epoch)
+		it.key = maphash.String(r.seed, line.Key)
+		if line.Epoch != "" {
+			it.epoch = maphash.String(r.seed, line.Epoch)
+		}
 		if r.unwrapper != nil {
 			line.Pos = r.unwrapper.Position(uint32(line.Pos))
 		}

@@ -27,6 +27,7 @@ func Read(r io.Reader, options Options) (*Trace, error) {
 	if err != nil {
 		return nil, err
 	}
+	t.carryEpochs()
 	return t, nil
 }
 
@@ -61,7 +62,7 @@ func readTable(input *text, start string, options Options, into *Trace) error {
 	if err != nil {
 		return err
 	}
-	if into.len == 0 {
+	if into.len+t.parser.passedOver == 0 {
 		return &LineError{heading.line, errors.New("there are no rows below the header")}
 	}
 	if err := t.parser.finish(into); err != nil {

@@ -21,6 +21,9 @@ type rowParser struct {
 	ending sessionEnd
 
 	key, epoch, partition, worker labelColumn
+	moreKeys                      []int // the columns that make up the key with the first
+
+	passedOver, firstPassed int // rows with no position, and the line of the first
 
 	keyIsNamed bool
 	rowOrder   string
@@ -52,7 +55,10 @@ func newRowParser(h header, separator rune, o Options) (p *rowParser, err error)
 	); err != nil {
 		return nil, err
 	}
-	isKeyedByPartition := p.key.index == p.partition.index
+	if err := p.findMoreKeys(h, o); err != nil {
+		return nil, err
+	}
+	isKeyedByPartition := p.key.index == p.partition.index || slices.Contains(p.moreKeys, p.partition.index)
 	if o.isStream {
 		p.partition.index, p.worker.index = -1, -1
 	}
@@ -81,6 +87,7 @@ func newRowParser(h header, separator rune, o Options) (p *rowParser, err error)
 // columns returns those that are read.
 func (p *rowParser) columns() []int {
 	used := []int{p.orderedBy, p.ranges.index, p.size, p.key.index, p.epoch.index, p.partition.index, p.worker.index}
+	used = append(used, p.moreKeys...)
 	for _, times := range []*timeColumn{p.arrival, p.origin} {
 		if times != nil {
 			used = append(used, times.index)
@@ -96,6 +103,10 @@ func (p *rowParser) add(cells []string, line int, into *Trace) error {
 	p.numbers.line = line
 	var row Row
 	column, err := p.parse(cells, into.len, &row)
+	if err != nil && column == p.orderedBy && label(cell(cells, column)) == "" { // such as a control packet
+		p.passedOver, p.firstPassed = p.passedOver+1, cmp.Or(p.firstPassed, line)
+		return nil
+	}
 	if err != nil {
 		return p.explain(cells, column, err)
 	}
@@ -150,8 +161,13 @@ func (p *rowParser) parse(cells []string, n int, row *Row) (column int, err erro
 			return p.size, err
 		}
 	}
-	numbers := [...]*uint32{&row.Key, &row.Epoch, &row.Partition, &row.Worker}
-	for i, c := range [...]*labelColumn{&p.key, &p.epoch, &p.partition, &p.worker} {
+	if p.key.index >= 0 {
+		if row.Key, err = p.key.number(p.keyOf(cells)); err != nil {
+			return p.key.index, err
+		}
+	}
+	numbers := [...]*uint32{&row.Epoch, &row.Partition, &row.Worker}
+	for i, c := range [...]*labelColumn{&p.epoch, &p.partition, &p.worker} {
 		if c.index >= 0 {
 			if *numbers[i], err = c.number(label(cell(cells, c.index))); err != nil {
 				return c.index, err
@@ -219,14 +235,21 @@ func label(cell string) string {
 
 // finish gives the trace what the rows have in common.
 func (p *rowParser) finish(t *Trace) error {
+	if t.len == 0 {
+		return &LineError{p.firstPassed, fmt.Errorf("column %s is empty in every row", quote(p.header[p.orderedBy]))}
+	}
 	t.Keys, t.Partitions, t.Workers, t.Epochs, t.HasSizes = p.key.names, p.partition.names, p.worker.names, len(p.epoch.names), p.size >= 0
 	t.HasCounts, t.HasArrivals = p.ranges.index >= 0, p.arrival != nil
 	t.rowOrder, t.hasEventTimes = p.rowOrder, p.event != nil
+	t.emptyEpoch, t.hasEmptyEpoch = p.epoch.numbers[""]
 	keyColumn := p.key.index
 	if !p.keyIsNamed && p.event == nil && p.statuses == nil && t.countsAcrossKeys() {
 		t.Keys, t.key, p.key.index = nil, series[uint32]{}, -1
 	}
 	t.Notes = append(append(t.Notes, p.describe()), p.notes...)
+	if p.passedOver > 0 {
+		t.notef("passing over %d rows that have no %s, the first at line %d", p.passedOver, quote(p.header[p.orderedBy]), p.firstPassed)
+	}
 	if keyColumn != p.key.index {
 		t.notef("the positions count across keys, so they are taken as one stream; for an order by key, add --key %s", quote(p.header[keyColumn]))
 	}
@@ -263,6 +286,11 @@ func (p *rowParser) describe() string {
 	for i, index := range [...]int{p.ranges.index, p.key.index, p.epoch.index, p.size, p.partition.index, p.worker.index} {
 		if index >= 0 {
 			text += ", " + names[i] + " from " + quote(p.header[index])
+		}
+		if names[i] == key {
+			for _, more := range p.moreKeys {
+				text += " and " + quote(p.header[more])
+			}
 		}
 	}
 	return text

@@ -128,7 +128,7 @@ func (s *Stream) parse(r *record, l *Line) error {
 	}
 	l.At, l.Pos, l.Count = row.Origin, row.Pos, row.Count
 	if p.key.index >= 0 {
-		l.Key = label(cell(r.cells, p.key.index))
+		l.Key = p.keyOf(r.cells)
 	}
 	if p.epoch.index >= 0 {
 		l.Epoch = label(cell(r.cells, p.epoch.index))

@@ -29,6 +29,8 @@ type Options struct {
 	Partition, Worker         string
 	Count, Last               string // at most one of them
 
+	MoreKeys []string // columns that make up the key together with Key
+
 	// With Time, the rows have no positions. That column gives their origins, and Source their keys.
 	Time, Source string
 
@@ -73,6 +75,8 @@ type Trace struct {
 
 	rowOrder      string
 	hasEventTimes bool
+	hasEmptyEpoch bool
+	emptyEpoch    uint32
 }
 
 // LineError is a fault at one line of the input.
@@ -86,16 +90,22 @@ func (e *LineError) Error() string { return fmt.Sprintf("line %d: %v", e.Line, e
 // Rows yields the rows in order of arrival.
 func (t *Trace) Rows() iter.Seq[Row] {
 	return func(yield func(Row) bool) {
-		for i := range uint32(t.len) {
-			if t.order != nil {
-				i = t.order[i]
-			}
+		for n := range uint32(t.len) {
+			i := t.arrived(n)
 			arrival := t.arrival.at(i)
 			if !yield(Row{t.pos.at(i), arrival - t.delay.at(i), arrival, t.key.at(i), t.epoch.at(i), t.partition.at(i), t.worker.at(i), t.size.at(i), t.count.at(i)}) {
 				return
 			}
 		}
 	}
+}
+
+// arrived returns the row that came after n others.
+func (t *Trace) arrived(n uint32) uint32 {
+	if t.order != nil {
+		return t.order[n]
+	}
+	return n
 }
 
 func (t *Trace) add(row Row) {
