@@ -28,18 +28,20 @@ func (t *Trace) settleSortedOrStepped(name string, sharesPositions bool) {
 		return
 	}
 	if overtaken := t.countOvertaken(); 2*steps > falls && overtaken > 0 {
-		t.notef("warning: the %ss never fall, but the arrival time steps backwards %d times; taking the rows as they stand, so that none is reordered; "+
-			"if they were sorted by %[1]s and the times are right, %[3]d are, and --row-order time reads them so", name, falls, overtaken)
+		t.notef("warning: the %ss never fall, but the arrival time steps backwards %s; taking the rows as they stand, so that none is reordered; "+
+			"if they were sorted by %[1]s and the times are right, that makes %[3]d reordered, and --row-order time reads them so", name, counted(falls, "time"), overtaken)
 		t.noteStandstill()
 	} else {
-		t.notef("the rows are sorted by %s; taking them in order of arrival time instead, so that %d are reordered; "+
-			"if they came as they stand and the clock stepped backwards %d times, none is, and --row-order file reads them so", name, overtaken, falls)
+		t.notef("the rows are sorted by %s; taking them in order of arrival time instead, which makes %d reordered; "+
+			"if they came as they stand and the clock stepped backwards %s, none is, and --row-order file reads them so", name, overtaken, counted(falls, "time"))
 		t.sortByArrival()
 	}
 }
 
-// stepTo returns the time from the row above to row i, in the order of the file.
-func (t *Trace) stepTo(i uint32) time.Duration { return t.arrival.at(i).Sub(t.arrival.at(i - 1)) }
+// timeOf returns the time of the row that has i rows before it, in the order that is settled so far.
+func (t *Trace) timeOf(i uint32) engine.Time { return t.arrival.at(t.arrived(i)) }
+
+func (t *Trace) stepTo(i uint32) time.Duration { return t.timeOf(i).Sub(t.timeOf(i - 1)) }
 
 // isClockStep tells what a fall of the time at row i looks like. Late rows rise out of line, and the
 // fall only returns to it. A clock that steps keeps its pace up to the fall, and goes on from there.
@@ -82,7 +84,7 @@ func (t *Trace) countOvertaken() (rows int) {
 	return rows
 }
 
-// noteBackwardSteps is for rows that are taken as they stand.
+// noteBackwardSteps is for rows that are not sorted by their times.
 func (t *Trace) noteBackwardSteps() {
 	t.setAsideWildTimes(leastWild)
 	steps := 0
@@ -92,7 +94,7 @@ func (t *Trace) noteBackwardSteps() {
 		}
 	}
 	if steps > 0 {
-		t.notef("the arrival time steps backwards %d times; taking the rows as they stand, with the clock standing still there", steps)
+		t.notef("the arrival time steps backwards %s; taking the rows as they stand, with the clock standing still there", counted(steps, "time"))
 		t.noteStandstill()
 	}
 }
@@ -102,7 +104,7 @@ func (t *Trace) noteStandstill() {
 	const leastRows = 50
 	var start, longest, longestStart uint32
 	for i := range uint32(t.len) {
-		if t.arrival.at(i) >= t.arrival.at(start) {
+		if t.timeOf(i) >= t.timeOf(start) {
 			start = i
 		} else if i-start > longest {
 			longest, longestStart = i-start, start
@@ -110,6 +112,6 @@ func (t *Trace) noteStandstill() {
 	}
 	if longest >= leastRows {
 		t.notef("warning: the clock stands still for %d rows from row %d, where no wait runs out, so a max wait may drop more than is shown; "+
-			"correct those times, or cut the trace there", longest, longestStart+2)
+			"correct those times, or cut the trace there", longest, t.arrived(longestStart+1)+1)
 	}
 }

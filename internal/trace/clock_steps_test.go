@@ -89,9 +89,35 @@ func TestWildTimesAreSetAside(t *testing.T) {
 		rows, notes := readTimed(t, Options{}, func(i int) (int, int, int) {
 			return 0, i ^ tc.swap, 10*i + when(slices.Contains(tc.rows, i), tc.ahead)
 		})
-		want := fmt.Sprintf("setting aside %d wild arrival times, the first at row %d,", len(tc.rows), tc.rows[0]+1)
+		want := fmt.Sprintf("setting aside %s, the first at row %d,", counted(len(tc.rows), "wild arrival time"), tc.rows[0]+1)
 		if row := rows[tc.rows[0]]; !isInTimeOrder(rows) || row.Pos != uint64(tc.rows[0]^tc.swap) || row.Origin != row.Arrival || !strings.Contains(notes, want) {
 			t.Errorf("%s: %+v, %s", name, row, notes)
+		}
+	}
+}
+
+func TestEachWildTimeCountsOnce(t *testing.T) {
+	rows, notes := readTimed(t, Options{}, func(i int) (int, int, int) {
+		return 0, i ^ 1, 10*i + when(i == 100, 86_400_000) + when(i == 101, 3_600_000)
+	})
+	if !isInTimeOrder(rows) || !strings.Contains(notes, "2 wild arrival times, the first at row 101, which is 23h59m59.98s ahead") {
+		t.Error(notes)
+	}
+}
+
+func TestABadTimeDoesNotHideThatTheNewestIsFirst(t *testing.T) {
+	for want, shift := range map[string]func(i int) int{
+		"1 wild arrival time, the first at row 900,": func(i int) int { return when(i == 100, 86_400_000) },
+		"stands still for 199 rows from row 500,":    func(i int) int { return when(i < 500, 2000) },
+	} {
+		rows, notes := readTimed(t, Options{}, func(row int) (int, int, int) {
+			i := 999 - row
+			return 0, i ^ 1, 10*i + shift(i)
+		})
+		for i, row := range rows {
+			if row.Pos != uint64(i^1) || !strings.Contains(notes, want) {
+				t.Fatalf("arrival %d is %+v; %s", i, row, notes)
+			}
 		}
 	}
 }

@@ -9,6 +9,9 @@ import (
 	"github.com/reseq/reseq/engine"
 )
 
+// Rows run from newest to oldest if their times fall so many times as often as they rise.
+const mostly = 8
+
 // steps counts how a value moves from row to row.
 type steps struct{ rises, falls int }
 
@@ -53,8 +56,7 @@ func (t *Trace) checkOrder(byEventTime bool) {
 		t.notef("the %ss never fall; if the file was sorted by %[1]s, its disorder is lost", name)
 	case times.falls == 0:
 	case times.rises == 0:
-		t.notef("the rows run from newest to oldest; taking them in reverse")
-		slices.Reverse(t.numberRows())
+		t.reverse()
 	case order.falls == 0 && !(isGrouped && t.fallsBetweenKeys()):
 		// A sorted export has late rows, so only one that is further ahead than the trace is long is wild.
 		t.setAsideWildTimes(max(plainlyWild, previous.Arrival.Sub(t.arrival.at(0))))
@@ -65,9 +67,17 @@ func (t *Trace) checkOrder(byEventTime bool) {
 	case isGrouped:
 		t.notef("the rows are grouped by key; taking them in order of arrival time instead")
 		t.sortByArrival()
+	case times.falls > mostly*times.rises:
+		t.reverse()
 	default:
 		t.noteBackwardSteps()
 	}
+}
+
+func (t *Trace) reverse() {
+	t.notef("the rows run from newest to oldest; taking them in reverse")
+	slices.Reverse(t.numberRows())
+	t.noteBackwardSteps()
 }
 
 func (t *Trace) fallsBetweenKeys() bool {

@@ -248,7 +248,7 @@ func (p *rowParser) finish(t *Trace) error {
 	}
 	t.Notes = append(append(t.Notes, p.describe()), p.notes...)
 	if p.passedOver > 0 {
-		t.notef("passing over %d rows that have no %s, the first at line %d", p.passedOver, quote(p.header[p.orderedBy]), p.firstPassed)
+		t.notef("passing over %s with no %s, the first at line %d", counted(p.passedOver, "row"), quote(p.header[p.orderedBy]), p.firstPassed)
 	}
 	if keyColumn != p.key.index {
 		t.notef("the positions count across keys, so they are taken as one stream; for an order by key, add --key %s", quote(p.header[keyColumn]))

@@ -73,6 +73,6 @@ func (t *Trace) carryEpochs() {
 		t.Epochs--
 	}
 	if carried > 0 {
-		t.notef("%d rows have no epoch, and take the latest of their key", carried)
+		t.notef("giving the latest epoch of its key to each row that has none, %d in all", carried)
 	}
 }

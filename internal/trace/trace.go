@@ -132,3 +132,10 @@ func (t *Trace) moveArrival(row uint32, to engine.Time) {
 func (t *Trace) notef(format string, args ...any) {
 	t.Notes = append(t.Notes, fmt.Sprintf(format, args...))
 }
+
+func counted(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}
