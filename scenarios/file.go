@@ -113,7 +113,8 @@ func (o allOptions) namesColumns(byTime bool) bool {
 	if !byTime || times == scenarioClock {
 		times = ""
 	}
-	return keys+times+o.Position+o.Arrival+o.Origin+o.Epoch+o.Size+o.Partition+o.Worker+o.TimeUnit+o.DecimalMark+o.extra.Count+o.extra.Last+o.extra.RowOrder != "" || o.Order != nil
+	return keys+times+o.Position+o.Arrival+o.Origin+o.Epoch+o.Size+o.Partition+o.Worker+o.TimeUnit+o.DecimalMark+o.extra.Count+o.extra.Last+o.extra.RowOrder != "" ||
+		o.Order != nil || len(o.extra.Keys) > 1
 }
 
 func (f scenarioFile) checkSources() error {

@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"unicode/utf8"
 )
 
 // outputOf runs reseq in a folder that has t.csv.
@@ -67,7 +68,7 @@ func TestNamesDoNotActOnTheTerminal(t *testing.T) {
 		{"report", "t.csv", "--messages", "4", "--rounds", "6", "-o", name, "--svg", name + "s"},
 		{"compare", "t.csv", "--messages", "4", "--profile", "mem", "--profile-dir", name},
 	} {
-		if output, _ := outputOf(t, args...); strings.ContainsAny(output, "\x1b\u009b\r\x9b") || !strings.Contains(output, `a\x1b[2J`) {
+		if output, _ := outputOf(t, args...); strings.ContainsAny(output, "\x1b\u009b\r") || !utf8.ValidString(output) || !strings.Contains(output, `a\x1b[2J`) {
 			t.Errorf("%q: %q", args, output)
 		}
 	}

@@ -66,6 +66,7 @@ func newParser() *kong.Kong {
 		kong.WithHyphenPrefixedParameters(true), kong.PostBuild(hideWithheld),
 		expecting[int]("a whole number below 2^63"), expecting[int64]("a whole number below 2^63"), expecting[uint64]("a whole number from 0 to 2^64-1"),
 		expecting[time.Duration]("a duration with a unit, such as 400ms, of at most 292 years"),
+		sharesWithTheirRange[scenarios.Share](), sharesWithTheirRange[*scenarios.Share](),
 		kong.Vars{"version": version(), "pipelines": strings.Join(pipeline.Names(), ", ")},
 		kong.Vars{"source": "A built-in scenario, a scenario file (*.toml), a trace file, or - for a trace on standard input."})
 }

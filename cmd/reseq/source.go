@@ -76,7 +76,7 @@ type optionFlags struct {
 }
 
 // AfterApply sets how many simulated messages the command can hold, so that more are refused before they are made.
-func (f *sourceFlags) AfterApply(ctx *kong.Context) error {
+func (f *sourceFlags) AfterApply(ctx *kong.Context) error { //nolint:unparam // a hook of kong
 	const tuned, held = 20_000_000, 100_000_000
 	switch command := ctx.Selected().Name; {
 	case command == "tune" || command == "report" && f.Messages != nil:

@@ -3,8 +3,6 @@ package extra
 import (
 	"errors"
 	"math"
-
-	"github.com/reseq/reseq/engine"
 )
 
 // CheckRanges names by their flags the settings that the engine would refuse by their fields.
@@ -21,6 +19,4 @@ func CheckRanges(first *uint64, adaptLate float64, maxKeys int) error {
 }
 
 // IsAdaptLate reports whether the engine takes this share.
-func IsAdaptLate(share float64) bool {
-	return engine.Config{AdaptLate: share, MaxWait: 1}.Validate() == nil
-}
+func IsAdaptLate(share float64) bool { return share == 0 || share >= 0.001/100 && share <= 0.5 }

@@ -58,7 +58,7 @@ func readCapture(r io.Reader, start []byte, options Options, into *Trace) error 
 	if wasCut {
 		into.notef("the capture ends in the middle of packet %d", total+1)
 	}
-	into.noteBackwardSteps()
+	into.takeAsRecorded()
 	return nil
 }
 

@@ -144,3 +144,18 @@ func TestAWildTimeDoesNotHoldBackItsPartition(t *testing.T) {
 		t.Errorf("the last is %+v; %q", rows[99], got.Notes)
 	}
 }
+
+func TestACaptureTakesARowOrder(t *testing.T) {
+	file := []byte(capture(t, false))
+	const firstSeconds = 24 // the offset, after the file's header
+	file[firstSeconds+2]++  // 18 hours
+	for order, want := range map[string]uint64{"": 65535, FileOrder: 65535, TimeOrder: 9} {
+		got, err := Read(strings.NewReader(string(file)), Options{RowOrder: order})
+		if err != nil {
+			t.Fatal(err)
+		}
+		if rows := slices.Collect(got.Rows()); rows[0].Pos != want || !isInTimeOrder(rows) {
+			t.Errorf("%q: %+v", order, rows)
+		}
+	}
+}

@@ -26,7 +26,8 @@ func (s *steps) add(order int) {
 
 // checkOrder notices exports that are sorted by something other than arrival.
 func (t *Trace) checkOrder(byEventTime bool) {
-	if t.takeGivenOrder() {
+	if t.rowOrder != "" {
+		t.takeAsRecorded()
 		return
 	}
 	var times, positions, acrossKeys, events steps
@@ -57,7 +58,7 @@ func (t *Trace) checkOrder(byEventTime bool) {
 	case times.falls == 0:
 	case times.rises == 0:
 		t.reverse()
-	case order.falls == 0 && !(isGrouped && t.fallsBetweenKeys()):
+	case order.falls == 0 && (!isGrouped || !t.fallsBetweenKeys()):
 		// A sorted export has late rows, so only one that is further ahead than the trace is long is wild.
 		t.setAsideWildTimes(max(plainlyWild, previous.Arrival.Sub(t.arrival.at(0))))
 		t.settleSortedOrStepped(name, acrossKeys.falls == 0)
@@ -89,24 +90,19 @@ func (t *Trace) fallsBetweenKeys() bool {
 	return false
 }
 
-// takeGivenOrder reports whether the user has settled the order.
-func (t *Trace) takeGivenOrder() bool {
-	switch t.rowOrder {
-	case FileOrder:
-		t.noteBackwardSteps()
-	case TimeOrder:
+// takeAsRecorded keeps the order of the file, unless the user asks for that of the times.
+func (t *Trace) takeAsRecorded() {
+	if t.rowOrder == TimeOrder {
 		t.sortByArrival()
+	} else {
+		t.noteBackwardSteps()
 	}
-	return t.rowOrder != ""
 }
 
 // mergePartitions is for a topic dump, which keeps the order within each partition but not between them.
 func (t *Trace) mergePartitions() {
-	if t.takeGivenOrder() {
-		return
-	}
-	if len(t.Partitions) <= 1 {
-		t.noteBackwardSteps()
+	if t.rowOrder != "" || len(t.Partitions) <= 1 {
+		t.takeAsRecorded()
 		return
 	}
 	rowsOf := make([][]uint32, len(t.Partitions))

@@ -15,7 +15,7 @@ func Read(r io.Reader, options Options) (*Trace, error) {
 	if err != nil {
 		return nil, err
 	}
-	t := new(Trace)
+	t := &Trace{rowOrder: options.RowOrder}
 	switch start, peekErr := input.Peek(captureMagicBytes); {
 	case peekErr != nil && !errors.Is(peekErr, io.EOF):
 		err = peekErr

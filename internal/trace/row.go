@@ -26,7 +26,6 @@ type rowParser struct {
 	passedOver, firstPassed int // rows with no position, and the line of the first
 
 	keyIsNamed bool
-	rowOrder   string
 	numbers    numbers
 }
 
@@ -40,7 +39,7 @@ func newRowParser(h header, separator rune, o Options) (p *rowParser, err error)
 	if o, err = settleOrder(h, o); err != nil {
 		return nil, err
 	}
-	p = &rowParser{header: h.names, statuses: o.Order, keyIsNamed: o.Key != "", rowOrder: o.RowOrder}
+	p = &rowParser{header: h.names, statuses: o.Order, keyIsNamed: o.Key != ""}
 	if p.numbers, err = newNumbers(o.DecimalMark, separator); err != nil {
 		return nil, err
 	}
@@ -240,7 +239,7 @@ func (p *rowParser) finish(t *Trace) error {
 	}
 	t.Keys, t.Partitions, t.Workers, t.Epochs, t.HasSizes = p.key.names, p.partition.names, p.worker.names, len(p.epoch.names), p.size >= 0
 	t.HasCounts, t.HasArrivals = p.ranges.index >= 0, p.arrival != nil
-	t.rowOrder, t.hasEventTimes = p.rowOrder, p.event != nil
+	t.hasEventTimes = p.event != nil
 	t.emptyEpoch, t.hasEmptyEpoch = p.epoch.numbers[""]
 	keyColumn := p.key.index
 	if !p.keyIsNamed && p.event == nil && p.statuses == nil && t.countsAcrossKeys() {

@@ -19,7 +19,10 @@ const (
 var errTooManyRows = errors.New("more than 100 million rows; split the trace")
 
 // The values of Options.RowOrder: the rows came as they stand in the file, or in the order of their arrival times.
-const FileOrder, TimeOrder = "file", "time"
+const (
+	FileOrder = "file"
+	TimeOrder = "time"
+)
 
 // Options settle what a file does not. Each is optional.
 type Options struct {
@@ -46,7 +49,7 @@ type Options struct {
 }
 
 func (o Options) namesColumns() bool {
-	return o.Position+o.Arrival+o.Origin+o.Key+o.Epoch+o.Size+o.Partition+o.Worker+o.Count+o.Last+o.Time+o.Source+o.RowOrder != "" || o.Order != nil
+	return o.Position+o.Arrival+o.Origin+o.Key+o.Epoch+o.Size+o.Partition+o.Worker+o.Count+o.Last+o.Time+o.Source != "" || len(o.Order)+len(o.MoreKeys) > 0
 }
 
 // Row is one recorded arrival.
