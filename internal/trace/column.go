@@ -106,7 +106,10 @@ func (r role) candidates(h header) []int {
 		if found := matching(func(name string) bool { return name == r.given }); found != nil {
 			return found
 		}
-		return matching(func(name string) bool { return slices.Equal(words(name), words(r.given)) })
+		if found := matching(func(name string) bool { return slices.Equal(words(name), words(r.given)) }); found != nil {
+			return found
+		}
+		return matching(func(name string) bool { return strings.EqualFold(name, r.given) }) // bdSeq has two words, and BDSEQ one
 	}
 	parts := []func(string) string{func(name string) string { return name }}
 	if h.nested {
