@@ -5,7 +5,9 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"io"
+	"net/netip"
 	"slices"
 
 	"github.com/gopacket/gopacket"
@@ -26,43 +28,81 @@ func isCapture(start []byte) bool {
 // rtpPacket is a datagram that may be RTP.
 type rtpPacket struct {
 	at             engine.Time
-	ssrc           uint32
+	flow           uint32 // an index of datagrams.flows
+	timestamp      uint32
+	digest         uint32 // of the start of the payload
 	sequence, size uint16
+}
+
+// flow is the packets of one SSRC from one address to another.
+type flow struct {
+	ssrc     uint32
+	from, to netip.AddrPort
+}
+
+// datagrams are those of a capture that may be RTP.
+type datagrams struct {
+	packets []rtpPacket
+	flows   []flow
+	numbers map[flow]uint32
 }
 
 func readCapture(r io.Reader, start []byte, options Options, into *Trace) error {
 	if options.namesColumns() {
 		return errors.New("a capture has no columns to name: its positions are RTP sequence numbers, and its keys SSRCs")
 	}
-	candidates, total, err := readPackets(r, bytes.HasPrefix(start, []byte(pcapngMagic)))
+	d := datagrams{numbers: map[flow]uint32{}}
+	total, err := d.read(r, bytes.HasPrefix(start, []byte(pcapngMagic)))
 	wasCut := errors.Is(err, io.ErrUnexpectedEOF) && total > 0
 	if err != nil && !wasCut {
 		return fmt.Errorf("packet %d: %w", total+1, err)
 	}
-	var keys labels
-	names := confirmedStreams(candidates)
-	for _, p := range candidates {
-		if name, isRTP := names[p.ssrc]; isRTP {
-			key, err := keys.number(name)
-			if err != nil {
-				return fmt.Errorf("SSRC %s %w", name, err)
-			}
-			into.add(Row{Pos: uint64(p.sequence), Origin: p.at, Arrival: p.at, Key: key, Size: uint32(p.size)})
-		}
-	}
-	if into.len == 0 {
+	streams := findStreams(d)
+	if len(streams) == 0 {
 		return fmt.Errorf("none of the %d packets belongs to an RTP stream over UDP", total)
 	}
-	into.Keys, into.HasSizes, into.HasArrivals, into.Wrap = keys.names, true, true, 16
+	if len(streams) > maxLabels {
+		return fmt.Errorf("there are more than %d million RTP streams", maxLabels/1_000_000)
+	}
+	restarts := d.addRows(streams, into)
+	into.HasSizes, into.HasArrivals, into.Wrap = true, true, 16
 	into.notef("%d of %d packets are RTP; position from the 16-bit sequence number, arrival from the capture time, key from the SSRC", into.len, total)
 	if wasCut {
 		into.notef("the capture ends in the middle of packet %d", total+1)
+	}
+	noteStreams(streams, into)
+	if restarts > 0 {
+		into.notef("restarts that the RTP timestamps show, each taken as a new epoch: %d", restarts)
 	}
 	into.noteBackwardSteps()
 	return nil
 }
 
-func readPackets(r io.Reader, isPcapng bool) (candidates []rtpPacket, total int, err error) {
+// addRows keeps the order of the capture.
+func (d *datagrams) addRows(streams []*rtpStream, into *Trace) (restarts int) {
+	type label struct {
+		key, epoch uint32
+		isRTP      bool
+	}
+	labels := make([]label, len(d.packets))
+	for key, s := range streams {
+		into.Keys = append(into.Keys, s.name())
+		epochs := findEpochs(d.packets, s.packets)
+		for i, packet := range s.packets {
+			labels[packet] = label{uint32(key), epochs[i], true}
+		}
+		last := int(slices.Max(epochs))
+		restarts, into.Epochs = restarts+last, max(into.Epochs, last+1)
+	}
+	for i, p := range d.packets {
+		if l := labels[i]; l.isRTP {
+			into.add(Row{Pos: uint64(p.sequence), Origin: p.at, Arrival: p.at, Key: l.key, Epoch: l.epoch, Size: uint32(p.size)})
+		}
+	}
+	return restarts
+}
+
+func (d *datagrams) read(r io.Reader, isPcapng bool) (total int, err error) {
 	var source gopacket.ZeroCopyPacketDataSource
 	var link layers.LinkType
 	if isPcapng {
@@ -84,45 +124,42 @@ func readPackets(r io.Reader, isPcapng bool) (candidates []rtpPacket, total int,
 		if link == layers.LinkTypeIPv4 || link == layers.LinkTypeIPv6 { // gopacket names these, but has no decoder for them
 			link = layers.LinkTypeRaw
 		}
-		if p, ok := asRTP(gopacket.NewPacket(data, link, gopacket.DecodeOptions{Lazy: true, NoCopy: true})); ok {
-			p.at = engine.Time(info.Timestamp.UnixNano())
-			candidates = append(candidates, p)
-		}
-		if len(candidates) > maxRows {
+		d.add(gopacket.NewPacket(data, link, gopacket.DecodeOptions{Lazy: true, NoCopy: true}), engine.Time(info.Timestamp.UnixNano()))
+		if len(d.packets) > maxRows {
 			err = errTooManyRows
 		}
 	}
 	if errors.Is(err, io.EOF) {
 		err = nil
 	}
-	return candidates, total, err
+	return total, err
 }
 
-// asRTP applies the header checks of RFC 3550, and tells RTCP apart as RFC 5761 does.
-func asRTP(packet gopacket.Packet) (rtpPacket, bool) {
+// add applies the header checks of RFC 3550, and tells RTCP apart as RFC 5761 does.
+func (d *datagrams) add(packet gopacket.Packet, at engine.Time) {
+	const headerBytes, digestedBytes = 12, 256
 	udp, ok := packet.TransportLayer().(*layers.UDP)
-	if !ok || len(udp.Payload) < 12 || udp.NextLayerType() == layers.LayerTypeDNS {
-		return rtpPacket{}, false
+	if !ok || len(udp.Payload) < headerBytes || udp.NextLayerType() == layers.LayerTypeDNS || packet.NetworkLayer() == nil {
+		return
 	}
-	header := udp.Payload
-	version, payloadType := header[0]>>6, header[1]&0x7f
-	p := rtpPacket{ssrc: binary.BigEndian.Uint32(header[8:]), sequence: binary.BigEndian.Uint16(header[2:]), size: max(udp.Length, 8) - 8}
-	return p, version == 2 && (payloadType < 64 || payloadType > 95)
+	rtp := udp.Payload
+	if version, payloadType := rtp[0]>>6, rtp[1]&0x7f; version != 2 || payloadType >= 64 && payloadType <= 95 {
+		return
+	}
+	from, to := packet.NetworkLayer().NetworkFlow().Endpoints()
+	f := flow{binary.BigEndian.Uint32(rtp[8:]), address(from, udp.SrcPort), address(to, udp.DstPort)}
+	number, known := d.numbers[f]
+	if !known {
+		number = uint32(len(d.flows))
+		d.numbers[f], d.flows = number, append(d.flows, f)
+	}
+	d.packets = append(d.packets, rtpPacket{
+		at: at, flow: number, timestamp: binary.BigEndian.Uint32(rtp[4:]), digest: crc32.ChecksumIEEE(rtp[headerBytes:min(len(rtp), digestedBytes)]),
+		sequence: binary.BigEndian.Uint16(rtp[2:]), size: max(udp.Length, 8) - 8,
+	})
 }
 
-// confirmedStreams names the SSRCs that have two packets in a row with close
-// numbers. A quarter of random datagrams pass the header checks, but not this.
-func confirmedStreams(candidates []rtpPacket) map[uint32]string {
-	const closeBy = 16
-	last, names := map[uint32]uint16{}, map[uint32]string{}
-	for _, p := range candidates {
-		if _, confirmed := names[p.ssrc]; confirmed {
-			continue
-		}
-		if previous, seen := last[p.ssrc]; seen && previous != p.sequence && min(p.sequence-previous, previous-p.sequence) <= closeBy {
-			names[p.ssrc] = fmt.Sprintf("0x%08X", p.ssrc)
-		}
-		last[p.ssrc] = p.sequence
-	}
-	return names
+func address(host gopacket.Endpoint, port layers.UDPPort) netip.AddrPort {
+	ip, _ := netip.AddrFromSlice(host.Raw()) // UDP comes over IP
+	return netip.AddrPortFrom(ip, uint16(port))
 }

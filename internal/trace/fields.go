@@ -7,23 +7,39 @@ import (
 	"github.com/tidwall/gjson"
 )
 
-const maxFields, maxFieldDepth = 10_000, 16
+const maxFields, maxFieldDepth, maxNameBytes = 10_000, 16, 1024
 
 // fields are the values that JSON objects have, as the columns of a table.
 type fields struct {
 	names []string // such as payload.seq
 	paths [][]string
 	known map[string]bool
+
+	arrays []int // the fields that first held one
 }
 
 func (f *fields) learn(value gjson.Result, path []string) {
-	isLeaf := len(path) == maxFieldDepth || !members(value, path, func(name string, member gjson.Result) {
-		f.learn(member, append(path, name))
+	// A name is repeated in all those below it, so a long one would take quadratic time.
+	name := strings.Join(path, ".")
+	isLeaf := len(path) == maxFieldDepth || !members(value, path, func(part string, member gjson.Result) {
+		if len(f.names) < maxFields && len(name)+len(part) < maxNameBytes {
+			f.learn(member, append(path, part))
+		}
 	})
 	isKey := len(path) == 1 && strings.EqualFold(path[0], "key") // one that is JSON itself is still one key
-	if name := strings.Join(path, "."); (isLeaf || isKey) && !f.known[name] && len(f.names) < maxFields {
+	if (isLeaf || isKey) && !f.known[name] && len(f.names) < maxFields {
+		if value.IsArray() {
+			f.arrays = append(f.arrays, len(f.names))
+		}
 		f.known[name], f.names, f.paths = true, append(f.names, name), append(f.paths, slices.Clone(path))
 	}
+}
+
+// hasOrder reports whether there is a field to put the rows in order by.
+func (f *fields) hasOrder(options Options) bool {
+	h := header{names: f.names, nested: true}
+	options, err := settleOrder(h, options)
+	return err == nil && orderRole(options).candidates(h) != nil
 }
 
 // text returns a field of an object as a cell would hold it.
@@ -65,14 +81,19 @@ func members(value gjson.Result, path []string, visit func(name string, member g
 			return true
 		})
 	case isHeaders(path) && value.IsArray():
-		for list := value.Array(); len(list) > 0; list = list[1:] {
-			if list[0].IsObject() {
-				visit(list[0].Get("key").Str, list[0].Get("value"))
-			} else if len(list) > 1 { // kcat lists names and values in turn
-				visit(list[0].Str, list[1])
-				list = list[1:]
+		name, hasName := "", false
+		value.ForEach(func(_, element gjson.Result) bool {
+			switch {
+			case hasName: // kcat lists names and values in turn
+				visit(name, element)
+				hasName = false
+			case element.IsObject():
+				visit(element.Get("key").Str, element.Get("value"))
+			default:
+				name, hasName = element.Str, true
 			}
-		}
+			return true
+		})
 	default:
 		return false
 	}

@@ -1,6 +1,6 @@
 package trace
 
-// format cuts text into records. A new format implements it, and is recognised in readText and findFormat.
+// format cuts text into records. The output of a tool needs no format of its own, but a dialect.
 type format interface {
 	// next overwrites r, or returns io.EOF. Any other error ends the input too.
 	next(r *record) error

@@ -20,7 +20,7 @@ type heading struct {
 func findHeader(start string, options Options) (best heading, bestScore int) {
 	line, offset := 0, 0
 	for text := range strings.Lines(start) {
-		if line++; line > maxTitleLines {
+		if line++; line > maxTitleLines+1 {
 			break
 		}
 		for _, separator := range separators {

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -12,6 +11,9 @@ import (
 
 // The fields are those of the first objects.
 const sampledObjects, sampledBytes, sampledStreamBytes = 10_000, 16 << 20, 256 << 10
+
+// Each field that is read takes a pass over the object, and the hint at ranges wants dozens.
+const maxHintedBytes = 256 << 10
 
 // jsonRows is the format whose rows are objects.
 type jsonRows struct {
@@ -24,7 +26,9 @@ type jsonRows struct {
 	parser      *rowParser
 	used        []int
 	cells       []string
-	topic       int // in a dump by kcat; otherwise -1
+	dump        *dump  // or nil
+	into        *Trace // nil for a stream
+	object      string // of the latest row
 	passedOver  int
 	firstPassed int
 }
@@ -51,22 +55,66 @@ func newJSON(objects cutter, options Options, maxBytes int, isLive bool) (*jsonR
 		if count++; count == 1 {
 			j.first = s
 		}
-		if j.learn(gjson.Parse(s.object), nil); isLive && j.chooseFields(options) == nil {
-			return j, nil
+		if j.learn(gjson.Parse(s.object), nil); isLive && (isPingByJC(j.fields) || j.chooseFields(options) == nil) {
+			break
 		}
 	}
 	if j.sampleErr != nil && !errors.Is(j.sampleErr, io.EOF) && (!options.isStream || j.first.object == "") {
 		return nil, j.sampleErr
 	}
-	if err := j.chooseFields(options); err != nil {
-		return nil, &LineError{max(j.first.line, 1), err}
+	inner, err := j.innerRows(options)
+	if inner != nil {
+		return newJSON(inner, options, maxBytes, isLive)
+	}
+	if err == nil {
+		err = j.chooseFields(options)
+	}
+	if err != nil {
+		return nil, j.firstFault(err)
 	}
 	return j, nil
 }
 
+// innerRows returns nil if the sampled objects are the rows themselves.
+func (j *jsonRows) innerRows(options Options) (dialect, error) {
+	if _, isDialect := j.objects.(dialect); isDialect {
+		return nil, nil
+	}
+	if isPingByJC(j.fields) {
+		return &pingObjects{objects: j}, nil
+	}
+	if j.hasOrder(options) {
+		return nil, nil
+	}
+	rows, err := findWrappedRows(j, options)
+	if rows == nil {
+		return nil, err
+	}
+	for object := ""; object == "" && err == nil; { // passes the document
+		object, err = j.cut(new(record))
+	}
+	return rows, err
+}
+
+// firstFault says why there is no object, if there is none, and else places err at the first.
+func (j *jsonRows) firstFault(err error) error {
+	if j.first.object != "" || len(j.sample) == 0 {
+		return &LineError{max(j.first.line, 1), err}
+	}
+	for _, s := range j.sample {
+		if s.fault != nil {
+			return &LineError{s.line, s.fault}
+		}
+	}
+	return &LineError{j.sample[0].line, errors.New("there are no messages")}
+}
+
 func (j *jsonRows) chooseFields(options Options) (err error) {
-	isDump := j.known["topic"] && j.known["partition"] && j.known["offset"] && slices.ContainsFunc(j.paths, func(path []string) bool { return path[0] == "payload" })
-	if isDump && j.known["ts"] && options.Arrival == "" && !strings.EqualFold(options.Time, "ts") {
+	if d, isDialect := j.objects.(dialect); isDialect {
+		options = d.settle(options)
+	}
+	j.dump = findDump(j.fields, j.objects)
+	if j.dump != nil && j.dump.time == "ts" && j.known["ts"] && options.Arrival == "" && !strings.EqualFold(options.Time, "ts") {
 		options.Arrival = "ts"
 	}
 	if options.DecimalMark == "" {
@@ -75,13 +123,26 @@ func (j *jsonRows) chooseFields(options Options) (err error) {
 	if j.parser, err = newRowParser(header{names: j.names, nested: true}, ',', options); err != nil {
 		return err
 	}
-	j.used, j.cells, j.topic = j.parser.columns(), make([]string, len(j.names)), -1
+	j.used, j.cells = j.parser.columns(), make([]string, len(j.names))
 	for _, times := range []*timeColumn{j.parser.arrival, j.parser.event} {
-		if isDump && times != nil && j.names[times.index] == "ts" {
-			times.fallback, j.topic = "ms", slices.Index(j.names, "topic")
+		if j.isRecordTime(times) {
+			times.fallback = "ms"
 		}
 	}
 	return nil
+}
+
+func (j *jsonRows) isRecordTime(times *timeColumn) bool {
+	return j.dump != nil && times != nil && j.names[times.index] == j.dump.time
+}
+
+// topic returns that of the latest row of a dump.
+func (j *jsonRows) topic() string { return j.text(j.object, j.dump.topicField) }
+
+// topicsHaveKeys reports whether the same key in two topics may be two streams.
+func (j *jsonRows) topicsHaveKeys() bool {
+	isKeyNone := j.parser.keyIsNamed && j.parser.key.index < 0
+	return j.dump != nil && j.dump.topicField >= 0 && j.parser.event == nil && !isKeyNone
 }
 
 func (j *jsonRows) cut(r *record) (object string, err error) {
@@ -105,7 +166,10 @@ func (j *jsonRows) next(r *record) error {
 		j.cells[field] = j.text(object, field)
 	}
 	for _, column := range j.parser.hint.wanted() {
-		j.cells[column.index] = j.text(object, column.index)
+		j.cells[column.index] = ""
+		if len(object) <= maxHintedBytes {
+			j.cells[column.index] = j.text(object, column.index)
+		}
 	}
 	if j.cells[j.parser.orderedBy] == "" { // a tombstone, or another kind of line in a log
 		if j.passedOver++; j.passedOver == 1 {
@@ -113,10 +177,15 @@ func (j *jsonRows) next(r *record) error {
 		}
 		return nil
 	}
-	if partition := j.parser.partition.index; j.topic >= 0 && partition >= 0 {
-		j.cells[partition] = j.text(object, j.topic) + " [" + j.cells[partition] + "]"
+	r.cells, j.object = j.cells, object
+	if j.into == nil || j.dump == nil || j.dump.topicField < 0 {
+		return nil
 	}
-	r.cells = j.cells
+	topic := j.topic()
+	if partition := j.parser.partition.index; partition >= 0 {
+		j.cells[partition] = topic + " [" + j.cells[partition] + "]"
+	}
+	r.fault = j.dump.add(j.into.len, topic)
 	return nil
 }
 
@@ -131,12 +200,20 @@ func (j *jsonRows) finish(t *Trace) error {
 	if j.passedOver > 0 {
 		t.notef("passing over %d objects that have no %s, the first at line %d", j.passedOver, orderedBy, j.firstPassed)
 	}
-	if j.topic < 0 || !t.HasArrivals {
+	if d, isDialect := j.objects.(dialect); isDialect {
+		d.finish(t)
+	}
+	if j.topicsHaveKeys() {
+		if err := j.dump.splitKeys(t); err != nil {
+			return err
+		}
+	}
+	if !t.HasArrivals || !j.isRecordTime(j.parser.arrival) && !j.isRecordTime(j.parser.event) {
 		t.checkOrder(j.parser.event != nil)
 		return nil
 	}
 	if gjson.Get(j.first.object, "tstype").Str == "create" {
-		t.notef("ts is when the producer made each message, so delays on the way to the broker do not show in waits and late times")
+		t.notef("%s is when the producer made each message, so delays on the way to the broker do not show in waits and late times", j.dump.time)
 	}
 	t.mergePartitions()
 	return nil

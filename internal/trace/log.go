@@ -28,7 +28,7 @@ func findLog(start string) (first, second int, isNumeric bool) {
 		} else if leadingNumber(line, '.') != "" {
 			numbered = append(numbered, offset)
 		}
-		if offset, lines = offset+len(line), lines+1; lines >= maxTitleLines && len(dated)+len(numbered) > 0 {
+		if offset, lines = offset+len(line), lines+1; lines > maxTitleLines && len(dated)+len(numbered) > 0 {
 			break
 		}
 	}

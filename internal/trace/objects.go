@@ -18,22 +18,8 @@ var (
 	errNotValid  = errors.New("the object is not valid JSON")
 )
 
-// findJSON returns where the objects begin, if the text holds any.
-func findJSON(start string) (offset int, found bool) {
-	if startsAsJSON.MatchString(start) {
-		return 0, true
-	}
-	line := 0
-	for text := range strings.Lines(start) {
-		if line++; line > maxTitleLines {
-			break
-		}
-		if startsAsJSON.MatchString(text) && strings.HasSuffix(strings.TrimSpace(text), "}") {
-			return offset, true
-		}
-		offset += len(text)
-	}
-	return 0, false
+func isObjectLine(line string) bool {
+	return strings.HasSuffix(line, "}") && startsAsJSON.MatchString(line)
 }
 
 // cutter finds JSON objects. The object is "" for a record of other text.
@@ -48,20 +34,26 @@ func (o objectLines) cut(r *record) (string, error) {
 	if err := o.takeLine(r); err != nil {
 		return "", err
 	}
-	object := strings.TrimSpace(strings.TrimPrefix(r.raw, "\ufeff"))
-	if !strings.HasPrefix(object, "{") {
+	object, fault := checkObject(strings.TrimSpace(strings.TrimPrefix(r.raw, "\ufeff")))
+	r.fault = fault
+	return object, nil
+}
+
+// checkObject returns the text if it is an object, and a fault if it only starts as one.
+func checkObject(text string) (object string, fault error) {
+	if !strings.HasPrefix(text, "{") {
 		return "", nil
 	}
-	if strings.Count(object, "{")+strings.Count(object, "[") > maxNesting {
-		_, r.fault = new(objectEnd).find(object)
+	if strings.Count(text, "{")+strings.Count(text, "[") > maxNesting {
+		_, fault = new(objectEnd).find(text)
 	}
-	if r.fault == nil && gjson.Valid(object) {
-		return object, nil
+	if fault == nil && gjson.Valid(text) {
+		return text, nil
 	}
-	if r.fault == nil && startsAsJSON.MatchString(object) {
-		r.fault = errNotValid
+	if fault == nil && startsAsJSON.MatchString(text) {
+		fault = errNotValid
 	}
-	return "", nil
+	return "", fault
 }
 
 // objects is the cutter for objects that may span lines, and stand in an array. It leaves out what is between them.

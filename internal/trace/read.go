@@ -9,7 +9,7 @@ import (
 	"golang.org/x/text/transform"
 )
 
-// Read reads a table, JSON Lines or a packet capture, gzipped or not.
+// Read reads a table, JSON Lines, the output of a known tool or a packet capture, gzipped or not.
 func Read(r io.Reader, options Options) (*Trace, error) {
 	input, err := unzipped(r)
 	if err != nil {
@@ -41,9 +41,12 @@ func readText(input *text, options Options, into *Trace) error {
 	case err != nil:
 		return &LineError{1, fmt.Errorf("%w; a trace is CSV or JSON Lines, in UTF-8 or with a byte-order mark, or a pcap file, and may be gzipped", err)}
 	}
-	if offset, found := findJSON(start); found {
-		input.take(offset)
-		return readJSON(input, options, into)
+	if found, hasObjects := findObjects(start, options); hasObjects {
+		input.take(found.offset)
+		if found.dialect != nil {
+			return readJSON(found.dialect.open(input), options, into)
+		}
+		return readJSON(objects{input}, options, into)
 	}
 	return readTable(input, start, options, into)
 }
@@ -52,6 +55,9 @@ func readTable(input *text, start string, options Options, into *Trace) error {
 	heading, score := findHeader(start, options)
 	if score == 0 {
 		return &LineError{1, errors.New("the file is empty")}
+	}
+	if err := nearMiss(start); err != nil && score < leastUsefulScore {
+		return err
 	}
 	input.take(heading.offset)
 	t, err := newTable(input, heading, options)
@@ -71,9 +77,10 @@ func readTable(input *text, start string, options Options, into *Trace) error {
 	return nil
 }
 
-func readJSON(input *text, options Options, into *Trace) error {
-	j, err := newJSON(objects{input}, options, sampledBytes, false)
+func readJSON(objects cutter, options Options, into *Trace) error {
+	j, err := newJSON(objects, options, sampledBytes, false)
 	if err == nil {
+		j.into = into
 		err = readRows(j, j.parser, into)
 	}
 	if err != nil {

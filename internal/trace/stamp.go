@@ -25,6 +25,12 @@ type stamps struct {
 
 	date     date // of the latest line
 	midnight engine.Time
+	length   int // of the text up to the end of the latest time
+}
+
+// stampsBefore takes a date with no year for one of the year before end.
+func stampsBefore(end time.Time) stamps {
+	return stamps{near: end.Add(-181 * oneDay)} // half a year, less a day for time zones
 }
 
 // date has no year or no month where they are 0.
@@ -45,13 +51,26 @@ func (s *stamps) parse(line string) (engine.Time, bool) {
 		if s.started {
 			at = at.Add(s.latest.Sub(at).Round(oneDay))
 		}
-		s.started, s.hasNoDates, s.latest = true, true, at
+		s.started, s.hasNoDates, s.latest, s.length = true, true, at, c.at
 		return at, true
 	}
 	if (d != s.date || !s.started) && !s.setDate(d) {
 		return 0, false
 	}
-	return s.midnight + engine.Time(clock-c.zone()), true
+	offset := c.zone()
+	s.length = c.at
+	return s.midnight + engine.Time(clock-offset), true
+}
+
+// cutTime returns the time that starts a text as a cell would hold it, or "", and the words after it.
+func (s *stamps) cutTime(text string) (at, words string) {
+	words = strings.TrimPrefix(text, "\ufeff")
+	if t, isDated := s.parse(words); isDated {
+		at, words = time.Unix(0, int64(t)).UTC().Format(time.RFC3339Nano), strings.TrimPrefix(words[s.length:], "Z")
+	} else if at = leadingNumber(words, '.'); at != "" {
+		_, words, _ = strings.Cut(words, at)
+	}
+	return at, strings.Trim(words, " \t:,;|-]\"")
 }
 
 func (s *stamps) setDate(d date) bool {

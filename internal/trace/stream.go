@@ -38,7 +38,8 @@ type Stream struct {
 	format format
 	record record
 	parser *rowParser
-	log    *logLines // if that is the format
+	log    *logLines     // if that is the format
+	topic  func() string // of the latest row, if each topic has its own keys
 	times  timeHint
 	keys   labels // of the rows in times
 }
@@ -56,12 +57,23 @@ type Line struct {
 
 // NewStream reads until the format is known.
 func NewStream(r io.Reader, options StreamOptions) (*Stream, error) {
+	s, start, err := openStream(r, options)
+	// The first lines of a pipe are too few to go by, and a mistake would drop lines as repeats.
+	if err == nil && s.By == ByPosition && !options.IsLive {
+		s.joinTopicsOfSharedCounter(start, options)
+		s.dropKeyOfSharedCounter(start, options)
+	}
+	return s, err
+}
+
+// openStream also returns the whole lines that showed the format.
+func openStream(r io.Reader, options StreamOptions) (*Stream, string, error) {
 	content, err := unzipped(r)
 	if err == nil {
 		err = checkUnit(options.TimeUnit)
 	}
 	if err != nil {
-		return nil, err
+		return nil, "", err
 	}
 	options.isStream, options.by = true, options.By
 	input, s := newText(Decode(content)), new(Stream)
@@ -72,18 +84,18 @@ func NewStream(r io.Reader, options StreamOptions) (*Stream, error) {
 	for tried := -1; ; input.readMore() {
 		start, isAll, err := input.start(lookAhead)
 		if err != nil {
-			return nil, &LineError{1, fmt.Errorf("%w; it must be in UTF-8 or have a byte-order mark, and may be gzipped", err)}
+			return nil, "", &LineError{1, fmt.Errorf("%w; it must be in UTF-8 or have a byte-order mark, and may be gzipped", err)}
 		}
 		if len(start) == tried && !isAll {
 			continue
 		}
 		tried = len(start)
 		if err := s.findFormat(input, start, isAll, options); err != nil {
-			return nil, err
+			return nil, "", err
 		}
 		if s.format != nil {
-			s.dropKeyOfSharedCounter(start, options)
-			return s, nil
+			s.By = s.order()
+			return s, start[:strings.LastIndexByte(start, '\n')+1], nil
 		}
 	}
 }
@@ -127,8 +139,12 @@ func (s *Stream) parse(r *record, l *Line) error {
 		return fmt.Errorf("position %d does not fit the %d bits of --wrap", row.Pos, p.ranges.wrap)
 	}
 	l.At, l.Pos, l.Count = row.Origin, row.Pos, row.Count
+	l.Key = ""
 	if p.key.index >= 0 {
 		l.Key = label(cell(r.cells, p.key.index))
+	}
+	if s.topic != nil {
+		l.Key = keyInTopic(s.topic(), l.Key)
 	}
 	if p.epoch.index >= 0 {
 		l.Epoch = label(cell(r.cells, p.epoch.index))
@@ -140,14 +156,38 @@ func (s *Stream) parse(r *record, l *Line) error {
 	return nil
 }
 
-// dropKeyOfSharedCounter does for the start of a file what Read does for all of it.
-// The first lines of a pipe are too few to go by, and a mistake would drop lines as repeats.
-func (s *Stream) dropKeyOfSharedCounter(start string, options StreamOptions) {
-	if s.By != ByPosition || s.parser.key.index < 0 || options.Key != "" || options.Order != nil || options.IsLive {
+// joinTopicsOfSharedCounter does for the start of a file what Read does for all of it.
+func (s *Stream) joinTopicsOfSharedCounter(start string, options StreamOptions) {
+	if s.topic == nil {
 		return
 	}
-	options.Key = s.parser.header[s.parser.key.index]
-	sample, err := NewStream(strings.NewReader(start[:strings.LastIndexByte(start, '\n')+1]), options)
+	sample, _, err := openStream(strings.NewReader(start), options)
+	if err != nil || sample.topic == nil {
+		return
+	}
+	topic := sample.topic
+	sample.topic = nil
+	var rows Trace
+	var keys labels
+	var d dump
+	for l := new(Line); sample.Next(l) == nil; {
+		if l.IsRow && l.Count > 0 {
+			key, _ := keys.number(l.Key) // the sample is too small to reach a limit
+			_ = d.add(rows.len, topic())
+			rows.add(Row{Pos: l.Pos, Count: l.Count, Key: key})
+		}
+	}
+	if shared, apart := d.countersOfTopics(&rows); shared > apart {
+		s.topic = nil
+	}
+}
+
+// dropKeyOfSharedCounter does the same for keys.
+func (s *Stream) dropKeyOfSharedCounter(start string, options StreamOptions) {
+	if s.parser.key.index < 0 || options.Key != "" || options.Order != nil {
+		return
+	}
+	sample, _, err := openStream(strings.NewReader(start), options)
 	var rows Trace
 	var keys labels
 	for l := new(Line); err == nil && sample.Next(l) == nil; {

@@ -13,13 +13,13 @@ func (s *Stream) findFormat(input *text, start string, isAll bool, options Strea
 	if options.By != ByPosition && !options.namesColumns() {
 		firstTimed, secondTimed, isNumeric = findLog(start)
 	}
-	firstObject, isJSON := findJSON(start)
+	if found, hasObjects := findObjects(start, options.Options); hasObjects && found.offset < firstTimed {
+		return s.openJSON(input, found, options)
+	}
 	// A title may start with a time, but a header does not.
 	heading, score := findHeader(start[:secondTimed], options.Options)
 	isTable := score >= leastUsefulScore && heading.offset != firstTimed
 	switch {
-	case isJSON && firstObject < firstTimed:
-		err = s.openJSON(input, firstObject, options)
 	case isTable && (isAll || heading.hasRowBelow(start, options.Options)):
 		err = s.openTable(input, heading, options)
 	case !isTable && firstTimed < len(start):
@@ -31,24 +31,33 @@ func (s *Stream) findFormat(input *text, start string, isAll bool, options Strea
 		s.format = &logLines{input: input}
 	case score == 0:
 		err = &LineError{1, errors.New("the first 100 lines are empty")}
+	case score < leastUsefulScore && nearMiss(start) != nil:
+		err = nearMiss(start)
 	case options.By == ByPosition || options.namesColumns() || len(heading.header) > 1 && heading.hasRowBelow(start, options.Options):
 		err = s.openTable(input, heading, options) // for its error, which lists the columns
 	default:
 		first, _, _ := strings.Cut(start[heading.offset:], "\n")
 		err = &LineError{heading.line, errors.New("there is no column of positions or times, and no line starts with a time; the first is " + quote(first))}
 	}
-	if s.By = Either; err == nil && s.parser != nil {
-		if s.By = ByPosition; s.parser.event != nil {
-			s.By = ByTime
-		}
-	}
 	return err
 }
 
-func (s *Stream) openJSON(input *text, offset int, options StreamOptions) error {
-	s.Title = input.take(offset)
+func (s *Stream) order() Order {
+	switch {
+	case s.parser == nil:
+		return Either
+	case s.parser.event != nil:
+		return ByTime
+	}
+	return ByPosition
+}
+
+func (s *Stream) openJSON(input *text, start objectsStart, options StreamOptions) error {
+	s.Title = input.take(start.offset)
 	var cutter cutter = objects{input}
-	if first, _, _ := strings.Cut(strings.TrimSpace(input.rest), "\n"); first[0] == '{' {
+	if start.dialect != nil {
+		cutter = start.dialect.open(input)
+	} else if first, _, _ := strings.Cut(strings.TrimSpace(input.rest), "\n"); first[0] == '{' {
 		if length, err := new(objectEnd).find(first); err == nil && strings.TrimSpace(first[length:]) == "" {
 			cutter = objectLines{input}
 		}
@@ -56,6 +65,9 @@ func (s *Stream) openJSON(input *text, offset int, options StreamOptions) error 
 	j, err := newJSON(cutter, options.Options, sampledStreamBytes, options.IsLive)
 	if err == nil {
 		s.format, s.parser = j, j.parser
+		if j.topicsHaveKeys() {
+			s.topic = j.topic
+		}
 	}
 	return err
 }
@@ -78,9 +90,7 @@ func (s *Stream) openLog(input *text, offset int, isNumeric bool, options Stream
 		return err
 	}
 	s.parser.event.name = "the start of each line"
-	// The nearest date to half a year ago is one of the past year. A day is added for time zones.
-	stamps := stamps{near: options.Written.Add(-181 * oneDay)}
-	s.log = &logLines{input: input, stamps: stamps, isNumeric: isNumeric, decimalMark: options.DecimalMark[0], times: s.parser.event}
+	s.log = &logLines{input: input, stamps: stampsBefore(options.Written), isNumeric: isNumeric, decimalMark: options.DecimalMark[0], times: s.parser.event}
 	s.format = s.log
 	return nil
 }

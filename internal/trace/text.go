@@ -10,7 +10,7 @@ import (
 )
 
 const (
-	// A header, or the first JSON object, must start within this many lines and bytes.
+	// A header, or the first JSON object, must start after at most this many lines, and within this many bytes.
 	maxTitleLines  = 100
 	maxHeaderBytes = 1 << 20
 

@@ -47,6 +47,7 @@ type timeColumn struct {
 	isNumeric bool
 	digits    int
 	layout    string
+	zones     namedZones
 }
 
 func checkUnit(unit string) error {
@@ -73,7 +74,7 @@ func newTimeColumn(h header, index int, givenUnit string) *timeColumn {
 }
 
 func (c *timeColumn) parse(text string, numbers *numbers) (engine.Time, error) {
-	if !c.isNumeric && (c.layout != "" || strings.ContainsAny(text, ":/")) {
+	if !c.isNumeric && (c.layout != "" || c.zones.hasFirst || strings.ContainsAny(text, ":/")) {
 		return c.parseDate(text)
 	}
 	if !c.isNumeric {
@@ -121,19 +122,31 @@ func unitSince1970(text string) string {
 
 func (c *timeColumn) parseDate(text string) (engine.Time, error) {
 	text = strings.ToUpper(text)
-	date, err := time.Parse(c.layout, text)
-	for i := 0; err != nil && i < len(dateLayouts); i++ {
-		if date, err = time.Parse(dateLayouts[i], text); err == nil {
-			c.layout = dateLayouts[i]
-		}
+	parse := c.parseByLayout
+	if text != "" && !isDigit(text[0]) {
+		parse = c.zones.parse
 	}
+	date, err := parse(text)
 	if err != nil {
-		return 0, errDate
+		return 0, err
 	}
 	if year := date.Year(); year < 1678 || year > 2261 {
 		return 0, errors.New("is not between the years 1678 and 2261")
 	}
 	return engine.Time(date.UnixNano()), nil
+}
+
+func (c *timeColumn) parseByLayout(text string) (time.Time, error) {
+	if date, err := time.Parse(c.layout, text); err == nil {
+		return date, nil
+	}
+	for _, layout := range dateLayouts {
+		if date, err := time.Parse(layout, text); err == nil {
+			c.layout = layout
+			return date, nil
+		}
+	}
+	return time.Time{}, errDate
 }
 
 func isDate(text string) bool {
@@ -143,7 +156,9 @@ func isDate(text string) bool {
 
 func (c *timeColumn) describe() string {
 	switch {
-	case c.layout != "":
+	case c.zones.isUnknown:
+		return c.name + " as dates, taking the zone " + quote(c.zones.first) + " for UTC"
+	case c.layout != "" || c.zones.hasFirst:
 		return c.name + " as dates"
 	case c.inferred:
 		return c.name + " in " + c.unit + " since 1970, by its size"
