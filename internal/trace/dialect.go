@@ -33,6 +33,15 @@ type objectsStart struct {
 	dialect *lineDialect // nil for JSON itself
 }
 
+// open takes the titles, and returns the cutter for the rest.
+func (o objectsStart) open(input *text) (titles string, rest cutter) {
+	titles = input.take(o.offset)
+	if o.dialect != nil {
+		return titles, o.dialect.open(input)
+	}
+	return titles, objects{input}
+}
+
 // findObjects returns the kind of object that most of the first lines are, if any is.
 func findObjects(start string, options Options) (best objectsStart, found bool) {
 	if startsAsJSON.MatchString(start) {
@@ -40,32 +49,45 @@ func findObjects(start string, options Options) (best objectsStart, found bool) 
 	}
 	offset, most := countLines(start, isObjectLine)
 	best.offset = offset
+	if offset, spans := findSpanningJSON(start); spans && (most == 0 || offset < best.offset) && !isInTable(start, offset, options) {
+		best.offset, most = offset, max(most, 1)
+	}
 	for i, d := range lineDialects {
-		offset, count := countLines(start, d.fits)
-		if count <= most {
-			continue
-		}
-		// The rows of a table may look like anything.
-		if h, score := findHeader(start[:offset], options); score < leastUsefulScore || !h.hasRowBelow(start, options) {
+		if offset, count := countLines(start, d.fits); count > most && !isInTable(start, offset, options) {
 			best, most = objectsStart{offset, &lineDialects[i]}, count
 		}
 	}
 	return best, most > 0
 }
 
+// isInTable reports whether a header stands above the offset. The rows of a table may look like anything.
+func isInTable(start string, offset int, options Options) bool {
+	h, score := findHeader(start[:offset], options)
+	return score >= leastUsefulScore && h.hasRowBelow(start, options)
+}
+
+// findSpanningJSON returns where an array or an indented object starts below titles.
+func findSpanningJSON(start string) (offset int, found bool) {
+	for line := range strings.Lines(start[:titlesEnd(start)]) {
+		opens := line[0] == '[' || strings.TrimRight(line, " \r\n") == "{"
+		if opens && startsAsJSON.MatchString(start[offset:]) {
+			return offset, true
+		}
+		offset += len(line)
+	}
+	return 0, false
+}
+
 // countLines looks as far as titles may go, and returns where the first line that fits is.
 func countLines(start string, fits func(line string) bool) (first, count int) {
-	above, offset := 0, 0
-	for line := range strings.Lines(start) {
-		if above > maxTitleLines {
-			break
-		}
+	offset := 0
+	for line := range strings.Lines(start[:titlesEnd(start)]) {
 		if fits(strings.TrimSpace(line)) {
 			if count++; count == 1 {
 				first = offset
 			}
 		}
-		above, offset = above+1, offset+len(line)
+		offset += len(line)
 	}
 	return first, count
 }

@@ -56,7 +56,9 @@ func (d *dump) splitKeys(t *Trace) error {
 		return nil
 	}
 	if shared, apart := d.countersOfTopics(t); shared >= apart {
-		t.notef("the %d topics are taken together, as no key has a numbering of its own in several", len(d.topics.names))
+		if shared > 0 {
+			t.notef("the %d topics are taken together, as the positions count across them", len(d.topics.names))
+		}
 		return nil
 	}
 	var keys labels

@@ -15,14 +15,24 @@ type heading struct {
 	header    []string
 }
 
+// titlesEnd returns the end of the last line on which a header or a first object may start.
+func titlesEnd(start string) (offset int) {
+	for range maxTitleLines + 1 {
+		length := strings.IndexByte(start[offset:], '\n')
+		if length < 0 {
+			return len(start)
+		}
+		offset += length + 1
+	}
+	return offset
+}
+
 // findHeader returns the line and separator that show the most wanted columns, or failing
 // that the most cells, so that the error can list them. The score of an empty file is 0.
 func findHeader(start string, options Options) (best heading, bestScore int) {
 	line, offset := 0, 0
-	for text := range strings.Lines(start) {
-		if line++; line > maxTitleLines+1 {
-			break
-		}
+	for text := range strings.Lines(start[:titlesEnd(start)]) {
+		line++
 		for _, separator := range separators {
 			h := heading{line: line, offset: offset, separator: separator}
 			if h.header = h.cellsOf(text); h.header == nil || len(words(text)) == 0 {

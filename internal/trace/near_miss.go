@@ -2,6 +2,7 @@ package trace
 
 import (
 	"errors"
+	"fmt"
 	"regexp"
 	"strings"
 )
@@ -26,7 +27,12 @@ var nearMisses = []struct {
 }
 
 // nearMiss says why a text that has no header cannot be read, if that is known.
-func nearMiss(start string) error {
+func nearMiss(start string, options Options) error {
+	below := start[titlesEnd(start):]
+	_, hasObjects := findObjects(below, options)
+	if hasObjects || isInTable(below, len(below), options) {
+		return &LineError{1, fmt.Errorf("more than %d lines stand above the header or the first row; cut them off", maxTitleLines)}
+	}
 	const searchedBytes = 4096
 	start = start[:min(len(start), searchedBytes)]
 	for _, miss := range nearMisses {

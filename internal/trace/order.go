@@ -88,7 +88,7 @@ func (t *Trace) mergePartitions() {
 		reached.set(int(i), *partition)
 	}
 	slices.SortFunc(t.numberRows(), func(a, b uint32) int { return cmp.Or(cmp.Compare(reached.at(a), reached.at(b)), cmp.Compare(a, b)) })
-	t.notef("merging %d partitions by ts, each in its own order", len(t.Partitions))
+	t.notef("merging %d partitions by time, each in its own order", len(t.Partitions))
 }
 
 // countsAcrossKeys reports whether the keys share one counter: in the first

@@ -119,6 +119,7 @@ type pingObjects struct {
 	objects     cutter
 	responses   elements
 	transmitted int64 // in the run of responses
+	others      int   // objects with a number that are no replies
 }
 
 func isPingByJC(f fields) bool {
@@ -145,7 +146,17 @@ func (p *pingObjects) cut(r *record) (string, error) {
 	}
 	get := func(name string) string { return gjson.Get(object, name).String() }
 	if get("type") != "reply" {
+		if get("icmp_seq") != "" {
+			p.others++
+		}
 		return "", nil
 	}
 	return p.reply(get("timestamp"), cmp.Or(get("bytes"), get("response_bytes")), get("response_ip"), get("icmp_seq")), nil
+}
+
+func (p *pingObjects) finish(t *Trace) {
+	p.pings.finish(t)
+	if p.others > 0 {
+		t.notef(`passing over %d responses whose type is not "reply"`, p.others)
+	}
 }

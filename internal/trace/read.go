@@ -42,11 +42,8 @@ func readText(input *text, options Options, into *Trace) error {
 		return &LineError{1, fmt.Errorf("%w; a trace is CSV or JSON Lines, in UTF-8 or with a byte-order mark, or a pcap file, and may be gzipped", err)}
 	}
 	if found, hasObjects := findObjects(start, options); hasObjects {
-		input.take(found.offset)
-		if found.dialect != nil {
-			return readJSON(found.dialect.open(input), options, into)
-		}
-		return readJSON(objects{input}, options, into)
+		_, objects := found.open(input)
+		return readJSON(objects, options, into)
 	}
 	return readTable(input, start, options, into)
 }
@@ -56,8 +53,10 @@ func readTable(input *text, start string, options Options, into *Trace) error {
 	if score == 0 {
 		return &LineError{1, errors.New("the file is empty")}
 	}
-	if err := nearMiss(start); err != nil && score < leastUsefulScore {
-		return err
+	if score < leastUsefulScore {
+		if err := nearMiss(start, options); err != nil {
+			return err
+		}
 	}
 	input.take(heading.offset)
 	t, err := newTable(input, heading, options)

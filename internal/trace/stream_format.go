@@ -31,8 +31,8 @@ func (s *Stream) findFormat(input *text, start string, isAll bool, options Strea
 		s.format = &logLines{input: input}
 	case score == 0:
 		err = &LineError{1, errors.New("the first 100 lines are empty")}
-	case score < leastUsefulScore && nearMiss(start) != nil:
-		err = nearMiss(start)
+	case score < leastUsefulScore && nearMiss(start, options.Options) != nil:
+		err = nearMiss(start, options.Options)
 	case options.By == ByPosition || options.namesColumns() || len(heading.header) > 1 && heading.hasRowBelow(start, options.Options):
 		err = s.openTable(input, heading, options) // for its error, which lists the columns
 	default:
@@ -53,11 +53,9 @@ func (s *Stream) order() Order {
 }
 
 func (s *Stream) openJSON(input *text, start objectsStart, options StreamOptions) error {
-	s.Title = input.take(start.offset)
-	var cutter cutter = objects{input}
-	if start.dialect != nil {
-		cutter = start.dialect.open(input)
-	} else if first, _, _ := strings.Cut(strings.TrimSpace(input.rest), "\n"); first[0] == '{' {
+	var cutter cutter
+	s.Title, cutter = start.open(input)
+	if first, _, _ := strings.Cut(strings.TrimSpace(input.rest), "\n"); start.dialect == nil && first[0] == '{' {
 		if length, err := new(objectEnd).find(first); err == nil && strings.TrimSpace(first[length:]) == "" {
 			cutter = objectLines{input}
 		}

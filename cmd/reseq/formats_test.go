@@ -1,0 +1,17 @@
+package main
+
+import (
+	"os"
+	"testing"
+
+	"github.com/rogpeppe/go-internal/testscript"
+)
+
+// Captures cannot stand in a script, so these scripts find their files beside them.
+func TestFilesAsToolsWriteThem(t *testing.T) {
+	const dir = "testdata/formats"
+	testscript.Run(t, testscript.Params{
+		Files: []string{dir + "/inspect.txtar", dir + "/sort.txtar"},
+		Setup: func(env *testscript.Env) error { return os.CopyFS(env.WorkDir, os.DirFS(dir)) },
+	})
+}
