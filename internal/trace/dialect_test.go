@@ -180,6 +180,15 @@ func TestALongNameIsNotRepeatedForEachFieldBelowIt(t *testing.T) {
 	}
 }
 
+func TestTheFirstObjectMayBeLongerThanTheSearchForIt(t *testing.T) {
+	object := `{"seq":1,"time_ms":1,"x":"` + strings.Repeat("x", maxHeaderBytes) + "\"}\n"
+	for _, before := range []string{"A title\n", "1709629872.5: "} {
+		if got, err := Read(strings.NewReader(before+object), Options{}); err != nil || got.len != 1 {
+			t.Errorf("%q: got %v", before, err)
+		}
+	}
+}
+
 func BenchmarkReadLargeObject(b *testing.B) {
 	for _, mib := range []int{2, 4, 8} {
 		file := largeObject(mib << 20)

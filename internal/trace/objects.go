@@ -19,7 +19,8 @@ var (
 )
 
 func isObjectLine(line string) bool {
-	return strings.HasSuffix(line, "}") && startsAsJSON.MatchString(line)
+	mayBeCut := len(line) > maxHeaderBytes/2 // only the start of a file is searched
+	return (mayBeCut || strings.HasSuffix(line, "}")) && startsAsJSON.MatchString(line)
 }
 
 // cutter finds JSON objects. The object is "" for a record of other text.
