@@ -67,12 +67,12 @@ func readCapture(r io.Reader, start []byte, options Options, into *Trace) error 
 	restarts := d.addRows(streams, into)
 	into.HasSizes, into.HasArrivals, into.Wrap = true, true, 16
 	into.notef("%d of %d packets are RTP; position from the 16-bit sequence number, arrival from the capture time, key from the SSRC", into.len, total)
-	if wasCut {
-		into.notef("the capture ends in the middle of packet %d", total+1)
-	}
 	noteStreams(streams, into)
 	if restarts > 0 {
 		into.notef("restarts that the RTP timestamps show, each taken as a new epoch: %d", restarts)
+	}
+	if wasCut {
+		into.notef("the capture ends in the middle of packet %d", total+1)
 	}
 	into.noteBackwardSteps()
 	return nil
