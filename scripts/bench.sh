@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Prints a benchstat table of interleaved runs: across buffers, or between two revisions.
+# Prints benchstat tables of interleaved runs: each buffer beside the first, or one revision beside another.
 #
 #   scripts/bench.sh [SOURCE...] [FLAG...]
 #
@@ -14,7 +14,7 @@
 # It also takes --value-size, and the settings, overrides and columns of `reseq compare`,
 # except --count, --last and --max-back. For ranges, give it a scenario file.
 # With no SOURCE it runs the four headline scenarios. Where libdpdk-dev and pkg-config are
-# installed, DPDK's rte_reorder joins the table across buffers.
+# installed, DPDK's rte_reorder joins the buffers.
 #
 # The working tree's benchmarks are built in a module of their own, as a user's program is,
 # against each revision. Those that a revision cannot build are left out for it.
@@ -85,5 +85,15 @@ if [[ -n $old ]]; then
 else
 	column=/buffer
 	grep -q /buffer= "$out/new.txt" || column=/contender
-	benchstat -col $column "$out/new.txt"
+	# Each is set beside the first in a table of its own, as all side by side would not fit a terminal.
+	read -ra names <<<"$(grep -oE "$column=[^/[:space:]]+" "$out/new.txt" | sed -E 's/.*=//; s/-[0-9]+$//' | awk '!seen[$0]++' | xargs)"
+	if ((${#names[@]} <= 2)); then
+		benchstat -col $column "$out/new.txt"
+	else
+		grep -E '^(goos|goarch|cpu):' "$out/new.txt" | awk '!seen[$0]++'
+		for name in "${names[@]:1}"; do
+			echo
+			benchstat -col "$column@(${names[0]} $name)" "$out/new.txt" | grep -vE '^(goos|goarch|pkg|cpu):'
+		done
+	fi
 fi

@@ -27,6 +27,7 @@ func (c *reportCommand) Run() error {
 		return err
 	}
 	options := report.Options{Objective: objective, Rounds: c.Rounds, Messages: orZero(c.Flags.Messages), Args: os.Args[1:]}
+	options.Paths = append([]string{c.Output, c.Hgrm, c.SVG}, c.Sources...)
 	if err := c.checkOutputs(); err != nil {
 		return err
 	}

@@ -15,6 +15,7 @@ type tuneCommand struct {
 	Source    string         `arg:"" help:"${source}"`
 	Objective objectiveFlags `embed:"" group:"Objective"`
 	Flags     sourceFlags    `embed:""`
+	CheckOn   string         `placeholder:"FILE" help:"Tune on all of the source, and check the settings on this trace, such as another day's."`
 	JSON      bool           `help:"Print the settings, their results and the frontier as JSON."`
 }
 
@@ -46,12 +47,12 @@ func (c *tuneCommand) Run() error {
 	if err != nil {
 		return err
 	}
-	source, err := c.Flags.open(c.Source)
+	source, other, err := c.open()
 	if err != nil {
 		return err
 	}
 	bar := newProgress(tune.Steps)
-	tuning, err := tune.Run(source, objective, func() { bar.step("tuning") })
+	tuning, err := tune.RunAndCheckOn(source, other, objective, func() { bar.step("tuning") })
 	if bar.hide(); err != nil {
 		return err
 	}
@@ -66,5 +67,26 @@ func (c *tuneCommand) Run() error {
 	if err == nil && tuning.Best == nil {
 		return fmt.Errorf("%w: no settings meet %s", scenarios.ErrCheckFailed, objective)
 	}
+	if err == nil && other != nil && !tuning.Check.Passed {
+		return fmt.Errorf("%w: the settings miss %s on %s", scenarios.ErrCheckFailed, objective, other.Name)
+	}
 	return err
+}
+
+// open returns no other source without --check-on.
+func (c *tuneCommand) open() (source, other *scenarios.Source, err error) {
+	if c.CheckOn == "" {
+		source, err = c.Flags.open(c.Source)
+		return source, nil, err
+	}
+	tuned, _ := os.Stat(c.Source) // what is no file is the same as none
+	checked, _ := os.Stat(c.CheckOn)
+	if c.CheckOn == c.Source || os.SameFile(tuned, checked) {
+		return nil, nil, errors.New("--check-on needs other data than the settings are tuned on")
+	}
+	both, err := c.Flags.openAll([]string{c.Source, c.CheckOn})
+	if err != nil {
+		return nil, nil, err
+	}
+	return both[0], both[1], nil
 }

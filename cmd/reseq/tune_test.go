@@ -2,20 +2,13 @@ package main
 
 import (
 	"encoding/json"
-	"fmt"
 	"os/exec"
 	"reflect"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"testing"
-	"time"
 
-	"github.com/reseq/reseq/engine/eventtime"
-	"github.com/reseq/reseq/internal/extra"
 	"github.com/reseq/reseq/internal/replay"
-	"github.com/reseq/reseq/scenarios"
 )
 
 func runJSON[T any](t *testing.T, args ...string) (value T) {
@@ -51,33 +44,5 @@ func TestTuneByTimeKeepsItsPromises(t *testing.T) {
 				t.Errorf("%s %s: got %+v, promised %+v", source, p.Flags, got, p.Result)
 			}
 		}
-		if args[0] != "skewed-clocks" {
-			continue
-		}
-		if got, want := embed(t, tuned.Best.Go), tuned.Best.Result; got.DroppedLate != want.Late || got.PeakHeld != want.PeakHeld || want.Late == 0 {
-			t.Errorf("%s: got %+v, promised %+v", tuned.Best.Go, got, want)
-		}
 	}
-}
-
-// embed runs skewed-clocks as a program that has pasted the Go would.
-func embed(t *testing.T, code string) eventtime.Stats {
-	var config eventtime.Config
-	units := map[string]time.Duration{"": 1, "Nanosecond": 1, "Microsecond": time.Microsecond, "Millisecond": time.Millisecond, "Second": time.Second}
-	for _, field := range regexp.MustCompile(`(\w+): (\d+)(?: \* time\.(\w+))?`).FindAllStringSubmatch(code, -1) {
-		n, _ := strconv.ParseInt(field[2], 10, 64) // it is digits
-		reflect.ValueOf(&config).Elem().FieldByName(field[1]).SetInt(n * int64(units[field[3]]))
-	}
-	s, err := eventtime.New(config, eventtime.Handler[int]{Send: func(eventtime.Sent[int]) {}})
-	source, openErr := extra.Open[scenarios.Source]("skewed-clocks", scenarios.Options{Messages: new(int64(5000))}, extra.Options{})
-	if err != nil || openErr != nil || !strings.Contains(code, "s.Announce(") {
-		t.Fatal(code, err, openErr)
-	}
-	for i, m := range slices.Collect(source.Messages) {
-		for key := 0; i == 0 && key < len(source.Keys); key++ {
-			s.Announce(m.Arrival, fmt.Sprint(key))
-		}
-		s.PushFrom(m.Arrival, fmt.Sprint(m.Key), m.Origin, i)
-	}
-	return s.Stats()
 }

@@ -125,10 +125,14 @@ func (r *Result) all() []bench.Measurement {
 
 // fastest leaves out the map, which cannot reorder a stream by itself.
 func (r *Result) fastest() []bench.Measurement {
+	contenders := r.Buffers
 	if r.byTime {
-		return fastest(r.all())
+		contenders = r.all()
 	}
-	return fastest(r.Buffers)
+	if r.IsTooShort() {
+		return contenders
+	}
+	return fastest(contenders)
 }
 
 // messagesARound is how many pushes each round timed.

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"text/tabwriter"
 
@@ -69,7 +70,7 @@ func (r *Result) Print(w io.Writer) error {
 
 // Warning says why the figures may mislead, or returns "".
 func (r *Result) Warning() string {
-	const wideTie = 1.15
+	const wideTie = 1.1 * clearDifference
 	if r.IsTooShort() {
 		return fmt.Sprintf("%s: with only %d messages, the figures are mostly the cost of starting an engine", r.Source.Name, r.Replay.Pushed)
 	}
@@ -103,13 +104,28 @@ func listed(names []string) string {
 func (r *Report) PrintVerdict(w io.Writer) error {
 	v := r.Verdict()
 	headline := "embed the " + v.Embed + "."
-	if v.Fastest[0] != v.Embed {
+	if !slices.Contains(v.Fastest, v.Embed) {
 		headline = fmt.Sprintf("the %s led, with no watermark to keep. The lines below take the %s, which is the one that ships.", listed(v.Fastest), v.Embed)
 	} else if len(v.Fastest) > 1 {
-		headline = fmt.Sprintf("%s. These rounds cannot tell them apart; the lines below take the %s.", winnerText(v.Fastest), v.Embed)
+		headline += " " + r.Tie()
 	}
 	_, err := fmt.Fprintf(w, "Verdict: %s\n  %s\n\n%s", headline, strings.Join(r.Reasons(), "\n  "), v.Go)
 	return err
+}
+
+// Tie says why the verdict's buffer is taken from several, or returns "".
+func (r *Report) Tie() string {
+	v, why := r.Verdict(), "they are within the noise"
+	if len(v.Fastest) == 1 || !slices.Contains(v.Fastest, v.Embed) {
+		return ""
+	}
+	if overall(r.Results).IsTooShort() {
+		why = "so few messages leave them within the noise"
+	}
+	if v.Embed == r.Results[0].Buffers[0].Name {
+		why += ", so keep the default"
+	}
+	return fmt.Sprintf("It is %s: %s.", winnerText(v.Fastest), why)
 }
 
 // Reasons spells how the verdict's buffer compares, and then where it loses, a sentence each.

@@ -3,7 +3,6 @@ package compare
 import (
 	"fmt"
 	"io"
-	"strings"
 
 	"github.com/reseq/reseq/bench"
 	"github.com/reseq/reseq/internal/bytime"
@@ -53,24 +52,4 @@ func (r *Result) Handicap() string {
 		return ""
 	}
 	return "Only the sorter pays for " + listed(work) + "; the others would be slower with that."
-}
-
-// sorterLines is goLines for the sorter.
-func sorterLines(results []*Result) string {
-	first := results[0].Source
-	config, note, announce := format.SorterConfig(first), "", ""
-	for _, r := range results {
-		if format.SorterConfig(r.Source) != config {
-			note = " // set these for your stream"
-		}
-		if len(bytime.Announced(r.Source)) > 1 {
-			announce = format.AnnounceCall + "\n"
-		}
-	}
-	imports := fmt.Sprintf("import %q\n", enginePath+"/eventtime")
-	if strings.Contains(config, "* time.") {
-		imports = "import \"time\"\n" + imports
-	}
-	const handler = "eventtime.Handler[T]{Send: func(s eventtime.Sent[T]) { /* s.Value, in order of s.At */ }}"
-	return fmt.Sprintf("%s\ns, err := eventtime.New(\n\t%s,%s\n\t%s,\n)\n%s", imports, config, note, handler, announce)
 }

@@ -13,6 +13,9 @@ import (
 // Code alignment alone moves a figure this much, however many rounds agree.
 const leastDifference = 1.03
 
+// The ratio of two buffers moves by a tenth from one process to the next, which no rounds within one can show.
+const clearDifference = 1.2
+
 func sample(m bench.Measurement) *benchmath.Sample {
 	return benchmath.NewSample(slices.Clone(m.NsPerMessage), &benchmath.DefaultThresholds)
 }
@@ -30,10 +33,16 @@ func beats(a, b bench.Measurement) bool {
 	return test.P < test.Alpha && speedup(a, b) >= leastDifference
 }
 
-// fastest returns the best median and those that it does not beat, in the given order.
+// clearlyBeats asks for a lead that another run would show too. A busy machine
+// only ever adds time, so the lead must also hold between the quickest rounds.
+func clearlyBeats(a, b bench.Measurement) bool {
+	return beats(a, b) && min(speedup(a, b), slices.Min(b.NsPerMessage)/slices.Min(a.NsPerMessage)) >= clearDifference
+}
+
+// fastest returns the best median and those that it does not clearly beat, in the given order.
 func fastest(buffers []bench.Measurement) []bench.Measurement {
 	best := slices.MinFunc(buffers, func(a, b bench.Measurement) int { return cmp.Compare(summary(a).Center, summary(b).Center) })
-	return slices.DeleteFunc(slices.Clone(buffers), func(m bench.Measurement) bool { return beats(best, m) })
+	return slices.DeleteFunc(slices.Clone(buffers), func(m bench.Measurement) bool { return clearlyBeats(best, m) })
 }
 
 // overall gives each round the geometric mean of its times on all sources,
@@ -51,13 +60,14 @@ func overall(results []*Result) *Result {
 		combined[i] = bench.Measurement{Name: combined[i].Name, NsPerMessage: times}
 	}
 	last := len(combined) - 1
-	return &Result{Buffers: combined[:last], Yardstick: combined[last], byTime: results[0].byTime}
+	longest := slices.MaxFunc(results, func(a, b *Result) int { return cmp.Compare(a.Replay.Pushed, b.Replay.Pushed) })
+	return &Result{Replay: longest.Replay, Buffers: combined[:last], Yardstick: combined[last], byTime: longest.byTime}
 }
 
 // Verdict is what follows from the figures.
 type Verdict struct {
-	// Fastest has more than one name in a tie. Embed is then the first of them,
-	// and the buffers are listed with the default first. By event time it is the sorter, as no rival is shipped.
+	// Fastest has more than one name in a tie. Embed is then the default if that is among them, and else the
+	// slice, which needs no other module. By event time it is the sorter, as no rival is shipped.
 	Fastest []string `json:"fastest"`
 	Embed   string   `json:"embed"`
 	// Speedups compare Embed with each other buffer and the yardstick, over all sources.
@@ -78,9 +88,9 @@ type Speedup struct {
 func (r *Report) Verdict() Verdict {
 	total := overall(r.Results)
 	winners := total.fastest()
-	chosen := winners[0]
-	if total.byTime {
-		chosen = total.Buffers[0]
+	chosen := total.Buffers[0]
+	if !total.byTime && winners[0].Name != chosen.Name {
+		chosen = winners[len(winners)-1]
 	}
 	v := Verdict{Fastest: names(winners), Embed: chosen.Name, Exceptions: []Speedup{}}
 	for _, other := range total.all() {
@@ -91,7 +101,7 @@ func (r *Report) Verdict() Verdict {
 	index := slices.Index(names(total.Buffers), chosen.Name)
 	for _, result := range r.Results {
 		for _, other := range result.all() {
-			if here := result.Buffers[index]; beats(other, here) {
+			if here := result.Buffers[index]; !result.IsTooShort() && clearlyBeats(other, here) {
 				v.Exceptions = append(v.Exceptions, Speedup{result.Source.Name, other.Name, here.Name, speedup(other, here)})
 			}
 		}

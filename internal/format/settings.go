@@ -21,7 +21,7 @@ func numberSetting(n uint64, flag, field string) setting {
 }
 
 func durationSetting(d time.Duration, flag, field string) setting {
-	return setting{flag, d.String(), field, goDuration(d)}
+	return setting{flag, d.String(), field, GoDuration(d)}
 }
 
 func (s setting) text() string {
@@ -116,28 +116,8 @@ func literal(name string, list []setting) string {
 	return name + "{" + strings.Join(fields, ", ") + "}"
 }
 
-// FirstComment returns a Go comment on where a source starts, or "" if the zero config says it all.
-func FirstComment(source *scenarios.Source) string {
-	if source.Wrap != 0 {
-		return " // the counter wraps: pass it through an engine.Unwrapper, and First too, unless you set Join"
-	}
-	if source.Config.Join {
-		return ""
-	}
-	if source.Config.First > 0 {
-		return " // First is where this source starts; give your stream's own"
-	}
-	if source.Keyed && source.Reseed == nil {
-		for m := range source.Messages {
-			if m.First > 0 {
-				return " // each key has its own first position: give it with KeyedHandler.First, or set Join"
-			}
-		}
-	}
-	return ""
-}
-
-func goDuration(d time.Duration) string {
+// GoDuration spells a duration as Go.
+func GoDuration(d time.Duration) string {
 	if d == 0 {
 		return "0"
 	}

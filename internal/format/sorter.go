@@ -11,9 +11,6 @@ import (
 // MadeUpWaits goes beside the waits of a source that lacks arrival times.
 const MadeUpWaits = "The trace has no arrival times, so the waits are on a made-up clock and mean little."
 
-// AnnounceCall is the line of Go that several sources need.
-const AnnounceCall = "s.Announce(now, source) // for every source, before the first message; then use s.PushFrom"
-
 // sorterSettings has the lateness even if it is zero.
 func sorterSettings(c eventtime.Config) []setting {
 	list := []setting{durationSetting(c.Lateness, "lateness", "Lateness")}

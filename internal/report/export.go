@@ -4,10 +4,8 @@ import (
 	"bytes"
 	"fmt"
 	"io"
-	"path/filepath"
 	"time"
 
-	"github.com/reseq/reseq/internal/format"
 	"github.com/reseq/reseq/internal/replay"
 )
 
@@ -50,7 +48,7 @@ func (r *Report) Charts() (files []File) {
 			if c == nil {
 				continue
 			}
-			c.Title += " · " + format.Text(filepath.Base(s.Source.Name))
+			c.Title += " · " + s.Source.Name
 			add(r.prefix(i), c)
 		}
 	}

@@ -5,13 +5,13 @@ import (
 	"fmt"
 	"html/template"
 	"io"
-	"path/filepath"
 	"strings"
 	"time"
 
 	"github.com/reseq/reseq/internal/compare"
 	"github.com/reseq/reseq/internal/format"
 	"github.com/reseq/reseq/internal/inspect"
+	"github.com/reseq/reseq/internal/snippet"
 	"github.com/reseq/reseq/internal/tune"
 	"github.com/reseq/reseq/scenarios"
 )
@@ -23,7 +23,6 @@ var templates = template.Must(template.New("").Funcs(template.FuncMap{
 	"across":  func(at float64) string { return fmt.Sprintf("%.2f%%", at) },
 	"up":      func(at float64) string { return fmt.Sprintf("%.2f%%", 100-at) },
 	"millis":  briefMillis,
-	"base":    filepath.Base,
 	"flags":   splitFlags,
 	"brief":   brief,
 	"buffer":  bufferName,
@@ -54,15 +53,15 @@ type page struct {
 
 // section is the part of the page about one source.
 type section struct {
-	Source            *scenarios.Source
-	Diagnosis         string
-	Found             *inspect.Report
-	Times             *inspect.TimeReport
-	Tuning            *tune.Tuning
-	Chosen            *tune.Point
-	Go                string
-	Caveats, Evidence []string
-	Speed             *compare.Result
+	Source    *scenarios.Source
+	Diagnosis string
+	Found     *inspect.Report
+	Times     *inspect.TimeReport
+	Tuning    *tune.Tuning
+	Chosen    *tune.Point
+	Go        string
+	Caveats   []string
+	Speed     *compare.Result
 
 	Trade, Waits, Pushes, Disorder *chart
 	Timeline                       []*chart
@@ -71,6 +70,7 @@ type section struct {
 }
 
 func (r *Report) page() page {
+	r = r.withShownNames()
 	p := page{
 		IsExample: r.options.IsExample, ByTime: r.byTime, Embed: r.judged.Verdict().Embed, Reasons: r.bufferReasons(), Speed: r.speedChart(),
 		Method: r.byDepth.Method, Simulated: int(r.options.simulated()), CPU: cpuModel(), Command: r.command(),
@@ -78,7 +78,7 @@ func (r *Report) page() page {
 	for _, s := range r.streams {
 		p.Sections = append(p.Sections, section{
 			Source: &s.source, Diagnosis: s.diagnosis(), Found: s.inspection, Times: s.times, Tuning: s.tuning, Chosen: s.chosen,
-			Go: compare.GoLines(p.Embed, &s.source), Caveats: s.caveats(), Evidence: s.evidence(), Speed: s.speed,
+			Go: snippet.ShapeOf(&s.source).Go(p.Embed, &s.source), Caveats: s.caveats(), Speed: s.speed,
 			Trade: s.tradeChart(), Disorder: s.disorderChart(), Waits: s.waitChart(), Pushes: s.pushChart(p.Embed, p.Method.ClockCost),
 			Timeline: s.timelineCharts(), TimelineReading: s.timelineReading(),
 			Grid: s.grid, GridReading: s.grid.reading(s.tuning.Objective.MaxDrop),

@@ -44,6 +44,7 @@ type Options struct {
 	// IsExample says that the user named no source.
 	IsExample bool
 	Args      []string // of the command that repeats the report
+	Paths     []string // those of its arguments that name files or folders
 	Step      func(label string)
 }
 

@@ -159,3 +159,22 @@ func TestCommandHasNoControlCharacters(t *testing.T) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }
+
+func TestThePageHasNoFolders(t *testing.T) {
+	const rows = "position,arrival_ms\n1,0\n0,5\n"
+	a, b := trace(t, "day.csv", rows, scenarios.Options{}), trace(t, "day.csv", rows, scenarios.Options{})
+	odd, out := trace(t, "\x1b.csv", rows, scenarios.Options{}), filepath.Join(t.TempDir(), "out")
+	o := options("report", a.Name, b.Name, "-o"+out, "--svg="+out, "--hgrm", out, "--key", "in/out")
+	o.Paths = []string{out, "", a.Name, b.Name}
+	texts := rendered(t, must(Run([]*scenarios.Source{a, b, odd}, o)))
+	for file, text := range texts {
+		if strings.Contains(text, t.Name()) { // which is in each folder's name
+			t.Errorf("%s has a folder", file)
+		}
+	}
+	for _, want := range []string{`day.csv, day.csv (2), "\x1b.csv"`, "reseq report day.csv day.csv -oout --svg=out --hgrm out --key in/out"} {
+		if !strings.Contains(html.UnescapeString(texts["page.html"]), want) {
+			t.Errorf("the page does not show %s", want)
+		}
+	}
+}

@@ -3,7 +3,6 @@ package report
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/reseq/reseq/internal/bytime"
@@ -14,8 +13,8 @@ import (
 
 // bufferReasons says what the choice of buffer rests on.
 func (r *Report) bufferReasons() (sentences []string) {
-	if fastest := r.judged.Verdict().Fastest; len(fastest) > 1 && slices.Contains(fastest, r.judged.Verdict().Embed) {
-		sentences = append(sentences, "It is a tie ("+strings.Join(fastest, ", ")+"): these rounds cannot tell them apart.")
+	if tie := r.judged.Tie(); tie != "" {
+		sentences = append(sentences, tie)
 	}
 	if r.byTime {
 		sentences = append(sentences, "It is the only one that ships. "+compare.Rivals)
@@ -57,8 +56,7 @@ func (s *stream) caveats() (sentences []string) {
 	if s.tuning.Best == nil {
 		sentences = append(sentences, "No settings meet the objective. These drop least within its limits, and the charts show them.")
 	} else if s.tuning.Check.Thin {
-		evidence := s.tuning.Evidence()
-		sentences = append(sentences, evidence[len(evidence)-1])
+		sentences = append(sentences, s.tuning.Check.Caveat)
 	}
 	if warning := replay.LagWarning(&s.source, s.result.Result); warning != "" {
 		sentences = append(sentences, warning+".")
@@ -73,18 +71,6 @@ func (s *stream) caveats() (sentences []string) {
 		}
 		sentences = append(sentences, fmt.Sprintf("Tuning, its check and the timing saw only the first %s messages (--messages takes more). On all %s, these settings drop %s as late%s.",
 			format.Count(s.chosen.Result.Pushed), format.Count(r.Pushed), format.WithShare(r.DroppedLate, float64(r.DroppedLate)/float64(r.Pushed)), repeats))
-	}
-	return sentences
-}
-
-// evidence leaves out what caveats says.
-func (s *stream) evidence() []string {
-	if s.tuning.Best == nil {
-		return nil
-	}
-	sentences := s.tuning.Evidence()
-	if s.tuning.Check.Thin {
-		return sentences[:len(sentences)-1]
 	}
 	return sentences
 }

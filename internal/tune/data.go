@@ -12,6 +12,7 @@ import (
 	"github.com/reseq/reseq/internal/bytime"
 	"github.com/reseq/reseq/internal/extra"
 	"github.com/reseq/reseq/internal/replay"
+	"github.com/reseq/reseq/internal/snippet"
 	"github.com/reseq/reseq/scenarios"
 )
 
@@ -25,9 +26,12 @@ const (
 type data struct {
 	source   scenarios.Source
 	run      *progress
+	shape    snippet.Shape
 	messages uint64
 	// These count positions, which is the same as messages unless there are ranges.
 	pushed, sendable uint64        // with no limits
+	isInOrder        bool          // so no wait saves a message
+	leastWait        time.Duration // that is searched
 	longestWait      time.Duration // that is of any use
 	ampleLateness    time.Duration // makes nothing late
 	hindsight        scenarios.Result
@@ -65,7 +69,7 @@ func copiedIfShort(messages iter.Seq[scenarios.Message]) iter.Seq[scenarios.Mess
 
 func newData(source scenarios.Source, messages iter.Seq[scenarios.Message], run *progress) *data {
 	source.Messages, source.Changes, source.SnapshotEvery = messages, nil, 0
-	d := &data{source: source, run: run}
+	d := &data{source: source, run: run, leastWait: shortestWait}
 	renumbered := d.withNoLimits()
 	renumbered.Config, *extra.TimingOf(&renumbered) = engine.KeyedConfig{Config: engine.Config{Capacity: unlimited}}, extra.Timing{}
 	if run.failed() {
@@ -76,6 +80,7 @@ func newData(source scenarios.Source, messages iter.Seq[scenarios.Message], run 
 	if source.Counted {
 		d.longestWait = max(d.longestWait, d.waitForRanges().MaxWait)
 	}
+	d.isInOrder = d.hindsight.SentBuffered == 0 && d.longestWait == shortestWait
 	return d
 }
 
@@ -151,7 +156,7 @@ func (d *data) try(s Settings) *Point {
 
 func (d *data) watch(s Settings, observe func(scenarios.Event) error) *Point {
 	source := s.over(d.source)
-	p := &Point{Settings: s, Source: source}
+	p := &Point{Settings: s, Source: source, shape: d.shape}
 	var sent, late uint64
 	if source.Counted {
 		total := newPositions()

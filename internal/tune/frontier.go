@@ -26,6 +26,10 @@ func parts() []float64 {
 	return []float64{1, 0.85, 0.7, 0.55, 0.4, 0.25, 0.12, 0.06, 0.03, 0.01, 0.003, 0.001}
 }
 
+func (d *data) partOfLongestWait(part float64) time.Duration {
+	return max(roundUp(time.Duration(part*float64(d.longestWait))), d.leastWait)
+}
+
 func (d *data) sweep(policy string, values []float64, settingsAt func(float64) (Settings, bool)) Curve {
 	const uselessShare = 0.1
 	curve := Curve{Policy: policy}
@@ -50,7 +54,7 @@ func (d *data) frontier() []Curve {
 	loosest := d.loosest(Objective{})
 	curves := []Curve{
 		d.sweep(ByTimeout, parts(), func(part float64) (Settings, bool) {
-			return Settings{Capacity: unlimited, MaxWait: roundUp(time.Duration(part * float64(loosest.MaxWait)))}, true
+			return Settings{Capacity: unlimited, MaxWait: d.partOfLongestWait(part)}, true
 		}),
 		d.sweep(ByCapacity, parts(), func(part float64) (Settings, bool) {
 			return Settings{Capacity: max(int(part*float64(d.hindsight.PeakHeld)+0.5), 1)}, true

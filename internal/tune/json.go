@@ -13,9 +13,16 @@ type tuningJSON struct {
 	Best        *pointJSON    `json:"best"`
 	Recommended *pointJSON    `json:"recommended"`
 	Check       *Check        `json:"check,omitempty"`
+	Join        *pointJSON    `json:"join,omitempty"`
+	Consumer    *consumerJSON `json:"consumer,omitempty"`
 	Nearest     []*pointJSON  `json:"nearest,omitempty"`
 	Hindsight   hindsightJSON `json:"hindsight"`
 	Frontier    []*pointJSON  `json:"frontier"`
+}
+
+type consumerJSON struct {
+	Advice  string     `json:"advice"`
+	Reorder *pointJSON `json:"reorder"`
 }
 
 type objectiveJSON struct {
@@ -70,6 +77,16 @@ func (t *Tuning) WriteJSON(w io.Writer) error {
 	}
 	if t.Best != nil {
 		out.Best, out.Recommended, out.Check = t.Best.toJSON(), t.Recommended.toJSON(), &t.Check
+	}
+	if t.Joined != nil {
+		out.Join = t.Joined.toJSON()
+	}
+	if c := t.Consumer; c != nil {
+		out.Consumer = &consumerJSON{Advice: c.Advice}
+		if c.Reorder != nil {
+			out.Consumer.Reorder = c.Reorder.toJSON()
+			out.Consumer.Reorder.Go = t.ReorderGo()
+		}
 	}
 	for _, a := range t.Nearest {
 		point := a.Point.toJSON()

@@ -72,8 +72,8 @@ func withLeastLateness(s Settings, fits func(Settings) bool) Settings {
 // withSafeLimits adds the shortest max wait that drops no more, so that a silence holds nothing for long.
 func (d *data) withSafeLimits(s Settings) *Point {
 	if p := d.try(s); !bytime.LacksArrivals(&d.source) {
-		s.MaxWait = min(cmp.Or(s.MaxWait, math.MaxInt64), roundUp(p.Result.Wait.Max))
-		s = withLeastWait(s, func(s Settings) bool { return d.try(s).Drops <= p.Drops && d.try(s).shortfall <= p.shortfall })
+		s.MaxWait = min(cmp.Or(s.MaxWait, math.MaxInt64), max(roundUp(p.Result.Wait.Max), d.leastWait))
+		s = d.withLeastWait(s, func(s Settings) bool { return d.try(s).Drops <= p.Drops && d.try(s).shortfall <= p.shortfall })
 	}
 	if s.Capacity == unlimited {
 		s.Capacity = max(d.try(s).Result.PeakHeld, eventtime.DefaultCapacity)
@@ -106,7 +106,7 @@ func (d *data) frontierByTime() []Curve {
 		return curves
 	}
 	return append(curves, d.sweep(ByTimeout, parts(), func(part float64) (Settings, bool) {
-		return Settings{Capacity: unlimited, Lateness: d.ampleLateness, MaxWait: roundUp(time.Duration(part * float64(d.longestWait)))}, true
+		return Settings{Capacity: unlimited, Lateness: d.ampleLateness, MaxWait: d.partOfLongestWait(part)}, true
 	}))
 }
 

@@ -37,7 +37,7 @@ func (d *data) fewestDrops(o Objective) *Point {
 		return d.fewestDropsByTime(o)
 	}
 	s := d.loosest(o)
-	waits := waitsUpTo(s.MaxWait)
+	waits := d.waitsUpTo(s.MaxWait)
 	tooLong := sort.Search(len(waits), func(i int) bool {
 		s.MaxWait = waits[i]
 		return o.P99Delay > 0 && !o.allowsWaitsOf(d.try(s))

@@ -10,6 +10,7 @@ import (
 	"github.com/reseq/reseq/internal/bytime"
 	"github.com/reseq/reseq/internal/format"
 	"github.com/reseq/reseq/internal/replay"
+	"github.com/reseq/reseq/internal/snippet"
 	"github.com/reseq/reseq/scenarios"
 )
 
@@ -36,28 +37,8 @@ func (p *Point) Flags() string {
 	return format.Flags(p.Source.Config)
 }
 
-// Go spells the settings as a config, and below it what ranges, heartbeats and several sources need.
-func (p *Point) Go() string { return strings.Join(p.goLines(), "\n") }
-
-func (p *Point) goLines() []string {
-	switch {
-	case p.Result.Sorter.Announced > 1:
-		return []string{format.SorterConfig(p.Source), format.AnnounceCall}
-	case bytime.Is(p.Source):
-		return []string{format.SorterConfig(p.Source)}
-	}
-	lines, handler := []string{format.GoConfig(p.Source.Config, p.Source.Keyed)}, "Handler[T]"
-	if p.Source.Keyed {
-		handler = "KeyedHandler[K, T]"
-	}
-	if count := format.CountField(p.Source); count != "" {
-		lines = append(lines, "engine."+handler+"{Send: send"+count+"} // countOf returns how many positions a value covers")
-	}
-	if expect := format.ExpectCall(p.Source); expect != "" {
-		lines = append(lines, expect)
-	}
-	return lines
-}
+// Go returns the code that runs the settings on this source.
+func (p *Point) Go() string { return p.shape.Go(snippet.DefaultBuffer, p.Source) }
 
 // unit names what drops are counted in.
 func unit(source *scenarios.Source) string {
@@ -100,8 +81,11 @@ func (t *Tuning) Limit() string {
 		known, format.Duration(w.Mean), format.Duration(w.Max), format.Count(t.Hindsight.PeakHeld))
 }
 
-// Evidence spells the margin and the check, a sentence each.
+// Evidence spells the margin and the check, a sentence each. It leaves out the caveat.
 func (t *Tuning) Evidence() []string {
+	if t.Recommended == nil {
+		return nil
+	}
 	c, margin := t.Check, "no margin, as the objective leaves no room for one"
 	if c.Margin > 0 {
 		margin = "a margin of " + format.Percent(c.Margin) + " on " + t.loosened()
@@ -109,15 +93,49 @@ func (t *Tuning) Evidence() []string {
 		margin = "no margin, as it needs no lateness"
 	}
 	sentences := []string{fmt.Sprintf("Tuned on %s, with %s.", c.TunedOn, margin)}
-	if c.Passed || t.Source.Reseed != nil {
-		sentences = append(sentences, fmt.Sprintf("Checked on %s: %s dropped of %s.",
-			c.Data, format.WithShare(c.Drops, float64(c.Drops)/float64(max(c.Messages, 1))), format.Count(c.Messages)))
+	if !c.isOfOtherSettings {
+		sentences = append(sentences, fmt.Sprintf("Checked on %s: %s.", c.Data, c.outcome(t.Objective)))
 	}
-	sentences = append(sentences, t.Recommended.assumptionsByTime()...)
-	if c.Thin {
-		sentences = append(sentences, "The evidence is thin. "+c.Caveat)
+	if c.Passed {
+		sentences = append(sentences, c.support(t.Objective, unit(t.Source)))
 	}
-	return sentences
+	return append(sentences, t.Recommended.assumptionsByTime()...)
+}
+
+// JoinAdvice spells what it costs not to know the first positions, a sentence each.
+func (t *Tuning) JoinAdvice() []string {
+	if t.Joined == nil {
+		return nil
+	}
+	advice := "Those figures are for known first positions. Otherwise set Join in place of First: " + t.Joined.Flags() + "."
+	return []string{advice, t.figuresOf(t.Joined), "With --join, tune searches for that case and prints its Go."}
+}
+
+// ConsumerAdvice spells what a broker's consumer needs, a sentence each.
+func (t *Tuning) ConsumerAdvice() []string {
+	switch {
+	case t.Consumer == nil:
+		return nil
+	case t.Consumer.Reorder == nil:
+		return []string{t.Consumer.Advice}
+	}
+	return []string{t.Consumer.Advice, t.figuresOf(t.Consumer.Reorder)}
+}
+
+// ReorderGo returns the code of the consumer.Reorder to use, or "".
+func (t *Tuning) ReorderGo() string {
+	if t.Consumer == nil || t.Consumer.Reorder == nil {
+		return ""
+	}
+	return t.Consumer.Reorder.shape.Reorder(t.Consumer.Reorder.Source)
+}
+
+func (t *Tuning) figuresOf(alternative *Point) string {
+	text := "That " + alternative.Outcome() + "."
+	if !t.Objective.isMetBy(alternative) {
+		text += " It misses the objective."
+	}
+	return text
 }
 
 // loosened names the settings that have the margin.
@@ -177,11 +195,25 @@ func (t *Tuning) Print(w io.Writer) error {
 			fmt.Fprintf(&text, "  %s\n    with %s\n    %s\n", a.Objective, a.Point.Flags(), a.Point.Outcome())
 		}
 	} else {
-		goLines := t.Recommended.goLines()
-		goLines[0] += format.FirstComment(t.Recommended.Source)
-		fmt.Fprintf(&text, "Best on this data: %s\n  %s\n\nRecommended: %s\n  %s\n  %s\n\n  %s\n", t.Best.Flags(), t.Best.Outcome(),
-			t.Recommended.Flags(), t.Recommended.Outcome(), strings.Join(t.Evidence(), "\n  "), strings.Join(goLines, "\n  "))
+		t.printRecommendation(&text)
 	}
 	_, err := text.WriteTo(w)
 	return err
+}
+
+func (t *Tuning) printRecommendation(text *bytes.Buffer) {
+	fmt.Fprintf(text, "Best on this data: %s\n  %s\n\nRecommended: %s\n  %s\n  %s\n", t.Best.Flags(), t.Best.Outcome(),
+		t.Recommended.Flags(), t.Recommended.Outcome(), strings.Join(t.Evidence(), "\n  "))
+	if t.Check.Thin {
+		fmt.Fprintln(text, "  Warning:", t.Check.Caveat)
+	}
+	fmt.Fprint(text, "\n", t.Recommended.Go())
+	for _, advice := range [][]string{t.JoinAdvice(), t.ConsumerAdvice()} {
+		if advice != nil {
+			fmt.Fprintf(text, "\n%s\n", strings.Join(advice, "\n  "))
+		}
+	}
+	if code := t.ReorderGo(); code != "" {
+		fmt.Fprint(text, "\n", code)
+	}
 }

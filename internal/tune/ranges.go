@@ -115,5 +115,5 @@ func (d *data) waitForRanges() Settings {
 	}
 	longest := Settings{Capacity: unlimited, MaxWait: roundUp(last.Sub(first))}
 	fewest := d.try(longest).Drops
-	return withLeastWait(longest, func(s Settings) bool { return d.try(s).Drops <= fewest })
+	return d.withLeastWait(longest, func(s Settings) bool { return d.try(s).Drops <= fewest })
 }

@@ -27,16 +27,21 @@ type Check struct {
 	Drops    uint64  `json:"drops"`
 	// DropBound is the upper end of a 95% interval for the share of drops, were they independent.
 	DropBound float64 `json:"drop_bound"`
-	Passed    bool    `json:"passed"`
-	// Thin means that the evidence does not carry the recommendation. Caveat says why.
+	// MoreMessages would bring that down to the objective, if they dropped the same share.
+	MoreMessages uint64 `json:"more_messages,omitempty"`
+	Passed       bool   `json:"passed"`
+	// Thin warns against taking the recommendation as it is. Caveat says why.
 	Thin   bool   `json:"thin"`
 	Caveat string `json:"caveat,omitempty"`
 
-	sent, slow uint64 // messages, and those sent after more than P99Delay
+	isOfOtherSettings bool   // than the recommended ones
+	sent, slow        uint64 // messages, and those sent after more than P99Delay
 }
 
 func (d *data) earlierPart() *data {
-	return newData(d.source, Head(d.cut(), &d.source, d.source.Messages), d.run)
+	earlier := newData(d.source, Head(d.cut(), &d.source, d.source.Messages), d.run)
+	earlier.waitAtLeast(d.leastWait)
+	return earlier
 }
 
 func (d *data) cut() uint64 { return uint64(math.Ceil(tunedPart * float64(d.messages))) }
@@ -51,9 +56,29 @@ func (d *data) recommendForTrace(o Objective, earlier *data, early, best *Point)
 		return recommended, check
 	}
 	recommended, check.Margin = d.withMargin(o, best.Settings, usualMargin)
-	check.TunedOn, check.Passed, check.Thin = "the whole trace", false, true
-	check.Caveat = "Settings tuned on the first 70% alone missed the objective: the stream changes, or the trace is short. " +
-		"These are tuned on all of it, and no unseen data has checked them; record a longer trace."
+	check.TunedOn, check.isOfOtherSettings, check.MoreMessages = "the whole trace", true, 0
+	finding := "missed the objective"
+	if !check.Passed {
+		finding += " on the rest, with " + check.outcome(o)
+	}
+	check.Passed, check.Thin = false, true
+	check.Caveat = "Settings tuned on the first 70% alone " + finding + ": the stream changes, or the trace is short. " +
+		"These are tuned on all of it, and no unseen data has checked them; give another trace with --check-on."
+	return recommended, check
+}
+
+// recommendAgainst leaves the settings as they are if they fail, or the unseen data would have tuned them.
+func (d *data) recommendAgainst(unseen *data, o Objective, best *Point) (recommended *Point, check Check) {
+	check = Check{TunedOn: "all of " + d.source.Name, Data: unseen.source.Name}
+	recommended, check.Margin = d.withMargin(o, best.Settings, usualMargin)
+	unseen.source.Keyed = d.source.Keyed
+	unseen.check(recommended.Settings, o, nil, &check)
+	if check.conclude(o, d); !check.Passed {
+		check.warn("The settings miss the objective there. Tune on that trace, and check on this one.")
+	}
+	if caveats := unseen.undisclosed(o, unseen.try(recommended.Settings)); caveats != "" {
+		check.warn("In " + unseen.source.Name + ": " + caveats)
+	}
 	return recommended, check
 }
 
@@ -71,6 +96,9 @@ func (d *data) recommendForScenario(o Objective, best *Point) (recommended *Poin
 		if check.conclude(o, d); check.Passed || check.Margin < margin {
 			break
 		}
+	}
+	if !check.Passed {
+		check.warn("The settings missed the objective on other seeds, even with the widest margin tried; loosen the objective, or simulate more --messages.")
 	}
 	return recommended, check
 }
@@ -130,15 +158,12 @@ func (d *data) check(s Settings, o Objective, earlier *data, into *Check) {
 	into.Messages, into.Drops = sum(into.Messages, sum(sent, drops)), sum(into.Drops, drops)
 }
 
-// disclose adds what the count of drops does not show.
-func (d *data) disclose(o Objective, p *Point, c *Check) {
-	find := d.unsentCaveats
+// undisclosed spells what the count of drops does not show, or returns "".
+func (d *data) undisclosed(o Objective, p *Point) string {
 	if bytime.Is(&d.source) {
-		find = d.caveatsByTime
+		return strings.Join(d.caveatsByTime(o, p), " ")
 	}
-	if caveats := find(o, p); caveats != nil {
-		c.Thin, c.Caveat = true, strings.TrimSpace(strings.Join(append(caveats, c.Caveat), " "))
-	}
+	return strings.Join(d.unsentCaveats(o, p), " ")
 }
 
 // unsentCaveats warn of messages that are given up and yet are not among the drops.
@@ -150,6 +175,9 @@ func (d *data) unsentCaveats(o Objective, p *Point) (caveats []string) {
 				format.Count(p.Result.Sent), format.Count(p.Result.Pushed), strings.TrimPrefix(note, "warning: ")))
 		}
 	}
+	if d.shape.HasFades {
+		caveats = append(caveats, "The figures take the counter to have gone round in a silence, which the Go alone cannot see.")
+	}
 	if unsent := d.pushed - d.sendable; d.source.Reseed == nil && float64(unsent) > usualRepeats*float64(d.pushed) {
 		caveats = append(caveats, fmt.Sprintf("%s of %s %s cannot be sent with any capacity or wait, and do not count as drops. "+
 			"If they are not true repeats, name the streams with --key, or the restarts with --epoch or --max-jump.", format.Count(unsent), format.Count(d.pushed), unit(&d.source)))
@@ -158,25 +186,4 @@ func (d *data) unsentCaveats(o Objective, p *Point) (caveats []string) {
 		caveats = append(caveats, fmt.Sprintf("Besides the late ones, these settings drop %s %s for other reasons; reseq replay lists them.", format.Count(short-p.Drops), unit(&d.source)))
 	}
 	return caveats
-}
-
-// conclude need not look at the longest wait or at what is held, which the settings themselves bound.
-func (c *Check) conclude(o Objective, d *data) {
-	messages := float64(max(c.Messages, 1))
-	// The positions of a range are dropped together, so they are evidence only once.
-	perMessage := max(float64(c.Messages-c.Drops)/float64(max(c.sent, 1)), 1)
-	root := math.Sqrt(float64(c.Drops)/perMessage+1) + 1.645/2 // the square root of a Poisson count is near normal
-	c.DropBound = min(root*root*perMessage/messages, 1)
-	c.Passed = float64(c.Drops)/messages <= o.MaxDrop && float64(c.slow)*perMessage/messages <= 0.01
-	switch {
-	case !c.Passed:
-		c.Caveat = "The settings missed the objective on other seeds, even with the widest margin tried; loosen the objective, or simulate more --messages."
-	case d.hindsight.SentBuffered == 0:
-		c.Caveat = "No message came out of order, so this data cannot show how long to wait."
-	case o.MaxDrop == 0:
-		c.Caveat = fmt.Sprintf("No sample can show that nothing will be dropped: this one allows for up to %s.", format.Percent(c.DropBound))
-	case c.DropBound > o.MaxDrop:
-		c.Caveat = fmt.Sprintf("With so few messages, the true share of drops may be up to %s.", format.Percent(c.DropBound))
-	}
-	c.Thin = c.Caveat != ""
 }

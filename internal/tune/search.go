@@ -30,10 +30,10 @@ func (d *data) tightest(o Objective) *Point {
 		return nil
 	}
 	// The timeout and the capacity share the drops that are allowed; either may take them first, or each half.
-	byTimeout := d.withLeastCapacity(withLeastWait(loosest, fits), fits)
-	candidates := []Settings{byTimeout, withLeastWait(d.withLeastCapacity(loosest, fits), fits)}
+	byTimeout := d.withLeastCapacity(d.withLeastWait(loosest, fits), fits)
+	candidates := []Settings{byTimeout, d.withLeastWait(d.withLeastCapacity(loosest, fits), fits)}
 	if o.P99Delay > 0 {
-		half := withLeastWait(loosest, func(s Settings) bool { return d.try(s).DropShare <= o.MaxDrop/2 })
+		half := d.withLeastWait(loosest, func(s Settings) bool { return d.try(s).DropShare <= o.MaxDrop/2 })
 		candidates = append(candidates, d.withLeastCapacity(half, fits))
 	}
 	if adaptive, ok := d.adaptive(loosest, o, fits); ok {
@@ -60,8 +60,8 @@ func (d *data) loosest(o Objective) Settings {
 	return s
 }
 
-func withLeastWait(s Settings, fits func(Settings) bool) Settings {
-	waits := waitsUpTo(s.MaxWait)
+func (d *data) withLeastWait(s Settings, fits func(Settings) bool) Settings {
+	waits := d.waitsUpTo(s.MaxWait)
 	s.MaxWait = waits[sort.Search(len(waits)-1, func(i int) bool {
 		s.MaxWait = waits[i]
 		return fits(s)
@@ -94,8 +94,8 @@ func (d *data) canAdapt(share float64) bool {
 	return share >= minAdaptLate && share*float64(d.hindsight.Sent) >= 20
 }
 
-func waitsUpTo(longest time.Duration) []time.Duration {
-	return stepsUpTo(min(shortestWait, longest), longest, 3)
+func (d *data) waitsUpTo(longest time.Duration) []time.Duration {
+	return stepsUpTo(min(d.leastWait, longest), longest, 3)
 }
 
 // stepsUpTo lists the numbers of so many significant digits from lowest on, and ends with highest.

@@ -4,11 +4,13 @@ package tune
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"sync"
 	"time"
 
 	"github.com/reseq/reseq/internal/extra"
 	"github.com/reseq/reseq/internal/replay"
+	"github.com/reseq/reseq/internal/snippet"
 	"github.com/reseq/reseq/scenarios"
 )
 
@@ -42,6 +44,7 @@ type Point struct {
 	DropShare float64
 
 	shortfall uint64 // could be sent and was not, for whatever reason
+	shape     snippet.Shape
 }
 
 // Tuning is the outcome of a search.
@@ -56,25 +59,38 @@ type Tuning struct {
 	Best, Recommended *Point
 	Check             Check
 	Nearest           []Alternative
+	// Joined is Recommended for unknown first positions. It and Consumer are nil where they do not apply.
+	Joined   *Point
+	Consumer *Consumer
 }
 
 // Run calls step, from one goroutine at a time, after each replay.
 func Run(source *scenarios.Source, objective Objective, step func()) (*Tuning, error) {
+	return RunAndCheckOn(source, nil, objective, step)
+}
+
+// RunAndCheckOn tunes on all of one source and checks on the other, unless that is nil.
+func RunAndCheckOn(source, other *scenarios.Source, objective Objective, step func()) (*Tuning, error) {
 	if source.Config.Strict {
 		return nil, errors.New("a strict engine never gives up on a gap, so there is nothing to tune")
+	}
+	if other != nil && other.Keyed && !source.Keyed {
+		return nil, fmt.Errorf("%s has several keys or epochs and %s has not, so they need different engines; tune on the former", other.Name, source.Name)
 	}
 	run := &progress{step: step}
 	whole, err := load(source, run)
 	if err != nil {
 		return nil, err
 	}
+	whole.shape = snippet.ShapeOf(&whole.source)
+	whole.waitAtLeast(min(whole.supportedWait(), cmp.Or(objective.shortestDelay(), longestSetting)))
 	t := &Tuning{Source: source, Objective: objective, Hindsight: whole.hindsight}
 	var earlier *data
 	var early *Point
 	var group sync.WaitGroup
 	group.Go(func() { t.Frontier = whole.frontier() })
 	group.Go(func() { t.Best = whole.tightest(objective) })
-	if source.Reseed == nil {
+	if source.Reseed == nil && other == nil {
 		group.Go(func() {
 			earlier = whole.earlierPart()
 			early = earlier.tightest(objective)
@@ -84,14 +100,22 @@ func Run(source *scenarios.Source, objective Objective, step func()) (*Tuning, e
 	switch {
 	case t.Best == nil:
 		t.Nearest = whole.nearest(objective)
+		return t, run.err
+	case other != nil:
+		unseen, err := load(other, run)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", other.Name, err)
+		}
+		t.Recommended, t.Check = whole.recommendAgainst(unseen, objective, t.Best)
 	case source.Reseed == nil:
 		t.Recommended, t.Check = whole.recommendForTrace(objective, earlier, early, t.Best)
 	default:
 		t.Recommended, t.Check = whole.recommendForScenario(objective, t.Best)
 	}
-	if t.Best != nil {
-		whole.disclose(objective, t.Recommended, &t.Check)
+	if caveats := whole.undisclosed(objective, t.Recommended); caveats != "" {
+		t.Check.warn(caveats)
 	}
+	t.Joined, t.Consumer = whole.withJoin(t.Recommended.Settings), whole.forConsumer(objective, t.Recommended.Settings)
 	return t, run.err
 }
 

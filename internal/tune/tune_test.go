@@ -70,7 +70,7 @@ func TestArticleReachesItsLimit(t *testing.T) {
 	if got.Best.Settings != (tune.Settings{Capacity: 4, MaxWait: 368 * ms}) || got.Hindsight.Wait.Max != 368*ms || got.Hindsight.Wait.Mean.Round(ms/10) != 53_800_000 {
 		t.Errorf("best %+v, hindsight %+v", got.Best.Settings, got.Hindsight.Wait)
 	}
-	if got.Recommended.MaxWait <= got.Best.MaxWait || !got.Check.Passed || !got.Check.Thin || got.Check.Messages != 297 {
+	if got.Recommended.MaxWait <= got.Best.MaxWait || !got.Check.Passed || got.Check.Thin || got.Check.Messages != 297 {
 		t.Errorf("recommended %+v, check %+v", got.Recommended.Settings, got.Check)
 	}
 }
@@ -131,5 +131,32 @@ func TestCheckFailsWhenTheLaterPartIsWorse(t *testing.T) {
 	source, o := &scenarios.Source{Messages: slices.Values(messages)}, tune.Objective{MaxDrop: 0.001}
 	if got := run(t, source, o); got.Check.Passed || !got.Check.Thin || !meets(t, *source, got.Recommended.Source.Config, o) {
 		t.Errorf("got %+v", got.Check)
+	}
+}
+
+func TestSoManyMoreMessagesDoShowTheObjective(t *testing.T) {
+	checkOn := func(messages uint64) tune.Check {
+		calm := open(t, "in-order")
+		calm.Messages = tune.Head(messages, calm, calm.Messages)
+		got, err := tune.RunAndCheckOn(open(t, article), calm, tune.Objective{MaxDrop: 0.001}, func() {})
+		if err != nil {
+			t.Fatal(err)
+		}
+		return got.Check
+	}
+	short := checkOn(1000)
+	enough, nearly := checkOn(1000+short.MoreMessages), checkOn(1000+short.MoreMessages*9/10)
+	if short.Thin || enough.DropBound > 0.001 || enough.MoreMessages != 0 || nearly.DropBound <= 0.001 {
+		t.Errorf("got %+v, then %+v and %+v", short, nearly, enough)
+	}
+}
+
+func TestAFadeThatTheGoCannotSeeIsDisclosed(t *testing.T) {
+	source, err := scenarios.Open("testdata/e-mavlink-fade.csv", scenarios.Options{Wrap: new(8)})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if got := run(t, source, tune.Objective{}); !strings.Contains(got.Check.Caveat, "gone round") || !strings.Contains(got.Recommended.Go(), "Resume") {
+		t.Errorf("got %+v and\n%s", got.Check, got.Recommended.Go())
 	}
 }

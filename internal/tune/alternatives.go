@@ -1,0 +1,78 @@
+package tune
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"github.com/reseq/reseq/engine"
+	"github.com/reseq/reseq/internal/bytime"
+	"github.com/reseq/reseq/scenarios"
+)
+
+// defaultReorderHeld is the default of consumer.Reorder.MaxHeld.
+const defaultReorderHeld = 10_000
+
+// withJoin measures settings for a program that does not know where a trace's streams start. It is nil if they start at 0.
+func (d *data) withJoin(s Settings) *Point {
+	if d.source.Reseed != nil || d.source.Config.Join || d.shape.First == 0 && !d.shape.HasOwnFirsts {
+		return nil
+	}
+	joining := &data{source: d.source, run: d.run, shape: d.shape, sendable: d.sendable}
+	joining.source.Config.Join, joining.source.Config.First = true, 0
+	return joining.try(s)
+}
+
+// Consumer is the advice for a program that reads a broker through package consumer.
+type Consumer struct {
+	Advice  string
+	Reorder *Point // nil if none is needed, or none would do
+}
+
+// forConsumer is nil unless the trace is a broker's.
+func (d *data) forConsumer(o Objective, recommended Settings) *Consumer {
+	if len(d.source.Partitions) == 0 || bytime.Is(&d.source) {
+		return nil
+	}
+	keyed, c := d.withKeysOnly(), d.source.Config
+	switch {
+	case keyed.pushed == 0:
+		return &Consumer{Advice: "No consumer.Reorder applies: it orders the messages of a key, and these have no key."}
+	case keyed.isInOrder && !d.shape.SpreadsKeys && keyed.sendable < keyed.pushed:
+		return &Consumer{Advice: "No consumer.Reorder is needed for order: each key stays in one partition, and is in order there. " +
+			"Some positions come again, and the handler then gets them again; see package guard."}
+	case keyed.isInOrder && !d.shape.SpreadsKeys:
+		return &Consumer{Advice: "No consumer.Reorder is needed: each key stays in one partition, and is in order there."}
+	case d.shape.HasEpochs || d.source.Wrap != 0 || d.source.Counted || c.MaxJump != 0 || c.MaxBack != 0:
+		return &Consumer{Advice: "No consumer.Reorder would do: it follows no epochs, restarts, ranges or counters that wrap. Use the engine as above."}
+	}
+	// Reorder has no capacity for each key, and its wait does not adapt.
+	s := Settings{Capacity: unlimited, MaxWait: recommended.MaxWait}
+	s.MaxHeld = cmp.Or(o.MaxHeld, max(int(math.Ceil((1+usualMargin)*float64(keyed.try(s).Result.PeakHeld))), defaultReorderHeld))
+	advice := "With package consumer, use this consumer.Reorder."
+	if d.shape.SpreadsKeys {
+		advice += " Some keys are in several partitions, so one process must read them all, and the wait must also cover any lag between partitions that this trace does not show."
+	}
+	if len(d.source.Workers) > 0 {
+		advice += " Disorder that the workers caused needs none, as the consumer handles a key's messages one at a time."
+	}
+	return &Consumer{advice, keyed.try(s)}
+}
+
+// withKeysOnly is what a consumer.Reorder gets to see, with none of the engine's other settings.
+func (d *data) withKeysOnly() *data {
+	source := d.source
+	source.Keyed, source.Config = true, engine.KeyedConfig{}
+	if len(source.Keys) > 0 && !slices.Contains(source.Keys, "") && !d.source.Config.Join {
+		return &data{source: source, run: d.run, shape: d.shape, pushed: d.pushed, sendable: d.sendable, isInOrder: d.isInOrder}
+	}
+	keyed := newData(source, func(yield func(scenarios.Message) bool) {
+		for m := range d.source.Messages {
+			if source.KeyName(m.Key) != "" && !yield(m) {
+				return
+			}
+		}
+	}, d.run)
+	keyed.shape = d.shape
+	return keyed
+}
