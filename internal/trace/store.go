@@ -7,37 +7,9 @@ import (
 )
 
 const (
-	// Rows are kept in chunks, because growing one slice would need twice their memory.
-	chunkRows     = 1 << 14
 	maxLabels     = 10_000_000
 	maxLabelBytes = 1 << 30
 )
-
-// series is one field of all rows. A chunk of zeros takes no memory, so a
-// trace pays only for the columns that it has.
-type series[T comparable] struct{ chunks []*[chunkRows]T }
-
-func (s *series[T]) set(row int, value T) {
-	var zero T
-	if value == zero {
-		return
-	}
-	chunk := row / chunkRows
-	for len(s.chunks) <= chunk {
-		s.chunks = append(s.chunks, nil)
-	}
-	if s.chunks[chunk] == nil {
-		s.chunks[chunk] = new([chunkRows]T)
-	}
-	s.chunks[chunk][row%chunkRows] = value
-}
-
-func (s *series[T]) at(row uint32) (value T) {
-	if chunk := int(row / chunkRows); chunk < len(s.chunks) && s.chunks[chunk] != nil {
-		return s.chunks[chunk][row%chunkRows]
-	}
-	return value
-}
 
 // labels numbers the texts of a column in the order of their first appearance.
 type labels struct {

@@ -35,6 +35,7 @@ type data struct {
 	longestWait      time.Duration // that is of any use
 	ampleLateness    time.Duration // makes nothing late
 	hindsight        scenarios.Result
+	sample           *data    // its beginning, if it is long
 	tried            sync.Map // Settings to func() *Point
 }
 
@@ -53,6 +54,7 @@ func load(source *scenarios.Source, run *progress) (*data, error) {
 	if d.pushed == 0 && run.err == nil {
 		return nil, errors.New("no message arrives, so there is nothing to tune")
 	}
+	d.takeSample()
 	return d, run.err
 }
 

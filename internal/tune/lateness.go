@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"math"
-	"sort"
 	"time"
 
 	"github.com/reseq/reseq/engine/eventtime"
@@ -30,11 +29,10 @@ func (d *data) withAmpleLateness() scenarios.Source {
 func (d *data) tightestByTime(o Objective) *Point {
 	for _, maxWait := range []time.Duration{o.MaxDelay, o.shortestDelay()} {
 		loosest := d.loosestByTime(o, maxWait)
-		fits := func(s Settings) bool { return d.try(s).DropShare <= o.MaxDrop }
-		if !fits(loosest) {
+		if !o.allowsDrops(d, loosest) {
 			return nil
 		}
-		if p := d.withSafeLimits(withLeastLateness(loosest, fits)); o.isMetBy(p) {
+		if p := d.withSafeLimits(d.withLeastLateness(loosest, o.allowsDrops)); o.isMetBy(p) {
 			return p
 		}
 	}
@@ -43,8 +41,7 @@ func (d *data) tightestByTime(o Objective) *Point {
 
 func (d *data) fewestDropsByTime(o Objective) *Point {
 	loosest := d.loosestByTime(o, o.shortestDelay())
-	drops := d.try(loosest).Drops
-	return d.withSafeLimits(withLeastLateness(loosest, func(s Settings) bool { return d.try(s).Drops <= drops }))
+	return d.withSafeLimits(d.withLeastLateness(loosest, dropsNoMoreThan(loosest)))
 }
 
 func (o Objective) shortestDelay() time.Duration {
@@ -60,20 +57,13 @@ func (d *data) loosestByTime(o Objective, maxWait time.Duration) Settings {
 	return s
 }
 
-func withLeastLateness(s Settings, fits func(Settings) bool) Settings {
-	steps := append([]time.Duration{0}, stepsUpTo(1, s.Lateness, 3)...)
-	s.Lateness = steps[sort.Search(len(steps)-1, func(i int) bool {
-		s.Lateness = steps[i]
-		return fits(s)
-	})]
-	return s
-}
-
 // withSafeLimits adds the shortest max wait that drops no more, so that a silence holds nothing for long.
 func (d *data) withSafeLimits(s Settings) *Point {
 	if p := d.try(s); !bytime.LacksArrivals(&d.source) {
 		s.MaxWait = min(cmp.Or(s.MaxWait, math.MaxInt64), max(roundUp(p.Result.Wait.Max), d.leastWait))
-		s = d.withLeastWait(s, func(s Settings) bool { return d.try(s).Drops <= p.Drops && d.try(s).shortfall <= p.shortfall })
+		s = d.withLeastWait(s, func(d *data, shorter Settings) bool {
+			return d.try(shorter).Drops <= d.try(p.Settings).Drops && d.try(shorter).shortfall <= d.try(p.Settings).shortfall
+		})
 	}
 	if s.Capacity == unlimited {
 		s.Capacity = max(d.try(s).Result.PeakHeld, eventtime.DefaultCapacity)

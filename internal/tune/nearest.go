@@ -43,8 +43,7 @@ func (d *data) fewestDrops(o Objective) *Point {
 		return o.P99Delay > 0 && !o.allowsWaitsOf(d.try(s))
 	})
 	s.MaxWait = waits[max(tooLong-1, 0)]
-	drops := d.try(s).Drops
-	return d.try(d.withLeastCapacity(s, func(s Settings) bool { return d.try(s).Drops <= drops }))
+	return d.try(d.withLeastCapacity(s, dropsNoMoreThan(s)))
 }
 
 // widenedFor returns the nearest objective that p meets.

@@ -114,6 +114,5 @@ func (d *data) waitForRanges() Settings {
 		first, last = min(first, m.Arrival), max(last, m.Arrival)
 	}
 	longest := Settings{Capacity: unlimited, MaxWait: roundUp(last.Sub(first))}
-	fewest := d.try(longest).Drops
-	return d.withLeastWait(longest, func(s Settings) bool { return d.try(s).Drops <= fewest })
+	return d.withLeastWait(longest, dropsNoMoreThan(longest))
 }

@@ -41,6 +41,7 @@ type Check struct {
 func (d *data) earlierPart() *data {
 	earlier := newData(d.source, Head(d.cut(), &d.source, d.source.Messages), d.run)
 	earlier.waitAtLeast(d.leastWait)
+	earlier.sample = d.sample // which has tried much already
 	return earlier
 }
 

@@ -1,0 +1,107 @@
+package trace
+
+import (
+	"encoding/binary"
+	"math/bits"
+	"slices"
+)
+
+// Rows are kept in chunks, because growing one slice would need twice their memory.
+const chunkRows = 1 << 10
+
+type integer interface{ ~uint32 | ~uint64 | ~int64 }
+
+// series is one field of all rows, zero unless it was set. A chunk is packed once a later one is
+// begun, so a trace pays only for the columns that it has, and only for the bits in which they differ.
+type series[T integer] struct{ chunks []chunk[T] }
+
+// chunk has plain values, or else each is lowest plus a number of steps, which packed has in width bits.
+type chunk[T integer] struct {
+	plain               *[chunkRows]T
+	packed              []byte
+	lowest, step, width uint64
+}
+
+func (s *series[T]) set(row int, value T) {
+	if value == s.at(uint32(row)) {
+		return
+	}
+	index := row / chunkRows
+	if index >= len(s.chunks) {
+		plain := s.packLast()
+		s.chunks = append(s.chunks, make([]chunk[T], index+1-len(s.chunks))...)
+		s.chunks[index].plain = plain
+	}
+	c := &s.chunks[index]
+	if c.plain == nil {
+		c.unpack()
+	}
+	c.plain[row%chunkRows] = value
+}
+
+func (s *series[T]) at(row uint32) T {
+	if index := int(row / chunkRows); index < len(s.chunks) {
+		return s.chunks[index].at(uint64(row % chunkRows))
+	}
+	return 0
+}
+
+// packLast returns the room that this frees, cleared.
+func (s *series[T]) packLast() *[chunkRows]T {
+	if len(s.chunks) == 0 {
+		return new([chunkRows]T)
+	}
+	last := &s.chunks[len(s.chunks)-1]
+	plain := last.plain
+	*last = pack(plain[:])
+	clear(plain[:])
+	return plain
+}
+
+func (c *chunk[T]) at(i uint64) T {
+	switch {
+	case c.plain != nil:
+		return c.plain[i]
+	case c.width == 0:
+		return T(c.lowest)
+	}
+	bit := i * c.width
+	steps := binary.LittleEndian.Uint64(c.packed[bit/8:]) >> (bit % 8) & (1<<c.width - 1)
+	return T(c.lowest + steps*c.step)
+}
+
+func (c *chunk[T]) unpack() {
+	plain := new([chunkRows]T)
+	for i := range plain {
+		plain[i] = c.at(uint64(i))
+	}
+	*c = chunk[T]{plain: plain}
+}
+
+func pack[T integer](values []T) chunk[T] {
+	const wordBytes, widestUnaligned = 8, 57 // a value is read as one word, from the byte in which it starts
+	c := chunk[T]{lowest: uint64(slices.Min(values))}
+	for _, value := range values {
+		c.step = gcd(uint64(value)-c.lowest, c.step)
+	}
+	if c.step == 0 {
+		return c
+	}
+	if c.width = uint64(bits.Len64((uint64(slices.Max(values)) - c.lowest) / c.step)); c.width > widestUnaligned {
+		c.width = 64
+	}
+	c.packed = make([]byte, chunkRows*c.width/8+wordBytes)
+	for i, value := range values {
+		bit := uint64(i) * c.width
+		word := c.packed[bit/8:]
+		binary.LittleEndian.PutUint64(word, binary.LittleEndian.Uint64(word)|(uint64(value)-c.lowest)/c.step<<(bit%8))
+	}
+	return c
+}
+
+func gcd(a, b uint64) uint64 {
+	for b != 0 {
+		a, b = b, a%b
+	}
+	return a
+}

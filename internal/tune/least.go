@@ -1,0 +1,72 @@
+package tune
+
+import (
+	"slices"
+	"sort"
+	"time"
+)
+
+// The searches of data with at least leastSampled messages start from what they find in one of so many parts.
+const leastSampled, sampledParts = 200_000, 20
+
+// condition is met by any looser settings too.
+type condition func(*data, Settings) bool
+
+func (o Objective) allowsDrops(d *data, s Settings) bool { return d.try(s).DropShare <= o.MaxDrop }
+
+func dropsNoMoreThan(loosest Settings) condition {
+	return func(d *data, s Settings) bool { return d.try(s).Drops <= d.try(loosest).Drops }
+}
+
+func (d *data) withLeastWait(s Settings, fits condition) Settings {
+	return least(d, d.waitsUpTo(s.MaxWait), fits, func(wait time.Duration) Settings {
+		s.MaxWait = wait
+		return s
+	})
+}
+
+func (d *data) withLeastCapacity(s Settings, fits condition) Settings {
+	return least(d, stepsUpTo(1, max(min(d.try(s).Result.PeakHeld, s.Capacity), 1), 2), fits, func(capacity int) Settings {
+		s.Capacity = capacity
+		return s
+	})
+}
+
+func (d *data) withLeastLateness(s Settings, fits condition) Settings {
+	return least(d, slices.Insert(stepsUpTo(1, s.Lateness, 3), 0, 0), fits, func(lateness time.Duration) Settings {
+		s.Lateness = lateness
+		return s
+	})
+}
+
+// least returns the settings with the first of the steps that fits, or else with the last.
+// The sample only says where to look first; all of the data decides.
+func least[N any](d *data, steps []N, fits condition, with func(N) Settings) Settings {
+	last := len(steps) - 1
+	on := func(d *data) func(int) bool { return func(i int) bool { return fits(d, with(steps[i])) } }
+	if d.sample == nil {
+		return with(steps[sort.Search(last, on(d))])
+	}
+	return with(steps[searchNear(sort.Search(last, on(d.sample)), last, on(d))])
+}
+
+// searchNear is sort.Search with fewer calls if the guess is close: it strides away from it until it has passed the answer.
+func searchNear(guess, n int, fits func(int) bool) int {
+	low, high := 0, n
+	for at, stride := min(guess, n-1), 1; low <= at && at < high; stride *= 3 {
+		if fits(at) {
+			high, at = at, at-stride
+		} else {
+			low, at = at+1, at+stride
+		}
+	}
+	return low + sort.Search(high-low, func(i int) bool { return fits(low + i) })
+}
+
+func (d *data) takeSample() {
+	if d.messages >= leastSampled {
+		d.sample = &data{source: d.source, run: d.run}
+		d.sample.source.Messages = Head(d.messages/sampledParts, &d.source, d.source.Messages)
+		d.sample.withNoLimits()
+	}
+}
