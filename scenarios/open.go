@@ -23,7 +23,9 @@ func Open(name string, options Options) (*Source, error) {
 	return openWith(name, options, extra.Options{Time: extra.ByPosition})
 }
 
-func init() { extra.Register(openWith, func(s *Source) *extra.Timing { return &s.timing }) }
+func init() {
+	extra.Register(openWith, func(s *Source) *extra.Timing { return &s.timing }, func(s *Source) extra.Reading { return s.reading })
+}
 
 func openWith(name string, released Options, more extra.Options) (*Source, error) {
 	options := allOptions{released, more}
@@ -91,7 +93,7 @@ func openTrace(r io.Reader, o allOptions) (*Source, error) {
 	}
 	source := &Source{
 		Keys: recorded.Keys, Partitions: recorded.Partitions, Workers: recorded.Workers, Notes: recorded.Notes,
-		Keyed: len(recorded.Keys) > 1 || recorded.Epochs > 1, Counted: recorded.HasCounts,
+		Keyed: len(recorded.Keys) > 1 || recorded.Epochs > 1, Counted: recorded.HasCounts, reading: recorded.Reading,
 	}
 	if o.Noise != nil || o.Loss != nil || o.Seed != nil {
 		source.Notes = append(source.Notes, "--noise, --loss and --seed do not change a trace")

@@ -70,7 +70,8 @@ type Source struct {
 	// SnapshotEvery, unless zero, makes a replay carry on in a restored engine so often.
 	SnapshotEvery time.Duration
 
-	timing extra.Timing
+	timing  extra.Timing
+	reading extra.Reading
 }
 
 // Change sets another MaxWait, some time After the first arrival.

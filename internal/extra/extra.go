@@ -32,17 +32,25 @@ type Timing struct {
 	HasArrivals bool
 }
 
+// Reading is what the reader of a trace found, for code that acts on it. People get it in the source's Notes.
+type Reading struct {
+	// Columns spells what the columns were taken for.
+	Columns string
+	// TimesAsPositions is the quoted name of the column of positions, if that seems to hold times.
+	TimesAsPositions string
+}
+
 // OnlyByPosition refuses a flag for a source that is ordered by event time.
 func OnlyByPosition(flag string) error {
 	return fmt.Errorf("--%s is for the order by position, and this is ordered by event time", flag)
 }
 
 // Package scenarios imports this one, so its types can only be type parameters here.
-var opener, timingOf any
+var opener, timingOf, readingOf any
 
 // Register is called by package scenarios as it starts.
-func Register[Source, Released any](open func(string, Released, Options) (*Source, error), timing func(*Source) *Timing) {
-	opener, timingOf = open, timing
+func Register[Source, Released any](open func(string, Released, Options) (*Source, error), timing func(*Source) *Timing, reading func(*Source) Reading) {
+	opener, timingOf, readingOf = open, timing, reading
 }
 
 // Open is scenarios.Open with more options. Source is scenarios.Source, and Released is scenarios.Options.
@@ -52,3 +60,6 @@ func Open[Source, Released any](name string, released Released, more Options) (*
 
 // TimingOf points into a scenarios.Source, so a copy of the source has a Timing of its own.
 func TimingOf[Source any](source *Source) *Timing { return timingOf.(func(*Source) *Timing)(source) }
+
+// ReadingOf is zero for a scenarios.Source that is no trace.
+func ReadingOf[Source any](source *Source) Reading { return readingOf.(func(*Source) Reading)(source) }

@@ -1,10 +1,9 @@
 package snippet
 
 import (
-	"strings"
-
 	"github.com/reseq/reseq/engine"
 	"github.com/reseq/reseq/internal/bytime"
+	"github.com/reseq/reseq/internal/extra"
 	"github.com/reseq/reseq/internal/format"
 	"github.com/reseq/reseq/scenarios"
 )
@@ -26,12 +25,7 @@ type Shape struct {
 
 // ShapeOf reads all of a source.
 func ShapeOf(source *scenarios.Source) (s Shape) {
-	for _, note := range source.Notes {
-		if strings.Contains(note, "position from ") || strings.Contains(note, "event time from ") {
-			s.Columns = format.Text(note)
-			break
-		}
-	}
+	s.Columns = format.Text(extra.ReadingOf(source).Columns)
 	if bytime.Is(source) {
 		s.HasSources = len(bytime.Announced(source)) > 1
 		return s

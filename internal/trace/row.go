@@ -231,11 +231,12 @@ func (p *rowParser) finish(t *Trace) error {
 	if c, found := p.hint.find(p.header, p.ranges.wrap); found {
 		t.notef("column %s fits the steps between the positions; if rows are ranges or heartbeats, the figures are wrong without --%s %[1]s", quote(p.header[c.index]), c.flag())
 	} else if warning := p.times.warning(p.header[p.orderedBy], t.HasArrivals); warning != "" && p.mayHoldTimes() {
-		t.Notes = append(t.Notes, warning)
+		t.Notes, t.TimesAsPositions = append(t.Notes, warning), quote(p.header[p.orderedBy])
 	}
 	if p.ending.line != 0 && !p.ending.isRanged && !p.ranges.isLast {
 		t.notef("warning: line %d is taken to cover %d positions; if that count ends a MoldUDP64 session, the figures are wrong until it is changed to 0", p.ending.line, sessionEndCount)
 	}
+	t.Columns = p.describe()
 	return p.numbers.checkSettled()
 }
 

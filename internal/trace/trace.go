@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/reseq/reseq/engine"
+	"github.com/reseq/reseq/internal/extra"
 )
 
 const (
@@ -54,6 +55,7 @@ type Row struct {
 
 // Trace is a whole recording, in order of arrival.
 type Trace struct {
+	extra.Reading
 	Notes                     []string // what was taken for what, to be shown to the user
 	Keys, Partitions, Workers []string
 	Wrap                      int // the bits of the positions, if the format says that they wrap

@@ -8,6 +8,7 @@ import (
 
 	"github.com/reseq/reseq/engine"
 	"github.com/reseq/reseq/internal/bytime"
+	"github.com/reseq/reseq/internal/extra"
 	"github.com/reseq/reseq/internal/format"
 	"github.com/reseq/reseq/scenarios"
 )
@@ -170,11 +171,9 @@ func (d *data) undisclosed(o Objective, p *Point) string {
 // unsentCaveats warn of messages that are given up and yet are not among the drops.
 func (d *data) unsentCaveats(o Objective, p *Point) (caveats []string) {
 	const usualRepeats = 0.25
-	for _, note := range d.source.Notes {
-		if strings.Contains(note, "use --time ") {
-			caveats = append(caveats, fmt.Sprintf("These settings send %s of the %s messages, and may be of no use: %s.",
-				format.Count(p.Result.Sent), format.Count(p.Result.Pushed), strings.TrimPrefix(note, "warning: ")))
-		}
+	if column := extra.ReadingOf(&d.source).TimesAsPositions; column != "" {
+		caveats = append(caveats, fmt.Sprintf("These settings send %s of the %s messages, and may be of no use: column %s seems to hold times, "+
+			"and equal ones pass for duplicates, so use --time %[3]s.", format.Count(p.Result.Sent), format.Count(p.Result.Pushed), column))
 	}
 	if d.shape.HasFades {
 		caveats = append(caveats, "The figures take the counter to have gone round in a silence, which the Go alone cannot see.")
