@@ -19,6 +19,7 @@ import (
 const (
 	maxSimulated = 20_000_000
 	maxCopied    = 2_000_000
+	ampleHeld    = 1 << 15       // for most streams
 	unlimited    = math.MaxInt32 // more than any source has
 )
 
@@ -122,8 +123,23 @@ func (d *data) unlimitedSource() scenarios.Source {
 }
 
 // rankWithNoLimits returns each message's place among those that its key can send, from 1; or 0.
-func (d *data) rankWithNoLimits() (ranks []uint32) {
-	source, sentOfKey := d.unlimitedSource(), make([]uint32, max(len(d.source.Keys), 1))
+// With no limit at all, the first loss holds back all that follows. A limit that makes nothing late
+// sends the same in less memory, unless it changes what passes for a jump.
+func (d *data) rankWithNoLimits() []uint32 {
+	source := d.unlimitedSource()
+	if c := source.Config; !bytime.Is(&source) && c.MaxJump == 0 && c.MaxBack == 0 {
+		limited := source
+		limited.Config.Capacity, limited.Config.MaxHeld = ampleHeld, ampleHeld
+		if ranks, result := d.rank(limited); result.DroppedLate == 0 || result.PeakHeld < ampleHeld {
+			return ranks
+		}
+	}
+	ranks, _ := d.rank(source)
+	return ranks
+}
+
+func (d *data) rank(source scenarios.Source) (ranks []uint32, result replay.Result) {
+	sentOfKey := make([]uint32, max(len(d.source.Keys), 1))
 	source.Messages = func(yield func(scenarios.Message) bool) {
 		ranks = ranks[:0] // a replay may look ahead first
 		for m := range d.source.Messages {
@@ -132,7 +148,7 @@ func (d *data) rankWithNoLimits() (ranks []uint32) {
 			}
 		}
 	}
-	result := d.replay(&source, func(e scenarios.Event) error {
+	result = d.replay(&source, func(e scenarios.Event) error {
 		if e.Kind == scenarios.Send {
 			sent := &sentOfKey[d.streamOf(e.Key)]
 			*sent++
@@ -141,7 +157,7 @@ func (d *data) rankWithNoLimits() (ranks []uint32) {
 		return nil
 	})
 	d.sendable, d.pushed, d.messages = result.Sent, result.Pushed, result.Pushed
-	return ranks
+	return ranks, result
 }
 
 func (d *data) replay(source *scenarios.Source, observe func(scenarios.Event) error) replay.Result {

@@ -32,12 +32,16 @@ func (d *data) partOfLongestWait(part float64) time.Duration {
 
 func (d *data) sweep(policy string, values []float64, settingsAt func(float64) (Settings, bool)) Curve {
 	const uselessShare = 0.1
-	curve := Curve{Policy: policy}
+	var steps []Settings
 	for _, value := range values {
-		s, ok := settingsAt(value)
-		if !ok {
-			continue
+		if s, ok := settingsAt(value); ok {
+			steps = append(steps, s)
 		}
+	}
+	// Of those that drop nothing, only the tightest is shown.
+	firstToDrop := d.search(len(steps), func(d *data, i int) bool { return d.try(steps[i]).Drops > 0 })
+	curve := Curve{Policy: policy}
+	for _, s := range steps[max(firstToDrop-1, 0):] {
 		p := d.try(s)
 		curve.Points = append(slices.DeleteFunc(curve.Points, func(looser *Point) bool { return looser.Drops >= p.Drops }), p)
 		if p.DropShare > uselessShare {

@@ -40,14 +40,17 @@ func (d *data) withLeastLateness(s Settings, fits condition) Settings {
 }
 
 // least returns the settings with the first of the steps that fits, or else with the last.
-// The sample only says where to look first; all of the data decides.
 func least[N any](d *data, steps []N, fits condition, with func(N) Settings) Settings {
-	last := len(steps) - 1
-	on := func(d *data) func(int) bool { return func(i int) bool { return fits(d, with(steps[i])) } }
+	return with(steps[d.search(len(steps)-1, func(d *data, i int) bool { return fits(d, with(steps[i])) })])
+}
+
+// search is sort.Search. The sample only says where to look first; all of the data decides.
+func (d *data) search(n int, holds func(d *data, i int) bool) int {
+	onAll := func(i int) bool { return holds(d, i) }
 	if d.sample == nil {
-		return with(steps[sort.Search(last, on(d))])
+		return sort.Search(n, onAll)
 	}
-	return with(steps[searchNear(sort.Search(last, on(d.sample)), last, on(d))])
+	return searchNear(d.sample.search(n, holds), n, onAll)
 }
 
 // searchNear is sort.Search with fewer calls if the guess is close: it strides away from it until it has passed the answer.

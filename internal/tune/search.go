@@ -38,22 +38,30 @@ func (d *data) tightest(o Objective) *Point {
 	}
 	// The timeout and the capacity share the drops that are allowed; either may take them first, or each half.
 	byTimeout, byCapacity := d.withLeastWait(loosest, fits), d.withLeastCapacity(loosest, fits)
-	consider(d.withLeastCapacity(byTimeout, fits))
-	// No settings that fit have a shorter timeout or a smaller capacity, so where those would not improve, a search is spared.
-	both := byTimeout
-	both.Capacity = byCapacity.Capacity
-	if improves(both) {
+	// No settings that fit have a shorter timeout or a smaller capacity than those two, which spares most replays.
+	fitsWithRoom := func(d *data, s Settings) bool { return s.Capacity >= byCapacity.Capacity && fits(d, s) }
+	couldImprove := func(s Settings) bool {
+		s.Capacity = byCapacity.Capacity
+		return improves(s)
+	}
+	consider(d.withLeastCapacity(byTimeout, fitsWithRoom))
+	if couldImprove(byTimeout) {
 		consider(d.withLeastWait(byCapacity, fits))
 		if o.P99Delay > 0 {
 			half := Objective{MaxDrop: o.MaxDrop / 2}
-			consider(d.withLeastCapacity(d.withLeastWait(loosest, half.allowsDrops), fits))
+			consider(d.withLeastCapacity(d.withLeastWait(loosest, half.allowsDrops), fitsWithRoom))
 		}
 	}
-	if adaptive, ok := d.adaptive(loosest, o); ok {
-		smallest := adaptive
-		smallest.Capacity = byCapacity.Capacity
-		if improves(smallest) {
-			consider(d.withLeastCapacity(adaptive, fits))
+	// The learner is asked for less and less, because it overshoots where the noise changes.
+	for _, part := range []float64{1, 0.7, 0.5, 0.25} {
+		adaptive := loosest
+		adaptive.AdaptLate = roundShare(min(part*o.MaxDrop, maxAdaptLate))
+		if !d.canAdapt(adaptive.AdaptLate) || !couldImprove(adaptive) {
+			break
+		}
+		if fits(d, adaptive) {
+			consider(d.withLeastCapacity(adaptive, fitsWithRoom))
+			break
 		}
 	}
 	return best
@@ -69,17 +77,6 @@ func (d *data) loosest(o Objective) Settings {
 		s.MaxHeld = o.MaxHeld
 	}
 	return s
-}
-
-// adaptive asks the learner for less and less, because it overshoots where the noise changes.
-func (d *data) adaptive(s Settings, o Objective) (Settings, bool) {
-	for _, part := range []float64{1, 0.7, 0.5, 0.25} {
-		s.AdaptLate = roundShare(min(part*o.MaxDrop, maxAdaptLate))
-		if d.canAdapt(s.AdaptLate) && o.allowsDrops(d, s) {
-			return s, true
-		}
-	}
-	return s, false
 }
 
 // canAdapt wants enough messages for the learner to have seen some tens of late ones.
