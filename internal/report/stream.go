@@ -3,6 +3,7 @@ package report
 import (
 	"cmp"
 	"iter"
+	"runtime"
 	"time"
 
 	"github.com/reseq/reseq/engine"
@@ -49,6 +50,7 @@ func study(source *scenarios.Source, tuned int64, o Options) (s *stream, err err
 	if err != nil {
 		return nil, err
 	}
+	runtime.GC() // or the tuning would add to the memory of the inspection, which held every message
 	if s.tuning, err = tune.Run(head(*source, tuned), o.Objective, func() { o.Step("tuning " + source.Name) }); err != nil {
 		return nil, err
 	}

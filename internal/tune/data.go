@@ -73,6 +73,9 @@ func copiedIfShort(messages iter.Seq[scenarios.Message]) iter.Seq[scenarios.Mess
 func newData(source scenarios.Source, messages iter.Seq[scenarios.Message], run *progress) *data {
 	source.Messages, source.Changes, source.SnapshotEvery = messages, nil, 0
 	d := &data{source: source, run: run, leastWait: shortestWait}
+	for range messages { // to make room at once; withNoLimits takes off the heartbeats
+		d.messages++
+	}
 	renumbered := d.withNoLimits()
 	renumbered.Config, *extra.TimingOf(&renumbered) = engine.KeyedConfig{Config: engine.Config{Capacity: unlimited}}, extra.Timing{}
 	if run.failed() {
@@ -139,7 +142,7 @@ func (d *data) rankWithNoLimits() []uint32 {
 }
 
 func (d *data) rank(source scenarios.Source) (ranks []uint32, result replay.Result) {
-	sentOfKey := make([]uint32, max(len(d.source.Keys), 1))
+	ranks, sentOfKey := make([]uint32, 0, d.messages), make([]uint32, max(len(d.source.Keys), 1))
 	source.Messages = func(yield func(scenarios.Message) bool) {
 		ranks = ranks[:0] // a replay may look ahead first
 		for m := range d.source.Messages {
