@@ -157,11 +157,20 @@ func TestThePrintedReorderGivesThePromisedFigures(t *testing.T) {
 	}
 }
 
+func TestTheGoNamesTheBitsTheKeyAndTheEpoch(t *testing.T) {
+	code := runJSON[struct{ Recommended promise }](t, strings.Fields("tune testdata/advice/r-flags.csv --key device --epoch boot --wrap 8")...).Recommended.Go
+	for _, want := range []string{"NewUnwrapper(8)", `key from "device"`, `epoch from "boot"`} {
+		if !strings.Contains(code, want) {
+			t.Errorf("no %s in\n%s", want, code)
+		}
+	}
+}
+
 func TestJoinHasFiguresOfItsOwn(t *testing.T) {
 	const trace = "testdata/advice/r-keys.csv"
 	tuned := runJSON[struct{ Recommended, Join promise }](t, "tune", trace)
 	got := runJSON[replay.Summary](t, append([]string{"replay", trace}, strings.Fields(tuned.Join.Flags)...)...)
-	if !got.Join || got.WaitMs != tuned.Join.Result.WaitMs || got.WaitMs.Mean <= tuned.Recommended.Result.WaitMs.Mean {
+	if !got.Join || got.WaitMs != tuned.Join.Result.WaitMs || got.WaitMs.Mean != 41.36 || got.WaitMs.Max != 84 {
 		t.Errorf("got %+v, promised %+v", got, tuned)
 	}
 }

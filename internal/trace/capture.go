@@ -54,7 +54,8 @@ func readCapture(r io.Reader, start []byte, options Options, into *Trace) error 
 		return fmt.Errorf("none of the %d packets belongs to an RTP stream over UDP", total)
 	}
 	into.Keys, into.HasSizes, into.HasArrivals, into.Wrap = keys.names, true, true, 16
-	into.notef("%d of %d packets are RTP; position from the 16-bit sequence number, arrival from the capture time, key from the SSRC", into.len, total)
+	into.Columns = "position from the 16-bit sequence number, arrival from the capture time, key from the SSRC"
+	into.notef("%d of %d packets are RTP; %s", into.len, total, into.Columns)
 	if wasCut {
 		into.notef("the capture ends in the middle of packet %d", total+1)
 	}

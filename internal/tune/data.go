@@ -55,7 +55,9 @@ func load(source *scenarios.Source, run *progress) (*data, error) {
 	if d.pushed == 0 && run.err == nil {
 		return nil, errors.New("no message arrives, so there is nothing to tune")
 	}
-	d.takeSample()
+	if d.messages >= leastSampled {
+		d.takeSample(d.messages / sampledParts)
+	}
 	return d, run.err
 }
 
@@ -126,6 +128,7 @@ func (d *data) unlimitedSource() scenarios.Source {
 }
 
 // rankWithNoLimits returns each message's place among those that its key can send, from 1; or 0.
+//
 // With no limit at all, the first loss holds back all that follows. A limit that makes nothing late
 // sends the same in less memory, unless it changes what passes for a jump.
 func (d *data) rankWithNoLimits() []uint32 {

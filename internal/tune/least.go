@@ -66,10 +66,8 @@ func searchNear(guess, n int, fits func(int) bool) int {
 	return low + sort.Search(high-low, func(i int) bool { return fits(low + i) })
 }
 
-func (d *data) takeSample() {
-	if d.messages >= leastSampled {
-		d.sample = &data{source: d.source, run: d.run}
-		d.sample.source.Messages = Head(d.messages/sampledParts, &d.source, d.source.Messages)
-		d.sample.withNoLimits()
-	}
+func (d *data) takeSample(messages uint64) {
+	d.sample = &data{source: d.source, run: d.run}
+	d.sample.source.Messages = Head(messages, &d.source, d.source.Messages)
+	d.sample.withNoLimits()
 }

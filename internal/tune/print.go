@@ -107,7 +107,7 @@ func (t *Tuning) JoinAdvice() []string {
 	if t.Joined == nil {
 		return nil
 	}
-	advice := "Those figures are for known first positions. Otherwise set Join in place of First: " + t.Joined.Flags() + "."
+	advice := "Those figures are for known first positions. Otherwise set Join in place of First, as with " + t.Joined.Flags() + "."
 	return []string{advice, t.figuresOf(t.Joined), "With --join, tune searches for that case and prints its Go."}
 }
 

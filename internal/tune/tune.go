@@ -15,7 +15,7 @@ import (
 )
 
 // Steps is about how many replays a tuning takes.
-const Steps = 150
+const Steps = 100
 
 // Objective is what the settings must keep to. A limit of zero is none.
 type Objective struct {
