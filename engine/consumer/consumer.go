@@ -6,6 +6,7 @@ import (
 	"errors"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/reseq/reseq/engine"
@@ -22,6 +23,7 @@ type Consumer[T any] struct {
 	idle    *sync.Cond
 	idlers  int
 	waking  bool // a worker is on its way, and will call the next
+	calls   atomic.Int64
 	alarm   *time.Timer
 	alarmAt engine.Time
 }
@@ -39,6 +41,9 @@ func New[T any](config Config, handler Handler[T]) (*Consumer[T], error) {
 		return nil, err
 	}
 	c := &Consumer[T]{scheduler: scheduler, alarmAt: noAlarm}
+	if config.Logger != nil {
+		scheduler.journal = &journal{handler: config.Logger.Handler()}
+	}
 	c.idle = sync.NewCond(&c.lock)
 	return c, nil
 }
@@ -65,7 +70,7 @@ func (c *Consumer[T]) Run(ctx context.Context) error {
 	c.ended = true
 	c.idle.Broadcast()
 	c.react()
-	_ = c.await(context.Background(), func() bool { return s.stats.Running == 0 }) // that context never ends
+	_ = c.await(context.Background(), func() bool { return s.stats.Running == 0 && (s.journal == nil || !s.journal.writing) }) // that context never ends
 	if c.alarm != nil {
 		c.alarm.Stop()
 	}
@@ -79,6 +84,7 @@ func (c *Consumer[T]) Run(ctx context.Context) error {
 func (c *Consumer[T]) Assign(partition Partition, done []Range[int64]) (*Assignment[T], error) {
 	c.lock.Lock()
 	defer c.lock.Unlock()
+	defer c.react()
 	return c.scheduler.Assign(partition, done)
 }
 
@@ -92,17 +98,30 @@ func (c *Consumer[T]) Push(ctx context.Context, a *Assignment[T], messages ...Me
 		if s.closed || s.err != nil {
 			return n, ErrClosed
 		}
-		for now := engine.Now(); n < len(messages); n++ {
-			if err = s.Offer(now, a, messages[n]); err != nil {
+		for s.tick(engine.Now()); n < len(messages); n++ {
+			if err = s.offer(a, &messages[n]); err != nil {
 				break
 			}
 		}
 		if c.react(); errors.Is(err, ErrFull) {
-			next := messages[n]
-			err = c.await(ctx, func() bool { return s.closed || s.err != nil || a.revoked || s.takes(a, &next) })
+			err = c.awaitRoom(ctx, a, messages[n:])
 		}
 	}
 	return n, err
+}
+
+// awaitRoom waits for room for many messages while the workers have enough to do, as each wake-up holds them up.
+func (c *Consumer[T]) awaitRoom(ctx context.Context, a *Assignment[T], rest []Message[T]) error {
+	s, next := c.scheduler, rest[0]
+	many := min(len(rest), s.config.MaxUncommitted/8)
+	s.block(engine.Now(), a)
+	defer func() {
+		s.unblock(engine.Now(), a)
+		c.react()
+	}()
+	return c.await(ctx, func() bool {
+		return s.closed || s.err != nil || a.revoked || s.takes(a, &next) && (a.full || s.Room(a) >= many || s.ready.first() == nil)
+	})
 }
 
 // Room acts as [Scheduler.Room] does.
@@ -160,6 +179,13 @@ func (c *Consumer[T]) Stats() Stats {
 	c.lock.Lock()
 	defer c.lock.Unlock()
 	return c.scheduler.Stats(engine.Now())
+}
+
+// Stuck acts as [Scheduler.Stuck] does.
+func (c *Consumer[T]) Stuck() []StuckKey {
+	c.lock.Lock()
+	defer c.lock.Unlock()
+	return c.scheduler.Stuck(engine.Now())
 }
 
 // await gives up the lock until the condition holds or ctx ends.

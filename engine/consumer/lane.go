@@ -11,18 +11,23 @@ type lane[T any] struct {
 	task       Task[T]
 	running    bool
 	backingOff bool
-	slow       bool
+	trouble    trouble
+	stuckPlace int // in the scheduler's list, from 1
 
-	heap  *laneHeap[T] // that it is in, if any
-	index int
+	heap    *laneHeap[T] // that it is in, if any
+	index   int
+	readyAt int64 // the serial with which it is ready, if that is in no heap
 
-	// With Reorder, messages are unloaded until the key's progress is known. Then they are held, then queued.
-	reorders     bool
-	loaded       bool
-	loadFailures int
-	progress     Progress // of all that has left the queue
-	unloaded     queue[T]
-	held         int
-	awaited      uint64    // the position after all that has entered the queue
-	partition    Partition // where the key was first seen
+	// With Reorder or Divert, messages are unloaded until the stores have told of the key.
+	loads    bool
+	loaded   bool
+	diverted bool
+	unloaded queue[T]
+
+	// With Reorder, they are then held before they are queued.
+	reorders  bool
+	progress  Progress // of all that has left the queue
+	held      int
+	awaited   uint64    // the position after all that has entered the queue
+	partition Partition // where the key was first seen
 }

@@ -1,39 +1,52 @@
 package consumer
 
 import (
+	"cmp"
 	"fmt"
+	"log/slog"
 	"math"
 
 	"github.com/reseq/reseq/engine"
+	"github.com/reseq/reseq/internal/heap"
 )
 
 // Scheduler makes a [Consumer]'s decisions. It has no clock, goroutine or I/O:
 // its caller offers messages, runs the tasks from Next, reports them to Done,
 // and calls Advance at its Deadline. One goroutine may use it at a time.
 //
-// Of the keys that are ready, the one with the oldest message goes first, which
-// keeps the commit point moving and a busy key from falling behind.
+// Of the keys that are ready, the one with the oldest message goes first, which keeps the commit
+// point moving and a busy key from falling behind. Keys that have failed take turns on a share of the workers.
 type Scheduler[T any] struct {
 	config  Config
 	handler Handler[T]
-	now     engine.Time
-	// The patient clock stands still while a partition is full or the input is closed,
-	// because the message that another one waits for may be the one that is kept out.
-	patientNow     engine.Time
-	fullPartitions int
-	closed         bool
+	journal *journal // nil unless a Consumer has a logger
+
+	now engine.Time
+	// openTime stands still while no partition gets messages. Each waitClock follows it.
+	openTime      engine.Time
+	blockedPushes int
+	closed        bool
+	sharedClocks  map[string]*waitClock[T] // by topic
+	gapTimers     heap.Heap[*waitClock[T]] // on openTime
 
 	assigned   map[Partition]*Assignment[T]
 	keyLanes   map[string]map[string]*lane[T] // by topic
 	otherLanes map[string]*lane[T]
-	serial     int64
 
-	ready, slowReady laneHeap[T] // by serial
-	timers           laneHeap[T] // by time: a backoff, a call that may hang, or parked messages
-	slowRunning      int
-	parkingPlaces    int        // kept while a message is offered again, so that it can go back
-	givenUp          []*Task[T] // and still running
-	reorder          *reorderer[T]
+	ready  readyLanes[T]
+	timers laneHeap[T] // by time: a backoff, a call that may hang, or parked messages
+
+	retries, slowRetries  laneHeap[T] // by turn
+	turn                  int64
+	retrying, slowRunning int         // calls; the first includes the second
+	freshUntil            engine.Time // a single worker owes fresh work the time that its last retry took
+	nextReprieve          engine.Time
+
+	parkingPlaces int        // kept while a message is offered again, so that it can go back
+	givenUp       []*Task[T] // and still running
+	stuck         []*lane[T]
+	reorder       *reorderer[T]
+	touched       []*lane[T] // by the reorderer's events, to be settled after the engine's call
 
 	err       error
 	stats     Stats
@@ -41,13 +54,16 @@ type Scheduler[T any] struct {
 	freeLanes freeList[lane[T]]
 }
 
+const beforeAll engine.Time = math.MinInt64
+
 // NewScheduler checks the config. The handler is called by [Task.Run] alone.
 func NewScheduler[T any](config Config, handler Handler[T]) (*Scheduler[T], error) {
 	if err := validate(config, handler); err != nil {
 		return nil, err
 	}
 	s := &Scheduler[T]{
-		config: config.withDefaults(), handler: handler, now: math.MinInt64,
+		config: config.withDefaults(), handler: handler, now: beforeAll, freshUntil: beforeAll, nextReprieve: beforeAll, sharedClocks: map[string]*waitClock[T]{},
+		ready:    readyLanes[T]{front: firstSerial, end: firstSerial},
 		assigned: map[Partition]*Assignment[T]{}, keyLanes: map[string]map[string]*lane[T]{}, otherLanes: map[string]*lane[T]{},
 	}
 	if config.Reorder == nil {
@@ -56,24 +72,14 @@ func NewScheduler[T any](config Config, handler Handler[T]) (*Scheduler[T], erro
 	return s, s.startReordering()
 }
 
-func (s *Scheduler[T]) tick(now engine.Time) {
-	if now > s.now && s.admitsAll() && s.now != math.MinInt64 {
-		s.patientNow = s.patientNow.Add(now.Sub(s.now))
-	}
-	s.now = max(s.now, now)
-}
-
-func (s *Scheduler[T]) admitsAll() bool { return s.fullPartitions == 0 && !s.closed }
-
-func (s *Scheduler[T]) close(now engine.Time) {
-	s.tick(now)
-	s.closed = true
-}
-
 // Offer takes the partition's next message. It returns [ErrFull] or [ErrRevoked]
 // if it does not. The position that an idle key holds messages for is taken even when full.
 func (s *Scheduler[T]) Offer(now engine.Time, a *Assignment[T], m Message[T]) error {
 	s.tick(now)
+	return s.offer(a, &m)
+}
+
+func (s *Scheduler[T]) offer(a *Assignment[T], m *Message[T]) error {
 	switch {
 	case a.revoked:
 		return ErrRevoked
@@ -81,7 +87,7 @@ func (s *Scheduler[T]) Offer(now engine.Time, a *Assignment[T], m Message[T]) er
 		return fmt.Errorf("consumer: offset %d leaves no offset to resume at", m.Offset)
 	case a.delivered > 0 && m.Offset < a.nextOffset:
 		return fmt.Errorf("consumer: offset %d follows %d in partition %d of topic %q; offsets must rise", m.Offset, a.nextOffset-1, a.partition.Number, a.partition.Topic)
-	case !s.takes(a, &m):
+	case !s.takes(a, m):
 		return ErrFull
 	}
 	a.delivered, a.nextOffset = a.delivered+1, m.Offset+1
@@ -90,13 +96,12 @@ func (s *Scheduler[T]) Offer(now engine.Time, a *Assignment[T], m Message[T]) er
 		s.reviewRoom(a)
 		return nil
 	}
-	s.serial++
-	m.Partition = a.partition
-	it := s.freeItems.get()
-	it.Message, it.from, it.serial, it.index, it.arrived, it.lane = m, a, s.serial, a.delivered-1, s.now, s.laneOf(a, m.Key)
+	it, l := s.freeItems.get(), s.laneOf(a, m.Key)
+	it.Message, it.from, it.serial, it.index, it.arrived, it.lane = *m, a, s.ready.deliver(l), a.delivered-1, s.now, l
+	it.Partition = a.partition
 	s.track(it)
-	if l := it.lane; l.reorders {
-		s.reorder.admit(it)
+	if l.loads {
+		s.admit(it)
 	} else if l.queue.push(it); l.queue.head == it {
 		s.settle(l)
 	}
@@ -116,6 +121,7 @@ func (s *Scheduler[T]) laneOf(a *Assignment[T], key string) *lane[T] {
 	if l == nil {
 		l = s.freeLanes.get()
 		l.home, l.name, l.reorders, l.partition = home, name, byKey && s.reorder != nil, a.partition
+		l.loads = l.reorders || s.config.Letters != nil
 		home[name] = l
 	}
 	return l
@@ -123,33 +129,33 @@ func (s *Scheduler[T]) laneOf(a *Assignment[T], key string) *lane[T] {
 
 // settle puts a lane that has changed where it belongs.
 func (s *Scheduler[T]) settle(l *lane[T]) {
-	if l.running || l.backingOff {
-		return
-	}
-	if l.reorders {
+	isWaiting := l.running || l.backingOff
+	if l.reorders && !isWaiting {
 		s.reorder.placeHead(l)
 	}
+	s.reviewStuck(l)
 	switch {
-	case l.queue.head != nil && l.slow:
-		l.enter(&s.slowReady, l.queue.head.serial)
+	case isWaiting:
+	case l.trouble.err != nil:
+		s.awaitTurn(l)
 	case l.queue.head != nil && l.queue.head.isWindingUp():
-		l.enter(&s.ready, -1) // first, so that a stop leaves none undone
+		s.ready.add(l, windingUp) // first, so that a stop leaves none undone
 	case l.queue.head != nil:
-		l.enter(&s.ready, l.queue.head.serial)
+		s.ready.add(l, l.queue.head.serial)
 	case l.unloaded.head != nil:
-		l.enter(&s.ready, l.unloaded.head.serial)
+		s.ready.add(l, l.unloaded.head.serial)
 	case l.parked.head != nil:
 		s.awaitParked(l)
 	case l.held > 0:
-		l.leaveHeap()
+		l.leaveLine()
 	default:
 		s.retire(l)
 	}
 }
 
 func (s *Scheduler[T]) retire(l *lane[T]) {
-	if l.leaveHeap(); l.loaded {
-		s.reorder.forget(l)
+	if l.leaveLine(); l.loaded {
+		s.forget(l)
 	}
 	delete(l.home, l.name)
 	s.freeLanes.put(l)
@@ -157,15 +163,18 @@ func (s *Scheduler[T]) retire(l *lane[T]) {
 
 // nextLane returns the lane whose task may start now, or nil.
 func (s *Scheduler[T]) nextLane() *lane[T] {
+	fresh := s.ready.first()
 	switch {
 	case s.stats.Running >= s.config.Workers:
 		return nil
-	case len(s.slowReady) > 0 && s.slowRunning < s.config.SlowWorkers && s.err == nil && (len(s.ready) == 0 || s.slowReady[0].rank < s.ready[0].rank):
-		return s.slowReady[0].lane
-	case len(s.ready) > 0 && (s.err == nil || s.ready[0].rank < 0):
-		return s.ready[0].lane
+	case len(s.ready.passedOver) > 0 && s.ready.passedOver[0].rank == windingUp:
+		return fresh
+	case s.err != nil:
+		return nil
+	case len(s.retries)+len(s.slowRetries) == 0:
+		return fresh
 	}
-	return nil
+	return cmp.Or(s.nextRetry(fresh != nil), fresh)
 }
 
 // Next starts a task, or returns nil if none may start now.
@@ -180,11 +189,16 @@ func (s *Scheduler[T]) Next(now engine.Time) *Task[T] {
 		it, step = l.queue.head, l.queue.head.step
 	}
 	l.running = true
-	l.task = Task[T]{Step: step, Message: it.Message, owner: s, lane: l, from: it.from, cause: it.cause, progress: l.progress, started: s.now, slow: l.slow}
-	if s.stats.Running++; l.slow {
+	l.task = Task[T]{Step: step, Message: it.Message, owner: s, lane: l, from: it.from, cause: it.cause, stored: stored{progress: l.progress}, started: s.now}
+	s.stats.Running++
+	if l.heap == &s.retries || l.heap == &s.slowRetries {
+		l.task.retry, l.task.slow = true, l.heap == &s.slowRetries
+		s.retrying++
+	}
+	if l.task.slow {
 		s.slowRunning++
 	}
-	if l.leaveHeap(); s.config.Timeout > 0 {
+	if l.leaveLine(); s.config.Timeout > 0 {
 		l.enter(&s.timers, int64(s.now.Add(s.config.Timeout)))
 	}
 	return &l.task
@@ -196,5 +210,6 @@ func (s *Scheduler[T]) Err() error { return s.err }
 func (s *Scheduler[T]) stop(it *item[T], cause error) {
 	if s.err == nil {
 		s.err = &StopError{it.Partition, it.Offset, it.Key, cause}
+		s.logAbout(it, slog.LevelError, "consumer: stopping", cause)
 	}
 }

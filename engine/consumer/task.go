@@ -15,8 +15,10 @@ const (
 	StepDeadLetter
 	StepSave
 	StepAck
-	StepLoad // of a key's progress, before any of its messages
+	StepLoad // of a key's progress and whether it is diverted, before any of its messages
 )
+
+var stepNames = [...]string{"handle", "dead letter", "save", "ack", "load"}
 
 // Task is a call that a [Scheduler] wants made. It is valid until [Scheduler.Done].
 type Task[T any] struct {
@@ -27,8 +29,9 @@ type Task[T any] struct {
 	lane     *lane[T]
 	from     *Assignment[T]
 	cause    error
-	progress Progress
+	stored   stored // what is to be saved, or was found
 	started  engine.Time
+	retry    bool
 	slow     bool
 	givenUp  bool // it hung or was abandoned, and has no worker's place
 	outdated bool // a load from before a revoke
@@ -44,13 +47,16 @@ func (t *Task[T]) Run(ctx context.Context) error {
 		case StepHandle:
 			err = handler.Handle(ctx, m)
 		case StepDeadLetter:
-			err = handler.DeadLetter(ctx, m, t.cause)
+			if handler.DeadLetter != nil {
+				return handler.DeadLetter(ctx, m, t.cause)
+			}
+			t.stored.diverted, err = t.owner.divert(ctx, m, t.cause)
 		case StepSave:
-			err = t.owner.config.Reorder.Positions.Save(ctx, m.Partition.Topic, m.Key, t.progress)
+			err = t.owner.config.Reorder.Positions.Save(ctx, m.Partition.Topic, m.Key, t.stored.progress)
 		case StepAck:
 			handler.Ack(m)
 		case StepLoad:
-			t.progress, err = t.owner.config.Reorder.Positions.Load(ctx, m.Partition.Topic, m.Key)
+			t.stored, err = t.owner.config.loadKey(ctx, m.Partition.Topic, m.Key)
 		}
 		return err
 	})
