@@ -79,16 +79,43 @@ func (s *scenario) checkLimits() error {
 	return nil
 }
 
-// checkArrivals goes by the phase that delivers least, so the command still has to count a close case.
+// checkArrivals goes by what is expected, so the command still has to count a close case.
 func (s *scenario) checkArrivals(limit int64) error {
-	copies := math.Inf(1)
-	for _, p := range s.phases {
-		copies = min(copies, float64(s.feeds)*float64((1-p.loss.Share)*(1+p.duplicates.Share)))
-	}
-	if most := int64(float64(limit) / max(copies, 1)); limit > 0 && s.messages > most {
-		return fmt.Errorf("this command holds %d million simulated messages at most, repeats included; --messages must be from 1 to %d", limit/1e6, most)
+	if most := s.messagesToDeliver(float64(limit)); limit > 0 && float64(s.messages) > most {
+		return fmt.Errorf("this command holds %d million simulated messages at most, repeats included; --messages must be from 1 to %.0f", limit/1e6, math.Floor(most))
 	}
 	return nil
+}
+
+// messagesToDeliver returns how many must be sent for so many to arrive.
+func (s *scenario) messagesToDeliver(arrivals float64) float64 {
+	var sentInRound, deliveredInRound float64
+	for _, p := range s.phases {
+		sentInRound += float64(p.messages)
+		deliveredInRound += float64(float64(p.messages) * s.fewestCopies(p))
+	}
+	if deliveredInRound == 0 {
+		return math.Inf(1)
+	}
+	rounds := math.Floor(arrivals / deliveredInRound)
+	sent, left := float64(rounds*sentInRound), arrivals-float64(rounds*deliveredInRound)
+	for _, p := range s.phases {
+		delivered := float64(float64(p.messages) * s.fewestCopies(p))
+		if delivered > max(left, 0) {
+			return sent + left/s.fewestCopies(p)
+		}
+		sent, left = sent+float64(p.messages), left-delivered
+	}
+	return sent
+}
+
+// fewestCopies is how often a message arrives on average, less what chance may take off in millions.
+func (s *scenario) fewestCopies(p phase) float64 {
+	const chance = 0.001
+	if p.loss.Share == 0 && p.duplicates.Share == 0 {
+		return float64(s.feeds)
+	}
+	return float64(s.feeds) * float64((1-p.loss.Share)*(1+p.duplicates.Share)) * (1 - chance)
 }
 
 // arrivals holds only the messages that are under way, however many there are in all.

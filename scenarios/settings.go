@@ -6,26 +6,25 @@ import (
 	"slices"
 
 	"github.com/reseq/reseq/engine"
-	"github.com/reseq/reseq/internal/extra"
 )
 
 // settings is the [settings] table of a scenario file.
 type settings struct {
-	Capacity      count `toml:"capacity"`
-	MaxWait       span  `toml:"max_wait"`
-	AdaptLate     share `toml:"adapt_late"`
-	MaxBytes      count `toml:"max_bytes"`
-	Join          bool  `toml:"join"`
-	Strict        bool  `toml:"strict"`
-	MaxJump       count `toml:"max_jump"`
-	MaxBack       count `toml:"max_back"`
-	SnapshotEvery span  `toml:"snapshot_every"`
-	IdleTimeout   span  `toml:"idle_timeout"`
-	EpochGrace    span  `toml:"epoch_grace"`
-	MaxKeys       count `toml:"max_keys"`
-	MaxHeld       count `toml:"max_held"`
-	Lateness      span  `toml:"lateness"`
-	MaxAhead      span  `toml:"max_ahead"`
+	Capacity      count     `toml:"capacity"`
+	MaxWait       span      `toml:"max_wait"`
+	AdaptLate     lateShare `toml:"adapt_late"`
+	MaxBytes      count     `toml:"max_bytes"`
+	Join          bool      `toml:"join"`
+	Strict        bool      `toml:"strict"`
+	MaxJump       count     `toml:"max_jump"`
+	MaxBack       count     `toml:"max_back"`
+	SnapshotEvery span      `toml:"snapshot_every"`
+	IdleTimeout   span      `toml:"idle_timeout"`
+	EpochGrace    span      `toml:"epoch_grace"`
+	MaxKeys       count     `toml:"max_keys"`
+	MaxHeld       count     `toml:"max_held"`
+	Lateness      span      `toml:"lateness"`
+	MaxAhead      span      `toml:"max_ahead"`
 	Changes       []struct {
 		After   span  `toml:"after"`
 		MaxWait *span `toml:"max_wait"`
@@ -33,10 +32,7 @@ type settings struct {
 }
 
 func (s settings) applyTo(source *Source) error {
-	switch {
-	case !extra.IsAdaptLate(float64(s.AdaptLate.Share)):
-		return &keyError{key: `(settings\.)?adapt_late`, cause: "`adapt_late` must be from 0.001% to 50%"}
-	case s.MaxKeys.n > math.MaxInt32:
+	if s.MaxKeys.n > math.MaxInt32 {
 		return &keyError{key: `(settings\.)?max_keys`, cause: "`max_keys` must be from 1 to 2,147,483,647"}
 	}
 	source.Config = engine.KeyedConfig{

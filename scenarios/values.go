@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/pelletier/go-toml/v2/unstable"
+
+	"github.com/reseq/reseq/internal/extra"
 )
 
 // Each of these types checks itself as it is read, and points its error at the
@@ -14,6 +16,16 @@ import (
 // are structs because the decoder stores a bare number in a numeric type unchecked.
 
 type share struct{ Share }
+
+// lateShare is one that an adaptive timeout can aim at.
+type lateShare struct{ Share }
+
+func (s *lateShare) UnmarshalText(text []byte) error {
+	if s.Share.UnmarshalText(text) != nil || !extra.IsAdaptLate(float64(s.Share)) {
+		return unstable.NewParserError(text, "%q is not a share from 0.001%% to 50%%", text)
+	}
+	return nil
+}
 
 // span is a duration that is not negative.
 type span struct{ time.Duration }

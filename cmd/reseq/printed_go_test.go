@@ -37,11 +37,13 @@ func (p printedGo) Call(occasion string) string {
 
 // rowsAsReceived has the counters as they were before they were unwrapped.
 func rowsAsReceived(t *testing.T, args []string) []byte {
-	var command tuneCommand
-	if _, err := kong.Must(&command, kong.Vars{"source": ""}).Parse(args); err != nil {
+	var command struct {
+		Tune tuneCommand `cmd:""`
+	}
+	if _, err := kong.Must(&command, kong.Vars{"source": ""}).Parse(append([]string{"tune"}, args...)); err != nil {
 		t.Fatal(err)
 	}
-	source, err := command.Flags.open(command.Source)
+	source, err := command.Tune.Flags.open(command.Tune.Source)
 	if err != nil {
 		t.Fatal(err)
 	}

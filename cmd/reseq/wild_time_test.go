@@ -10,31 +10,58 @@ import (
 	"testing"
 
 	"github.com/reseq/reseq/internal/replay"
+	"github.com/reseq/reseq/internal/tune"
 )
 
-func TestTuneIsNotMisledByAWildTime(t *testing.T) {
+// traceWithRowsAhead writes the same 5,000 rows each time, with the times of some a day ahead.
+func traceWithRowsAhead(t *testing.T, isAhead func(row int) bool) string {
 	random, rows := rand.New(rand.NewPCG(1, 1)), make([][2]int, 5000)
 	for pos := range rows {
 		rows[pos] = [2]int{pos, 10*pos + random.IntN(200)}
 	}
 	slices.SortStableFunc(rows, func(a, b [2]int) int { return a[1] - b[1] })
-	write := func() string {
-		var text strings.Builder
-		text.WriteString("seq,arrival_ms\n")
-		for _, row := range rows {
-			fmt.Fprintf(&text, "%d,%d\n", row[0], row[1])
+	var text strings.Builder
+	text.WriteString("seq,arrival_ms\n")
+	for i, row := range rows {
+		if isAhead(i) {
+			row[1] += 86_400_000
 		}
-		name := filepath.Join(t.TempDir(), "trace.csv")
-		if err := os.WriteFile(name, []byte(text.String()), 0o600); err != nil {
-			t.Fatal(err)
-		}
-		return name
+		fmt.Fprintf(&text, "%d,%d\n", row[0], row[1])
 	}
-	clean := write()
-	rows[100][1] += 86_400_000
-	tuned := runJSON[struct{ Recommended struct{ Flags string } }](t, "tune", write())
-	got := runJSON[replay.Summary](t, append([]string{"replay", clean}, strings.Fields(tuned.Recommended.Flags)...)...)
+	name := filepath.Join(t.TempDir(), "trace.csv")
+	if err := os.WriteFile(name, []byte(text.String()), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return name
+}
+
+func noRow(int) bool { return false }
+
+func TestTuneIsNotMisledByAWildTime(t *testing.T) {
+	tuned := runJSON[struct{ Recommended struct{ Flags string } }](t, "tune", traceWithRowsAhead(t, func(row int) bool { return row == 100 }))
+	got := runJSON[replay.Summary](t, append([]string{"replay", traceWithRowsAhead(t, noRow)}, strings.Fields(tuned.Recommended.Flags)...)...)
 	if got.MaxWaitMs < 100 || got.MaxWaitMs > 400 || got.Dropped > 5 {
 		t.Errorf("%s drops %d of the trace with its true times", tuned.Recommended.Flags, got.Dropped)
+	}
+}
+
+func TestAClockThatStandsStillChecksNoWait(t *testing.T) {
+	for name, c := range map[string]struct {
+		isAhead   func(row int) bool
+		isChecked bool
+	}{
+		"a step back":         {func(row int) bool { return row < 100 }, false},
+		"20 wild rows":        {func(row int) bool { return row >= 100 && row < 120 }, false},
+		"a step near the end": {func(row int) bool { return row < 4900 }, true},
+	} {
+		trace := traceWithRowsAhead(t, c.isAhead)
+		check := runJSON[struct{ Check tune.Check }](t, "tune", trace).Check
+		if check.Passed != c.isChecked || strings.Contains(check.Caveat, "stands still") == c.isChecked {
+			t.Errorf("%s: got %+v", name, check)
+		}
+		err := (&tuneCommand{Source: traceWithRowsAhead(t, noRow), CheckOn: trace, Objective: objectiveFlags{MaxDrop: 0.001}}).Run()
+		if isRefused := err != nil && strings.Contains(err.Error(), "cannot check a wait"); isRefused == c.isChecked {
+			t.Errorf("%s, with --check-on: got %v", name, err)
+		}
 	}
 }

@@ -45,6 +45,8 @@ type Reading struct {
 	Columns string
 	// TimesAsPositions is the quoted name of the column of positions, if that seems to hold times.
 	TimesAsPositions string
+	// StalledShare of the rows lie in long stretches in which the clock stands still.
+	StalledShare float64
 }
 
 // OnlyByPosition refuses a flag for a source that is ordered by event time.

@@ -102,14 +102,21 @@ func (t *Trace) noteBackwardSteps() {
 // noteStandstill warns of the longest stretch in which no deadline can fire.
 func (t *Trace) noteStandstill() {
 	const leastRows = 50
-	var start, longest, longestStart uint32
+	var start, longest, longestStart, stalled uint32
 	for i := range uint32(t.len) {
 		if t.timeOf(i) >= t.timeOf(start) {
 			start = i
-		} else if i-start > longest {
+		}
+		if i-start > longest {
 			longest, longestStart = i-start, start
 		}
+		if i-start == leastRows {
+			stalled += leastRows
+		} else if i-start > leastRows {
+			stalled++
+		}
 	}
+	t.StalledShare = float64(stalled) / float64(max(t.len, 1))
 	if longest >= leastRows {
 		t.notef("warning: the clock stands still for %d rows from row %d, where no wait runs out, so a max wait may drop more than is shown; "+
 			"correct those times, or cut the trace there", longest, t.arrived(longestStart+1)+1)

@@ -91,6 +91,23 @@ func TestTooManyTitles(t *testing.T) {
 	}
 }
 
+func TestATableBelowTooManyTitlesIsNotTakenForALog(t *testing.T) {
+	for _, name := range []string{"a table", "a table that holds JSON", "object lines"} {
+		_, _, err := readLines(strings.NewReader(strings.Repeat("A title\n", maxTitleLines+1)+toolOutputs[name]), StreamOptions{})
+		if err == nil || !strings.Contains(err.Error(), "more than 100 lines stand above") {
+			t.Errorf("%s: got %v", name, err)
+		}
+	}
+}
+
+func TestResponsesOfJCThatAreNoRepliesAreCounted(t *testing.T) {
+	others := `{"type":"timeout","icmp_seq":4}` + "\n" + `{"type":"something new","icmp_seq":5,"timestamp":1709629879}`
+	got, err := Read(strings.NewReader(`{"destination_ip":"192.0.2.9","responses":`+asArray(threeRows(jcReply)+others)+"}"), Options{})
+	if err != nil || arrivals(got) != "1@0 3@2 2@1500" || !slices.Contains(got.Notes, `passing over 2 responses whose type is not "reply"`) {
+		t.Errorf("got %+v, %v", got, err)
+	}
+}
+
 func TestOutputsThatAreRefused(t *testing.T) {
 	rows := asArray(threeRows(`{"seq":SEQ,"ts":MS}`))
 	for file, want := range map[string]string{

@@ -198,7 +198,7 @@ func (j *jsonRows) finish(t *Trace) error {
 		return err
 	}
 	if j.passedOver > 0 {
-		t.notef("passing over %d objects that have no %s, the first at line %d", j.passedOver, orderedBy, j.firstPassed)
+		t.notef("passing over %s with no %s, the first at line %d", counted(j.passedOver, "object"), orderedBy, j.firstPassed)
 	}
 	if d, isDialect := j.objects.(dialect); isDialect {
 		d.finish(t)

@@ -26,12 +26,22 @@ var nearMisses = []struct {
 	},
 }
 
+var errTooManyTitles = &LineError{1, fmt.Errorf("more than %d lines stand above the header or the first row; cut them off", maxTitleLines)}
+
+// hasTooManyTitles reports whether a header or a first object stands too far down, and before the end.
+func hasTooManyTitles(start string, end int, options Options) bool {
+	titles := titlesEnd(start)
+	if end <= titles {
+		return false
+	}
+	found, hasObjects := findObjects(start[titles:], options)
+	return hasObjects && found.offset < end-titles || isInTable(start[titles:], end-titles, options)
+}
+
 // nearMiss says why a text that has no header cannot be read, if that is known.
 func nearMiss(start string, options Options) error {
-	below := start[titlesEnd(start):]
-	_, hasObjects := findObjects(below, options)
-	if hasObjects || isInTable(below, len(below), options) {
-		return &LineError{1, fmt.Errorf("more than %d lines stand above the header or the first row; cut them off", maxTitleLines)}
+	if hasTooManyTitles(start, len(start), options) {
+		return errTooManyTitles
 	}
 	const searchedBytes = 4096
 	start = start[:min(len(start), searchedBytes)]

@@ -121,6 +121,7 @@ func (t *Trace) mergePartitions() {
 	}
 	slices.SortFunc(t.numberRows(), func(a, b uint32) int { return cmp.Or(cmp.Compare(reached.at(a), reached.at(b)), cmp.Compare(a, b)) })
 	t.notef("merging %d partitions by time, each in its own order", len(t.Partitions))
+	t.noteStandstill()
 }
 
 // countsAcrossKeys reports whether the keys share one counter: in the first

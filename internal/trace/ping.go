@@ -157,6 +157,6 @@ func (p *pingObjects) cut(r *record) (string, error) {
 func (p *pingObjects) finish(t *Trace) {
 	p.pings.finish(t)
 	if p.others > 0 {
-		t.notef(`passing over %d responses whose type is not "reply"`, p.others)
+		t.notef(`passing over %s whose type is not "reply"`, counted(p.others, "response"))
 	}
 }

@@ -22,6 +22,8 @@ func (s *Stream) findFormat(input *text, start string, isAll bool, options Strea
 	switch {
 	case isTable && (isAll || heading.hasRowBelow(start, options.Options)):
 		err = s.openTable(input, heading, options)
+	case !isTable && firstTimed < len(start) && hasTooManyTitles(start, firstTimed, options.Options):
+		err = errTooManyTitles
 	case !isTable && firstTimed < len(start):
 		err = s.openLog(input, firstTimed, isNumeric, options)
 	case !isAll:

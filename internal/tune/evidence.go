@@ -5,11 +5,15 @@ import (
 	"math"
 	"sort"
 
+	"github.com/reseq/reseq/internal/extra"
 	"github.com/reseq/reseq/internal/format"
 )
 
 // A check that cannot rule out this share of drops, nor twice the objective, has shown too little to act on.
 const alarmingShare = 0.05
+
+// A trace can check a wait unless its clock stands still for more than this share of its rows.
+const mostStalled = 0.05
 
 // conclude need not look at the longest wait or at what is held, which the settings themselves bound.
 func (c *Check) conclude(o Objective, d *data) {
@@ -33,6 +37,20 @@ func (c *Check) warn(caveat string) {
 		caveat += " " + c.Caveat
 	}
 	c.Thin, c.Caveat = true, caveat
+}
+
+// void puts the reason in place of what the check found.
+func (c *Check) void(reason string) {
+	c.isVoid, c.Passed, c.MoreMessages, c.Thin, c.Caveat = true, false, 0, true, reason
+}
+
+// standstill spells why the data cannot check these settings, or returns "".
+func (d *data) standstill(s Settings) string {
+	share := extra.ReadingOf(&d.source).StalledShare
+	if share <= mostStalled || s.MaxWait == 0 {
+		return ""
+	}
+	return fmt.Sprintf("clock stands still for %s of its rows, where no wait runs out", format.Percent(share))
 }
 
 // perMessage is how many positions a message covers. They are dropped together, so they are evidence only once.

@@ -93,7 +93,7 @@ func (t *Tuning) Evidence() []string {
 		margin = "no margin, as it needs no lateness"
 	}
 	sentences := []string{fmt.Sprintf("Tuned on %s, with %s.", c.TunedOn, margin)}
-	if !c.isOfOtherSettings {
+	if !c.isVoid {
 		sentences = append(sentences, fmt.Sprintf("Checked on %s: %s.", c.Data, c.outcome(t.Objective)))
 	}
 	if c.Passed {

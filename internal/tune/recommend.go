@@ -35,8 +35,8 @@ type Check struct {
 	Thin   bool   `json:"thin"`
 	Caveat string `json:"caveat,omitempty"`
 
-	isOfOtherSettings bool   // than the recommended ones
-	sent, slow        uint64 // messages, and those sent after more than P99Delay
+	isVoid     bool   // its counts say nothing of the recommended settings
+	sent, slow uint64 // messages, and those sent after more than P99Delay
 }
 
 func (d *data) earlierPart() *data {
@@ -58,14 +58,13 @@ func (d *data) recommendForTrace(o Objective, earlier *data, early, best *Point)
 		return recommended, check
 	}
 	recommended, check.Margin = d.withMargin(o, best.Settings, usualMargin)
-	check.TunedOn, check.isOfOtherSettings, check.MoreMessages = "the whole trace", true, 0
+	check.TunedOn = "the whole trace"
 	finding := "missed the objective"
 	if !check.Passed {
 		finding += " on the rest, with " + check.outcome(o)
 	}
-	check.Passed, check.Thin = false, true
-	check.Caveat = "Settings tuned on the first 70% alone " + finding + ": the stream changes, or the trace is short. " +
-		"These are tuned on all of it, and no unseen data has checked them; give another trace with --check-on."
+	check.void("Settings tuned on the first 70% alone " + finding + ": the stream changes, or the trace is short. " +
+		"These are tuned on all of it, and no unseen data has checked them; give another trace with --check-on.")
 	return recommended, check
 }
 

@@ -39,7 +39,12 @@ func (d *data) tightest(o Objective) *Point {
 	// The timeout and the capacity share the drops that are allowed; either may take them first, or each half.
 	byTimeout, byCapacity := d.withLeastWait(loosest, fits), d.withLeastCapacity(loosest, fits)
 	// No settings that fit have a shorter timeout or a smaller capacity than those two, which spares most replays.
-	fitsWithRoom := func(d *data, s Settings) bool { return s.Capacity >= byCapacity.Capacity && fits(d, s) }
+	// A sample that drops too much with any capacity says nothing of it, so the search then starts at the smallest.
+	fitsWithRoom := func(part *data, s Settings) bool {
+		roomy := s
+		roomy.Capacity = loosest.Capacity
+		return s.Capacity >= byCapacity.Capacity && (part != d && !fits(part, roomy) || fits(part, s))
+	}
 	couldImprove := func(s Settings) bool {
 		s.Capacity = byCapacity.Capacity
 		return improves(s)

@@ -106,9 +106,15 @@ func RunAndCheckOn(source, other *scenarios.Source, objective Objective, step fu
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", other.Name, err)
 		}
+		if fault := unseen.standstill(t.Best.Settings); fault != "" {
+			return nil, fmt.Errorf("%s cannot check a wait, as its %s; correct those times, or cut it there", other.Name, fault)
+		}
 		t.Recommended, t.Check = whole.recommendAgainst(unseen, objective, t.Best)
 	case source.Reseed == nil:
 		t.Recommended, t.Check = whole.recommendForTrace(objective, earlier, early, t.Best)
+		if fault := whole.standstill(t.Recommended.Settings); fault != "" {
+			t.Check.void("The trace's " + fault + ", so these settings are unchecked and may drop far more. Correct those times, or cut the trace there.")
+		}
 	default:
 		t.Recommended, t.Check = whole.recommendForScenario(objective, t.Best)
 	}
