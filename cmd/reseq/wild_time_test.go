@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -59,9 +60,9 @@ func TestAClockThatStandsStillChecksNoWait(t *testing.T) {
 		if check.Passed != c.isChecked || strings.Contains(check.Caveat, "stands still") == c.isChecked {
 			t.Errorf("%s: got %+v", name, check)
 		}
-		err := (&tuneCommand{Source: traceWithRowsAhead(t, noRow), CheckOn: trace, Objective: objectiveFlags{MaxDrop: 0.001}}).Run()
-		if isRefused := err != nil && strings.Contains(err.Error(), "cannot check a wait"); isRefused == c.isChecked {
-			t.Errorf("%s, with --check-on: got %v", name, err)
+		output, err := exec.Command("reseq", "tune", traceWithRowsAhead(t, noRow), "--check-on", trace).CombinedOutput()
+		if (err == nil) != c.isChecked || strings.Contains(string(output), "cannot check a wait") == c.isChecked {
+			t.Errorf("%s, with --check-on: got %v, %s", name, err, output)
 		}
 	}
 }
