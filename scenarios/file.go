@@ -82,6 +82,9 @@ func (f scenarioFile) source(o allOptions) (*Source, error) {
 	if err = cmp.Or(f.checkSources(), o.refuseOtherOrder(byTime), err); err != nil {
 		return nil, err
 	}
+	if err := s.checkArrivals(o.extra.MaxArrivals); err != nil {
+		return nil, err
+	}
 	source := &Source{
 		Description: printable(strings.Join(strings.Fields(f.Description), " ")),
 		Keys:        s.keyNames(),
@@ -110,7 +113,8 @@ func (o allOptions) namesColumns(byTime bool) bool {
 	if !byTime || times == scenarioClock {
 		times = ""
 	}
-	return keys+times+o.Position+o.Arrival+o.Origin+o.Epoch+o.Size+o.Partition+o.Worker+o.TimeUnit+o.DecimalMark+o.extra.Count+o.extra.Last != "" || o.Order != nil
+	return keys+times+o.Position+o.Arrival+o.Origin+o.Epoch+o.Size+o.Partition+o.Worker+o.TimeUnit+o.DecimalMark+o.extra.Count+o.extra.Last+o.extra.RowOrder != "" ||
+		o.Order != nil || len(o.extra.Keys) > 1
 }
 
 func (f scenarioFile) checkSources() error {

@@ -12,12 +12,14 @@ import (
 	"github.com/reseq/reseq/internal/bytime"
 	"github.com/reseq/reseq/internal/extra"
 	"github.com/reseq/reseq/internal/replay"
+	"github.com/reseq/reseq/internal/snippet"
 	"github.com/reseq/reseq/scenarios"
 )
 
 const (
 	maxSimulated = 20_000_000
 	maxCopied    = 2_000_000
+	ampleHeld    = 1 << 15       // for most streams
 	unlimited    = math.MaxInt32 // more than any source has
 )
 
@@ -25,12 +27,16 @@ const (
 type data struct {
 	source   scenarios.Source
 	run      *progress
+	shape    snippet.Shape
 	messages uint64
 	// These count positions, which is the same as messages unless there are ranges.
 	pushed, sendable uint64        // with no limits
+	isInOrder        bool          // so no wait saves a message
+	leastWait        time.Duration // that is searched
 	longestWait      time.Duration // that is of any use
 	ampleLateness    time.Duration // makes nothing late
 	hindsight        scenarios.Result
+	sample           *data    // its beginning, if it is long
 	tried            sync.Map // Settings to func() *Point
 }
 
@@ -49,6 +55,9 @@ func load(source *scenarios.Source, run *progress) (*data, error) {
 	if d.pushed == 0 && run.err == nil {
 		return nil, errors.New("no message arrives, so there is nothing to tune")
 	}
+	if d.messages >= leastSampled {
+		d.takeSample(d.messages / sampledParts)
+	}
 	return d, run.err
 }
 
@@ -65,7 +74,10 @@ func copiedIfShort(messages iter.Seq[scenarios.Message]) iter.Seq[scenarios.Mess
 
 func newData(source scenarios.Source, messages iter.Seq[scenarios.Message], run *progress) *data {
 	source.Messages, source.Changes, source.SnapshotEvery = messages, nil, 0
-	d := &data{source: source, run: run}
+	d := &data{source: source, run: run, leastWait: shortestWait}
+	for range messages { // to make room at once; withNoLimits takes off the heartbeats
+		d.messages++
+	}
 	renumbered := d.withNoLimits()
 	renumbered.Config, *extra.TimingOf(&renumbered) = engine.KeyedConfig{Config: engine.Config{Capacity: unlimited}}, extra.Timing{}
 	if run.failed() {
@@ -76,6 +88,7 @@ func newData(source scenarios.Source, messages iter.Seq[scenarios.Message], run 
 	if source.Counted {
 		d.longestWait = max(d.longestWait, d.waitForRanges().MaxWait)
 	}
+	d.isInOrder = d.hindsight.SentBuffered == 0 && d.longestWait == shortestWait
 	return d
 }
 
@@ -115,8 +128,24 @@ func (d *data) unlimitedSource() scenarios.Source {
 }
 
 // rankWithNoLimits returns each message's place among those that its key can send, from 1; or 0.
-func (d *data) rankWithNoLimits() (ranks []uint32) {
-	source, sentOfKey := d.unlimitedSource(), make([]uint32, max(len(d.source.Keys), 1))
+//
+// With no limit at all, the first loss holds back all that follows. A limit that makes nothing late
+// sends the same in less memory, unless it changes what passes for a jump.
+func (d *data) rankWithNoLimits() []uint32 {
+	source := d.unlimitedSource()
+	if c := source.Config; !bytime.Is(&source) && c.MaxJump == 0 && c.MaxBack == 0 {
+		limited := source
+		limited.Config.Capacity, limited.Config.MaxHeld = ampleHeld, ampleHeld
+		if ranks, result := d.rank(limited); result.DroppedLate == 0 || result.PeakHeld < ampleHeld {
+			return ranks
+		}
+	}
+	ranks, _ := d.rank(source)
+	return ranks
+}
+
+func (d *data) rank(source scenarios.Source) (ranks []uint32, result replay.Result) {
+	ranks, sentOfKey := make([]uint32, 0, d.messages), make([]uint32, max(len(d.source.Keys), 1))
 	source.Messages = func(yield func(scenarios.Message) bool) {
 		ranks = ranks[:0] // a replay may look ahead first
 		for m := range d.source.Messages {
@@ -125,7 +154,7 @@ func (d *data) rankWithNoLimits() (ranks []uint32) {
 			}
 		}
 	}
-	result := d.replay(&source, func(e scenarios.Event) error {
+	result = d.replay(&source, func(e scenarios.Event) error {
 		if e.Kind == scenarios.Send {
 			sent := &sentOfKey[d.streamOf(e.Key)]
 			*sent++
@@ -134,7 +163,7 @@ func (d *data) rankWithNoLimits() (ranks []uint32) {
 		return nil
 	})
 	d.sendable, d.pushed, d.messages = result.Sent, result.Pushed, result.Pushed
-	return ranks
+	return ranks, result
 }
 
 func (d *data) replay(source *scenarios.Source, observe func(scenarios.Event) error) replay.Result {
@@ -151,7 +180,7 @@ func (d *data) try(s Settings) *Point {
 
 func (d *data) watch(s Settings, observe func(scenarios.Event) error) *Point {
 	source := s.over(d.source)
-	p := &Point{Settings: s, Source: source}
+	p := &Point{Settings: s, Source: source, shape: d.shape}
 	var sent, late uint64
 	if source.Counted {
 		total := newPositions()

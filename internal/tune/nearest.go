@@ -37,14 +37,13 @@ func (d *data) fewestDrops(o Objective) *Point {
 		return d.fewestDropsByTime(o)
 	}
 	s := d.loosest(o)
-	waits := waitsUpTo(s.MaxWait)
+	waits := d.waitsUpTo(s.MaxWait)
 	tooLong := sort.Search(len(waits), func(i int) bool {
 		s.MaxWait = waits[i]
 		return o.P99Delay > 0 && !o.allowsWaitsOf(d.try(s))
 	})
 	s.MaxWait = waits[max(tooLong-1, 0)]
-	drops := d.try(s).Drops
-	return d.try(d.withLeastCapacity(s, func(s Settings) bool { return d.try(s).Drops <= drops }))
+	return d.try(d.withLeastCapacity(s, dropsNoMoreThan(s)))
 }
 
 // widenedFor returns the nearest objective that p meets.

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"math"
 	"slices"
-	"sort"
 	"strconv"
 	"time"
 
@@ -24,25 +23,50 @@ func (d *data) tightest(o Objective) *Point {
 	if bytime.Is(&d.source) {
 		return d.tightestByTime(o)
 	}
-	loosest := d.loosest(o)
-	fits := func(s Settings) bool { return d.try(s).DropShare <= o.MaxDrop }
-	if !fits(loosest) {
+	loosest, fits := d.loosest(o), o.allowsDrops
+	if !fits(d, loosest) {
 		return nil
 	}
-	// The timeout and the capacity share the drops that are allowed; either may take them first, or each half.
-	byTimeout := d.withLeastCapacity(withLeastWait(loosest, fits), fits)
-	candidates := []Settings{byTimeout, withLeastWait(d.withLeastCapacity(loosest, fits), fits)}
-	if o.P99Delay > 0 {
-		half := withLeastWait(loosest, func(s Settings) bool { return d.try(s).DropShare <= o.MaxDrop/2 })
-		candidates = append(candidates, d.withLeastCapacity(half, fits))
-	}
-	if adaptive, ok := d.adaptive(loosest, o, fits); ok {
-		candidates = append(candidates, d.withLeastCapacity(adaptive, fits))
-	}
 	var best *Point
-	for _, s := range candidates {
-		if p := d.try(s); o.isMetBy(p) && (best == nil || float64(p.Result.Wait.Mean) < worthwhile*float64(best.Result.Wait.Mean)) {
-			best = p
+	improves := func(s Settings) bool {
+		return best == nil || float64(d.try(s).Result.Wait.Mean) < worthwhile*float64(best.Result.Wait.Mean)
+	}
+	consider := func(s Settings) {
+		if o.isMetBy(d.try(s)) && improves(s) {
+			best = d.try(s)
+		}
+	}
+	// The timeout and the capacity share the drops that are allowed; either may take them first, or each half.
+	byTimeout, byCapacity := d.withLeastWait(loosest, fits), d.withLeastCapacity(loosest, fits)
+	// No settings that fit have a shorter timeout or a smaller capacity than those two, which spares most replays.
+	// A sample that drops too much with any capacity says nothing of it, so the search then starts at the smallest.
+	fitsWithRoom := func(part *data, s Settings) bool {
+		roomy := s
+		roomy.Capacity = loosest.Capacity
+		return s.Capacity >= byCapacity.Capacity && (part != d && !fits(part, roomy) || fits(part, s))
+	}
+	couldImprove := func(s Settings) bool {
+		s.Capacity = byCapacity.Capacity
+		return improves(s)
+	}
+	consider(d.withLeastCapacity(byTimeout, fitsWithRoom))
+	if couldImprove(byTimeout) {
+		consider(d.withLeastWait(byCapacity, fits))
+		if o.P99Delay > 0 {
+			half := Objective{MaxDrop: o.MaxDrop / 2}
+			consider(d.withLeastCapacity(d.withLeastWait(loosest, half.allowsDrops), fitsWithRoom))
+		}
+	}
+	// The learner is asked for less and less, because it overshoots where the noise changes.
+	for _, part := range []float64{1, 0.7, 0.5, 0.25} {
+		adaptive := loosest
+		adaptive.AdaptLate = roundShare(min(part*o.MaxDrop, maxAdaptLate))
+		if !d.canAdapt(adaptive.AdaptLate) || !couldImprove(adaptive) {
+			break
+		}
+		if fits(d, adaptive) {
+			consider(d.withLeastCapacity(adaptive, fitsWithRoom))
+			break
 		}
 	}
 	return best
@@ -60,42 +84,13 @@ func (d *data) loosest(o Objective) Settings {
 	return s
 }
 
-func withLeastWait(s Settings, fits func(Settings) bool) Settings {
-	waits := waitsUpTo(s.MaxWait)
-	s.MaxWait = waits[sort.Search(len(waits)-1, func(i int) bool {
-		s.MaxWait = waits[i]
-		return fits(s)
-	})]
-	return s
-}
-
-func (d *data) withLeastCapacity(s Settings, fits func(Settings) bool) Settings {
-	capacities := stepsUpTo(1, max(min(d.try(s).Result.PeakHeld, s.Capacity), 1), 2)
-	s.Capacity = capacities[sort.Search(len(capacities)-1, func(i int) bool {
-		s.Capacity = capacities[i]
-		return fits(s)
-	})]
-	return s
-}
-
-// adaptive asks the learner for less and less, because it overshoots where the noise changes.
-func (d *data) adaptive(s Settings, o Objective, fits func(Settings) bool) (Settings, bool) {
-	for _, part := range []float64{1, 0.7, 0.5, 0.25} {
-		s.AdaptLate = roundShare(min(part*o.MaxDrop, maxAdaptLate))
-		if d.canAdapt(s.AdaptLate) && fits(s) {
-			return s, true
-		}
-	}
-	return s, false
-}
-
 // canAdapt wants enough messages for the learner to have seen some tens of late ones.
 func (d *data) canAdapt(share float64) bool {
 	return share >= minAdaptLate && share*float64(d.hindsight.Sent) >= 20
 }
 
-func waitsUpTo(longest time.Duration) []time.Duration {
-	return stepsUpTo(min(shortestWait, longest), longest, 3)
+func (d *data) waitsUpTo(longest time.Duration) []time.Duration {
+	return stepsUpTo(min(d.leastWait, longest), longest, 3)
 }
 
 // stepsUpTo lists the numbers of so many significant digits from lowest on, and ends with highest.
