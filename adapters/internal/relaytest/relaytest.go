@@ -1,0 +1,172 @@
+// Package relaytest has the tests that every broker's publisher must pass.
+package relaytest
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"log/slog"
+	"math/rand/v2"
+	"slices"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/reseq/reseq/adapters/internal/tables"
+	"github.com/reseq/reseq/adapters/internal/testdb"
+	"github.com/reseq/reseq/adapters/outbox"
+	"github.com/reseq/reseq/engine/consumer"
+)
+
+// Broker is an adapter on a new topic with several partitions, whose deliveries are T.
+type Broker[T any] struct {
+	Topic   string
+	Publish outbox.Publisher
+	// TooLarge is the size of a payload that the broker refuses.
+	TooLarge int
+	// Consume runs the adapter's consumer, from the topic's start, until ctx ends.
+	Consume func(ctx context.Context, config consumer.Config, handle func(context.Context, consumer.Message[T]) error) error
+	// Read returns a delivery's payload, and one of its headers.
+	Read func(delivery T, header string) (payload []byte, value string)
+}
+
+const (
+	keys, rounds = 24, 5
+	// This key's message at this position is too large.
+	parkedKey, parkedPos = "key é 7", 3
+	header               = "trace"
+)
+
+// Run carries messages from an outbox through the broker into an inbox.
+func Run[T any](t *testing.T, b Broker[T]) {
+	ctx, cancel := context.WithCancel(t.Context())
+	var running sync.WaitGroup
+	defer running.Wait()
+	defer cancel()
+	logger := slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelWarn}))
+	sender, want := fill(t, b.Topic, b.TooLarge)
+	database := testdb.Open(t, "sqlite")
+	inbox, err := outbox.NewInbox(database, "receiver")
+	succeed(t, err)
+	succeed(t, inbox.CreateTables(ctx))
+	testdb.Exec(t, database, "CREATE TABLE effects (id integer PRIMARY KEY, message_key text, part text, effect text)")
+
+	apply := outbox.Handler(inbox, func(ctx context.Context, tx *sql.Tx, m consumer.Message[T]) error {
+		payload, value := b.Read(m.Value, header)
+		_, err := tx.ExecContext(ctx, "INSERT INTO effects (message_key, part, effect) VALUES (?, ?, ?)", m.Key, fmt.Sprint(m.Partition), effect(m.Pos, payload, value))
+		return err
+	})
+	running.Go(func() { report(t, b.Consume(ctx, consumer.Config{Reorder: inbox.Reorder(), Logger: logger}, apply)) })
+	running.Go(func() { report(t, sender.Relay(ctx, b.Publish, outbox.RelayConfig{Logger: logger})) })
+
+	var got []string
+	var stats outbox.Stats
+	for deadline := time.Now().Add(time.Minute); (len(got) < len(want) || stats.Backlog > 0) && !t.Failed() && time.Now().Before(deadline); time.Sleep(10 * time.Millisecond) {
+		got, err = tables.Collect(ctx, database.DB, func(line *string) []any { return []any{line} }, "SELECT message_key || effect FROM effects ORDER BY message_key, id")
+		succeed(t, err)
+		stats, err = sender.Stats(ctx)
+		succeed(t, err)
+	}
+	if !slices.Equal(got, want) {
+		t.Fatalf("the effects are\n%q, want\n%q", got, want)
+	}
+	parked, err := sender.Parked(ctx)
+	succeed(t, err)
+	if len(parked) != 1 || parked[0].Key != parkedKey || parked[0].Pos != parkedPos || parked[0].Waiting != rounds-parkedPos+1 || stats.Backlog > 0 {
+		t.Errorf("parked are %+v, with %+v; want only %q from position %d", parked, stats, parkedKey, parkedPos)
+	}
+	var partitions, placesOfKeys int
+	succeed(t, database.DB.QueryRowContext(ctx, "SELECT count(DISTINCT part), count(DISTINCT part || message_key) FROM effects").Scan(&partitions, &placesOfKeys))
+	if partitions < 2 || placesOfKeys != keys {
+		t.Errorf("%d keys had %d places on %d partitions; want one each, on several", keys, placesOfKeys, partitions)
+	}
+}
+
+// fill returns an outbox with messages, and the effects that they must have, by key and then position.
+func fill(t *testing.T, topic string, tooLarge int) (sender *outbox.Outbox, want []string) {
+	database := testdb.Open(t, "sqlite")
+	sender, err := outbox.New(database)
+	succeed(t, err)
+	succeed(t, sender.CreateTables(t.Context()))
+	tx, err := database.DB.BeginTx(t.Context(), nil)
+	succeed(t, err)
+	for k := range keys {
+		for pos := uint64(1); pos <= rounds; pos++ {
+			m := outbox.Message{Topic: topic, Key: fmt.Sprint("key é ", k), Payload: []byte{0, 0xff, byte(k), byte(pos)}, Headers: map[string]string{header: fmt.Sprint(k, "/", pos)}}
+			if m.Key != parkedKey || pos < parkedPos {
+				want = append(want, m.Key+effect(pos, m.Payload, m.Headers[header]))
+			} else if pos == parkedPos {
+				m.Payload = Noise(tooLarge)
+			}
+			succeed(t, sender.Add(t.Context(), tx, m))
+		}
+	}
+	succeed(t, tx.Commit())
+	slices.Sort(want)
+	return sender, want
+}
+
+func effect(pos uint64, payload []byte, header string) string {
+	return fmt.Sprintf(" at %d: %x, %s", pos, payload, header)
+}
+
+// Noise returns bytes that no client can compress.
+func Noise(size int) []byte {
+	noise := make([]byte, size)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(noise) // it never fails
+	return noise
+}
+
+// Outcome is what becomes of a message.
+type Outcome string
+
+// The outcomes.
+const (
+	Stored  Outcome = "stored"
+	Retried Outcome = "retried"
+	Parked  Outcome = "parked"
+)
+
+// Case is a message and its outcome.
+type Case struct {
+	outbox.Message
+	Want Outcome
+}
+
+// Outcomes publishes messages in one batch, which has until the limit.
+func Outcomes(t *testing.T, publish outbox.Publisher, limit time.Duration, cases ...Case) {
+	t.Helper()
+	ctx, cancel := context.WithTimeout(t.Context(), limit)
+	defer cancel()
+	messages := make([]outbox.Message, len(cases))
+	for i, c := range cases {
+		messages[i] = c.Message
+		messages[i].Pos = 1
+	}
+	results := publish(ctx, messages)
+	for i, c := range cases {
+		got := Stored
+		if errors.Is(results[i], consumer.ErrPermanent) {
+			got = Parked
+		} else if results[i] != nil {
+			got = Retried
+		}
+		if got != c.Want {
+			t.Errorf("topic %.40q, key %.40q: %s, want %s: %.300v", c.Topic, c.Key, got, c.Want, results[i])
+		}
+	}
+}
+
+func succeed(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func report(t *testing.T, err error) {
+	if err != nil {
+		t.Error(err)
+	}
+}
