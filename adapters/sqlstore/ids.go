@@ -1,0 +1,91 @@
+package sqlstore
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/reseq/reseq/engine/guard"
+)
+
+// IDs returns a store of message ids, which expire by the database's clock. Call [Stores.PruneIDs] now and then.
+func (s *Stores) IDs() guard.IDStore {
+	const (
+		insert = "{ids} (owner, message_id, token, finished, expires_at) "
+		id     = "owner = ? AND message_id = ?"
+	)
+	t := s.tables
+	return &ids{
+		Stores:    s,
+		load:      t.SQL("SELECT {NOW}, coalesce(token, 0), coalesce(finished, false), coalesce(expires_at, 0) FROM (SELECT 1) AS one LEFT JOIN {ids} ON " + id),
+		claimNew:  t.InsertNew(insert + "SELECT ?, ?, ?, false, {NOW} + ? FROM (SELECT 1) AS one WHERE {NOW} < ?"),
+		claimOld:  t.SQL("UPDATE {ids} SET token = ?, finished = false, expires_at = {NOW} + ? WHERE " + id + " AND token = ? AND expires_at <= {NOW}"),
+		finishNew: t.InsertNew(insert + "VALUES (?, ?, ?, true, {NOW} + ?)"),
+		finishOld: t.SQL("UPDATE {ids} SET finished = true, expires_at = {NOW} + ? WHERE " + id + " AND (finished OR token = ? OR expires_at <= {NOW})"),
+		release:   t.SQL("UPDATE {ids} SET expires_at = {NOW} WHERE " + id + " AND token = ? AND NOT finished"),
+	}
+}
+
+// A token is the time of its claim in microseconds, or one more than the row's last, whichever is higher.
+// A row outlasts its expiry by the margin, so the clock has passed its token when it is pruned.
+const pruneMargin = time.Minute
+
+// PruneIDs deletes this owner's ids whose lease or retention ended over a minute ago. That only frees their space.
+func (s *Stores) PruneIDs(ctx context.Context) error {
+	if _, err := s.change(ctx, s.tables.SQL("DELETE FROM {ids} WHERE owner = ? AND expires_at < {NOW} - ?"), s.owner, millis(pruneMargin)); err != nil {
+		return fmt.Errorf("sqlstore: pruning ids: %w", err)
+	}
+	return nil
+}
+
+type ids struct {
+	*Stores
+	load, claimNew, claimOld, finishNew, finishOld, release string
+}
+
+// idRow is an id's, or zero, and the time at which it was read.
+type idRow struct {
+	now, token, expiresAt int64
+	finished              bool
+}
+
+func (s *ids) read(ctx context.Context, id []byte) (r idRow, err error) {
+	err = s.tables.DB.QueryRowContext(ctx, s.load, s.owner, id).Scan(&r.now, &r.token, &r.finished, &r.expiresAt)
+	return r, err
+}
+
+func (s *ids) Claim(ctx context.Context, id string, lease time.Duration) (guard.Claim, error) {
+	key := fitKey(id)
+	old, err := s.read(ctx, key)
+	if err != nil {
+		return guard.Claim{}, err
+	} else if old.expiresAt > old.now {
+		return guard.Claim{Finished: old.finished}, nil
+	}
+	token := max(old.now*1000, old.token+1)
+	statement, args := s.claimOld, []any{token, millis(lease), s.owner, key, old.token}
+	if old.expiresAt == 0 { // after a pause longer than the margin, a higher token may have come and gone
+		statement, args = s.claimNew, []any{s.owner, key, token, millis(lease), old.now + millis(pruneMargin)}
+	}
+	if granted, err := s.change(ctx, statement, args...); !granted {
+		return guard.Claim{}, err
+	}
+	return guard.Claim{Token: uint64(token)}, nil
+}
+
+func (s *ids) Finish(ctx context.Context, id string, token uint64, retention time.Duration) (bool, error) {
+	key := fitKey(id)
+	if finished, err := s.change(ctx, s.finishOld, millis(retention), s.owner, key, int64(token)); finished || err != nil {
+		return finished, err
+	}
+	if finished, err := s.change(ctx, s.finishNew, s.owner, key, int64(token), millis(retention)); finished || err != nil {
+		return finished, err
+	}
+	row, err := s.read(ctx, key)
+	return row.finished, err
+}
+
+func (s *ids) Release(ctx context.Context, id string, token uint64) error {
+	_, err := s.change(ctx, s.release, s.owner, fitKey(id), int64(token))
+	return err
+}

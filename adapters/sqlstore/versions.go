@@ -1,0 +1,110 @@
+package sqlstore
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/reseq/reseq/adapters/internal/tables"
+	"github.com/reseq/reseq/engine/consumer"
+	"github.com/reseq/reseq/engine/guard"
+)
+
+// Versions returns a store of the versions that were applied last. A call takes at most 1,000 fields.
+func (s *Stores) Versions() guard.VersionStore { return &versions{s, "{applied_versions}"} }
+
+// VersionService returns a service that gives out versions. A call takes at most 1,000 fields.
+// One that fails may have incremented, which leaves a gap where versions serve as positions.
+func (s *Stores) VersionService() guard.VersionService { return &versions{s, "{given_versions}"} }
+
+// A call is one statement, whose parameters every database limits.
+const maxFields = 1000
+
+type versions struct {
+	*Stores
+	table string
+}
+
+func (s *versions) Read(ctx context.Context, key string, fields ...string) (guard.Versions, error) {
+	if err := checkFields(len(fields)); err != nil {
+		return nil, err
+	}
+	return s.read(ctx, s.tables.DB, key, fields)
+}
+
+func (s *versions) read(ctx context.Context, from tables.Querier, key string, fields []string) (guard.Versions, error) {
+	found := guard.Versions{}
+	if len(fields) == 0 {
+		return found, nil
+	}
+	args, whole := []any{s.owner, fitKey(key)}, make(map[string]string, len(fields))
+	for _, field := range fields {
+		stored := fitName(field)
+		args, whole[string(stored)] = append(args, stored), field
+	}
+	type row struct {
+		field   string
+		version int64
+	}
+	query := s.tables.SQL("SELECT field, version FROM " + s.table + whereKey + " AND field IN (" + repeated("?", len(fields)) + ")")
+	rows, err := tables.Collect(ctx, from, func(r *row) []any { return []any{&r.field, &r.version} }, query, args...)
+	if err != nil {
+		return nil, err
+	}
+	for _, r := range rows {
+		found[whole[r.field]] = uint64(r.version)
+	}
+	return found, nil
+}
+
+func (s *versions) Raise(ctx context.Context, key string, raised guard.Versions) error {
+	if err := checkFields(len(raised)); err != nil || len(raised) == 0 {
+		return err
+	}
+	statement, args := s.upsert(key, raised, s.ifHigher(s.table, "version"))
+	_, err := s.change(ctx, statement, args...)
+	return err
+}
+
+func (s *versions) Increment(ctx context.Context, key string, fields ...string) (given guard.Versions, err error) {
+	first := guard.Versions{}
+	if err := checkFields(len(fields)); err != nil || len(fields) == 0 {
+		return first, err
+	}
+	for _, field := range fields {
+		first[field] = 1
+	}
+	statement, args := s.upsert(key, first, "version = "+s.table+".version + 1")
+	err = s.tables.Transact(ctx, func(tx *sql.Tx) (err error) {
+		if _, err = tx.ExecContext(ctx, statement, args...); err == nil {
+			given, err = s.read(ctx, tx, key, fields)
+		}
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return given, nil
+}
+
+// upsert locks the fields in sorted order, so that two calls do not deadlock.
+func (s *versions) upsert(key string, inserted guard.Versions, assignment string) (statement string, args []any) {
+	stored := fitKey(key)
+	for _, field := range slices.Sorted(maps.Keys(inserted)) {
+		args = append(args, s.owner, stored, fitName(field), int64(inserted[field]))
+	}
+	return s.tables.SQL("INSERT INTO " + s.table + " (owner, message_key, field, version) VALUES " + repeated("(?, ?, ?, ?)", len(inserted)) +
+		s.tables.OnConflict("owner, message_key, field") + assignment), args
+}
+
+func repeated(item string, count int) string { return item + strings.Repeat(", "+item, count-1) }
+
+func checkFields(count int) error {
+	if count > maxFields {
+		return fmt.Errorf("sqlstore: %w: a call names %d fields, and may name %d", consumer.ErrPermanent, count, maxFields)
+	}
+	return nil
+}
