@@ -32,7 +32,7 @@ func TestPublisherFromOutboxToInbox(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			topic := newTopic(t, 3)
 			relaytest.Run(t, relaytest.Broker[*kgo.Record]{
-				Topic: topic.name, Publish: topic.publisher(options...), TooLarge: 2 << 20,
+				Topic: topic.name, Publish: topic.publisher(options...), TooLarge: outbox.Message{Payload: relaytest.Noise(2 << 20)},
 				Consume: func(ctx context.Context, config consumer.Config, handle func(context.Context, kafka.Message) error) error {
 					c, err := kafka.NewConsumer(kafka.Config{Config: config}, handle, topic.options()...)
 					if err != nil {
@@ -49,9 +49,9 @@ func TestPublisherFromOutboxToInbox(t *testing.T) {
 func TestPublisherParksOnlyWhatCannotPass(t *testing.T) {
 	topic := createTopic(t, servers.NewName(), 1, kgo.SeedBrokers(servers.Address(t, "kafka")))
 	relaytest.Outcomes(t, topic.publisher(kgo.UnknownTopicRetries(1), kgo.MetadataMinAge(100*time.Millisecond)), time.Minute,
-		relaytest.Case{Message: outbox.Message{Topic: "no spaces", Key: "k"}, Want: relaytest.Parked},
-		relaytest.Case{Message: outbox.Message{Topic: topic.name + "-not-made-yet", Key: "k"}, Want: relaytest.Retried},
-		relaytest.Case{Message: outbox.Message{Topic: topic.name, Key: "k"}, Want: relaytest.Stored})
+		relaytest.Expect(relaytest.Parked, outbox.Message{Topic: "no spaces"}),
+		relaytest.Expect(relaytest.Retried, outbox.Message{Topic: topic.name + "-not-made-yet"}),
+		relaytest.Expect(relaytest.Stored, outbox.Message{Topic: topic.name}))
 	if record := topic.read(1)[0]; record.Value == nil {
 		t.Error("an empty payload became a tombstone")
 	}
@@ -63,7 +63,7 @@ func TestPublisherReturnsWhileTheBrokerIsSilent(t *testing.T) {
 		cluster.KeepControl()
 		return nil, nil, true
 	})
-	relaytest.Outcomes(t, topic.publisher(), 200*time.Millisecond, relaytest.Case{Message: outbox.Message{Topic: topic.name, Key: "k"}, Want: relaytest.Retried})
+	relaytest.Outcomes(t, topic.publisher(), 200*time.Millisecond, relaytest.Expect(relaytest.Retried, outbox.Message{Topic: topic.name}))
 }
 
 func TestPublisherRefusesUnsafeOptions(t *testing.T) {

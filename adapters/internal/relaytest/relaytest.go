@@ -2,6 +2,7 @@
 package relaytest
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
@@ -9,6 +10,7 @@ import (
 	"log/slog"
 	"math/rand/v2"
 	"slices"
+	"strconv"
 	"sync"
 	"testing"
 	"time"
@@ -23,8 +25,10 @@ import (
 type Broker[T any] struct {
 	Topic   string
 	Publish outbox.Publisher
-	// TooLarge is the size of a payload that the broker refuses.
-	TooLarge int
+	// TooLarge has a payload or headers that the broker cannot take.
+	TooLarge outbox.Message
+	// TextOnly is set if keys must be UTF-8.
+	TextOnly bool
 	// Consume runs the adapter's consumer, from the topic's start, until ctx ends.
 	Consume func(ctx context.Context, config consumer.Config, handle func(context.Context, consumer.Message[T]) error) error
 	// Read returns a delivery's payload, and one of its headers.
@@ -45,7 +49,7 @@ func Run[T any](t *testing.T, b Broker[T]) {
 	defer running.Wait()
 	defer cancel()
 	logger := slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelWarn}))
-	sender, want := fill(t, b.Topic, b.TooLarge)
+	sender, want := b.fill(t)
 	database := testdb.Open(t, "sqlite")
 	inbox, err := outbox.NewInbox(database, "receiver")
 	succeed(t, err)
@@ -54,7 +58,7 @@ func Run[T any](t *testing.T, b Broker[T]) {
 
 	apply := outbox.Handler(inbox, func(ctx context.Context, tx *sql.Tx, m consumer.Message[T]) error {
 		payload, value := b.Read(m.Value, header)
-		_, err := tx.ExecContext(ctx, "INSERT INTO effects (message_key, part, effect) VALUES (?, ?, ?)", m.Key, fmt.Sprint(m.Partition), effect(m.Pos, payload, value))
+		_, err := tx.ExecContext(ctx, "INSERT INTO effects (message_key, part, effect) VALUES (?, ?, ?)", strconv.Quote(m.Key), fmt.Sprint(m.Partition), effect(m.Pos, payload, value))
 		return err
 	})
 	running.Go(func() { report(t, b.Consume(ctx, consumer.Config{Reorder: inbox.Reorder(), Logger: logger}, apply)) })
@@ -84,7 +88,7 @@ func Run[T any](t *testing.T, b Broker[T]) {
 }
 
 // fill returns an outbox with messages, and the effects that they must have, by key and then position.
-func fill(t *testing.T, topic string, tooLarge int) (sender *outbox.Outbox, want []string) {
+func (b Broker[T]) fill(t *testing.T) (sender *outbox.Outbox, want []string) {
 	database := testdb.Open(t, "sqlite")
 	sender, err := outbox.New(database)
 	succeed(t, err)
@@ -92,12 +96,16 @@ func fill(t *testing.T, topic string, tooLarge int) (sender *outbox.Outbox, want
 	tx, err := database.DB.BeginTx(t.Context(), nil)
 	succeed(t, err)
 	for k := range keys {
+		key := fmt.Sprint("key é ", k)
+		if k < 2 && !b.TextOnly {
+			key = string([]byte{0, 0xfe + byte(k)})
+		}
 		for pos := uint64(1); pos <= rounds; pos++ {
-			m := outbox.Message{Topic: topic, Key: fmt.Sprint("key é ", k), Payload: []byte{0, 0xff, byte(k), byte(pos)}, Headers: map[string]string{header: fmt.Sprint(k, "/", pos)}}
+			m := outbox.Message{Topic: b.Topic, Key: key, Payload: []byte{0, 0xff, byte(k), byte(pos)}, Headers: map[string]string{header: fmt.Sprint(k, "/", pos)}}
 			if m.Key != parkedKey || pos < parkedPos {
-				want = append(want, m.Key+effect(pos, m.Payload, m.Headers[header]))
+				want = append(want, strconv.Quote(m.Key)+effect(pos, m.Payload, m.Headers[header]))
 			} else if pos == parkedPos {
-				m.Payload = Noise(tooLarge)
+				m.Payload, m.Headers = b.TooLarge.Payload, b.TooLarge.Headers
 			}
 			succeed(t, sender.Add(t.Context(), tx, m))
 		}
@@ -130,9 +138,12 @@ const (
 
 // Case is a message and its outcome.
 type Case struct {
-	outbox.Message
-	Want Outcome
+	message outbox.Message
+	want    Outcome
 }
+
+// Expect returns a case. The message gets a position, and a key if it has none.
+func Expect(want Outcome, m outbox.Message) Case { return Case{m, want} }
 
 // Outcomes publishes messages in one batch, which has until the limit.
 func Outcomes(t *testing.T, publish outbox.Publisher, limit time.Duration, cases ...Case) {
@@ -141,8 +152,8 @@ func Outcomes(t *testing.T, publish outbox.Publisher, limit time.Duration, cases
 	defer cancel()
 	messages := make([]outbox.Message, len(cases))
 	for i, c := range cases {
-		messages[i] = c.Message
-		messages[i].Pos = 1
+		messages[i] = c.message
+		messages[i].Key, messages[i].Pos = cmp.Or(c.message.Key, fmt.Sprint("key ", i)), 1
 	}
 	results := publish(ctx, messages)
 	for i, c := range cases {
@@ -152,8 +163,8 @@ func Outcomes(t *testing.T, publish outbox.Publisher, limit time.Duration, cases
 		} else if results[i] != nil {
 			got = Retried
 		}
-		if got != c.Want {
-			t.Errorf("topic %.40q, key %.40q: %s, want %s: %.300v", c.Topic, c.Key, got, c.Want, results[i])
+		if got != c.want {
+			t.Errorf("topic %.40q, key %.40q: %s, want %s: %.300v", messages[i].Topic, messages[i].Key, got, c.want, results[i])
 		}
 	}
 }
