@@ -31,8 +31,9 @@ type Consumer[T any] struct {
 
 // waiter is a goroutine that waits until a condition holds.
 type waiter struct {
-	holds func() bool
-	woken chan struct{}
+	holds   func() bool
+	woken   chan struct{}
+	isWoken bool
 }
 
 // New checks the config. Nothing is handled until Run is called.
@@ -159,7 +160,7 @@ func (c *Consumer[T]) await(ctx context.Context, holds func() bool) error {
 		if ctx.Err() != nil {
 			return ctx.Err()
 		}
-		w := &waiter{holds, make(chan struct{})}
+		w := &waiter{holds: holds, woken: make(chan struct{})}
 		c.waiters = append(c.waiters, w)
 		c.lock.Unlock()
 		select {

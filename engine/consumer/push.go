@@ -46,6 +46,11 @@ func (c *Consumer[T]) awaitRoom(ctx context.Context, p *push[T]) (left int, err 
 
 func (p *push[T]) isOver() bool { return len(p.rest) == 0 || p.err != nil }
 
+// isWorthFeeding lets a little room gather while the workers have other work, as offers in a row overlap their cache misses.
+func (s *Scheduler[T]) isWorthFeeding(p *push[T]) bool {
+	return s.Room(p.to) >= min(len(p.rest), s.config.MaxUncommitted/128) || s.ready.first() == nil || p.to.revoked || s.closed || s.err != nil
+}
+
 // feed offers as many of a push's messages as are taken now.
 func (s *Scheduler[T]) feed(p *push[T]) {
 	for !p.isOver() {

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"math"
 	"runtime"
-	"slices"
 	"time"
 
 	"github.com/reseq/reseq/engine"
@@ -23,19 +22,20 @@ var errExited = errors.New("consumer: the call ended its goroutine")
 // react follows every change of the scheduler, with the lock held.
 func (c *Consumer[T]) react() {
 	for _, p := range c.pushes {
-		c.scheduler.feed(p)
+		if c.scheduler.isWorthFeeding(p) {
+			c.scheduler.feed(p)
+		}
 	}
 	if j := c.scheduler.journal; j != nil && len(j.records) > 0 && !j.writing {
 		j.writing = true
 		go c.writeJournal()
 	}
-	c.waiters = slices.DeleteFunc(c.waiters, func(w *waiter) bool {
-		holds := w.holds()
-		if holds {
+	for _, w := range c.waiters {
+		if !w.isWoken && w.holds() {
+			w.isWoken = true
 			close(w.woken)
 		}
-		return holds
-	})
+	}
 	if c.ctx == nil {
 		return
 	}
