@@ -1,0 +1,60 @@
+package saga
+
+import (
+	"errors"
+	"fmt"
+)
+
+// barrier is what a participant remembers of one step of one saga. Its zero value is a step that it has not heard of.
+type barrier struct {
+	// The reply to the step, which never changes once there is one.
+	reply kind
+	data  []byte
+	cause string
+
+	isUndone bool
+}
+
+// effect runs an [Action]'s Do or Undo. If it fails, it has changed nothing.
+type effect func(data []byte) ([]byte, error)
+
+// pass makes all of a participant's decisions, with no I/O but the effect. After an error nothing is stored or sent.
+func (b barrier) pass(command message, run effect) (next barrier, reply message, err error) {
+	reply = message{Saga: command.Saga, ID: command.ID, Step: command.Step}
+	if command.Kind == doCommand {
+		b, err = b.do(command.Data, run)
+		reply.Kind, reply.Data, reply.Cause = b.reply, b.data, b.cause
+		return b, reply, err
+	}
+	reply.Kind = undoneReply
+	if b, err = b.undo(run); errors.Is(err, ErrRefused) { // which is not stored, so the next copy tries again
+		reply.Kind, reply.Cause, err = undoRefusedReply, causeOf(err), nil
+	}
+	return b, reply, err
+}
+
+func (b barrier) do(data []byte, run effect) (barrier, error) {
+	if b.reply != "" {
+		return b, nil
+	}
+	data, err := run(data)
+	if errors.Is(err, ErrRefused) {
+		return barrier{reply: refusedReply, cause: causeOf(err)}, nil
+	}
+	return barrier{reply: doneReply, data: data}, err
+}
+
+func (b barrier) undo(run effect) (barrier, error) {
+	switch {
+	case b.reply == "":
+		b.reply, b.cause = refusedReply, "refused: its undo came first"
+	case b.reply == doneReply && !b.isUndone:
+		if _, err := run(b.data); err != nil {
+			return b, err
+		}
+	}
+	b.isUndone = true
+	return b, nil
+}
+
+func causeOf(err error) string { return fmt.Sprintf("%.1000s", err) }

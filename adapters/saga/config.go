@@ -1,0 +1,62 @@
+package saga
+
+import (
+	"cmp"
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"time"
+
+	"github.com/reseq/reseq/internal/ratelog"
+)
+
+// Config describes one kind of saga. Names and topics have 1 to 255 bytes of UTF-8, and names have no slash.
+type Config struct {
+	Name string // which no other coordinator of the same participants has
+	// Steps run in this order. A saga keeps those that it started with, so a new release may change them.
+	Steps      []Step
+	ReplyTopic string // for this kind of saga alone
+
+	// Timeout is how long a command waits for its reply, from when it enters the outbox. Default 1 minute.
+	Timeout time.Duration
+	// Attempts is how often a command is sent. With no reply to any, a step is undone, and an undo is stuck. Default 3.
+	Attempts int
+
+	// OnEnd, unless nil, is called in the transaction in which a saga becomes Done or Undone.
+	OnEnd func(ctx context.Context, tx *sql.Tx, ended Saga) error
+	// Logger gets the errors that Run outlasts, at a bounded rate. The default is slog's.
+	Logger *slog.Logger
+}
+
+func (c Config) validate() error {
+	switch {
+	case len(c.Steps) == 0:
+		return errors.New("it has no steps")
+	case c.Timeout != 0 && c.Timeout < time.Millisecond:
+		return fmt.Errorf("its Timeout is %v; it must be at least 1ms", c.Timeout)
+	case c.Attempts < 0:
+		return fmt.Errorf("its Attempts is %d; it must not be negative", c.Attempts)
+	}
+	for i, step := range c.Steps {
+		if err := cmp.Or(checkName("name", step.Name), checkText("topic", step.Topic)); err != nil {
+			return fmt.Errorf("step %d: %w", i+1, err)
+		}
+		if slices.ContainsFunc(c.Steps[:i], func(earlier Step) bool { return earlier.Name == step.Name }) {
+			return fmt.Errorf("two steps have the name %q", step.Name)
+		}
+		if step.Topic == c.ReplyTopic {
+			return fmt.Errorf("the topic of step %q is also the reply topic", step.Name)
+		}
+	}
+	return cmp.Or(checkName("name", c.Name), checkText("reply topic", c.ReplyTopic))
+}
+
+func (c Config) withDefaults() Config {
+	c.Steps = slices.Clone(c.Steps)
+	c.Timeout, c.Attempts = cmp.Or(c.Timeout, time.Minute), cmp.Or(c.Attempts, 3)
+	c.Logger = ratelog.New(cmp.Or(c.Logger, slog.Default()))
+	return c
+}

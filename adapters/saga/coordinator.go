@@ -1,0 +1,141 @@
+package saga
+
+import (
+	"cmp"
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+
+	"github.com/reseq/reseq/adapters/internal/tables"
+	"github.com/reseq/reseq/adapters/outbox"
+	"github.com/reseq/reseq/adapters/sqlstore"
+)
+
+// Coordinator runs the sagas of one kind. It keeps nothing in memory, so any goroutine or process may use it.
+type Coordinator struct {
+	config Config
+	store  *store
+	outbox *outbox.Outbox
+}
+
+// NewCoordinator takes an outbox in the same database. It does not connect.
+func NewCoordinator(database sqlstore.Database, commands *outbox.Outbox, config Config) (*Coordinator, error) {
+	t, err := tables.Open(database.DB, database.Dialect, database.Prefix)
+	if err != nil {
+		return nil, err
+	}
+	if commands == nil {
+		return nil, errors.New("saga: a coordinator needs an outbox")
+	}
+	if err := config.validate(); err != nil {
+		return nil, fmt.Errorf("saga: Config: %w", err)
+	}
+	return &Coordinator{config.withDefaults(), newStore(t, config.Name), commands}, nil
+}
+
+// CreateTables makes the sagas' table unless it is there.
+func (c *Coordinator) CreateTables(ctx context.Context) error {
+	return c.store.tables.Create(ctx, c.store.schema())
+}
+
+// TablesSQL returns what CreateTables runs, for your own migrations.
+func (c *Coordinator) TablesSQL() string { return c.store.tables.Script(c.store.schema()) }
+
+// Start begins a saga if, and only if, your transaction commits. If the id was used before, it does nothing and returns false.
+// The id has 1 to 255 bytes of UTF-8, and the data at most 512 KiB. After an error, roll back.
+func (c *Coordinator) Start(ctx context.Context, tx *sql.Tx, id string, data []byte) (started bool, err error) {
+	if err := cmp.Or(checkText("id", id), checkData(data)); err != nil {
+		return false, permanent(err)
+	}
+	first := begin(c.config.Steps, data)
+	if started, err = c.store.insert(ctx, tx, id, first, c.config.Timeout); started && err == nil {
+		err = c.send(ctx, tx, id, first)
+	}
+	return started && err == nil, outage("starting", err)
+}
+
+// Handle takes a message of the reply topic, in the transaction that an inbox gives you. After an error, roll back.
+// A reply that is repeated or late has no effect.
+func (c *Coordinator) Handle(ctx context.Context, tx *sql.Tx, payload []byte) error {
+	reply, err := decodeReply(payload)
+	if err != nil {
+		return err
+	}
+	if reply.Saga != c.config.Name {
+		return permanent(fmt.Errorf("the reply is for %q, and this coordinator is %q; give each a reply topic of its own", reply.Saga, c.config.Name))
+	}
+	before, found, err := c.store.lock(ctx, tx, c.store.sql.lock, reply.ID)
+	switch {
+	case err != nil:
+		return outage("reading the saga", err)
+	case !found:
+		return permanent(fmt.Errorf("the reply is for %s %q, which was never started in this database", reply.Saga, reply.ID))
+	}
+	next, send := before.onReply(reply)
+	if !send && next.status == before.status && next.whyStuck == before.whyStuck {
+		return nil // saving it would put off its deadline
+	}
+	if err := c.advance(ctx, tx, reply.ID, next, send); err != nil {
+		return outage("writing the saga", err)
+	}
+	if next.hasEnded() && c.config.OnEnd != nil {
+		return c.config.OnEnd(ctx, tx, next.describe(reply.ID))
+	}
+	return nil
+}
+
+// Get returns a saga as it is now.
+func (c *Coordinator) Get(ctx context.Context, id string) (_ Saga, found bool, err error) {
+	s, found, err := c.store.readOne(ctx, c.store.tables.DB, c.store.sql.get, id)
+	if err != nil {
+		return Saga{}, false, fmt.Errorf("saga: reading %.255q: %w", id, err)
+	} else if !found {
+		return Saga{}, false, nil
+	}
+	return s.describe(id), true, nil
+}
+
+// Stuck lists the sagas that need an operator, by id.
+func (c *Coordinator) Stuck(ctx context.Context) ([]Saga, error) {
+	rows, err := c.store.read(ctx, c.store.tables.DB, c.store.sql.stuck, c.store.name)
+	if err != nil {
+		return nil, fmt.Errorf("saga: listing what is stuck: %w", err)
+	}
+	sagas := make([]Saga, len(rows))
+	for i, r := range rows {
+		sagas[i] = r.describe(r.id)
+	}
+	return sagas, nil
+}
+
+// Resume sends a stuck saga's undo again, once you have mended the cause. It returns false if no saga with this id is stuck.
+func (c *Coordinator) Resume(ctx context.Context, id string) (resumed bool, err error) {
+	err = c.store.tables.Transact(ctx, func(tx *sql.Tx) error {
+		s, found, err := c.store.lock(ctx, tx, c.store.sql.lock, id)
+		if !found {
+			return err
+		}
+		if s, resumed = s.onResume(); !resumed {
+			return nil
+		}
+		return c.advance(ctx, tx, id, s, true)
+	})
+	if err != nil {
+		return false, fmt.Errorf("saga: resuming %.255q: %w", id, err)
+	}
+	return resumed, nil
+}
+
+func (c *Coordinator) advance(ctx context.Context, tx *sql.Tx, id string, next state, send bool) error {
+	if err := c.store.save(ctx, tx, id, next, c.config.Timeout); err != nil || !send {
+		return err
+	}
+	return c.send(ctx, tx, id, next)
+}
+
+func (c *Coordinator) send(ctx context.Context, tx *sql.Tx, id string, s state) error {
+	command := s.command(id)
+	command.Saga, command.ReplyTo = c.config.Name, c.config.ReplyTopic
+	return command.send(ctx, tx, c.outbox, s.steps[s.at].Topic)
+}

@@ -1,0 +1,53 @@
+package saga
+
+import (
+	"database/sql"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/reseq/reseq/adapters/internal/testdb"
+	"github.com/reseq/reseq/adapters/outbox"
+	"github.com/reseq/reseq/adapters/sqlstore"
+)
+
+func TestTablesAreThoseOfVersion1(t *testing.T) {
+	for _, dialect := range []sqlstore.Dialect{sqlstore.Postgres, sqlstore.MySQL, sqlstore.SQLite} {
+		d := sqlstore.Database{Dialect: dialect}
+		box := must(outbox.New(d))
+		script := must(NewCoordinator(d, box, simulatedConfig())).TablesSQL() + must(NewParticipant(d, box, nil)).TablesSQL()
+		equal(t, script, string(must(os.ReadFile("testdata/v1-"+string(dialect)+".sql"))))
+	}
+}
+
+func TestRowsAndMessagesOfVersion1(t *testing.T) {
+	testdb.Each(t, func(t *testing.T, d sqlstore.Database) {
+		s := newInSQL(t, d)
+		literal := strings.NewReplacer("<", "'", ">", "'")
+		if d.Dialect == sqlstore.SQLite {
+			literal = strings.NewReplacer("<", "CAST('", ">", "' AS blob)")
+		}
+		s.exec(literal.Replace(`INSERT INTO {sagas} (saga, saga_id, steps, status, at_step, sent, data, why_undone, why_stuck, deadline) VALUES
+			(<trip>, <1>, <[{"name":"a","topic":"old"},{"name":"b","topic":"old"}]>, 'stuck', 0, 1, <xa>, <step b: full>, <undoing step a: closed>, NULL),
+			(<trip>, <2>, <[{"name":"a","topic":"old"}]>, 'running', 0, 1, <x>, <>, <>, 1700000000000)`))
+		s.exec(literal.Replace(`INSERT INTO {saga_barriers} (saga, saga_id, step, reply, data, cause, undone) VALUES
+			(<trip>, <1>, <a>, 'done', <xa>, <>, false), (<trip>, <1>, <b>, 'refused', <>, <full>, false)`))
+		equal(t, must(s.coordinator.Stuck(t.Context())), []Saga{{"1", Stuck, "a", []byte("xa"), "undoing step a: closed, after step b: full"}})
+
+		equal(t, must(s.coordinator.expireDue(t.Context())), 1)
+		equal(t, must(s.coordinator.Resume(t.Context(), "1")), true)
+		for _, command := range []string{`"do","step":"a"`, `"do","step":"b"`, `"undo","step":"a"`} {
+			succeed(t, s.Transact(t.Context(), func(tx *sql.Tx) error {
+				return s.participant.Handle(t.Context(), tx, []byte(`{"version":1,"saga":"trip","id":"1","reply_to":"replies","kind":`+command+"}"))
+			}))
+		}
+		equal(t, s.journal("1"), []string{"-a(xa)"})
+		equal(t, s.column("SELECT payload FROM {outbox} ORDER BY id"), []string{
+			`{"version":1,"kind":"do","saga":"trip","id":"2","step":"a","reply_to":"replies","data":"eA=="}`,
+			`{"version":1,"kind":"undo","saga":"trip","id":"1","step":"a","reply_to":"replies"}`,
+			`{"version":1,"kind":"done","saga":"trip","id":"1","step":"a","data":"eGE="}`,
+			`{"version":1,"kind":"refused","saga":"trip","id":"1","step":"b","cause":"full"}`,
+			`{"version":1,"kind":"undone","saga":"trip","id":"1","step":"a"}`,
+		})
+	})
+}

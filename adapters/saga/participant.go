@@ -1,0 +1,137 @@
+package saga
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"maps"
+
+	"github.com/reseq/reseq/adapters/internal/tables"
+	"github.com/reseq/reseq/adapters/outbox"
+	"github.com/reseq/reseq/adapters/sqlstore"
+)
+
+// Action is a participant's side of a step. Its functions must make all their changes in the transaction.
+// If one returns [ErrRefused], its changes are rolled back, and the coordinator is told the error's text.
+type Action struct {
+	// Do returns the saga's data from here on, or nil to leave that as it is.
+	Do func(ctx context.Context, tx *sql.Tx, c Command) (data []byte, err error)
+	// Undo is called only after Do has succeeded, and gets the data as Do left it.
+	Undo func(ctx context.Context, tx *sql.Tx, c Command) error
+}
+
+// Participant runs the steps of one service. Any goroutine or process may use it.
+type Participant struct {
+	tables  *tables.Set
+	outbox  *outbox.Outbox
+	actions map[string]Action
+	sql     struct{ lock, load, save string }
+}
+
+// NewParticipant takes an action for each step's name, and an outbox in the same database. It does not connect.
+func NewParticipant(database sqlstore.Database, replies *outbox.Outbox, actions map[string]Action) (*Participant, error) {
+	t, err := tables.Open(database.DB, database.Dialect, database.Prefix)
+	if err != nil {
+		return nil, err
+	}
+	if replies == nil {
+		return nil, errors.New("saga: a participant needs an outbox")
+	}
+	for step, action := range actions {
+		if err := checkName("step's name", step); err != nil {
+			return nil, fmt.Errorf("saga: %w", err)
+		}
+		if action.Do == nil || action.Undo == nil {
+			return nil, fmt.Errorf("saga: the action of step %q needs both Do and Undo", step)
+		}
+	}
+	p := &Participant{tables: t, outbox: replies, actions: maps.Clone(actions)}
+	const key = " WHERE saga = ? AND saga_id = ? AND step = ?"
+	p.sql.lock = t.SQL("INSERT INTO {saga_barriers} (saga, saga_id, step, reply, data, cause, undone) VALUES (?, ?, ?, '', '', '', false)" +
+		t.OnConflict("saga, saga_id, step") + "undone = {saga_barriers}.undone")
+	p.sql.load = t.SQL("SELECT reply, data, cause, undone FROM {saga_barriers}" + key + " {FOR_UPDATE}")
+	p.sql.save = t.SQL("UPDATE {saga_barriers} SET reply = ?, data = ?, cause = ?, undone = ?" + key)
+	return p, nil
+}
+
+// CreateTables makes the barrier's table unless it is there.
+func (p *Participant) CreateTables(ctx context.Context) error {
+	return p.tables.Create(ctx, p.schema())
+}
+
+// TablesSQL returns what CreateTables runs, for your own migrations.
+func (p *Participant) TablesSQL() string { return p.tables.Script(p.schema()) }
+
+func (p *Participant) schema() tables.Schema {
+	return tables.Schema{Name: "saga_barriers", Version: 1, Statements: p.tables.Table("saga_barriers",
+		"saga {NAME}, saga_id {NAME}, step {NAME}, reply varchar(16) NOT NULL, data {BYTES} NOT NULL, cause {BYTES} NOT NULL, "+
+			"undone boolean NOT NULL, PRIMARY KEY (saga, saga_id, step)")}
+}
+
+// Handle runs a command and adds its reply to the outbox, in the transaction that an inbox gives you. After an error, roll back.
+//
+// A repeat has no effect, and gets the stored reply. An undo that comes before
+// its step has no effect and succeeds, and that step is then refused.
+func (p *Participant) Handle(ctx context.Context, tx *sql.Tx, payload []byte) error {
+	command, err := decodeCommand(payload)
+	if err != nil {
+		return err
+	}
+	action, known := p.actions[command.Step]
+	if !known {
+		return permanent(fmt.Errorf("this participant has no action for step %q", command.Step))
+	}
+	key := []any{[]byte(command.Saga), []byte(command.ID), []byte(command.Step)}
+	b, err := p.lock(ctx, tx, key)
+	if err != nil {
+		return outage("reading the barrier", err)
+	}
+	b, reply, err := b.pass(command, func(data []byte) ([]byte, error) {
+		return action.attempt(ctx, tx, command.Kind, Command{Saga: command.Saga, ID: command.ID, Data: data})
+	})
+	if err != nil {
+		return fmt.Errorf("saga: %s %q, %s %s: %w", command.Saga, command.ID, command.Kind, command.Step, err)
+	}
+	if _, err := tx.ExecContext(ctx, p.sql.save, append([]any{string(b.reply), tables.Bytes(b.data), tables.Bytes(b.cause), b.isUndone}, key...)...); err != nil {
+		return outage("writing the barrier", err)
+	}
+	return outage("replying", reply.send(ctx, tx, p.outbox, command.ReplyTo))
+}
+
+// lock makes the row if it is missing, so that of a step and its undo, one always waits for the other.
+func (p *Participant) lock(ctx context.Context, tx *sql.Tx, key []any) (b barrier, err error) {
+	if _, err := tx.ExecContext(ctx, p.sql.lock, key...); err != nil {
+		return b, err
+	}
+	err = tx.QueryRowContext(ctx, p.sql.load, key...).Scan(&b.reply, &b.data, &b.cause, &b.isUndone)
+	return b, err
+}
+
+// attempt takes back what an action wrote before it refused, as the transaction goes on to commit the refusal.
+func (a Action) attempt(ctx context.Context, tx *sql.Tx, command kind, c Command) ([]byte, error) {
+	if _, err := tx.ExecContext(ctx, "SAVEPOINT reseq_saga"); err != nil {
+		return nil, outage("setting a savepoint", err)
+	}
+	data, err := a.call(ctx, tx, command, c)
+	if errors.Is(err, ErrRefused) {
+		if _, err := tx.ExecContext(ctx, "ROLLBACK TO SAVEPOINT reseq_saga"); err != nil {
+			return nil, outage("rolling back a refused action", err)
+		}
+	}
+	return data, err
+}
+
+func (a Action) call(ctx context.Context, tx *sql.Tx, command kind, c Command) ([]byte, error) {
+	if command == undoCommand {
+		return nil, a.Undo(ctx, tx, c)
+	}
+	data, err := a.Do(ctx, tx, c)
+	if err != nil || data == nil {
+		return c.Data, err
+	}
+	if err := checkData(data); err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrRefused, err)
+	}
+	return data, nil
+}

@@ -1,0 +1,47 @@
+// Package saga runs a change that spans several databases as steps that can each be undone.
+//
+// A [Coordinator] sends one step's command at a time. If a step is refused or gets no reply, it has
+// the steps undone, the last first. A [Participant] runs the commands behind a barrier, which
+// makes repeats and disorder harmless. Both keep their state in PostgreSQL, MySQL or SQLite, send
+// through an outbox, and receive in the transaction of an inbox. The package imports no driver.
+package saga
+
+import "errors"
+
+// ErrRefused is for an [Action] to wrap when its answer is no, as for a card that is declined.
+// Any other error is returned to the consumer, which tries the command again.
+var ErrRefused = errors.New("refused")
+
+// Status says how far a saga is.
+type Status string
+
+// A saga ends as Done or Undone.
+const (
+	Running Status = "running"
+	Undoing Status = "undoing"
+	Stuck   Status = "stuck" // an undo was refused or got no reply; see [Coordinator.Resume]
+	Done    Status = "done"
+	Undone  Status = "undone"
+)
+
+// Step is one part of a saga.
+type Step struct {
+	Name  string // that of a participant's [Action]
+	Topic string // which that participant consumes
+}
+
+// Saga is one run of a coordinator's steps.
+type Saga struct {
+	ID     string
+	Status Status
+	Step   string // the name of the one that it waits for, or ended at
+	Data   []byte // from Start, or from the last step that was reported done
+	Cause  string // why it is undone; for one that is stuck, also why that is
+}
+
+// Command asks for a step, or for its undoing.
+type Command struct {
+	Saga string // the coordinator's name
+	ID   string
+	Data []byte
+}

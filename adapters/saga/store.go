@@ -1,0 +1,131 @@
+package saga
+
+import (
+	"context"
+	"database/sql"
+	"encoding/json"
+	"fmt"
+	"time"
+
+	"github.com/reseq/reseq/adapters/internal/tables"
+)
+
+const dueBatch = 1000
+
+// store is the rows of one kind of saga. A row has a deadline while, and only while, it waits for a reply.
+type store struct {
+	tables *tables.Set
+	name   []byte
+	sql    struct{ insert, touch, get, lock, lockDue, save, due, stuck string }
+}
+
+func newStore(t *tables.Set, name string) *store {
+	s := &store{tables: t, name: []byte(name)}
+	const (
+		read = "SELECT saga_id, steps, status, at_step, sent, data, why_undone, why_stuck FROM {sagas}"
+		key  = " WHERE saga = ? AND saga_id = ?"
+	)
+	s.sql.insert = t.InsertNew("{sagas} (steps, status, at_step, sent, data, why_undone, why_stuck, deadline, saga, saga_id) VALUES (?, ?, ?, ?, ?, ?, ?, {NOW} + ?, ?, ?)")
+	s.sql.touch = tables.Pick(t, "", "", t.SQL("UPDATE {sagas} SET sent = sent"+key))
+	s.sql.get = t.SQL(read + key)
+	s.sql.lock = t.SQL(read + key + " {FOR_UPDATE}")
+	s.sql.lockDue = t.SQL(read + key + " AND deadline <= {NOW} {FOR_UPDATE}" + tables.Pick(t, " SKIP LOCKED", " SKIP LOCKED", ""))
+	s.sql.save = t.SQL("UPDATE {sagas} SET status = ?, at_step = ?, sent = ?, data = ?, why_undone = ?, why_stuck = ?, deadline = {NOW} + ?" + key)
+	// As a subquery, the clock is read once, so PostgreSQL can use the index.
+	s.sql.due = t.SQL(fmt.Sprintf("SELECT saga_id FROM {sagas} WHERE saga = ? AND deadline <= (SELECT {NOW}) ORDER BY deadline LIMIT %d", dueBatch))
+	s.sql.stuck = t.SQL(read + " WHERE saga = ? AND status = 'stuck' ORDER BY saga_id")
+	return s
+}
+
+func (s *store) schema() tables.Schema {
+	return tables.Schema{Name: "sagas", Version: 1, Statements: s.tables.Table("sagas",
+		"saga {NAME}, saga_id {NAME}, steps {BYTES} NOT NULL, status varchar(16) NOT NULL, at_step integer NOT NULL, sent integer NOT NULL, "+
+			"data {BYTES} NOT NULL, why_undone {BYTES} NOT NULL, why_stuck {BYTES} NOT NULL, deadline bigint, PRIMARY KEY (saga, saga_id)",
+		"saga, deadline", "saga, status")}
+}
+
+// storedStep is the format of the column of steps.
+type storedStep struct {
+	Name  string `json:"name"`
+	Topic string `json:"topic"`
+}
+
+type row struct {
+	state
+	id           string
+	encodedSteps []byte
+}
+
+func (r *row) fields() []any {
+	return []any{&r.id, &r.encodedSteps, &r.status, &r.at, &r.sent, &r.data, &r.whyUndone, &r.whyStuck}
+}
+
+func (r *row) decodeSteps() error {
+	var steps []storedStep
+	if err := json.Unmarshal(r.encodedSteps, &steps); err != nil || r.at < 0 || r.at >= len(steps) {
+		return fmt.Errorf("the row of %q is damaged: it is at step %d of %.200q", r.id, r.at, r.encodedSteps)
+	}
+	for _, step := range steps {
+		r.steps = append(r.steps, Step(step))
+	}
+	return nil
+}
+
+func (s *store) values(id string, of state, timeout time.Duration) []any {
+	wait := sql.NullInt64{Int64: timeout.Milliseconds(), Valid: of.isWaiting()}
+	return []any{string(of.status), of.at, of.sent, tables.Bytes(of.data), tables.Bytes(of.whyUndone), tables.Bytes(of.whyStuck), wait, s.name, []byte(id)}
+}
+
+func (s *store) insert(ctx context.Context, tx *sql.Tx, id string, first state, timeout time.Duration) (isNew bool, err error) {
+	steps := make([]storedStep, len(first.steps))
+	for i, step := range first.steps {
+		steps[i] = storedStep(step)
+	}
+	encoded, err := json.Marshal(steps)
+	if err != nil {
+		return false, err
+	}
+	return tables.Changed(tx.ExecContext(ctx, s.sql.insert, append([]any{encoded}, s.values(id, first, timeout)...)...))
+}
+
+// save starts the timeout anew.
+func (s *store) save(ctx context.Context, tx *sql.Tx, id string, next state, timeout time.Duration) error {
+	_, err := tx.ExecContext(ctx, s.sql.save, s.values(id, next, timeout)...)
+	return err
+}
+
+// lock takes sql.lock or sql.lockDue.
+func (s *store) lock(ctx context.Context, tx *sql.Tx, query, id string) (_ state, found bool, err error) {
+	if s.sql.touch != "" { // SQLite locks only at a write
+		if _, err := tx.ExecContext(ctx, s.sql.touch, s.name, tables.Bytes(id)); err != nil {
+			return state{}, false, err
+		}
+	}
+	return s.readOne(ctx, tx, query, id)
+}
+
+func (s *store) readOne(ctx context.Context, from tables.Querier, query, id string) (_ state, found bool, err error) {
+	rows, err := s.read(ctx, from, query, s.name, tables.Bytes(id))
+	if len(rows) == 0 {
+		return state{}, false, err
+	}
+	return rows[0].state, true, nil
+}
+
+func (s *store) read(ctx context.Context, from tables.Querier, query string, args ...any) ([]row, error) {
+	rows, err := tables.Collect(ctx, from, (*row).fields, query, args...)
+	if err != nil {
+		return nil, err
+	}
+	for i := range rows {
+		if err := rows[i].decodeSteps(); err != nil {
+			return nil, err
+		}
+	}
+	return rows, nil
+}
+
+// due returns the ids of the sagas whose deadlines passed first.
+func (s *store) due(ctx context.Context) ([]string, error) {
+	return tables.Collect(ctx, s.tables.DB, func(id *string) []any { return []any{id} }, s.sql.due, s.name)
+}
