@@ -16,7 +16,7 @@ func TestTablesAreThoseOfVersion1(t *testing.T) {
 		d := sqlstore.Database{Dialect: dialect}
 		box := must(outbox.New(d))
 		script := must(NewCoordinator(d, box, simulatedConfig())).TablesSQL() + must(NewParticipant(d, box, nil)).TablesSQL()
-		equal(t, script, string(must(os.ReadFile("testdata/v1-"+string(dialect)+".sql"))))
+		equal(t, script, string(must(os.ReadFile("testdata/"+string(dialect)+"-1.sql"))))
 	}
 }
 

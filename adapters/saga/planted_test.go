@@ -53,7 +53,7 @@ func TestSimulationCatchesPlantedBugs(t *testing.T) {
 				reply.Kind = undoneReply
 			}
 		})},
-		{"a repeated success counts as a refusal", "undone for no reason", inReply(func(s *state, reply *message) {
+		{"a repeated success counts as a refusal", "wrong effects", inReply(func(s *state, reply *message) {
 			if reply.Kind == doneReply && reply.Step == "a" && s.at == 1 {
 				reply.Kind, reply.Step = refusedReply, "b"
 			}

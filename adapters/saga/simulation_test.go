@@ -51,7 +51,7 @@ func (w *world) act(command kind, step string, data []byte) (entry string, resul
 	switch {
 	case w.chance(10):
 		err = errPassing
-	case !w.isCalm && w.chance(15):
+	case !w.isCalm && (w.chance(15) || command == undoCommand && w.chance(60)):
 		err = fmt.Errorf("%w: not today", ErrRefused)
 	}
 	return entry, fmt.Appendf(nil, "%s%s", data, step), err
