@@ -19,7 +19,6 @@ func Example() {
 	ctx, stop := context.WithCancel(context.Background())
 	defer stop()
 	db := must(sql.Open("sqlite", ":memory:"))
-	defer db.Close()
 	db.SetMaxOpenConns(1)
 	database := sqlstore.Database{DB: db, Dialect: sqlstore.SQLite}
 	box, inbox := must(outbox.New(database)), must(outbox.NewInbox(database, "shop"))
