@@ -1,0 +1,101 @@
+package main
+
+import (
+	"encoding/json"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/reseq/reseq/adapters/internal/servers"
+)
+
+const passed = "Money and stock add up."
+
+func must[V any](value V, err error) V {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+// goRun runs the program as its users do, and checks that it leaves no files behind.
+func goRun(t *testing.T, args ...string) (output string, err error) {
+	command, temporary := exec.CommandContext(t.Context(), "go", append([]string{"run"}, args...)...), filepath.Join(t.TempDir(), "odd ?#% name")
+	if err := os.Mkdir(temporary, 0o700); err != nil {
+		t.Fatal(err)
+	}
+	command.Env = append(os.Environ(), "GOTMPDIR="+t.TempDir(), "TMPDIR="+temporary)
+	printed, err := command.CombinedOutput()
+	t.Logf("%s", printed)
+	if left := must(os.ReadDir(temporary)); len(left) > 0 {
+		t.Errorf("it left %v behind", left)
+	}
+	return string(printed), err
+}
+
+func TestPrintsWhatItsPageShows(t *testing.T) {
+	output, err := goRun(t, ".")
+	if page := must(os.ReadFile("../../../docs/databases/orders.md")); err != nil || !strings.Contains(string(page), "./examples/orders\n"+output+"```") {
+		t.Errorf("the page shows other output; error: %v", err)
+	}
+}
+
+func crashTest(t *testing.T, restarts int, flags ...string) {
+	output, err := goRun(t, append([]string{".", "--crash-test"}, flags...)...)
+	switch {
+	case err != nil || !strings.Contains(output, passed):
+		t.Errorf("it did not pass: %v", err)
+	case strings.Count(output, "killed") != kills || strings.Count(output, "restarted") != restarts:
+		t.Errorf("want %d kills and %d restarts", kills, restarts)
+	}
+}
+
+func TestCrashesOnSQLite(t *testing.T) { crashTest(t, 0) }
+
+func TestCrashesOnServers(t *testing.T) {
+	crashTest(t, 1, "--postgres", servers.Address(t, "postgres"), "--kafka", servers.Address(t, "kafka"), "--redis", servers.Address(t, "redis"),
+		"--restart-postgres", "../../../scripts/servers.sh restart postgres")
+}
+
+// overlay returns the flag with which Go builds the program with one piece of a file replaced.
+func overlay(t *testing.T, file, right, wrong string) string {
+	source := string(must(os.ReadFile(file)))
+	if strings.Count(source, right) != 1 {
+		t.Fatalf("%s must have this once: %s", file, right)
+	}
+	changed, list := filepath.Join(t.TempDir(), file), filepath.Join(t.TempDir(), "overlay.json")
+	for path, content := range map[string][]byte{
+		changed: []byte(strings.Replace(source, right, wrong, 1)),
+		list:    must(json.Marshal(map[string]map[string]string{"Replace": {file: changed}})),
+	} {
+		if err := os.WriteFile(path, content, 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+	return "-overlay=" + list
+}
+
+func TestPlantedBugsFailTheCheck(t *testing.T) {
+	// Only a crash shows this one.
+	t.Run("an effect commits before the inbox records it", func(t *testing.T) {
+		bug := overlay(t, "service.go", "return outbox.Handler(s.inbox, apply)", `return func(ctx context.Context, m consumer.Message[T]) error {
+			if err := transact(ctx, s.DB, func(tx *sql.Tx) error { return apply(ctx, tx, m) }); err != nil {
+				return err
+			}
+			time.Sleep(10 * time.Millisecond)
+			_, err := s.inbox.Do(ctx, m.Partition.Topic, m.Key, m.Pos, func(*sql.Tx) error { return nil })
+			return err
+		}`)
+		if output, err := goRun(t, bug, ".", "--crash-test"); err == nil || !strings.Contains(output, "the check failed") || strings.Contains(output, passed) {
+			t.Error("the check did not fail")
+		}
+	})
+	t.Run("a change invalidates the wrong key", func(t *testing.T) {
+		bug := overlay(t, "stock.go", "Invalidation(o.Item)", "Invalidation(o.Customer)")
+		if output, err := goRun(t, bug, "."); err == nil || !strings.Contains(output, "the cache is stale") {
+			t.Error("the check did not fail")
+		}
+	})
+}
