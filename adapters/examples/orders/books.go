@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"text/tabwriter"
 )
 
@@ -65,6 +66,8 @@ func (b books) print() {
 		for _, flow := range []string{byCoordinator, byEvents} {
 			fmt.Printf("by %s: %d confirmed, %d cancelled\n", flow, tally[flow]["confirmed"], tally[flow]["cancelled"])
 		}
+		refunds := slices.DeleteFunc(slices.Clone(b.money.journal), func(e entry) bool { return e.Kind != "refund" })
+		fmt.Printf("refunded after a timeout: %d\n", len(refunds))
 		return
 	}
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)

@@ -9,7 +9,12 @@ import (
 	"time"
 )
 
-const kills = 15
+const (
+	kills = 15
+
+	checkoutTimeout  = 400 * time.Millisecond
+	checkoutAttempts = 2
+)
 
 // crash goes by the orders' progress and not by the clock, so that on any machine it strikes services that are at work.
 func (sh *shop) crash(ctx context.Context) error {
@@ -30,6 +35,9 @@ func (sh *shop) crash(ctx context.Context) error {
 		victim := sh.children[i]
 		victim.kill()
 		fmt.Printf("after %d orders, killed %v\n", closed, victim)
+		if kill%3 == 2 { // it stays down until sagas have timed out
+			time.Sleep(checkoutAttempts*checkoutTimeout + 200*time.Millisecond)
+		}
 		successor, err := sh.startChild(victim.services)
 		if err != nil {
 			return err

@@ -27,7 +27,7 @@ func setUpOrders(ctx context.Context, s *service) (err error) {
 		OnEnd:      o.onCheckoutEnd,
 	}
 	if s.crashTest { // so that crashes cause timeouts too
-		config.Timeout, config.Attempts = 400*time.Millisecond, 2
+		config.Timeout, config.Attempts = checkoutTimeout, checkoutAttempts
 	}
 	if o.checkout, err = saga.NewCoordinator(s.Database, s.outbox, config); err != nil {
 		return err
