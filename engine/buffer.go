@@ -17,9 +17,9 @@ type Entry[T any] = ringbuf.Entry[T]
 // Buffer stores the messages that an engine holds. It knows no ordering rules,
 // so every buffer gives the same events. Package buffertest checks one.
 //
-// Some calls name a floor: nothing below it is held, and until the next Reset
-// no later floor is lower. Position 2^64-1 is never inserted. A buffer keeps no
-// reference to a value that it has given up.
+// Some calls take a floor, which is a lower bound on the positions: nothing below it is held, and until the next
+// Reset no later call has a lower floor. Position 2^64-1 is never inserted. A buffer keeps no reference to a value
+// that it has returned.
 type Buffer[T any] interface {
 	// Insert stores entry at pos, which is not below floor. If pos is held
 	// already, it changes nothing and returns false.

@@ -16,7 +16,7 @@ import (
 
 // The errors of a concurrent push, besides that of its context.
 var (
-	// ErrFull means that no free lane of the queue has room.
+	// ErrFull means that the queue has no room for the message.
 	ErrFull = handoff.ErrFull
 	// ErrClosed means that Close was called, or that Run was cancelled or has ended.
 	ErrClosed = handoff.ErrClosed
@@ -53,7 +53,7 @@ type Concurrent[T any] struct {
 	window    *handoff.Window[T] // nil unless Strict
 	skipTo    atomic.Uint64
 	skipAsked atomic.Bool   // even SkipTo(0) ends a Join
-	expected  atomic.Uint64 // the highest end that Run has not taken, or zero
+	expected  atomic.Uint64 // the highest argument of Expect that Run has not handled, or zero
 
 	stats runloop.Published[Stats]
 
@@ -67,14 +67,14 @@ func NewConcurrent[T any](config Config, handler Handler[T]) (*Concurrent[T], er
 
 // NewConcurrentWithBuffer returns a concurrent engine that owns the given empty buffer.
 func NewConcurrentWithBuffer[T any](config Config, handler Handler[T], buffer Buffer[T]) (*Concurrent[T], error) {
-	if config.judgesJumps() {
+	if config.detectsJumps() {
 		return nil, errConcurrentMaxJump
 	}
 	if config.Strict && config.MaxBytes > 0 {
 		return nil, errors.New("engine: Config.Strict pushes back by Capacity alone, so with MaxBytes, Concurrent would drop messages as full")
 	}
 	if config.Strict && handler.Count != nil && config.Capacity == 0 {
-		return nil, errors.New("engine: under Config.Strict, a push waits while it is more than Config.Capacity positions ahead, so with Handler.Count, set Capacity to how far ahead a range may start")
+		return nil, errors.New("engine: under Config.Strict, a push waits while it is more than Config.Capacity positions ahead, so with Handler.Count, set Capacity to how overflow ahead a range may start")
 	}
 	e, err := NewWithBuffer(config, handler, buffer)
 	if err != nil {
@@ -145,8 +145,8 @@ func (c *Concurrent[T]) PushBatch(ctx context.Context, batch []Message[T]) error
 	})
 }
 
-// SkipTo asks Run to give up on all that is missing below pos, and returns at
-// once. Messages whose push has returned are not missing.
+// SkipTo asks Run to give up on every missing position below pos, and returns at once. A message whose push has
+// returned is never skipped.
 func (c *Concurrent[T]) SkipTo(pos uint64) {
 	raise(&c.skipTo, pos)
 	c.skipAsked.Store(true)
@@ -180,11 +180,11 @@ func (c *Concurrent[T]) Stats() Stats {
 	return c.stats.Load()
 }
 
-// Reset has Run call [Engine.Reset], after all whose push has returned, and
-// waits for that. If ctx ends first, it may still happen.
+// Reset makes Run call [Engine.Reset], once it has handled every message whose push has returned, and waits for
+// that. If ctx ends first, the reset may still happen.
 //
-// Under Strict, a push that runs beside Reset may be let in by the old window.
-// If it is more than Capacity ahead of the new stream, it is dropped as [Stale].
+// Under Strict, a push that is concurrent with Reset may be admitted by the old stream's position. If it is more
+// than Capacity ahead of the new stream, it is dropped as [Stale].
 func (c *Concurrent[T]) Reset(ctx context.Context, first uint64) error {
 	return c.shell.Call(ctx, func(Time) { c.intake.reset(first) })
 }
@@ -209,12 +209,12 @@ func (c *Concurrent[T]) Gaps(ctx context.Context) ([]Gap, error) {
 	return runloop.Ask(ctx, &c.shell, func(now Time) []Gap { return c.intake.AppendGaps(nil, now) })
 }
 
-// isAhead lets the stray position pass, to be dropped.
+// isAhead reports whether Strict blocks a push of pos. It does not block strayPos, which Run will drop.
 func (c *Concurrent[T]) isAhead(pos uint64) bool {
 	return c.window != nil && pos > c.window.Limit() && pos != strayPos
 }
 
-// admit waits until the first of some rising messages fits, and returns those that do.
+// admit takes messages in rising order. It waits until the first is within the window, and returns those that are.
 func (c *Concurrent[T]) admit(ctx context.Context, messages []Message[T]) ([]Message[T], error) {
 	if first := messages[0].Pos; c.isAhead(first) {
 		if err := c.window.Await(ctx, first); err != nil {
@@ -227,7 +227,8 @@ func (c *Concurrent[T]) admit(ctx context.Context, messages []Message[T]) ([]Mes
 	return messages, nil
 }
 
-// putInParts offers a batch in parts of at most size. Put says how much of each it queued.
+// putInParts splits a batch into parts of at most size messages. The function put returns how many of a part it
+// queued.
 func putInParts[M any](batch []M, size int, put func(part []M) (int, error)) error {
 	for {
 		n, err := put(batch[:min(len(batch), size)])

@@ -31,7 +31,7 @@ func NewConcurrentKeyed[K comparable, T any](config KeyedConfig, handler KeyedHa
 
 // NewConcurrentKeyedWithBuffer returns one that gets empty buffers from newBuffer as it needs them.
 func NewConcurrentKeyedWithBuffer[K comparable, T any](config KeyedConfig, handler KeyedHandler[K, T], newBuffer func() Buffer[T]) (*ConcurrentKeyed[K, T], error) {
-	if config.judgesJumps() {
+	if config.detectsJumps() {
 		return nil, errConcurrentMaxJump
 	}
 	if config.Strict {
@@ -44,7 +44,7 @@ func NewConcurrentKeyedWithBuffer[K comparable, T any](config KeyedConfig, handl
 	c := new(ConcurrentKeyed[K, T])
 	c.shell.Init()
 	k.allowHalt()
-	c.intake = keyedIntake[K, T]{Keyed: k, published: &c.stats, inTurn: runloop.InTurn[KeyedMessage[K, T]]{Tickets: &c.tickets}, given: map[K]amount{}}
+	c.intake = keyedIntake[K, T]{Keyed: k, published: &c.stats, pushOrder: runloop.PushOrder[KeyedMessage[K, T]]{Tickets: &c.tickets}, given: map[K]amount{}}
 	c.parts.New = func() any { return new([]ticketed[K, T]) }
 	if config.MaxKeys > 0 { // a new key must not evict one whose earlier messages are still queued
 		c.tickets = 1
@@ -67,7 +67,8 @@ func (c *ConcurrentKeyed[K, T]) PushEpoch(ctx context.Context, key K, epoch, pos
 	return c.shell.Queue.Put(ctx, []ticketed[K, T]{{Message: KeyedMessage[K, T]{key, epoch, pos, value}, Ticket: c.drawTickets(1, epoch != 0)}})
 }
 
-// drawTickets returns the first of n. It spares producers the shared counter until the first epoch is seen.
+// drawTickets takes n consecutive tickets and returns the first. Until a push names an epoch or MaxKeys is set,
+// the order between lanes does not matter, so it returns zero and producers do not contend for the counter.
 func (c *ConcurrentKeyed[K, T]) drawTickets(n int, hasEpoch bool) uint64 {
 	if !hasEpoch && atomic.LoadUint64(&c.tickets) == 0 {
 		return 0

@@ -10,7 +10,7 @@ import (
 // DefaultCapacity is what a [Config].Capacity of zero stands for.
 const DefaultCapacity = 4096
 
-// highestReserve keeps a slip of the hand from taking all of a machine's memory.
+// highestReserve keeps a mistyped Reserve from taking all of a machine's memory.
 const highestReserve = 1 << 24
 
 const minAdaptLate, maxAdaptLate = 0.00001, 0.5
@@ -36,13 +36,13 @@ type Config struct {
 	// [Expired]. Either position may be pushed again.
 	Strict bool
 
-	// Join is for a stream whose first position is unknown. All is held until a
-	// gap would be given up; then the stream starts at the lowest position held.
+	// Join is for a stream whose first position is unknown. The engine holds every message until it would first
+	// give up on a gap. The stream then starts at the lowest position held.
 	Join bool
 
-	// MaxJump, unless zero, sets aside a position that is more than this behind,
-	// or ahead of everything. Three in a row that agree show a restart or an
-	// outage; otherwise they are dropped as [Stray].
+	// MaxJump, unless zero, detects restarts and wild positions. A message is set aside if it is more than this
+	// behind the next position, or ahead of all that is held. Three such messages in a row that lie close together
+	// show a restart or an outage. Otherwise they are dropped as [Stray].
 	MaxJump uint64
 
 	// MaxBytes, unless zero, limits what is held as Capacity does, by [Handler].Size.
@@ -53,25 +53,25 @@ type Config struct {
 	// keeps to it, up to MaxWait.
 	AdaptLate float64
 
-	// MaxBack, unless zero, takes the place of MaxJump for positions that are behind.
-	// So a second feed may lag by this much without passing for a restart.
+	// MaxBack, unless zero, takes the place of MaxJump for positions that are behind. So a second feed may lag by
+	// this much without being mistaken for a restart.
 	MaxBack uint64
 
-	// Reserve, unless zero, makes room for so many positions at the start, which is never given
-	// back. An [Engine] on the ring then allocates nothing while what it holds lies within
-	// that many positions, and no batch is longer. It is at most 2^24, and not for keys.
+	// Reserve, unless zero, allocates memory for this many positions at the start, and keeps it. An [Engine] on
+	// the ring then allocates nothing while the held messages lie within that many positions, and no batch has
+	// more messages. It is at most 2^24, and the keyed engines refuse it.
 	Reserve int
 }
 
-// judgesJumps reports whether a position can be a suspect.
-func (c *Config) judgesJumps() bool { return c.MaxJump|c.MaxBack != 0 }
+// detectsJumps reports whether MaxJump or MaxBack is set.
+func (c *Config) detectsJumps() bool { return c.MaxJump|c.MaxBack != 0 }
 
 // expiresMessages reports whether each held message needs a deadline of its own.
 func (c *Config) expiresMessages() bool { return c.Strict && c.MaxWait > 0 }
 
-// watchesEachMessage reports whether the shortcuts of Push and PushBatch would miss something.
+// watchesEachMessage reports whether a setting needs work for each message that the fast paths leave out.
 func (c *Config) watchesEachMessage() bool {
-	return c.expiresMessages() || c.judgesJumps() || c.MaxBytes != 0 || c.AdaptLate != 0
+	return c.expiresMessages() || c.detectsJumps() || c.MaxBytes != 0 || c.AdaptLate != 0
 }
 
 // Validate returns an error that names the first bad field.

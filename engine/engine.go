@@ -10,17 +10,18 @@ import (
 	"github.com/reseq/reseq/ringbuf"
 )
 
-// The stream reviews its memory at most once in so many sends.
+// The stream checks for memory that it can give back at most once in this many sends.
 const reviewInterval = 1 << 16
 
 // Engine puts one stream in order. One goroutine may use it at a time.
 type Engine[T any] struct {
-	// Push may take its shortcuts for positions below these, and while fewer than holdLimit are held.
+	// Push may take its fast path to hold a position below holdBelow while fewer than holdLimit are held, and to
+	// send one below passBelow. Zero turns that fast path off.
 	holdBelow, passBelow uint64
 	holdLimit            int
 	stream               stream[T]
 	shared[T]
-	renewAt  uint64 // a position
+	updateAt uint64 // the position at which updateFastPath must run again
 	reviewAt uint64 // in messages sent
 }
 
@@ -36,7 +37,7 @@ func NewWithBuffer[T any](config Config, handler Handler[T], buffer Buffer[T]) (
 	}
 	e := new(Engine[T])
 	e.init(config, handler, isRing(buffer))
-	e.stream.own(&e.shared, buffer)
+	e.stream.adopt(&e.shared, buffer)
 	e.stream.startAt(&e.shared, config.First, config.Join)
 	if config.Reserve > 0 {
 		e.stream.reserve(&e.shared)
@@ -77,7 +78,7 @@ func (e *Engine[T]) push(now Time, pos uint64, value T) Reason {
 	e.enter(now)
 	if e.now > e.wake {
 		e.wake = e.stream.expire(&e.shared, e.now-1)
-		if e.holdBelow != 0 && e.holdBelow == e.stream.firstFar() { // so the shortcuts are still open
+		if e.holdBelow != 0 && e.holdBelow == e.stream.lowestInOverflow() { // so the fast path still applies
 			e.busy = false
 			return e.Push(e.now, pos, value)
 		}
@@ -105,7 +106,7 @@ func (e *Engine[T]) PushBatch(now Time, batch []Message[T]) {
 	if len(batch) > 0 {
 		e.stream.arriveAll(&e.shared, batch, true)
 	}
-	if e.plain {
+	if e.hasFastPath {
 		e.sleepIfEmpty()
 	}
 	e.end()
@@ -154,7 +155,7 @@ func (e *Engine[T]) Expect(now Time, end uint64) {
 func (e *Engine[T]) Reset(now Time, first uint64) {
 	e.begin(now)
 	e.stream.reset(&e.shared, first)
-	e.renew()
+	e.updateFastPath()
 	e.end()
 }
 
@@ -165,7 +166,7 @@ func (e *Engine[T]) SetMaxWait(now Time, maxWait time.Duration) error {
 	}
 	e.begin(now)
 	e.changeMaxWait(maxWait)
-	e.renew()
+	e.updateFastPath()
 	e.end()
 	return nil
 }
@@ -180,8 +181,8 @@ func (e *Engine[T]) changeMaxWait(maxWait time.Duration) {
 // Next returns the position that the engine expects, or false while it is joining.
 func (e *Engine[T]) Next() (pos uint64, ok bool) { return e.stream.expects() }
 
-// Gaps yields the gaps as they are at the call, in rising order, for instance
-// to ask for them again. It changes nothing, and costs by what is held.
+// Gaps yields the gaps as they are at the call, in rising order, for instance to ask for a resend. It changes
+// nothing, and takes time in proportion to the messages held.
 func (e *Engine[T]) Gaps(now Time) iter.Seq[Gap] { return slices.Values(e.AppendGaps(nil, now)) }
 
 // AppendGaps appends what Gaps would yield. It allocates nothing if the slice has room.
@@ -201,45 +202,47 @@ func (e *Engine[T]) begin(now Time) {
 	}
 }
 
-// sleepIfEmpty spares a stream with little disorder most looks at its deadlines.
+// sleepIfEmpty postpones the next check of the deadlines if nothing is held. So a stream with little disorder
+// seldom checks them.
 func (e *Engine[T]) sleepIfEmpty() {
-	wake, later := e.wake, e.now+e.sleep // if the sum overflows, the next push looks
+	wake, later := e.wake, e.now+e.sleep // if the sum overflows, the next push checks the deadlines
 	if e.stream.stored() == 0 {
 		wake = later
 	}
 	e.wake = wake
 }
 
-// end ends a call.
+// end finishes a call that begin or enter started.
 func (e *Engine[T]) end() {
 	e.busy = false
 	if e.holdBelow != 0 {
-		e.holdBelow = e.stream.firstFar()
+		e.holdBelow = e.stream.lowestInOverflow()
 	}
-	if e.held() > e.holdLimit || !e.stream.isAhead(e.renewAt) {
-		e.renew()
+	if e.held() > e.holdLimit || !e.stream.isAhead(e.updateAt) {
+		e.updateFastPath()
 	}
 }
 
-// renew notes a record, reviews the memory now and then, and lets Push take its shortcuts as far as they break no limit.
-func (e *Engine[T]) renew() {
+// updateFastPath updates the peak of held messages, gives back unused memory now and then, and sets the bounds within which
+// Push can take its fast path without breaking a limit.
+func (e *Engine[T]) updateFastPath() {
 	e.notePeak()
 	if e.sent() >= e.reviewAt && e.stream.review(&e.shared) {
 		e.planReview()
 	}
-	e.holdBelow, e.passBelow, e.renewAt, e.holdLimit = 0, 0, 0, min(e.stream.peak(), e.peakHeld, e.config.Capacity)
+	e.holdBelow, e.passBelow, e.updateAt, e.holdLimit = 0, 0, 0, min(e.stream.peak(), e.peakHeld, e.config.Capacity)
 	next, started := e.stream.expects()
-	if !started || e.now == earliest { // that time has the stamp of a free slot
+	if !started || e.now == earliest { // a message that arrives at that time would look like a free slot
 		return
 	}
-	e.renewAt = next + min(reviewInterval, strayPos-next)
-	if e.plain {
-		e.holdBelow = e.stream.firstFar()
+	e.updateAt = next + min(reviewInterval, strayPos-next)
+	if e.hasFastPath {
+		e.holdBelow = e.stream.lowestInOverflow()
 	}
-	if e.plain && e.handler.Send != nil {
-		e.passBelow = e.renewAt
+	if e.hasFastPath && e.handler.Send != nil {
+		e.passBelow = e.updateAt
 	}
 }
 
-// planReview leaves a large ring longer, so that the messages in between pay for its growing again.
+// planReview waits longer with a large ring, so that the cost of growing it again is spread over more messages.
 func (e *Engine[T]) planReview() { e.reviewAt = e.sent() + max(reviewInterval, e.stream.slots()) }

@@ -8,7 +8,7 @@ import (
 	"time"
 )
 
-// Handler receives an engine's events. It needs Send or SendRun, and nothing else.
+// Handler receives an engine's events. Set either Send or SendRun; the other functions are optional.
 type Handler[T any] struct {
 	Send    func(Sent[T])
 	Drop    func(Dropped[T])
@@ -24,9 +24,9 @@ type Handler[T any] struct {
 	// A run of more than 64 messages and 64 KiB may come in several calls.
 	SendRun func(first uint64, run []Entry[T])
 
-	// Count is for a stream that numbers ranges, such as the bytes or the messages in a packet.
-	// It gives how many positions a value covers from its own, and must give the same answer for
-	// as long as the value is held. Ranges may overlap; see [Sent]. It excludes SendRun.
+	// Count is for a stream that numbers ranges, such as the bytes or the messages in a packet. It returns how
+	// many positions a value covers, starting at its own, and must give the same answer for as long as the value
+	// is held. Ranges may overlap; see [Sent]. It cannot be used with SendRun.
 	Count func(value T) uint64
 }
 
@@ -44,8 +44,8 @@ func (h Handler[T]) check(config Config) error {
 	return nil
 }
 
-// Sent is a message delivered in strictly rising order. Of a range whose start has
-// been sent or skipped already, Pos is the first position that is new.
+// Sent is a message delivered in strictly rising order. If the start of a range has been sent or skipped already,
+// Pos is the first position of it that is new.
 type Sent[T any] struct {
 	Pos    uint64
 	Value  T

@@ -8,7 +8,7 @@ import (
 	"math"
 )
 
-// The errors of [InOrder] and [InOrderChan]. Each comes inside a *[BatchError], whose text names the position.
+// These errors of [InOrder] and [InOrderChan] come inside a *[BatchError], whose text names the position.
 var (
 	// ErrGap means that the input ended while messages waited for an earlier one.
 	ErrGap = errors.New("engine: the input ended with a gap")

@@ -8,7 +8,7 @@ type intake[T any] struct {
 	owner   *Concurrent[T]
 	rewound bool // a Reset has lowered the strict window
 
-	// As of the mark.
+	// The time and the requests that Mark noted.
 	markedAt    Time
 	skipTo      uint64
 	skipAsked   bool
@@ -24,7 +24,7 @@ func (in *intake[T]) Mark(now Time) {
 	in.markedAt, in.skipTo, in.fresh, in.bytesBefore = now, in.owner.skipTo.Load(), 0, in.bytesStored
 }
 
-func (in *intake[T]) BeforeLook() {}
+func (in *intake[T]) BeforeRead() {}
 
 func (in *intake[T]) Take(now Time, messages []Message[T]) {
 	in.now = max(in.now, now)
@@ -35,14 +35,16 @@ func (in *intake[T]) Take(now Time, messages []Message[T]) {
 	if in.rewound {
 		messages = in.dropStale(messages)
 	}
-	if in.lastTaken = in.stream.sendLeading(&in.shared, messages); len(in.lastTaken) > 0 {
+	in.lastTaken = in.stream.sendLeading(&in.shared, messages)
+	if len(in.lastTaken) > 0 {
 		in.stream.arriveAll(&in.shared, in.lastTaken, false)
 	}
 	in.end()
 	in.moveWindow()
 }
 
-// takeHeartbeat leaves one for later if a SkipTo, which may have come first, is about to end the joining.
+// takeHeartbeat applies the latest Expect. It leaves that for later if a SkipTo, which may have been called first,
+// is about to end the joining: a stream that is joining would ignore it.
 func (in *intake[T]) takeHeartbeat() {
 	end := in.owner.expected.Load()
 	if end == 0 || in.stream.isJoining() && in.owner.skipAsked.Load() {
@@ -52,15 +54,15 @@ func (in *intake[T]) takeHeartbeat() {
 	in.stream.expect(&in.shared, end)
 }
 
-// dropStale drops what only the window before a Reset could have let in, and
-// returns the rest. Held, it would take the room of messages that are in the window.
+// dropStale drops the messages that were admitted before a Reset and are too far ahead of the new stream, and
+// returns the rest. If they were held, they would take the room of messages that are in the window.
 func (in *intake[T]) dropStale(messages []Message[T]) []Message[T] {
 	limit := in.highestThatFits()
 	isStale := func(m Message[T]) bool { return m.Pos > limit && m.Pos != strayPos }
 	if !slices.ContainsFunc(messages, isStale) {
 		return messages
 	}
-	// They go first, because what a panic leaves must be the end of the batch.
+	// The stale ones move to the front, because after a panic the unhandled messages must be the end of the batch.
 	rest := slices.DeleteFunc(slices.Clone(messages), isStale)
 	stale := slices.DeleteFunc(messages, func(m Message[T]) bool { return !isStale(m) })
 	copy(messages[len(stale):], rest)
@@ -124,7 +126,7 @@ func (in *intake[T]) moveWindow() {
 	}
 }
 
-// highestThatFits bounds the positions that Strict can never drop as full.
+// highestThatFits returns the highest position that Strict is sure not to drop as full.
 func (in *intake[T]) highestThatFits() uint64 {
 	next, _ := in.Next()
 	return next + min(uint64(in.config.Capacity), strayPos-next)

@@ -21,20 +21,20 @@ type Keyed[K comparable, T any] struct {
 	keys       keytable.Table[K, keyState[T]]
 	current    K // the key that the streams' events belong to
 	keyHandler KeyedHandler[K, T]
-	limits     KeyedConfig // but for its Config, which is in shared
+	limits     KeyedConfig // its Config is not kept up to date; shared has that
 	shared[T]
-	timers  timers.Set
-	touched uint64 // keeps the compiler from removing the loads that only fill the cache
+	timers     timers.Set
+	prefetched uint64 // keeps the compiler from removing the loads that only fill the cache
 
 	keysExpired, keysEvicted, crowded uint64
 }
 
-// keyState is all that an idle key costs beside its place in the table, so every field must earn its bytes.
+// keyState is all that an idle key costs beside its place in the table, so it must stay small.
 type keyState[T any] struct {
 	epoch    uint64
 	lastSeen Time
 	stream   stream[T]
-	timer    *timers.Timer // while the key holds or expects messages, or has something to forget
+	timer    *timers.Timer // while the key holds or expects messages, or has state that will expire
 }
 
 type record[K comparable, T any] = keytable.Entry[K, keyState[T]]
@@ -81,7 +81,7 @@ func (k *Keyed[K, T]) PushEpoch(now Time, key K, epoch, pos uint64, value T) (dr
 	return dropped
 }
 
-// pushFirst is for the first message of a key, whose r is nil, or of an epoch.
+// pushFirst takes the first message of an epoch, or of a key, in which case r is nil.
 func (k *Keyed[K, T]) pushFirst(r *record[K, T], number uint32, m *KeyedMessage[K, T]) Reason {
 	r, number, dropped := k.prepare(r, number, m)
 	if dropped != 0 {
@@ -90,22 +90,22 @@ func (k *Keyed[K, T]) pushFirst(r *record[K, T], number uint32, m *KeyedMessage[
 	return k.arriveSlowly(r, number, m.Pos, &m.Value, true)
 }
 
-// arrive gives a message to its key's stream. Unless it may, it gives up on no gap.
+// arrive gives a message to its key's stream. It gives up on a gap to make room only if mayGiveUp is set.
 func (k *Keyed[K, T]) arrive(r *record[K, T], number uint32, pos uint64, value *T, mayGiveUp bool) (dropped Reason) {
 	r.Value.lastSeen = k.now
 	k.keys.Use(r)
 	s := &r.Value.stream
 	switch {
-	case !k.plain:
+	case !k.hasFastPath:
 	case s.isAhead(pos):
-		if k.held() >= min(k.peakHeld, k.limits.MaxHeld) || k.now == earliest { // which has the stamp of a free slot
+		if k.held() >= min(k.peakHeld, k.limits.MaxHeld) || k.now == earliest { // a message of that time would look like a free slot
 			break
 		}
 		if s.isIdle() && k.onRing {
 			s.open(&k.shared)
 			r.Value.timer = k.timers.Wait(r.Value.timer, number, k.now)
 		}
-		if pos < s.firstFar() && s.stored() < k.config.Capacity && s.fitsSlot(pos) {
+		if pos < s.lowestInOverflow() && s.stored() < k.config.Capacity && s.fitsSlot(pos) {
 			slot := s.hold(pos)
 			slot.Value, slot.Stamp = *value, ring.Stamp(k.now)
 			k.stored++
@@ -116,7 +116,7 @@ func (k *Keyed[K, T]) arrive(r *record[K, T], number uint32, pos uint64, value *
 		if s.stored() > 0 {
 			k.current = r.Key
 			s.sendHeld(&k.shared)
-			if s.stored() > 0 { // it still waits, so its timer need not be fetched
+			if s.stored() > 0 { // its timer stays as it is, which saves a cache miss
 				s.trim(&k.shared)
 			} else {
 				k.settle(r, number)
@@ -146,7 +146,8 @@ func (k *Keyed[K, T]) arriveSlowly(r *record[K, T], number uint32, pos uint64, v
 	return dropped
 }
 
-// streamOf makes the key the one that events belong to. Once the stream has been changed, settle must follow.
+// streamOf returns a key's stream, and makes its key the one that the handler is given. Call settle after changing
+// the stream.
 func (k *Keyed[K, T]) streamOf(r *record[K, T]) *stream[T] {
 	k.current = r.Key
 	return &r.Value.stream

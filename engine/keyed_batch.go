@@ -15,7 +15,8 @@ func (k *Keyed[K, T]) PushBatch(now Time, batch []KeyedMessage[K, T]) {
 	k.busy = false
 }
 
-// pushTogether first finds every key, and then reads every slot, with no branch that waits for the memory.
+// pushTogether first looks up every key and prefetches every slot, in loops whose cache misses can overlap. It
+// then pushes the messages.
 func (k *Keyed[K, T]) pushTogether(batch []KeyedMessage[K, T]) {
 	var found [lookahead]struct {
 		record *record[K, T]
@@ -24,13 +25,13 @@ func (k *Keyed[K, T]) pushTogether(batch []KeyedMessage[K, T]) {
 	for i := range batch {
 		found[i].record, found[i].number = k.keys.Find(batch[i].Key)
 	}
-	var touched uint64
+	var prefetched uint64
 	for i := range batch {
 		if r := found[i].record; r != nil {
-			touched += r.Value.stream.touch(batch[i].Pos)
+			prefetched += r.Value.stream.prefetch(batch[i].Pos)
 		}
 	}
-	k.touched = touched
+	k.prefetched = prefetched
 	moved := false // a key was added or removed, so the records that were found may be elsewhere
 	for i := range batch {
 		m, r, number := &batch[i], found[i].record, found[i].number

@@ -10,7 +10,7 @@ import (
 
 // KeyedConfig sets a keyed engine's limits. The zero value is valid.
 type KeyedConfig struct {
-	// Config holds for each key alone, but AdaptLate learns one wait from all keys.
+	// Config applies to each key separately, except that AdaptLate learns one wait from all keys.
 	Config
 
 	// IdleTimeout, unless zero, removes a key that has had no message or heartbeat for so long.
@@ -35,8 +35,8 @@ func (c KeyedConfig) Validate() error {
 		return fmt.Errorf("engine: KeyedConfig.IdleTimeout is %v; it must not be negative", c.IdleTimeout)
 	case c.EpochGrace < 0:
 		return fmt.Errorf("engine: KeyedConfig.EpochGrace is %v; it must not be negative", c.EpochGrace)
-	case c.MaxKeys < 0 || c.MaxKeys > keytable.MostKeys:
-		return fmt.Errorf("engine: KeyedConfig.MaxKeys is %d; it must be from 0 to %d", c.MaxKeys, keytable.MostKeys)
+	case c.MaxKeys < 0 || c.MaxKeys > keytable.MaxKeys:
+		return fmt.Errorf("engine: KeyedConfig.MaxKeys is %d; it must be from 0 to %d", c.MaxKeys, keytable.MaxKeys)
 	case c.Reserve != 0:
 		return errors.New("engine: Config.Reserve is for one stream; keys borrow their memory while they hold messages")
 	case c.MaxHeld < 0:
@@ -45,7 +45,7 @@ func (c KeyedConfig) Validate() error {
 	return c.Config.Validate()
 }
 
-// KeyedHandler is [Handler] with the key first. It needs Send or SendRun, and nothing else.
+// KeyedHandler is [Handler] with the key first. Send is required, and the other functions are optional.
 type KeyedHandler[K comparable, T any] struct {
 	Send    func(K, Sent[T])
 	Drop    func(K, Dropped[T])
@@ -58,7 +58,8 @@ type KeyedHandler[K comparable, T any] struct {
 	First func(key K, epoch uint64) (pos uint64, ok bool)
 	// Remove reports a key that is forgotten. What it held was dropped as [Evicted].
 	Remove func(K, Removed)
-	// Crowded reports that MaxHeld is reached, and the key that pays for it.
+	// Crowded reports that MaxHeld is reached. Its key is the one that must give up on a gap, or under Strict,
+	// whose message was dropped.
 	Crowded func(K)
 
 	SendRun func(key K, first uint64, run []Entry[T])

@@ -14,13 +14,13 @@ type keyedIntake[K comparable, T any] struct {
 	markedAt Time
 	fresh    int // messages taken since the mark
 	// Keys that were over their own limits, and what each has been given since the mark.
-	overfull []K
-	given    map[K]amount
-	unjudged int // the first so many of overfull have not been cleared since the mark
+	overfull  []K
+	given     map[K]amount
+	unchecked int // this many keys at the start of overfull have not been checked since the mark
 
 	// Lanes have no order, but epochs and evictions depend on it. So a message with
 	// a ticket waits until all that was pushed before it has been taken.
-	inTurn runloop.InTurn[KeyedMessage[K, T]]
+	pushOrder runloop.PushOrder[KeyedMessage[K, T]]
 
 	rest []ticketed[K, T] // of the last Take, what is not yet counted
 }
@@ -30,14 +30,14 @@ type ticketed[K comparable, T any] = runloop.Ticketed[KeyedMessage[K, T]]
 type amount struct{ messages, bytes int }
 
 func (in *keyedIntake[K, T]) Mark(now Time) {
-	in.markedAt, in.fresh, in.unjudged = now, 0, len(in.overfull)
-	in.inTurn.Mark()
+	in.markedAt, in.fresh, in.unchecked = now, 0, len(in.overfull)
+	in.pushOrder.Mark()
 	for _, key := range in.overfull {
 		in.given[key] = amount{}
 	}
 }
 
-func (in *keyedIntake[K, T]) BeforeLook() { in.inTurn.BeforeLook() }
+func (in *keyedIntake[K, T]) BeforeRead() { in.pushOrder.BeforeRead() }
 
 func (in *keyedIntake[K, T]) Take(now Time, messages []ticketed[K, T]) {
 	in.now = max(in.now, now)
@@ -46,14 +46,14 @@ func (in *keyedIntake[K, T]) Take(now Time, messages []ticketed[K, T]) {
 		if in.rest[0].Ticket == 0 {
 			in.takeFirst(&in.rest)
 		} else {
-			in.inTurn.Add(in.rest[0])
+			in.pushOrder.Add(in.rest[0])
 			in.rest = in.rest[1:]
 		}
 	}
 }
 
-// takeFirst takes the first of some messages. That leaves the list at the moment
-// at which it is counted, so that a handler's panic finds it in exactly one place.
+// takeFirst handles the first message of a list. It removes the message from the list at the moment at which the
+// statistics count it, so that after a handler's panic it is in exactly one place.
 func (in *keyedIntake[K, T]) takeFirst(from *[]ticketed[K, T]) {
 	m, dropped := &(*from)[0].Message, Reason(0)
 	r, number := in.keys.Find(m.Key)
@@ -78,7 +78,8 @@ func (in *keyedIntake[K, T]) takeFirst(from *[]ticketed[K, T]) {
 	}
 }
 
-// noteGiven needs no count for a key until it is over its limits, as it is not judged before the next mark.
+// noteGiven counts what a key gets while it is over its limits. Earlier messages need no count, because the key is
+// not checked before the next mark.
 func (in *keyedIntake[K, T]) noteGiven(r *record[K, T], bytes int) {
 	if given, listed := in.given[r.Key]; listed {
 		in.given[r.Key] = amount{given.messages + 1, given.bytes + bytes}
@@ -90,12 +91,12 @@ func (in *keyedIntake[K, T]) noteGiven(r *record[K, T], bytes int) {
 func (in *keyedIntake[K, T]) Overdue() bool {
 	_, isDue := in.due()
 	_, isOverfull := in.overfullKey()
-	return in.inTurn.AnyRipe() || isDue || isOverfull || in.held()-in.fresh > in.limits.MaxHeld
+	return in.pushOrder.AnyReady() || isDue || isOverfull || in.held()-in.fresh > in.limits.MaxHeld
 }
 
 func (in *keyedIntake[K, T]) GiveUp() {
-	if in.inTurn.AnyRipe() {
-		in.inTurn.TakeRipe(func(waiting *[]ticketed[K, T]) bool {
+	if in.pushOrder.AnyReady() {
+		in.pushOrder.TakeReady(func(waiting *[]ticketed[K, T]) bool {
 			in.takeFirst(waiting)
 			return !in.isHalted()
 		})
@@ -113,11 +114,11 @@ func (in *keyedIntake[K, T]) due() (due, bool) {
 	return next, ok && next.at <= in.markedAt
 }
 
-// overfullKey returns a key that is over its limits even without what it got
-// since the mark. One that is not cannot become so before the next mark.
+// overfullKey returns a key that is over its limits even without what it got since the mark. A key that passes
+// this check cannot fail it before the next mark.
 func (in *keyedIntake[K, T]) overfullKey() (number uint32, ok bool) {
-	for ; in.unjudged > 0; in.unjudged-- {
-		i, last := in.unjudged-1, len(in.overfull)-1
+	for ; in.unchecked > 0; in.unchecked-- {
+		i, last := in.unchecked-1, len(in.overfull)-1
 		key := in.overfull[i]
 		switch r, number := in.keys.Find(key); {
 		case r == nil || !r.Value.stream.isOverfull(&in.shared, 0, 0):
@@ -153,7 +154,7 @@ func (in *keyedIntake[K, T]) Abandon() (left []ticketed[K, T]) {
 			left = append(left, ticketed[K, T]{Message: KeyedMessage[K, T]{Key: r.Key, Pos: m.Pos, Value: m.Value}})
 		}
 	}
-	return slices.Concat(left, in.inTurn.Waiting(), in.rest)
+	return slices.Concat(left, in.pushOrder.Waiting(), in.rest)
 }
 
 func (in *keyedIntake[K, T]) Reject(m ticketed[K, T]) { in.reject(&m.Message, Aborted) }

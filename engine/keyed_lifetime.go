@@ -11,8 +11,8 @@ import (
 // grace is a key's latest change of epoch, while messages of the previous one are stale.
 type grace = snapshot.Grace
 
-// prepare adds the key if r is nil, or else changes its epoch, unless the message must be dropped.
-// Otherwise arriveSlowly must follow, which settles the key.
+// prepare adds the key if r is nil, and otherwise changes its epoch. If it returns no reason to drop the message,
+// arriveSlowly must follow, which updates the key's timer.
 func (k *Keyed[K, T]) prepare(r *record[K, T], number uint32, m *KeyedMessage[K, T]) (_ *record[K, T], _ uint32, dropped Reason) {
 	key, epoch := m.Key, m.Epoch
 	switch sameKey := key; {
@@ -26,7 +26,8 @@ func (k *Keyed[K, T]) prepare(r *record[K, T], number uint32, m *KeyedMessage[K,
 		return nil, 0, Stale
 	}
 	s := k.streamOf(r)
-	if s.flush(&k.shared); k.isHalted() {
+	s.flush(&k.shared)
+	if k.isHalted() {
 		return nil, 0, Aborted
 	}
 	first, join := k.firstOf(key, epoch)
@@ -73,7 +74,7 @@ func (k *Keyed[K, T]) addKey(key K, epoch uint64) (*record[K, T], uint32) {
 		k.keysEvicted++
 		k.remove(k.keys.Oldest(), Evicted)
 	}
-	if k.keys.Len() == keytable.MostKeys {
+	if k.keys.Len() == keytable.MaxKeys {
 		panic("engine: more than 2^31-1 keys; set KeyedConfig.MaxKeys or IdleTimeout")
 	}
 	first, join := k.firstOf(key, epoch)
@@ -83,8 +84,8 @@ func (k *Keyed[K, T]) addKey(key K, epoch uint64) (*record[K, T], uint32) {
 	return r, number
 }
 
-// Remove forgets a key, if it is known, and drops what it holds as [Evicted].
-// It takes no time, and fires no deadline.
+// Remove forgets a key, if it is known, and drops what it holds as [Evicted]. It does not move the engine's time,
+// so it fires no deadline.
 func (k *Keyed[K, T]) Remove(key K) {
 	k.enter(k.now)
 	if r, number := k.keys.Find(key); r != nil {
@@ -99,7 +100,7 @@ func (k *Keyed[K, T]) remove(number uint32, reason Reason) {
 	s.dropAll(&k.shared, Evicted)
 	removed := Removed{Epoch: r.Value.epoch, Reason: reason}
 	removed.Next, removed.Started = s.expects()
-	s.rest(&k.shared)
+	s.goIdle(&k.shared)
 	s.release(&k.shared)
 	k.timers.Stop(r.Value.timer)
 	if moved := k.keys.Remove(number); moved != nil && moved.Value.timer != nil {

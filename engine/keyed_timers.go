@@ -16,7 +16,7 @@ func (k *Keyed[K, T]) settle(r *record[K, T], number uint32) {
 	case s.held() > 0:
 		r.Value.timer = k.timers.Wait(t, number, k.now)
 		s.trim(&k.shared)
-	case s.rest(&k.shared):
+	case s.goIdle(&k.shared):
 		k.forgetLater(r, number).EndWait()
 	case t != nil && t.Grace.Lasts:
 		t.EndWait()
@@ -31,7 +31,7 @@ func (k *Keyed[K, T]) oldest() (number uint32, since Time, ok bool) {
 	return k.timers.Oldest(func(number uint32) Time { return k.keys.At(number).Value.stream.heldSince(&k.shared) })
 }
 
-// watchEnds follows a heartbeat that has opened a gap.
+// watchEnds gives a key a timer for its oldest pending heartbeat, if it has one.
 func (k *Keyed[K, T]) watchEnds(r *record[K, T], number uint32) {
 	if end, ok := r.Value.stream.firstEnd(); ok {
 		r.Value.timer = k.timers.Expect(r.Value.timer, number, end)
@@ -47,7 +47,7 @@ func (k *Keyed[K, T]) firstEndOf(number uint32) (announced, bool) {
 	return k.keys.At(number).Value.stream.firstEnd()
 }
 
-// due is the next thing that time will do: give up on a key's oldest message or heartbeat, or remove a key.
+// due is the earliest deadline: that of a key's oldest message or heartbeat, or the removal of an idle key.
 type due struct {
 	at      Time
 	number  uint32
@@ -96,11 +96,12 @@ func (k *Keyed[K, T]) expire(limit Time) {
 	k.forgetWhatHasEnded()
 }
 
-// An idle key may keep a grace, or its stream's extra. What has ended of these has no effect, so forgetting it only gives memory back.
+// An idle key may still remember its previous epoch, a restart, or skipped ranges. These have no effect once they
+// have expired, so forgetting them only gives memory back.
 
-// forgetAt is when all that a key had to remember at some time has ended.
+// forgetAt returns the time by which all the state that a key had at since has expired.
 func (k *Keyed[K, T]) forgetAt(since Time) Time {
-	if !k.config.judgesJumps() && k.learner == nil {
+	if !k.config.detectsJumps() && k.learner == nil {
 		return after(since, k.graceTime())
 	}
 	return after(since, max(k.graceTime(), k.config.MaxWait))
@@ -121,7 +122,7 @@ func (k *Keyed[K, T]) forgetWhatHasEnded() {
 	}
 }
 
-// forget drops what has ended, and plans to forget what is left.
+// forget drops a key's expired state, and schedules the expiry of the rest.
 func (k *Keyed[K, T]) forget(number uint32) {
 	r := k.keys.At(number)
 	t, g := r.Value.timer, k.graceOf(r, k.now)
@@ -134,8 +135,8 @@ func (k *Keyed[K, T]) forget(number uint32) {
 	}
 }
 
-// Advance fires the deadlines, and expires the keys, that are due at or before now.
-// It costs by the keys that are due.
+// Advance fires the deadlines, and expires the keys, that are due at or before now. It takes time in proportion to
+// the keys that are due.
 func (k *Keyed[K, T]) Advance(now Time) {
 	k.enter(now)
 	if k.now >= k.wake {
@@ -153,8 +154,8 @@ func (k *Keyed[K, T]) Deadline() (at Time, ok bool) {
 	return 0, false
 }
 
-// SetMaxWait changes [Config].MaxWait for all keys, as [Engine.SetMaxWait] does.
-// It costs by what is held, and by the keys that have just restarted.
+// SetMaxWait changes [Config].MaxWait for all keys, as [Engine.SetMaxWait] does. It takes time in proportion to
+// the messages held and the keys that have just restarted.
 func (k *Keyed[K, T]) SetMaxWait(now Time, maxWait time.Duration) error {
 	if err := k.checkMaxWait(maxWait); err != nil {
 		return err

@@ -12,7 +12,7 @@ import (
 	"github.com/reseq/reseq/internal/ring"
 )
 
-const reentered = "engine: called from its own handler, or after that handler panicked"
+const reentered = "engine: called from its adopt handler, or after that handler panicked"
 
 const (
 	// A stream counts what it holds in 32 bits, with room for a batch beyond this.
@@ -20,18 +20,19 @@ const (
 	longestSleep    = math.MaxInt64 / 2
 )
 
-// shared is what the streams of one engine have in common. It knows none of them.
+// shared is the settings, handler, counters and spare memory that the streams of one engine have in common. It
+// refers to no stream.
 type shared[T any] struct {
 	clock
 	handler Handler[T]
-	latest  arrivals.Arrival[Time] // the last to be stored on its own
+	latest  arrivals.Arrival[Time] // the last message that was stored other than in a batch
 	counters
 
 	config        Config
 	timeout       time.Duration  // config.MaxWait, or what learner says
 	learner       *adapt.Learner // nil without AdaptLate
-	heartbeats    uint64         // that have opened a gap; while it is zero, no stream need look for an end
-	plain         bool           // no setting must see each message
+	heartbeats    uint64         // those that have opened a gap; while it is zero, no stream has a pending one
+	hasFastPath   bool           // no setting needs work for each message
 	listsArrivals bool           // as they come; otherwise a ring is scanned for them when needed
 	onRing        bool
 	isKeyed       bool
@@ -49,11 +50,11 @@ type shared[T any] struct {
 	newBuffer func() Buffer[T]
 }
 
-// clock belongs to the driver. A stream reads now, and may ask it to wake.
+// clock is moved by the Engine or Keyed. A stream only reads now, and may call wakeNow.
 type clock struct {
 	now Time
-	// No deadline, known now or set later, is before wake. So the
-	// usual push compares two numbers and keeps no timer.
+	// wake is a lower bound on all deadlines, present and future. So the usual push compares two numbers and keeps
+	// no timer.
 	wake  Time
 	sleep Time // how far wake may be ahead while nothing is held; zero while a heartbeat waits
 	busy  bool // a call is under way, or a handler's panic ended it
@@ -71,13 +72,13 @@ func (c *clock) enter(now Time) {
 	c.busy, c.now = true, max(c.now, now)
 }
 
-// wakeNow follows a change that may have brought a deadline forward.
+// wakeNow makes the next call check the deadlines. Call it after a change that may have brought one forward.
 func (c *clock) wakeNow() { c.wake, c.sleep = earliest, 0 }
 
 func (sh *shared[T]) init(config Config, handler Handler[T], onRing bool) {
 	config.Capacity = min(cmp.Or(config.Capacity, DefaultCapacity), highestCapacity)
 	sh.now, sh.config, sh.handler, sh.onRing = earliest, config, handler, onRing
-	sh.waits.noneIsUsual = config.MaxBytes > 0
+	sh.waits.slowPathOnly = config.MaxBytes > 0
 	if handler.SendRun != nil {
 		sh.runs = runs.New[T]()
 	}
@@ -97,8 +98,8 @@ func (sh *shared[T]) checkMaxWait(maxWait time.Duration) error {
 func (sh *shared[T]) setMaxWait(maxWait time.Duration) (listAgain bool) {
 	listedAll := sh.config.expiresMessages()
 	sh.config.MaxWait = maxWait
-	sh.plain = !sh.config.watchesEachMessage() && sh.handler.Count == nil
-	sh.listsArrivals = !sh.onRing || !sh.plain
+	sh.hasFastPath = !sh.config.watchesEachMessage() && sh.handler.Count == nil
+	sh.listsArrivals = !sh.onRing || !sh.hasFastPath
 	sh.updateTimeout()
 	return listedAll != sh.config.expiresMessages()
 }
@@ -118,7 +119,7 @@ func (sh *shared[T]) updateTimeout() {
 }
 
 // allowHalt makes each send of a held message look at halt.
-func (sh *shared[T]) allowHalt() { sh.waits.noneIsUsual = true }
+func (sh *shared[T]) allowHalt() { sh.waits.slowPathOnly = true }
 
 // requestHalt is the only method that another goroutine may call.
 func (sh *shared[T]) requestHalt() { atomic.StoreUint32(&sh.halt, 1) }

@@ -11,7 +11,8 @@ import (
 	"github.com/reseq/reseq/engine/internal/timers"
 )
 
-// ErrBadSnapshot is wrapped by the error for a snapshot that is cut, altered, newer, or of another kind.
+// ErrBadSnapshot is wrapped by the error for a snapshot that is truncated, damaged, too new, or from another kind
+// of engine.
 var ErrBadSnapshot = snapshot.ErrBad
 
 var errNotFresh = errors.New("engine: Restore needs a new engine")
@@ -33,9 +34,9 @@ func (e *Engine[T]) Snapshot(w io.Writer, now Time, values Codec[T]) error {
 	return snapshot.Write(w, now, body, 1, slices.Values([]*snapshot.Key[struct{}, T]{only}), snapshot.Codec[struct{}]{}, snapshot.Codec[T](values))
 }
 
-// Restore gives a new engine the state of a snapshot, on whichever buffer and
-// clock. Now stands for the time of the snapshot, so the waits that remained
-// then remain now. The config is the engine's own. After an error, the engine is as it was.
+// Restore gives a new engine the state of a snapshot, on any buffer and any clock. Now stands for the time of the
+// snapshot, so each message has as long left to wait as it had then. The engine keeps its own config. After an
+// error, the engine is unchanged.
 func (e *Engine[T]) Restore(r io.Reader, now Time, values Codec[T]) error {
 	body, streams, err := readSnapshot(&e.shared, r, now, Codec[struct{}]{}, values)
 	if err != nil {
@@ -43,7 +44,7 @@ func (e *Engine[T]) Restore(r io.Reader, now Time, values Codec[T]) error {
 	}
 	e.stream.resume(&e.shared, &streams[0].Stream)
 	e.stream.resumeSample(body.Sample)
-	e.renew()
+	e.updateFastPath()
 	return nil
 }
 
@@ -133,7 +134,7 @@ func readSnapshot[K comparable, T any](sh *shared[T], r io.Reader, now Time, key
 	}
 	streams, err := snapshot.Read(r, now, &b, snapshot.Codec[K](keys), snapshot.Codec[T](values))
 	for i := 0; i < len(streams) && err == nil; i++ {
-		err = sh.fit(&streams[i].Stream, b.Ranges)
+		err = sh.checkFits(&streams[i].Stream, b.Ranges)
 	}
 	if err != nil {
 		return b, nil, err
@@ -153,11 +154,11 @@ func readSnapshot[K comparable, T any](sh *shared[T], r io.Reader, now Time, key
 	return b, streams, nil
 }
 
-// fit refuses a sound stream whose messages would have no place in this engine.
-func (sh *shared[T]) fit(s *snapshot.Stream[T], ofRanges bool) error {
+// checkFits refuses a valid stream that this engine's config or handler cannot represent.
+func (sh *shared[T]) checkFits(s *snapshot.Stream[T], ofRanges bool) error {
 	hasNoRange := func(m timed[T]) bool { return sh.lastOf(m.Pos, &m.Value) == strayPos }
 	switch {
-	case len(s.Aside) > 0 && !sh.config.judgesJumps():
+	case len(s.Aside) > 0 && !sh.config.detectsJumps():
 		return errors.New("engine: the snapshot has messages set aside, so it needs Config.MaxJump")
 	case s.Joining && sh.config.Strict:
 		return errors.New("engine: the snapshot has a stream that is joining, which Config.Strict excludes")
@@ -165,7 +166,7 @@ func (sh *shared[T]) fit(s *snapshot.Stream[T], ofRanges bool) error {
 		return errors.New("engine: the snapshot holds ranges, so it needs Handler.Count")
 	case slices.ContainsFunc(s.Held, hasNoRange) || slices.ContainsFunc(s.Aside, hasNoRange):
 		return errors.New("engine: the snapshot holds a message whose Handler.Count is 0, or reaches position 2^64-1")
-	case !sh.config.judgesJumps():
+	case !sh.config.detectsJumps():
 		s.Suspects = nil
 	}
 	return nil

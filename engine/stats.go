@@ -35,8 +35,8 @@ type Stats struct {
 	Held     int
 	PeakHeld int // the most held between two calls
 
-	// TotalWaitSeconds sums the waits of all sent messages. It is no Duration,
-	// which 4,096 held messages would overflow in 26 days.
+	// TotalWaitSeconds sums the waits of all sent messages. It is not a Duration, because 4,096 held messages
+	// would overflow one in 26 days.
 	TotalWaitSeconds float64
 	LongestWait      time.Duration
 
@@ -69,10 +69,11 @@ type waits struct {
 	total   time.Duration
 	spilled float64 // seconds that would have overflowed total
 	longest time.Duration
-	// A wait below usualBelow sets no record. That is the only test in the loop that sends held messages,
-	// so an engine that has more to do for each of them sets noneIsUsual, which keeps usualBelow at zero.
-	usualBelow  uint64
-	noneIsUsual bool
+	// A wait below fastBelow is not a new longest, so sendHeld can send its message on the fast path, which tests
+	// nothing else. An engine that has more to do for each message sets slowPathOnly, which keeps fastBelow at
+	// zero.
+	fastBelow    uint64
+	slowPathOnly bool
 }
 
 // add counts any wait, and returns it. One that has overflowed counts as the longest there is.

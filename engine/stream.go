@@ -10,13 +10,13 @@ import (
 // stream is one sequence of positions, and the rules for it. The rules are in this
 // file, and in stream_deadline.go, stream_batch.go, stream_ranges.go, stream_expect.go and stream_jumps.go.
 //
-// Engine, Keyed and their concurrent forms drive it through its methods, and touch
-// none of its fields. Each method takes what the streams of one engine share.
+// Engine, Keyed and their concurrent forms are its drivers: they call its methods, and touch none of its fields.
+// Each method takes what the streams of one engine share.
 type stream[T any] struct {
-	next  uint64        // between calls, all that is held is above it; while joining it is 0, and may be held
-	ring  ring.Ring[T]  // on another buffer it has no slots, and only counts
-	extra *extra[T]     // made on need
-	brief history.Brief // the history, while there is no extra
+	next    uint64          // between calls, all that is held is above it; but while joining it is 0, and 0 may be held
+	ring    ring.Ring[T]    // on another buffer it has no slots, and only counts
+	extra   *extra[T]       // allocated when it is first needed
+	summary history.Summary // the history, while there is no extra
 }
 
 // span is the positions that a message covers: one, unless there is a [Handler].Count.
@@ -32,9 +32,10 @@ func (s *stream[T]) expects() (pos uint64, ok bool) {
 
 func (s *stream[T]) isJoining() bool { return s.extra != nil && s.extra.joining }
 
-// The two usual cases of arrive are small enough to be inlined, and a driver may try them first if the settings are plain.
-// One is hold, for a message that isAhead, is below firstFar, and fitsSlot.
-// The other is pass, for one that isNext, unless it is at strayPos, or at 0, where the stream may be joining.
+// The two usual cases of arrive are small enough to be inlined, so a driver tries them first if shared.hasFastPath
+// is set:
+// hold is for a position that isAhead, is below lowestInOverflow, and fitsSlot.
+// pass is for one that isNext, except strayPos, and except 0, where the stream may be joining.
 
 func (s *stream[T]) isAhead(pos uint64) bool { return pos > s.next }
 func (s *stream[T]) isNext(pos uint64) bool  { return pos == s.next }
@@ -54,7 +55,7 @@ func (s *stream[T]) hold(pos uint64) *ring.Slot[T] {
 // Under Strict, it holds the message only if there is room.
 func (s *stream[T]) arrive(sh *shared[T], pos uint64, value *T, hasRoom bool) (dropped Reason) {
 	last := sh.lastOf(pos, value)
-	if sh.config.judgesJumps() && last != strayPos {
+	if sh.config.detectsJumps() && last != strayPos {
 		isNear := pos >= s.next && pos-s.next <= sh.config.MaxJump // the usual case, which needs no call
 		if !isNear && s.isSuspect(sh, span{pos, last}) {
 			return s.setAside(sh, span{pos, last}, value)
@@ -98,17 +99,18 @@ func (s *stream[T]) refuse(sh *shared[T], at span, value *T) Reason {
 	return sh.drop(at.first, value, reason)
 }
 
-// isOverfull reports whether the stream is over a limit, even without so many messages and bytes.
+// isOverfull reports whether the stream is over a limit, not counting the given numbers of messages and bytes.
 func (s *stream[T]) isOverfull(sh *shared[T], messages, bytes int) bool {
 	return s.stored()-messages > sh.config.Capacity || s.extra != nil && s.extra.bytes-bytes > sh.config.MaxBytes
 }
 
 // fits reports whether the stream stays within its limits with a message that has just been inserted.
 func (s *stream[T]) fits(sh *shared[T], value *T) bool {
-	return s.stored() <= sh.config.Capacity && (sh.config.MaxBytes == 0 || s.extras(sh).bytes+sh.sizeOf(value) <= sh.config.MaxBytes)
+	return s.stored() <= sh.config.Capacity && (sh.config.MaxBytes == 0 || s.ensureExtra(sh).bytes+sh.sizeOf(value) <= sh.config.MaxBytes)
 }
 
-// makeRoom does nothing under Strict, which is only over a limit after a restore under lower ones.
+// makeRoom gives up on gaps until the stream is within its limits. It does nothing under Strict, where only a
+// restore with lower limits can exceed them.
 func (s *stream[T]) makeRoom(sh *shared[T]) {
 	for s.isOverfull(sh, 0, 0) && s.stored() > 0 && !sh.config.Strict {
 		s.giveUpGap(sh, Full, strayPos)
@@ -162,12 +164,13 @@ func (s *stream[T]) reset(sh *shared[T], first uint64) {
 	s.restart(sh, first, false)
 }
 
-// restart follows a flush. It reports first, which for a stream that joins is only the best guess.
+// restart starts the numbering again, and must follow a flush. It reports first, which is only a guess if the
+// stream joins.
 func (s *stream[T]) restart(sh *shared[T], first uint64, join bool) {
 	if sh.isHalted() { // the flush may have been cut short
 		return
 	}
-	x := s.extras(sh)
+	x := s.ensureExtra(sh)
 	if !x.joining {
 		x.restarted, x.oldNext, x.restartedAt = true, s.next, sh.now
 	}
@@ -182,9 +185,9 @@ func (s *stream[T]) startAt(sh *shared[T], first uint64, join bool) {
 	if join {
 		first = 0
 	}
-	s.next, s.brief = first, history.Brief{Horizon: first}
+	s.next, s.summary = first, history.Summary{Horizon: first}
 	if join || s.extra != nil {
-		s.extras(sh).joining = join
+		s.ensureExtra(sh).joining = join
 		s.resetHistory()
 	}
 }

@@ -11,7 +11,7 @@ import (
 // is held, and returns the rest, for arriveAll.
 func (s *stream[T]) sendLeading(sh *shared[T], batch []Message[T]) []Message[T] {
 	switch {
-	case s.stored() > 0 || !sh.plain || s.isJoining():
+	case s.stored() > 0 || !sh.hasFastPath || s.isJoining():
 		return batch
 	case sh.handler.SendRun != nil:
 		return s.passAsRuns(sh, batch)
@@ -19,11 +19,11 @@ func (s *stream[T]) sendLeading(sh *shared[T], batch []Message[T]) []Message[T] 
 	return batch[s.passAll(sh, batch[:min(uint64(len(batch)), strayPos-s.next)]):]
 }
 
-// arriveAll sends, holds or drops each message of a batch. Unless it may, it gives up on no gap.
-// If a handler's panic or a halt cuts it short, sh.restOfBatch tells what is left.
+// arriveAll sends, holds or drops each message of a batch. It gives up on gaps only if mayGiveUp is set. If a
+// handler's panic or a halt cuts it short, sh.restOfBatch returns what is left.
 func (s *stream[T]) arriveAll(sh *shared[T], batch []Message[T], mayGiveUp bool) {
-	if !sh.plain || s.isJoining() || sh.config.Strict && s.stored()+len(batch) > sh.config.Capacity {
-		s.arriveInTurn(sh, batch, mayGiveUp)
+	if !sh.hasFastPath || s.isJoining() || sh.config.Strict && s.stored()+len(batch) > sh.config.Capacity {
+		s.arriveOneByOne(sh, batch, mayGiveUp)
 		return
 	}
 	// Storing all and sending once is what makes a batch fast. It replaces a
@@ -53,12 +53,12 @@ func (s *stream[T]) arriveAll(sh *shared[T], batch []Message[T], mayGiveUp bool)
 	}
 }
 
-// arriveInTurn is for when each message's fate depends on those before it.
-func (s *stream[T]) arriveInTurn(sh *shared[T], batch []Message[T], mayGiveUp bool) {
+// arriveOneByOne is for settings under which what happens to a message depends on those before it.
+func (s *stream[T]) arriveOneByOne(sh *shared[T], batch []Message[T], mayGiveUp bool) {
 	for i := range batch {
 		sh.batch = append(sh.batch, i)
 	}
-	if !sh.config.judgesJumps() {
+	if !sh.config.detectsJumps() {
 		slices.SortFunc(sh.batch, func(i, j int) int { return cmp.Or(cmp.Compare(batch[i].Pos, batch[j].Pos), i-j) })
 	}
 	for _, i := range sh.batch {

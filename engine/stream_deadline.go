@@ -8,11 +8,11 @@ import (
 	"github.com/reseq/reseq/internal/ring"
 )
 
-// A held message's deadline is its arrival plus the timeout, so all depends on the one that has waited longest.
-// With plain settings on the ring, a push does nothing for that: the slots are scanned when a deadline may be due.
-// Otherwise each arrival is listed as it comes.
+// A held message's deadline is its arrival plus the timeout, so the earliest is that of the message that has
+// waited longest. On the ring's fast path, a push does not keep track of that message: the slots are scanned when
+// a deadline may be due. Otherwise each arrival is added to a list as it comes.
 
-// deadline returns the earliest one, of an Engine's stream.
+// deadline returns the earliest deadline. It is only for the stream of an Engine.
 func (s *stream[T]) deadline(sh *shared[T]) (at Time, ok bool) {
 	switch {
 	case sh.held() == 0 && sh.heartbeats == 0 || sh.timeout == 0:
@@ -23,14 +23,16 @@ func (s *stream[T]) deadline(sh *shared[T]) (at Time, ok bool) {
 	case sh.held() == 0:
 		return 0, false
 	}
-	// If at most one message has been stored since the list was complete, a caller who asks after each push is spared every scan.
+	// If at most one message has been stored since the list was complete, add it now. So a caller that asks after
+	// each push causes no scans.
 	list := &s.extra.arrivals
 	if list.IsFull() {
 		list.Compact(s.next)
 	}
 	if sh.stored-list.Seen <= 1 {
 		list.Seen = sh.stored
-		// With many held, few are the highest, so a branch that leaves out the others is predictable and pays.
+		// With many held, a new message is seldom the highest, so this branch is predictable and saves most calls
+		// of Add.
 		if s.stored() < 128 || list.IsAboveAll(sh.latest.Pos) {
 			list.Add(sh.latest.Pos, sh.latest.At)
 		}
@@ -41,7 +43,8 @@ func (s *stream[T]) deadline(sh *shared[T]) (at Time, ok bool) {
 	return after(s.heldSince(sh), sh.timeout), true
 }
 
-// expire fires the deadlines at or before limit. It returns a time that no other is before, even of a message held later.
+// expire fires the deadlines at or before limit. It returns a lower bound on the other deadlines, including those
+// of messages that come later.
 func (s *stream[T]) expire(sh *shared[T], limit Time) (wake Time) {
 	for ; sh.heartbeats > 0 && s.endHasDeadline(sh); s.fire(sh) {
 		if wake, _ = s.deadline(sh); wake > limit {
@@ -56,8 +59,10 @@ func (s *stream[T]) expire(sh *shared[T], limit Time) (wake Time) {
 	for s.held() > 0 {
 		oldest, listed := s.extra.arrivals.Oldest(s.next)
 		if !listed {
-			// A glance is cheaper than a list, but is not kept. It will do if the next is far off, so that no message gets many.
-			if since, ok := s.glance(); ok && after(since, sh.timeout) > after(limit, sh.timeout/4) {
+			// Finding only the oldest arrival is cheaper than building the list, but the result is not kept. So do
+			// that only if the deadline is over a quarter of the timeout away, which bounds how often a message is
+			// scanned.
+			if since, ok := s.oldestInSlots(); ok && after(since, sh.timeout) > after(limit, sh.timeout/4) {
 				return after(since, sh.timeout)
 			}
 			oldest.At = s.heldSince(sh)
@@ -95,7 +100,7 @@ func (s *stream[T]) giveUpOldest(sh *shared[T], reason Reason) {
 }
 
 func (s *stream[T]) list(sh *shared[T], pos uint64, arrived Time) {
-	list := &s.extras(sh).arrivals
+	list := &s.ensureExtra(sh).arrivals
 	if list.IsFull() {
 		list.Compact(s.next)
 	}
@@ -105,9 +110,10 @@ func (s *stream[T]) list(sh *shared[T], pos uint64, arrived Time) {
 	list.Add(pos, arrived)
 }
 
-// glance is heldSince by one look at the slots, if they hold all.
-func (s *stream[T]) glance() (since Time, ok bool) {
-	if s.ring.Len == 0 || !s.ring.HasSlots() || s.firstFar() != strayPos {
+// oldestInSlots finds the earliest arrival by one pass over the slots. It returns false unless all stored messages are in
+// them.
+func (s *stream[T]) oldestInSlots() (since Time, ok bool) {
+	if s.ring.Len == 0 || !s.ring.HasSlots() || s.lowestInOverflow() != strayPos {
 		return 0, false
 	}
 	return ring.Unstamp[Time](s.ring.Oldest(s.next)), true
@@ -115,10 +121,10 @@ func (s *stream[T]) glance() (since Time, ok bool) {
 
 // heldSince returns the earliest arrival of what is held, or else now.
 func (s *stream[T]) heldSince(sh *shared[T]) Time {
-	if s.extra == nil && s.ring.Len > 0 && s.ring.IsSmall() { // not worth an extra to keep a list in
+	if s.extra == nil && s.ring.Len > 0 && s.ring.IsSmall() { // too few to be worth a list
 		return ring.Unstamp[Time](s.ring.Oldest(s.next))
 	}
-	x := s.extras(sh)
+	x := s.ensureExtra(sh)
 	if oldest, ok := x.arrivals.Oldest(s.next); ok {
 		return oldest.At
 	}
@@ -133,8 +139,8 @@ func (s *stream[T]) heldSince(sh *shared[T]) Time {
 	return sh.now
 }
 
-// inOrderOfArrival copies what is stored. Those of one instant are in rising
-// order, unless all are listed, and so their true order is known.
+// inOrderOfArrival copies what is stored. Messages that arrived at one instant are in rising order, unless
+// allAreListed says that the list of arrivals has their true order.
 func (s *stream[T]) inOrderOfArrival(allAreListed bool) []timed[T] {
 	var rank map[uint64]int
 	if allAreListed && s.stored() > 0 {
@@ -146,9 +152,9 @@ func (s *stream[T]) inOrderOfArrival(allAreListed bool) []timed[T] {
 	return slices.SortedStableFunc(s.all(), func(a, b timed[T]) int { return cmp.Or(cmp.Compare(a.At, b.At), rank[a.Pos]-rank[b.Pos]) })
 }
 
-// listAgain follows a change in whether each message has a deadline of its own.
+// listAgain rebuilds the list of arrivals, after a change in whether each message has a deadline of its own.
 func (s *stream[T]) listAgain(sh *shared[T]) {
-	s.extras(sh).arrivals.Reset()
+	s.ensureExtra(sh).arrivals.Reset()
 	if sh.listsArrivals {
 		for _, m := range s.inOrderOfArrival(false) {
 			s.list(sh, m.Pos, m.At)

@@ -21,11 +21,11 @@ func (s *stream[T]) expect(sh *shared[T], end uint64) bool {
 	case last >= 0 && ends[last].At == sh.now:
 		ends[last].End = end
 		return true
-	case len(ends) == snapshot.MostEnds:
+	case len(ends) == snapshot.MaxEnds:
 		s.extra.ends = mergeNearest(ends)
 	}
 	sh.heartbeats++
-	x, added := s.extras(sh), announced{End: end, At: sh.now}
+	x, added := s.ensureExtra(sh), announced{End: end, At: sh.now}
 	if sh.isKeyed {
 		added.Serial = sh.heartbeats
 	}
@@ -33,8 +33,8 @@ func (s *stream[T]) expect(sh *shared[T], end uint64) bool {
 	return true
 }
 
-// mergeNearest merges one end into the next, where that makes the least difference to the deadlines.
-// It is never the first, whose deadline could otherwise be put off for ever.
+// mergeNearest merges one heartbeat into the next, where that makes the least difference to the deadlines. It
+// never merges the first, whose deadline could otherwise be put off for ever.
 func mergeNearest(ends []announced) []announced {
 	nearest := 1
 	for i := 2; i < len(ends)-1; i++ {
@@ -81,8 +81,8 @@ func (s *stream[T]) endHasDeadline(sh *shared[T]) bool {
 	return len(s.pendingEnds()) > 0 && sh.timeout > 0 && !sh.config.Strict
 }
 
-// endIsFirst reports whether the earliest deadline is that of an end. At one instant, stored messages
-// go before it, which keeps their gap in one piece, and suspects go after it.
+// endIsFirst reports whether the earliest deadline is that of a heartbeat. Among equal deadlines, stored messages
+// go first, which keeps their gap in one piece; then heartbeats; then suspects.
 func (s *stream[T]) endIsFirst(sh *shared[T]) bool {
 	if !s.endHasDeadline(sh) {
 		return false

@@ -2,7 +2,7 @@ package engine
 
 import "github.com/reseq/reseq/internal/ring"
 
-// gapList finds the gaps between what it is shown in rising order.
+// gapList finds the gaps between held ranges, which it is given in rising order.
 type gapList[T any] struct {
 	gaps     []Gap
 	from     int // the gaps before it are the caller's

@@ -10,13 +10,14 @@ import (
 // This file has what a stream remembers of its gaps, and what it teaches the learner of [Config].AdaptLate.
 
 func (s *stream[T]) resetHistory() {
-	s.extra.history.Reset(s.brief)
+	s.extra.history.Reset(s.summary)
 	s.extra.sample.Reset()
 }
 
-// remember adds the gap from next to end. The learner gets the one that makes way for it.
+// remember adds the gap from next to end to the history. If that is full, its oldest gap goes to the learner's
+// sample.
 func (s *stream[T]) remember(sh *shared[T], end uint64) {
-	x, since := s.extras(sh), sh.now
+	x, since := s.ensureExtra(sh), sh.now
 	if sh.timeout > 0 && (sh.learner != nil || !sh.isKeyed) {
 		if oldest, listed := x.arrivals.Oldest(s.next); listed {
 			since = oldest.At
@@ -39,7 +40,7 @@ func (s *stream[T]) remember(sh *shared[T], end uint64) {
 // isLate reports whether pos, which is behind or held, is not known to have been taken before.
 func (s *stream[T]) isLate(sh *shared[T], pos uint64) bool {
 	if s.extra == nil {
-		return s.brief.IsLate(pos)
+		return s.summary.IsLate(pos)
 	}
 	if sh.learner != nil {
 		s.forgetOld(sh)
@@ -55,14 +56,15 @@ func (s *stream[T]) forgetOld(sh *shared[T]) {
 		if sh.isKeyed && sh.learner != nil {
 			x.history.ForgetBefore(sh.now.Add(-sh.config.MaxWait))
 			if last := x.history.Len() - 1; last == 0 && !isWithin(sh.config.MaxWait, x.history.At(last).Since, sh.now) {
-				s.brief = x.history.Brief()
+				s.summary = x.history.Summary()
 				s.resetHistory()
 			}
 		}
 	}
 }
 
-// learnFromTaken teaches how long ago a higher position or a heartbeat first showed that pos was missing.
+// learnFromTaken gives the learner the lateness of a message that was sent or held: how long ago a higher position
+// or a heartbeat first showed that pos was missing.
 func (s *stream[T]) learnFromTaken(sh *shared[T], pos uint64) {
 	var lateness time.Duration
 	if s.extra != nil {
@@ -76,12 +78,13 @@ func (s *stream[T]) learnFromTaken(sh *shared[T], pos uint64) {
 	sh.learn(lateness)
 }
 
-// learnFromLate passes over a message in no gap that is remembered or sampled: it may be no late one at all.
+// learnFromLate gives the learner the lateness of a message that was dropped as late. It ignores one that is in no
+// remembered or sampled gap, as that may be a duplicate.
 func (s *stream[T]) learnFromLate(sh *shared[T], pos uint64) {
 	if sh.learner == nil {
 		return
 	}
-	x, weight := s.extras(sh), 1
+	x, weight := s.ensureExtra(sh), 1
 	gap, remembered := x.history.Find(pos)
 	if !remembered {
 		gap, weight = x.sample.Find(pos)

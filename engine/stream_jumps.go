@@ -7,14 +7,14 @@ import (
 
 const suspectsToConfirm = 3
 
-// jumps is the state of [Config].MaxJump and MaxBack.
+// jumps is the state of [Config].MaxJump and MaxBack. A suspect is a message that is further away than they allow.
 type jumps[T any] struct {
 	// aside holds the counted suspects that have not reached their deadline.
 	// They arrived after all that is stored, as any other arrival clears them.
 	aside        []timed[T]
 	suspects     []uint64 // those counted, also if they have reached their deadline
 	firstSuspect span
-	highest      uint64 // ever covered by a stored message; if that is held no more, it is below next
+	highest      uint64 // the highest position ever stored; if it is no longer held, it is below next
 
 	restarted   bool
 	oldNext     uint64
@@ -55,7 +55,7 @@ func (s *stream[T]) isStraggler(sh *shared[T], at span) bool {
 }
 
 func (s *stream[T]) setAside(sh *shared[T], at span, value *T) (dropped Reason) {
-	x := s.extras(sh)
+	x := s.ensureExtra(sh)
 	switch {
 	case s.isStraggler(sh, at):
 		return sh.drop(at.first, value, Stray)

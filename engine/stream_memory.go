@@ -8,10 +8,12 @@ import (
 	"github.com/reseq/reseq/engine/internal/snapshot"
 )
 
-// This file has how a stream gets its memory and gives it back. An Engine's stream keeps what
-// its last burst needed, until a review. A key's follows what it holds, as the bursts of many would add up.
+// This file allocates a stream's memory and gives it back. An Engine's stream keeps what its last burst needed,
+// until the next review. A key's stream keeps only what it needs now, because the bursts of many keys would add
+// up.
 
-// spareExtras has those that keys gave back. With ring.PoolBytes, it stays well below 4 MB.
+// spareExtras keeps the extras that keys gave back, for reuse. Together with ring.PoolBytes, it stays well below 4
+// MB.
 type spareExtras[T any] struct {
 	kept  []*extra[T]
 	bytes int
@@ -19,9 +21,10 @@ type spareExtras[T any] struct {
 
 const spareExtraBytes = 256 << 10
 
-// memory guesses that a buffer keeps its peak, and takes twice the size of its entries.
+// memory estimates the bytes that x uses. It assumes that a buffer keeps its peak, at twice the size of its
+// entries.
 func (x *extra[T]) memory() int {
-	return int(unsafe.Sizeof(*x)) + x.far.SpareBytes() + x.arrivals.Size()*int(unsafe.Sizeof(arrivals.Arrival[Time]{})) +
+	return int(unsafe.Sizeof(*x)) + x.overflow.SpareBytes() + x.arrivals.Size()*int(unsafe.Sizeof(arrivals.Arrival[Time]{})) +
 		x.history.Size()*int(unsafe.Sizeof(history.Gap{})) + (2*x.mostHeld+cap(x.aside))*int(unsafe.Sizeof(timed[T]{})) +
 		cap(x.ends)*int(unsafe.Sizeof(announced{}))
 }
@@ -34,13 +37,13 @@ func (s *stream[T]) makeExtra(sh *shared[T]) {
 	} else {
 		s.extra = new(extra[T])
 	}
-	s.extra.far.Clear()
+	s.extra.overflow.Clear()
 	s.resetHistory()
 }
 
-// rest gives back what a key that holds nothing can do without, and reports whether it keeps its extra.
+// goIdle gives back the memory of a key that holds nothing, and reports whether the key still needs its extra.
 // Without AdaptLate, it remembers only its latest gap from then on.
-func (s *stream[T]) rest(sh *shared[T]) (keepsExtra bool) {
+func (s *stream[T]) goIdle(sh *shared[T]) (keepsExtra bool) {
 	if s.ring.HasSlots() {
 		s.ring.Close(sh.rings)
 	}
@@ -50,7 +53,7 @@ func (s *stream[T]) rest(sh *shared[T]) (keepsExtra bool) {
 	}
 	s.store(sh).Trim()
 	s.forgetOld(sh)
-	s.brief = x.history.Brief()
+	s.summary = x.history.Summary()
 	if sh.learner == nil {
 		s.resetHistory()
 	}
@@ -62,14 +65,14 @@ func (s *stream[T]) rest(sh *shared[T]) (keepsExtra bool) {
 	return false
 }
 
-// willForget reports whether the stream keeps something that forgetOld will take, once MaxWait has passed.
+// willForget reports whether the stream has state that forgetOld will drop once MaxWait has passed.
 func (s *stream[T]) willForget(sh *shared[T]) bool {
 	x := s.extra
-	return x != nil && (x.restarted && sh.config.judgesJumps() ||
+	return x != nil && (x.restarted && sh.config.detectsJumps() ||
 		sh.learner != nil && x.history.Len() > 0 && isWithin(sh.config.MaxWait, x.history.At(x.history.Len()-1).Since, sh.now))
 }
 
-// release gives back the extra of a stream that has rested.
+// release gives back the extra of a stream, after goIdle.
 func (s *stream[T]) release(sh *shared[T]) {
 	x := s.extra
 	if x == nil {
@@ -85,7 +88,7 @@ func (s *stream[T]) release(sh *shared[T]) {
 
 // trim cuts a key's memory down to what it holds.
 func (s *stream[T]) trim(sh *shared[T]) {
-	if s.extra == nil && !s.ring.IsThin() {
+	if s.extra == nil && !s.ring.IsSparse() {
 		return
 	}
 	s.store(sh).Trim()
@@ -104,7 +107,7 @@ func (s *stream[T]) reserve(sh *shared[T]) {
 	}
 	x.arrivals.Reserve(messages)
 	x.history.Reserve()
-	x.ends, x.aside, x.suspects = make([]announced, 0, snapshot.MostEnds), make([]timed[T], 0, suspectsToConfirm), make([]uint64, 0, suspectsToConfirm)
+	x.ends, x.aside, x.suspects = make([]announced, 0, snapshot.MaxEnds), make([]timed[T], 0, suspectsToConfirm), make([]uint64, 0, suspectsToConfirm)
 	if sh.learner != nil {
 		x.sample.Reserve()
 	}
@@ -130,12 +133,13 @@ func (s *stream[T]) review(sh *shared[T]) bool {
 	return true
 }
 
-// peak is how many the ring can take by hold, which tells it of no new record.
+// peak returns the most messages that the ring is known to have held. The fast path may not exceed it, because
+// hold does not update it.
 func (s *stream[T]) peak() int {
 	if !s.ring.HasSlots() {
 		return highestCapacity
 	}
-	return s.extra.far.Peak()
+	return s.extra.overflow.Peak()
 }
 
 func (s *stream[T]) slots() uint64 { return uint64(s.ring.Mask) + 1 }

@@ -52,9 +52,10 @@ func (s *stream[T]) sendWhatIsNew(sh *shared[T], pos uint64, entry *Entry[T]) {
 	sh.handler.Send(Sent[T]{Pos: first, Value: entry.Value, Waited: sh.waits.add(time.Duration(sh.now - entry.Arrived)), Reason: Buffered})
 }
 
-// keepLonger drops a message or the one that is held at its position. The one that stays has the earlier arrival.
+// keepLonger keeps the longer of a range and the one that is held at its position, and drops the other. The one
+// that stays gets the earlier time of arrival.
 func (s *stream[T]) keepLonger(sh *shared[T], at span, value *T) (dropped Reason) {
-	x, size := s.extras(sh), sh.sizeOf(value)
+	x, size := s.ensureExtra(sh), sh.sizeOf(value)
 	held := s.remove(sh, at.first)
 	growth := size - sh.sizeOf(&held.Value)
 	switch {

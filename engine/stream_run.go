@@ -6,7 +6,7 @@ import (
 	"github.com/reseq/reseq/internal/ring"
 )
 
-// This file sends to [Handler].SendRun. A run is copied together, so that it is whole whatever it was stored in.
+// This file sends to [Handler].SendRun. A run is copied into one slice, however its messages were stored.
 
 // passAsRuns is sendLeading for SendRun. It sends nothing of a batch that is in order only
 // in part, as that would cut a run in two.
@@ -51,19 +51,20 @@ func (s *stream[T]) sendRuns(sh *shared[T]) {
 }
 
 // The waits of a run add up without overflow, if none is longer than this.
-const longestUsualWait = 1 << 49
+const longestFastWait = 1 << 49
 
 // sendRun sends the first n entries of run, and as many of the held messages that follow as fit.
 // It reports whether more may follow.
 func (s *stream[T]) sendRun(sh *shared[T], run []Entry[T], n int) (more bool) {
 	passing := n
 	for n < len(run) {
-		if sh.onRing && sh.now > earliest+longestUsualWait {
-			taken, times := takeUsual(s.ring.Slots(), s.next, sh.now-Time(min(sh.waits.longest, longestUsualWait)), run[n:])
+		if sh.onRing && sh.now > earliest+longestFastWait {
+			taken, times := takeFromSlots(s.ring.Slots(), s.next, sh.now-Time(min(sh.waits.longest, longestFastWait)), run[n:])
 			sh.waits.addUp(time.Duration(Time(taken)*sh.now - times))
 			s.ring.Len -= int32(taken)
 			s.next += uint64(taken)
-			if n += taken; s.ring.Slot(s.next).Stamp == 0 && s.next != s.firstFar() || n == len(run) {
+			n += taken
+			if s.ring.Slot(s.next).Stamp == 0 && s.next != s.lowestInOverflow() || n == len(run) {
 				break
 			}
 		}
@@ -93,12 +94,13 @@ func (s *stream[T]) sendRunWithSizes(sh *shared[T], run []Entry[T], passing int)
 	}
 }
 
-// takeUsual empties slots into run, up to one that arrived before oldest, as a free one seems to have. It returns how many
-// it took, and the sum of their times. It stands alone and calls nothing, so that its loop keeps all in registers.
+// takeFromSlots moves messages from their slots into run. It stops at one that arrived before oldest, which includes a
+// free slot, as that has the earliest time. It returns how many it took, and the sum of their arrival times. It is
+// not inlined and calls nothing, so that its loop keeps its variables in registers.
 //
 //go:noinline
-func takeUsual[T any](slots []ring.Slot[T], next uint64, oldest Time, run []Entry[T]) (taken int, times Time) {
-	if len(slots) == 0 { // never, but it spares the loop its bounds check
+func takeFromSlots[T any](slots []ring.Slot[T], next uint64, oldest Time, run []Entry[T]) (taken int, times Time) {
+	if len(slots) == 0 { // never true, but it removes the loop's bounds check
 		return 0, 0
 	}
 	mask := len(slots) - 1

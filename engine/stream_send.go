@@ -38,7 +38,8 @@ func (s *stream[T]) passAll(sh *shared[T], batch []Message[T]) int {
 		if sh.isHalted() {
 			return i
 		}
-		if sent.Pos = batch[i].Pos; sent.Pos != s.next {
+		sent.Pos = batch[i].Pos
+		if sent.Pos != s.next {
 			return i
 		}
 		sent.Value = batch[i].Value
@@ -49,11 +50,11 @@ func (s *stream[T]) passAll(sh *shared[T], batch []Message[T]) int {
 	return len(batch)
 }
 
-// sendHeld sends the held messages that follow on from next. It has only the usual case itself.
-// A key that stores nothing may have no slots, and must not get here.
+// sendHeld sends the held messages that follow on from next. Its own loop is the fast path, and it calls another
+// method for each other case. It must not be called for a key that stores nothing, which may have no slots.
 func (s *stream[T]) sendHeld(sh *shared[T]) {
 	switch {
-	case sh.waits.usualBelow > 0: // which only sendFromRing sets
+	case sh.waits.fastBelow > 0: // which only sendFromRing sets
 	case sh.handler.SendRun != nil:
 		s.sendRuns(sh)
 		return
@@ -72,7 +73,7 @@ func (s *stream[T]) sendHeld(sh *shared[T]) {
 		slot := s.ring.Slot(pos)
 		if slot.Stamp != 0 {
 			sent.Waited = time.Duration(ring.Stamp(sh.now) - slot.Stamp)
-			if total := sh.waits.total + sent.Waited; uint64(sent.Waited) < sh.waits.usualBelow && total >= 0 {
+			if total := sh.waits.total + sent.Waited; uint64(sent.Waited) < sh.waits.fastBelow && total >= 0 {
 				sh.waits.total = total
 				sent.Pos, sent.Value = pos, slot.Value
 				*slot = ring.Slot[T]{}
@@ -82,7 +83,7 @@ func (s *stream[T]) sendHeld(sh *shared[T]) {
 				sh.handler.Send(sent)
 				continue
 			}
-		} else if s.extra == nil || pos != s.extra.far.Lowest {
+		} else if s.extra == nil || pos != s.extra.overflow.Lowest {
 			return
 		}
 		if !s.sendFromRing(sh) {
@@ -91,13 +92,14 @@ func (s *stream[T]) sendHeld(sh *shared[T]) {
 	}
 }
 
-// sendFromRing has every case. It reports whether it has left messages that may be usual.
+// sendFromRing is the slow path of sendHeld. It reports whether it has stopped early so that the fast path can go
+// on.
 func (s *stream[T]) sendFromRing(sh *shared[T]) (more bool) {
 	sent := Sent[T]{Reason: Buffered}
 	for s.ring.Len > 0 && !sh.isHalted() {
 		pos := s.next
 		slot := s.ring.Slot(pos)
-		if slot.Stamp == 0 && (pos != s.firstFar() || !s.store(sh).Fetch()) {
+		if slot.Stamp == 0 && (pos != s.lowestInOverflow() || !s.store(sh).Fetch()) {
 			break
 		}
 		if sh.config.MaxBytes > 0 {
@@ -110,8 +112,8 @@ func (s *stream[T]) sendFromRing(sh *shared[T]) (more bool) {
 		s.next = pos + 1
 		sh.buffered++
 		sh.handler.Send(sent)
-		if !sh.waits.noneIsUsual {
-			sh.waits.usualBelow = uint64(sh.waits.longest) + 1
+		if !sh.waits.slowPathOnly {
+			sh.waits.fastBelow = uint64(sh.waits.longest) + 1
 			return true
 		}
 	}

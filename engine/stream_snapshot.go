@@ -7,15 +7,16 @@ import (
 )
 
 func (s *stream[T]) save(sh *shared[T], now Time) snapshot.Stream[T] {
-	saved := snapshot.Stream[T]{Next: s.next, Horizon: s.brief.Horizon, Held: s.inOrderOfArrival(sh.config.expiresMessages())}
+	saved := snapshot.Stream[T]{Next: s.next, Horizon: s.summary.Horizon, Held: s.inOrderOfArrival(sh.config.expiresMessages())}
 	if x := s.extra; x != nil {
 		saved.Joining, saved.Horizon, saved.Gaps, saved.Aside, saved.Suspects = x.joining, x.history.Horizon(), x.history.All(), x.aside, x.suspects
 		saved.Restarted, saved.OldNext, saved.RestartedAt = x.restarted && isWithin(sh.config.MaxWait, x.restartedAt, now), x.oldNext, x.restartedAt
-		if saved.Ends = s.pendingEnds(); len(x.suspects) > 0 {
+		saved.Ends = s.pendingEnds()
+		if len(x.suspects) > 0 {
 			saved.SuspectWidth = x.firstSuspect.last - x.firstSuspect.first
 		}
-	} else if s.brief.End != 0 {
-		saved.Gaps = []history.Gap{{First: s.brief.First, End: s.brief.End, Since: earliest}}
+	} else if s.summary.End != 0 {
+		saved.Gaps = []history.Gap{{First: s.summary.First, End: s.summary.End, Since: earliest}}
 	}
 	if sh.isKeyed && sh.learner == nil {
 		for i := range saved.Gaps {
@@ -25,10 +26,10 @@ func (s *stream[T]) save(sh *shared[T], now Time) snapshot.Stream[T] {
 	return saved
 }
 
-// resume gives a new stream the state of one that was checked. It calls no handler but Size.
+// resume gives a new stream a saved state that has been checked. It calls no handler but Size and Count.
 func (s *stream[T]) resume(sh *shared[T], saved *snapshot.Stream[T]) {
-	s.next, s.brief = saved.Next, history.Brief{Horizon: saved.Horizon}
-	x := s.extras(sh)
+	s.next, s.summary = saved.Next, history.Summary{Horizon: saved.Horizon}
+	x := s.ensureExtra(sh)
 	s.resetStore()
 	s.resetHistory()
 	for _, gap := range saved.Gaps {

@@ -16,9 +16,10 @@ import (
 
 const brokenBuffer = "engine: the buffer broke its contract; check it with package buffertest"
 
-// extra is what a stream on the ring does without while its messages come in time.
+// extra is the part of a stream's state that is seldom needed. A key on the ring has none while its messages fit
+// the slots and come in time, which keeps its record small.
 type extra[T any] struct {
-	far ring.Overflow[T]
+	overflow ring.Overflow[T]
 
 	buffer      Buffer[T]
 	batchBuffer BatchBuffer[T] // buffer again, if it has the fast path
@@ -31,7 +32,7 @@ type extra[T any] struct {
 	joining  bool
 	// While a range is being sent, sentEnd is the position after it, and next stays below what it overlaps. Otherwise it is zero.
 	sentEnd uint64
-	ends    []announced // rising; those up to next are weeded out lazily
+	ends    []announced // pending heartbeats, rising; those up to next are removed lazily
 	history history.Log[T]
 	sample  adapt.Sample
 	jumps[T]
@@ -40,19 +41,19 @@ type extra[T any] struct {
 // timed is a message with its time of arrival.
 type timed[T any] = snapshot.Message[T]
 
-func (s *stream[T]) extras(sh *shared[T]) *extra[T] {
+func (s *stream[T]) ensureExtra(sh *shared[T]) *extra[T] {
 	if s.extra == nil {
 		s.makeExtra(sh)
 	}
 	return s.extra
 }
 
-// own gives the stream a buffer for good.
-func (s *stream[T]) own(sh *shared[T], buffer Buffer[T]) {
-	x := s.extras(sh)
+// adopt gives the stream a buffer that it keeps for good.
+func (s *stream[T]) adopt(sh *shared[T], buffer Buffer[T]) {
+	x := s.ensureExtra(sh)
 	x.arrivals.Reset()
 	if sh.onRing {
-		ring.Move(buffer.(*ringbuf.Ring[T]), ring.Parts[T]{Ring: &s.ring, Far: &x.far, Floor: &s.next})
+		ring.Move(buffer.(*ringbuf.Ring[T]), ring.Parts[T]{Ring: &s.ring, Overflow: &x.overflow, Floor: &s.next})
 	} else {
 		x.use(buffer)
 		buffer.Reset()
@@ -67,20 +68,20 @@ func (x *extra[T]) use(buffer Buffer[T]) {
 // stored is how many messages are in the ring or the buffer.
 func (s *stream[T]) stored() int { return int(s.ring.Len) }
 
-// firstFar is the lowest position that is stored beside the ring's slots, or strayPos.
-func (s *stream[T]) firstFar() uint64 {
+// lowestInOverflow is the lowest position in the ring's overflow, or strayPos.
+func (s *stream[T]) lowestInOverflow() uint64 {
 	if s.extra == nil {
 		return strayPos
 	}
-	return s.extra.far.Lowest
+	return s.extra.overflow.Lowest
 }
 
-// isInSlot is the usual way in which a position that is not behind is held already.
+// isInSlot reports whether pos, which is not behind, is held in a slot. It does not look in the overflow.
 func (s *stream[T]) isInSlot(pos uint64) bool {
 	return pos-s.next <= uint64(s.ring.Mask) && s.ring.Slot(pos).Stamp != 0
 }
 
-// isIdle is true of a key that holds nothing and has nothing to forget.
+// isIdle is true of a key that has neither slots nor an extra.
 func (s *stream[T]) isIdle() bool { return !s.ring.HasSlots() && s.extra == nil }
 
 // open borrows a small ring.
@@ -88,14 +89,14 @@ func (s *stream[T]) open(sh *shared[T]) { s.ring.Open(sh.rings) }
 
 // store is the ring with its overflow, for all but the usual cases.
 func (s *stream[T]) store(sh *shared[T]) ring.Store[T] {
-	return ring.Store[T]{Ring: &s.ring, Far: &s.extras(sh).far, Floor: s.next, Pool: sh.rings}
+	return ring.Store[T]{Ring: &s.ring, Overflow: &s.ensureExtra(sh).overflow, Floor: s.next, Pool: sh.rings}
 }
 
 // view is store for a caller that only reads, so it makes no extra.
 func (s *stream[T]) view() ring.Store[T] {
 	store := ring.Store[T]{Ring: &s.ring, Floor: s.next}
 	if s.extra != nil {
-		store.Far = &s.extra.far
+		store.Overflow = &s.extra.overflow
 	}
 	return store
 }
@@ -111,7 +112,7 @@ func (s *stream[T]) held() int {
 // insert stores a message, unless its position is held already. Either noteHeld or remove follows.
 func (s *stream[T]) insert(sh *shared[T], pos uint64, value *T, arrived Time) bool {
 	if !sh.onRing {
-		x := s.extras(sh)
+		x := s.ensureExtra(sh)
 		if x.buffer == nil {
 			x.use(sh.newBuffer())
 		}
@@ -127,12 +128,12 @@ func (s *stream[T]) insert(sh *shared[T], pos uint64, value *T, arrived Time) bo
 	}
 	var slot *ring.Slot[T]
 	switch x := s.extra; {
-	case x != nil && arrived != earliest && pos < x.far.Lowest && s.fitsSlot(pos):
+	case x != nil && arrived != earliest && pos < x.overflow.Lowest && s.fitsSlot(pos):
 		slot = s.hold(pos)
-		x.far.NotePeak(s.ring.Len)
+		x.overflow.NotePeak(s.ring.Len)
 	case x != nil || arrived == earliest || pos-s.next > uint64(s.ring.Mask) && !s.ring.Reach(s.next, pos, s.stored(), sh.rings):
 		slot = s.store(sh).Insert(pos, ring.Stamp(arrived))
-	case s.fitsSlot(pos): // a key makes no extra while its slots will do
+	case s.fitsSlot(pos): // a key needs no extra while its messages fit the slots
 		slot = s.hold(pos)
 	}
 	if slot != nil {
@@ -147,13 +148,13 @@ func (s *stream[T]) noteHeld(sh *shared[T], pos uint64, value *T, arrived Time) 
 	if !sh.listsArrivals {
 		return
 	}
-	x := s.extras(sh)
-	if sh.plain && !x.arrivals.IsFull() {
+	x := s.ensureExtra(sh)
+	if sh.hasFastPath && !x.arrivals.IsFull() {
 		x.arrivals.Add(pos, arrived)
 		return
 	}
 	s.list(sh, pos, arrived)
-	if sh.config.judgesJumps() {
+	if sh.config.detectsJumps() {
 		x.highest = max(x.highest, sh.lastOf(pos, value))
 	}
 	if sh.config.MaxBytes > 0 {
@@ -176,12 +177,13 @@ func (s *stream[T]) holdAll(sh *shared[T], messages []timed[T]) {
 // to refused the index of each message that is behind, stray or held already.
 
 func (s *stream[T]) insertAllInRing(sh *shared[T], batch []Message[T], refused []int) []int {
-	far := &s.extra.far
+	overflow := &s.extra.overflow
 	for i := 0; i < len(batch); i++ {
 		if sh.now != earliest {
-			filled := fillSlots(s.ring.Slots(), s.next, min(s.slots(), far.Lowest-s.next), ring.Stamp(sh.now), batch[i:])
+			filled := fillSlots(s.ring.Slots(), s.next, min(s.slots(), overflow.Lowest-s.next), ring.Stamp(sh.now), batch[i:])
 			s.ring.Len += int32(filled)
-			if i += filled; i == len(batch) {
+			i += filled
+			if i == len(batch) {
 				break
 			}
 		}
@@ -189,7 +191,7 @@ func (s *stream[T]) insertAllInRing(sh *shared[T], batch []Message[T], refused [
 			refused = append(refused, i)
 		}
 	}
-	far.NotePeak(s.ring.Len)
+	overflow.NotePeak(s.ring.Len)
 	return refused
 }
 
@@ -213,12 +215,12 @@ func (s *stream[T]) insertAllInBuffer(sh *shared[T], batch []Message[T], refused
 	return refused
 }
 
-// fillSlots stores the leading messages that are within span and find their slot free, and counts them.
-// It stands alone and calls nothing, so that its loop keeps all in registers.
+// fillSlots stores the leading messages that are within span and find their slot free, and counts them. It is not
+// inlined and calls nothing, so that its loop keeps its variables in registers.
 //
 //go:noinline
 func fillSlots[T any](slots []ring.Slot[T], floor, span, stamp uint64, batch []Message[T]) int {
-	if len(slots) == 0 { // never, but it spares the loop its bounds check
+	if len(slots) == 0 { // never true, but it removes the loop's bounds check
 		return 0
 	}
 	mask := len(slots) - 1
@@ -309,7 +311,7 @@ func (s *stream[T]) all() iter.Seq[timed[T]] {
 
 // abandon takes out all that is stored, after a panic or a halt. The stream is of no use afterwards.
 func (s *stream[T]) abandon(sh *shared[T]) (held []Message[T]) {
-	x := s.extras(sh)
+	x := s.ensureExtra(sh)
 	for pos := s.next; pos < x.takenEnd; pos++ {
 		entry := &x.taken[len(x.taken)-int(x.takenEnd-pos)]
 		held, *entry = append(held, Message[T]{Pos: pos, Value: entry.Value}), Entry[T]{}
@@ -326,8 +328,8 @@ func (s *stream[T]) abandon(sh *shared[T]) (held []Message[T]) {
 	return held
 }
 
-// touch reads the slot that a push of pos will need, to bring it into the cache.
-func (s *stream[T]) touch(pos uint64) uint64 {
+// prefetch reads the slot that a push of pos will need, to bring it into the cache.
+func (s *stream[T]) prefetch(pos uint64) uint64 {
 	if !s.ring.HasSlots() {
 		return 0
 	}

@@ -28,16 +28,16 @@ func atEachParallelism(t *testing.T, test func(t *testing.T)) {
 	}
 }
 
-// parcel is two words that must agree, to show a torn or misplaced value.
-type parcel struct{ pos, check uint64 }
+// checkedValue is two words that must agree, to show a torn or misplaced value.
+type checkedValue struct{ pos, check uint64 }
 
-func parcelFor(pos uint64) parcel { return parcel{pos, ^pos * 0x9e3779b97f4a7c15} }
+func valueFor(pos uint64) checkedValue { return checkedValue{pos, ^pos * 0x9e3779b97f4a7c15} }
 
 // runInOrder lets produce push, and expects exactly the positions below n, in order.
-func runInOrder(t *testing.T, config engine.Config, n uint64, produce func(*engine.Concurrent[parcel])) {
+func runInOrder(t *testing.T, config engine.Config, n uint64, produce func(*engine.Concurrent[checkedValue])) {
 	var next uint64
-	c, err := engine.NewConcurrent(config, engine.Handler[parcel]{Send: func(s engine.Sent[parcel]) {
-		if (s.Pos != next || s.Value != parcelFor(next)) && !t.Failed() {
+	c, err := engine.NewConcurrent(config, engine.Handler[checkedValue]{Send: func(s engine.Sent[checkedValue]) {
+		if (s.Pos != next || s.Value != valueFor(next)) && !t.Failed() {
 			t.Errorf("got %+v where %d was due", s, next)
 		}
 		next++
@@ -55,17 +55,17 @@ func runInOrder(t *testing.T, config engine.Config, n uint64, produce func(*engi
 }
 
 // pool pushes the positions below n from some workers, in every way there is.
-func pool(t *testing.T, c *engine.Concurrent[parcel], workers int, n uint64) {
+func pool(t *testing.T, c *engine.Concurrent[checkedValue], workers int, n uint64) {
 	var claimed atomic.Uint64
 	var group sync.WaitGroup
 	for worker := range workers {
 		group.Go(func() {
 			size := []uint64{1, 100, 1, 7}[worker%4]
-			batch := make([]engine.Message[parcel], 0, size)
+			batch := make([]engine.Message[checkedValue], 0, size)
 			for end := claimed.Add(size); end-size < n; end = claimed.Add(size) {
 				batch = batch[:0]
 				for pos := min(end, n); pos > end-size; pos-- {
-					batch = append(batch, engine.Message[parcel]{Pos: pos - 1, Value: parcelFor(pos - 1)})
+					batch = append(batch, engine.Message[checkedValue]{Pos: pos - 1, Value: valueFor(pos - 1)})
 				}
 				var err error
 				if m := batch[0]; size > 1 {
@@ -85,9 +85,9 @@ func pool(t *testing.T, c *engine.Concurrent[parcel], workers int, n uint64) {
 
 func TestOneGoroutineInOrderSeesNoSkip(t *testing.T) {
 	atEachParallelism(t, func(t *testing.T) {
-		runInOrder(t, engine.Config{Capacity: 1, MaxWait: 1}, 200_000, func(c *engine.Concurrent[parcel]) {
+		runInOrder(t, engine.Config{Capacity: 1, MaxWait: 1}, 200_000, func(c *engine.Concurrent[checkedValue]) {
 			for pos := range uint64(200_000) {
-				if err := c.Push(t.Context(), pos, parcelFor(pos)); err != nil {
+				if err := c.Push(t.Context(), pos, valueFor(pos)); err != nil {
 					t.Error(err)
 				}
 			}
@@ -98,7 +98,7 @@ func TestOneGoroutineInOrderSeesNoSkip(t *testing.T) {
 func TestStrictWorkerPoolOfAnySize(t *testing.T) {
 	atEachParallelism(t, func(t *testing.T) {
 		for _, size := range [][2]int{{1, 1}, {4, 4096}, {16, 50}, {500, 3}} {
-			runInOrder(t, engine.Config{Capacity: size[1], Strict: true}, 20_000, func(c *engine.Concurrent[parcel]) { pool(t, c, size[0], 20_000) })
+			runInOrder(t, engine.Config{Capacity: size[1], Strict: true}, 20_000, func(c *engine.Concurrent[checkedValue]) { pool(t, c, size[0], 20_000) })
 		}
 	})
 }
@@ -163,7 +163,7 @@ var soakMessages = flag.Uint64("soak", 200_000, "how many messages TestSoak push
 func TestSoak(t *testing.T) {
 	const samples = 10
 	var heaps []uint64
-	runInOrder(t, engine.Config{Strict: true}, *soakMessages, func(c *engine.Concurrent[parcel]) {
+	runInOrder(t, engine.Config{Strict: true}, *soakMessages, func(c *engine.Concurrent[checkedValue]) {
 		done := make(chan struct{})
 		go func() {
 			defer close(done)

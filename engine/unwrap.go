@@ -2,11 +2,10 @@ package engine
 
 import "fmt"
 
-// Unwrapper extends a counter that wraps around into positions that do not.
-// Each counter is taken as the position nearest to the highest so far, so steps
-// and disorder must be less than half the counter's range. A jump counts as the
-// highest only until the stream goes on from where it was, so a lone wild counter
-// does no harm. One goroutine may use it at a time.
+// Unwrapper extends a counter that wraps around into positions that do not. Each counter is taken as the position
+// nearest to the highest so far, so steps and disorder must be less than half the counter's range. If the stream
+// goes on from where it was before a jump, the jump is undone, so one wild counter does no harm. One goroutine may
+// use it at a time.
 type Unwrapper struct {
 	shift     uint // 64 less the counter's bits
 	highest   uint64
@@ -16,7 +15,7 @@ type Unwrapper struct {
 	started   bool
 }
 
-// A step that is at most this much longer than the one before is no jump.
+// A step that is at most this much longer than the one before does not count as a jump.
 const trustedStep = 16
 
 // NewUnwrapper returns one for a counter of 8 to 32 bits.
@@ -47,7 +46,7 @@ func (u *Unwrapper) Position(counter uint32) uint64 {
 	case pos > u.highest:
 		return strayPos
 	case ahead == 0 || u.confirmed == u.highest:
-	case pos <= u.confirmed && !u.doubted: // one late message says little against a jump
+	case pos <= u.confirmed && !u.doubted: // one late message is not enough to undo a jump
 		u.doubted = true
 	default:
 		u.highest = max(u.confirmed, pos)

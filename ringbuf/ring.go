@@ -12,7 +12,7 @@ import (
 
 const (
 	// TakeRun returns at most so many entries at a time, and so many claims can be open.
-	longestRun, mostClaims = 64, 64
+	longestRun, maxClaims = 64, 64
 	// The ring reviews its size after so many runs.
 	reviewInterval = 1 << 14
 )
@@ -28,7 +28,7 @@ type Ring[T any] struct {
 
 	all    iter.Seq2[uint64, Entry[T]] // made once, so that All allocates nothing
 	run    []Entry[T]
-	claims []claim[T] // each has a slot reserved, and moves there at the next call of another method
+	claims []claim[T] // entries from Claim; each moves to its reserved slot at the next call of another method
 }
 
 type handle[T any] = ring.Handle[T]
@@ -40,10 +40,10 @@ type claim[T any] struct {
 
 // New returns an empty ring.
 func New[T any]() *Ring[T] {
-	r := &Ring[T]{parts: ring.Parts[T]{Ring: new(ring.Ring[T]), Far: new(ring.Overflow[T]), Floor: new(uint64(ring.None))}}
+	r := &Ring[T]{parts: ring.Parts[T]{Ring: new(ring.Ring[T]), Overflow: new(ring.Overflow[T]), Floor: new(uint64(ring.None))}}
 	r.handle = ring.NewHandle(&r.parts)
 	r.parts.Ring.Open(nil)
-	r.parts.Far.Clear()
+	r.parts.Overflow.Clear()
 	return r
 }
 
@@ -51,7 +51,7 @@ func (r *Ring[T]) store() ring.Store[T] {
 	if len(r.claims) > 0 {
 		r.storeClaims()
 	}
-	return ring.Store[T]{Ring: r.parts.Ring, Far: r.parts.Far, Floor: *r.parts.Floor}
+	return ring.Store[T]{Ring: r.parts.Ring, Overflow: r.parts.Overflow, Floor: *r.parts.Floor}
 }
 
 func (r *Ring[T]) storeAt(floor uint64) ring.Store[T] {
@@ -63,11 +63,11 @@ func (r *Ring[T]) storeAt(floor uint64) ring.Store[T] {
 // Insert stores entry at pos, unless pos is held already.
 func (r *Ring[T]) Insert(floor, pos uint64, entry Entry[T]) bool {
 	r.cleared = min(r.cleared, pos)
-	slots, far, stamp := r.parts.Ring, r.parts.Far, ring.Stamp(entry.Arrived)
-	if slot := slots.Slot(pos); slot.Stamp == 0 && pos-floor <= uint64(slots.Mask) && pos < far.Lowest && stamp != 0 && len(r.claims) == 0 {
+	slots, overflow, stamp := r.parts.Ring, r.parts.Overflow, ring.Stamp(entry.Arrived)
+	if slot := slots.Slot(pos); slot.Stamp == 0 && pos-floor <= uint64(slots.Mask) && pos < overflow.Lowest && stamp != 0 && len(r.claims) == 0 {
 		slot.Value, slot.Stamp, *r.parts.Floor = entry.Value, stamp, floor
 		slots.Len++
-		far.NotePeak(slots.Len)
+		overflow.NotePeak(slots.Len)
 		return true
 	}
 	slot := r.storeAt(floor).Insert(pos, stamp)
@@ -77,16 +77,16 @@ func (r *Ring[T]) Insert(floor, pos uint64, entry Entry[T]) bool {
 	return slot != nil
 }
 
-// Claim inserts pos, and returns its entry for the caller to fill before it calls
-// another method. It returns nil if only Insert can tell what to do.
-// Insert does all that Claim does, and is faster.
+// Claim inserts pos, and returns its entry for the caller to fill before it calls another method. If it returns
+// nil, it has stored nothing, and the caller must use Insert. Prefer Insert, which is faster and handles every
+// case.
 func (r *Ring[T]) Claim(pos uint64) *Entry[T] {
-	s := ring.Store[T]{Ring: r.parts.Ring, Far: r.parts.Far, Floor: *r.parts.Floor}
-	if pos < s.Floor || pos == ring.None || len(r.claims) == mostClaims || s.Insert(pos, 1) == nil {
+	s := ring.Store[T]{Ring: r.parts.Ring, Overflow: r.parts.Overflow, Floor: *r.parts.Floor}
+	if pos < s.Floor || pos == ring.None || len(r.claims) == maxClaims || s.Insert(pos, 1) == nil {
 		return nil
 	}
 	if r.claims == nil {
-		r.claims = make([]claim[T], 0, mostClaims) // so that no entry moves
+		r.claims = make([]claim[T], 0, maxClaims) // so that no entry moves
 	}
 	r.claims = append(r.claims, claim[T]{pos: pos})
 	return &r.claims[len(r.claims)-1].entry
@@ -112,7 +112,7 @@ func (r *Ring[T]) InsertBatch(floor uint64, arrived Time, batch []Message[T], re
 		switch {
 		case m.Pos < floor || m.Pos == ring.None:
 			slot = nil
-		case m.Pos-floor <= uint64(s.Mask) && m.Pos < s.Far.Lowest && slot.Stamp == 0 && stamp != 0:
+		case m.Pos-floor <= uint64(s.Mask) && m.Pos < s.Overflow.Lowest && slot.Stamp == 0 && stamp != 0:
 			slot.Stamp = stamp
 			s.Len++
 		default:
@@ -124,20 +124,21 @@ func (r *Ring[T]) InsertBatch(floor uint64, arrived Time, batch []Message[T], re
 		}
 		slot.Value, highest = m.Value, max(highest, m.Pos)
 	}
-	s.Far.NotePeak(s.Len)
+	s.Overflow.NotePeak(s.Len)
 	return refused, highest
 }
 
 // TakeRun removes the run that starts at pos, or its first part.
 func (r *Ring[T]) TakeRun(pos uint64) (run []Entry[T], more bool) {
-	if r.runs++; r.runs == reviewInterval || len(r.claims) > 0 || r.run == nil {
+	r.runs++
+	if r.runs == reviewInterval || len(r.claims) > 0 || r.run == nil {
 		r.prepareRun(pos)
 	}
 	slots, n := r.parts.Ring, 0
 	*r.parts.Floor, run = pos, r.run
 	for ; n < len(run); n++ {
 		slot := slots.Slot(pos + uint64(n))
-		if slot.Stamp == 0 && (pos+uint64(n) != r.parts.Far.Lowest || !r.fetch(pos+uint64(n))) {
+		if slot.Stamp == 0 && (pos+uint64(n) != r.parts.Overflow.Lowest || !r.fetch(pos+uint64(n))) {
 			break
 		}
 		run[n].Value, run[n].Arrived = slot.Value, ring.Unstamp[Time](slot.Stamp)
@@ -158,7 +159,7 @@ func (r *Ring[T]) prepareRun(floor uint64) {
 }
 
 func (r *Ring[T]) fetch(pos uint64) bool {
-	return ring.Store[T]{Ring: r.parts.Ring, Far: r.parts.Far, Floor: pos}.Fetch()
+	return ring.Store[T]{Ring: r.parts.Ring, Overflow: r.parts.Overflow, Floor: pos}.Fetch()
 }
 
 func entryOf[T any](slot *ring.Slot[T]) Entry[T] {

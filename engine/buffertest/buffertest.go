@@ -16,9 +16,8 @@ type Value struct {
 	_      [16]byte // too large to share an allocation with another
 }
 
-// Check runs seeded calls on buffers from newBuffer and on a naive twin, and
-// returns the first difference. It checks [engine.BatchBuffer] too, if the
-// buffer has it.
+// Check makes the same seeded random calls on buffers from newBuffer and on a simple reference buffer, and returns
+// the first difference. It checks [engine.BatchBuffer] too, if the buffer implements it.
 //
 //	if err := buffertest.Check(func() engine.Buffer[*buffertest.Value] { return mybuf.New[*buffertest.Value]() }); err != nil {
 //		t.Fatal(err)

@@ -227,7 +227,7 @@ func (s *session) checkReleased() error {
 	return nil
 }
 
-// expect records an insert in the twin, and reports whether it should succeed.
+// expect records an insert in the reference list, and reports whether it should succeed.
 func (s *session) expect(pos uint64, entry engine.Entry[*Value]) bool {
 	i, held := s.find(pos)
 	if !held {

@@ -40,7 +40,7 @@ func NewConcurrent[T any](config Config, handler Handler[T]) (*Concurrent[T], er
 	}
 	c := new(Concurrent[T])
 	c.shell.Init()
-	c.intake = intake[T]{Sorter: s, published: &c.published, inTurn: runloop.InTurn[input[T]]{Tickets: &c.tickets}}
+	c.intake = intake[T]{Sorter: s, published: &c.published, pushOrder: runloop.PushOrder[input[T]]{Tickets: &c.tickets}}
 	return c, nil
 }
 
@@ -82,7 +82,7 @@ func (c *Concurrent[T]) Announce(ctx context.Context, source string) error {
 
 // Finish queues a call of [Sorter.Finish], and blocks as PushFrom does.
 func (c *Concurrent[T]) Finish(ctx context.Context, source string) error {
-	return c.put(ctx, input[T]{kind: farewell, source: source})
+	return c.put(ctx, input[T]{kind: finishing, source: source})
 }
 
 // Close ends the input, as [engine.Concurrent.Close] does.
@@ -103,7 +103,8 @@ func (c *Concurrent[T]) Slowest() (source string, ok bool) {
 	return v.slowest, v.hasSlowest
 }
 
-// Snapshot has Run call [Sorter.Snapshot], after all whose push has returned, and waits for that.
+// Snapshot makes Run call [Sorter.Snapshot], once it has handled every message whose push has returned, and waits
+// for that.
 func (c *Concurrent[T]) Snapshot(ctx context.Context, w io.Writer, values engine.Codec[T]) error {
 	return c.shell.Snapshot(ctx, w, func(w io.Writer, now engine.Time) error { return c.intake.Snapshot(w, now, values) })
 }

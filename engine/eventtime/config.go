@@ -32,8 +32,9 @@ type Config struct {
 	// It reserves no memory. Zero means [DefaultCapacity], and more than 2^30 means 2^30.
 	Capacity int
 
-	// MaxAhead, unless zero, sets aside a time that is more than this above all accepted times, so that one wrong
-	// clock does not make all the rest late. Three in a row show a real pause; otherwise they are dropped as stray.
+	// MaxAhead, unless zero, keeps one wrong clock from making all other messages late. A message whose time is
+	// more than this above all accepted times is set aside as a suspect. Three suspects in a row show a real
+	// pause, and are accepted. Otherwise they are dropped as stray.
 	MaxAhead time.Duration
 
 	// IdleTimeout, unless zero, keeps a source that has been silent for so long from holding the watermark back.
@@ -57,7 +58,7 @@ func notNegative[N ~int | ~int64](field string, n N) error {
 	return nil
 }
 
-// Handler receives a sorter's events. It needs Send, and nothing else.
+// Handler receives a sorter's events. Send is required, and Drop is optional.
 type Handler[T any] struct {
 	Send func(Sent[T])
 	Drop func(Dropped[T])

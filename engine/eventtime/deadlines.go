@@ -25,7 +25,7 @@ func (s *Sorter[T]) Deadline() (at engine.Time, ok bool) {
 	return next.at, next.what != nothing
 }
 
-// due is the next thing that time will do.
+// due is the earliest deadline, and its kind.
 type due struct {
 	at   engine.Time
 	what deadline
@@ -33,7 +33,7 @@ type due struct {
 
 type deadline uint8
 
-// Those of one instant fire in this order, in which each may spare the later ones their work.
+// Deadlines at the same instant fire in this order, because each may make the later ones unnecessary.
 const (
 	nothing deadline = iota
 	sourceIdle
@@ -70,7 +70,7 @@ func (s *Sorter[T]) nextDue() (next due) {
 func (s *Sorter[T]) fire(what deadline) {
 	switch what {
 	case sourceIdle:
-		s.retire(s.sources.live.first())
+		s.markIdle(s.sources.live.first())
 	case firstWaited:
 		s.acceptFirst()
 	case messageWaited:

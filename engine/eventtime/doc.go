@@ -16,9 +16,9 @@
 //
 // # Values and handlers
 //
-// The habits are those of package engine. Each value comes back exactly once, through Send
-// or Drop. The handler of a Sorter may call Stats, Watermark and Slowest; any other method panics. A
-// handler's panic passes to the caller, and stops the sorter for good.
+// As in package engine, each value comes back exactly once, through Send or Drop. The handler of a Sorter may call
+// Stats, Watermark and Slowest; any other method panics. A handler's panic passes to the caller, and stops the
+// sorter for good.
 //
 // # Reading the code
 //

@@ -20,7 +20,7 @@ type inputKind uint8
 const (
 	message inputKind = iota
 	announcement
-	farewell
+	finishing
 )
 
 type request[T any] = runloop.Ticketed[input[T]]
@@ -29,36 +29,36 @@ type request[T any] = runloop.Ticketed[input[T]]
 type intake[T any] struct {
 	*Sorter[T]
 	published *runloop.Published[view]
-	inTurn    runloop.InTurn[input[T]]
+	pushOrder runloop.PushOrder[input[T]]
 	markedAt  engine.Time
-	// While the first in turn is being handled, pushedBefore shows whether the sorter has counted it yet.
+	// If the handler panics during a request, pushedBefore shows whether the sorter had counted that request yet.
 	handling     bool
 	pushedBefore uint64
 }
 
 func (in *intake[T]) Mark(now engine.Time) {
 	in.markedAt = now
-	in.inTurn.Mark()
+	in.pushOrder.Mark()
 }
 
-func (in *intake[T]) BeforeLook() { in.inTurn.BeforeLook() }
+func (in *intake[T]) BeforeRead() { in.pushOrder.BeforeRead() }
 
 func (in *intake[T]) Take(now engine.Time, requests []request[T]) {
 	in.now = max(in.now, now)
-	in.inTurn.Add(requests...)
+	in.pushOrder.Add(requests...)
 }
 
 func (in *intake[T]) Overdue() bool {
 	next := in.nextDue()
-	return in.inTurn.AnyRipe() || next.what != nothing && next.at <= in.markedAt
+	return in.pushOrder.AnyReady() || next.what != nothing && next.at <= in.markedAt
 }
 
 func (in *intake[T]) GiveUp() {
-	if !in.inTurn.AnyRipe() {
+	if !in.pushOrder.AnyReady() {
 		in.fire(in.nextDue().what)
 		return
 	}
-	in.inTurn.TakeRipe(func(waiting *[]request[T]) bool {
+	in.pushOrder.TakeReady(func(waiting *[]request[T]) bool {
 		in.handling, in.pushedBefore = true, in.pushed()
 		in.handle(&(*waiting)[0].Message)
 		in.handling, *waiting = false, (*waiting)[1:]
@@ -72,7 +72,7 @@ func (in *intake[T]) handle(call *input[T]) {
 		in.arrive(call.source, call.at, &call.value)
 	case announcement:
 		in.announce(call.source)
-	case farewell:
+	case finishing:
 		in.finish(call.source)
 	}
 }
@@ -96,7 +96,7 @@ func (in *intake[T]) Halt()        { atomic.StoreUint32(&in.halt, 1) }
 func (in *intake[T]) Halted() bool { return in.isHalted() }
 
 func (in *intake[T]) Abandon() (left []request[T]) {
-	waiting := in.inTurn.Waiting()
+	waiting := in.pushOrder.Waiting()
 	if in.handling && in.pushed() > in.pushedBefore {
 		waiting = waiting[1:]
 	}

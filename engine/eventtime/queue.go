@@ -11,7 +11,7 @@ import (
 // entry is a message with its time and its arrival.
 type entry[T any] = snapshot.Event[T]
 
-// reach is how many entries an insert into the ring may move.
+// reach is the most entries that an insert into the ring may shift.
 const reach = 64
 
 // queue gives its entries back by time, and equal times in the order of their inserts.
@@ -22,23 +22,23 @@ const reach = 64
 type queue[T any] struct {
 	ring       []entry[T] // a power of two of them
 	head, tail uint64
-	far        radixHeap[T]
+	radix      radixHeap[T]
 
-	// Inserts below farBelow go to the heap. It only rises, so of equal times those in the ring came first.
+	// Inserts below radixBelow go to the heap. It only rises, so of equal times those in the ring came first.
 	// It is the time of an entry of the ring, so the ring is not empty while the heap holds anything.
-	farBelow engine.Time
-	// An insert that is further back than deep raises farBelow to the ring's end.
-	// So while the disorder is deep, the choice between the two is the same each time, and the processor can predict it.
+	radixBelow engine.Time
+	// An insert that is further back in time than deep raises radixBelow to the ring's latest time. So while the
+	// disorder is deep, nearly all inserts go to the heap, and the processor can predict that branch.
 	deep uint64
 }
 
 func newQueue[T any]() queue[T] {
-	return queue[T]{ring: make([]entry[T], 16), far: radixHeap[T]{lowest: never}, farBelow: earliest}
+	return queue[T]{ring: make([]entry[T], 16), radix: radixHeap[T]{lowest: never}, radixBelow: earliest}
 }
 
 func (q *queue[T]) isEmpty() bool    { return q.tail == q.head }
 func (q *queue[T]) ringIsFull() bool { return q.tail-q.head == uint64(len(q.ring)) }
-func (q *queue[T]) len() int         { return int(q.tail-q.head) + q.far.len }
+func (q *queue[T]) len() int         { return int(q.tail-q.head) + q.radix.len }
 
 func (q *queue[T]) slot(i uint64) *entry[T] { return &q.ring[i&uint64(len(q.ring)-1)] }
 
@@ -47,15 +47,15 @@ func (q *queue[T]) insert(at engine.Time) *entry[T] {
 	ring, head, i := q.ring, q.head, q.tail
 	mask := uint64(len(ring) - 1)
 	switch {
-	case at < q.farBelow:
+	case at < q.radixBelow:
 		if end := ring[(i-1)&mask].At; uint64(end-at) > q.deep {
-			q.farBelow = end
+			q.radixBelow = end
 		}
-		return q.far.insert(at)
+		return q.radix.insert(at)
 	case i-head > reach && at < ring[(i-reach-1)&mask].At:
-		q.farBelow = ring[(i-1)&mask].At
-		q.deep = uint64(q.farBelow - ring[(i-reach-1)&mask].At)
-		return q.far.insert(at)
+		q.radixBelow = ring[(i-1)&mask].At
+		q.deep = uint64(q.radixBelow - ring[(i-reach-1)&mask].At)
+		return q.radix.insert(at)
 	case q.ringIsFull():
 		q.grow()
 		return q.insert(at)
@@ -68,7 +68,8 @@ func (q *queue[T]) insert(at engine.Time) *entry[T] {
 	return &ring[i&mask]
 }
 
-// appendLatest is insert for a time that is not before any other. The caller sets that too. The ring is not full.
+// appendLatest is a faster insert for a time that is not before any other. The caller sets the entry's time too.
+// The ring must not be full.
 func (q *queue[T]) appendLatest() *entry[T] {
 	q.tail++
 	return q.slot(q.tail - 1)
@@ -76,8 +77,8 @@ func (q *queue[T]) appendLatest() *entry[T] {
 
 // take removes the earliest entry, of a queue that is not empty. The entry is valid until the next insert.
 func (q *queue[T]) take() *entry[T] {
-	if q.far.lowest < q.slot(q.head).At {
-		return q.far.take()
+	if q.radix.lowest < q.slot(q.head).At {
+		return q.radix.take()
 	}
 	q.head++
 	return q.slot(q.head - 1)
@@ -96,7 +97,7 @@ func (q *queue[T]) all() (all []entry[T]) {
 	for i := q.head; i != q.tail; i++ {
 		all = append(all, *q.slot(i))
 	}
-	all = q.far.appendAll(all)
+	all = q.radix.appendAll(all)
 	slices.SortStableFunc(all, func(a, b entry[T]) int { return cmp.Compare(a.At, b.At) })
 	return all
 }

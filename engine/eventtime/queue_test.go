@@ -37,15 +37,15 @@ func TestOnlyDeepDisorderGoesToTheHeap(t *testing.T) {
 	for at := range engine.Time(10_000) {
 		q.insert(-at)
 	}
-	if inRing := q.len() - q.far.len; inRing > 100 {
+	if inRing := q.len() - q.radix.len; inRing > 100 {
 		t.Errorf("%d of a reversed input went into the ring, where each moved all the others", inRing)
 	}
-	before := q.far.len
+	before := q.radix.len
 	for at := range engine.Time(10_000) {
 		q.insert(100 + at ^ 7)
 	}
-	if q.far.len != before {
-		t.Errorf("%d of a shallow disorder went to the heap", q.far.len-before)
+	if q.radix.len != before {
+		t.Errorf("%d of a shallow disorder went to the heap", q.radix.len-before)
 	}
 }
 

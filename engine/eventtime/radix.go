@@ -26,14 +26,15 @@ type radixHeap[T any] struct {
 	lowest engine.Time // or never
 	len    int
 	base   uint64
-	// A bit in the digit of the latest spread. No insert goes below that level, where it would pass the entries that share the base's bucket.
+	// One bit of the digit by which a bucket was last spread. No insert goes below that level, where it would
+	// overtake the entries that share the base's bucket.
 	leastDigit uint64
 	first      uint           // the first bucket in use, or buckets
 	inUse      [levels]uint64 // a bit for each bucket
 
-	buckets *[buckets]bucket // made on need
-	// A bucket's entries lie in a chain of chunks, so that spreading a large one does not wait for memory at each entry.
-	// The first chunk of each bucket is its own, and has its number.
+	buckets *[buckets]bucket // allocated at the first insert
+	// A bucket's entries lie in a chain of chunks, so that spreading a large one does not miss the cache at each
+	// entry. Bucket n always starts with chunk n.
 	entries    []entry[T]
 	nextChunk  []uint32
 	freeChunks []uint32
@@ -42,7 +43,7 @@ type radixHeap[T any] struct {
 type bucket struct {
 	lowest, highest engine.Time
 	begin, end      uint32 // indexes of entries; end is always in a chunk of the chain
-	sortedEnd       uint32 // is end while the bucket is known to be in order
+	sortedEnd       uint32 // equals end while the bucket is known to be sorted
 }
 
 func emptyBucket(number uint) bucket {
@@ -124,7 +125,8 @@ func (h *radixHeap[T]) take() *entry[T] {
 		}
 	}
 	taken := &h.entries[b.begin]
-	if b.begin++; b.begin%chunkSize == 0 {
+	b.begin++
+	if b.begin%chunkSize == 0 {
 		b.begin = h.leave(b.begin - 1)
 	}
 	h.len--
@@ -164,7 +166,7 @@ func (h *radixHeap[T]) sort(b *bucket) {
 	b.sortedEnd = b.end
 }
 
-// spreadFirst deals the first bucket out to the level at which its times differ. All lower levels are empty.
+// spreadFirst distributes the first bucket over the level at which its times differ. All lower levels are empty.
 func (h *radixHeap[T]) spreadFirst() {
 	from := h.buckets[h.first]
 	h.base = keyOf(from.lowest)
@@ -179,10 +181,12 @@ func (h *radixHeap[T]) spreadFirst() {
 		b := &to[digit]
 		h.entries[b.add(moved.At)] = *moved
 		moved.Value = zero
-		if inUse |= 1 << digit; b.end%chunkSize == 0 {
+		inUse |= 1 << digit
+		if b.end%chunkSize == 0 {
 			h.extend(b)
 		}
-		if index++; index%chunkSize == 0 {
+		index++
+		if index%chunkSize == 0 {
 			index = h.leave(index - 1)
 		}
 	}
@@ -192,12 +196,13 @@ func (h *radixHeap[T]) spreadFirst() {
 	h.inUse[level], h.first, h.leastDigit = inUse, level*fanOut+digitOf(h.base, level), 1<<(level*digitBits)
 }
 
-// appendAll keeps the order of equal times, and no other.
+// appendAll appends the entries unsorted, except that equal times keep their order.
 func (h *radixHeap[T]) appendAll(all []entry[T]) []entry[T] {
 	for number := 0; number < buckets && h.len > 0; number++ {
 		for index := h.buckets[number].begin; index != h.buckets[number].end; {
 			all = append(all, h.entries[index])
-			if index++; index%chunkSize == 0 {
+			index++
+			if index%chunkSize == 0 {
 				index = h.nextChunk[index/chunkSize-1] * chunkSize
 			}
 		}

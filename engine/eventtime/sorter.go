@@ -19,20 +19,21 @@ const reentered = "eventtime: called from its own handler, or after that handler
 // Sorter puts the messages of one or many sources in the order of their times. One goroutine may use it at a time.
 type Sorter[T any] struct {
 	now  engine.Time
-	wake engine.Time // no deadline, known now or set later, is before it
+	wake engine.Time // a lower bound on all deadlines, present and future
 	busy bool        // a call is under way, or a handler's panic ended it
 	halt uint32      // a Concurrent sets it when its context ends, and nothing more is sent
 
-	// These are on the senders' clock, and only rise. All that is in the queue is above
-	// the watermark and not below lastSent, and the highest is in it unless it was sent.
+	// These are on the senders' clock, and only rise. Every time in the queue is above the watermark and not below
+	// lastSent. The message with the highest time is in the queue unless it was sent.
 	highest   engine.Time // of the accepted times
 	followed  engine.Time // the highest time of the slowest source
 	watermark engine.Time
 	lastSent  engine.Time
 
-	// Push may take its shortcut while lone is the only source, and must look at Capacity beyond heldLimit.
-	lone      *source[T]
-	heldLimit int
+	// Push may take its fast path while onlySource is not nil. With more than heldLimit held, it must check Capacity and
+	// update the peak.
+	onlySource *source[T]
+	heldLimit  int
 
 	queue    queue[T]
 	totals   snapshot.SorterTotals
@@ -60,10 +61,10 @@ func New[T any](config Config, handler Handler[T]) (*Sorter[T], error) {
 
 // Push is PushFrom for a stream with one source, whose name is "".
 func (s *Sorter[T]) Push(now, at engine.Time, value T) engine.Reason {
-	if s.lone == nil || s.busy || now < s.now || now > s.wake || at <= s.watermark || at < s.lastSent || s.queue.ringIsFull() {
+	if s.onlySource == nil || s.busy || now < s.now || now > s.wake || at <= s.watermark || at < s.lastSent || s.queue.ringIsFull() {
 		return s.PushFrom(now, "", at, value)
 	}
-	s.busy, s.now, s.lone.lastSeen = true, now, now
+	s.busy, s.now, s.onlySource.lastSeen = true, now, now
 	if at < s.highest {
 		s.totals.Disorder = max(s.totals.Disorder, uint64(s.highest-at))
 		e := s.queue.insert(at)
@@ -71,7 +72,7 @@ func (s *Sorter[T]) Push(now, at engine.Time, value T) engine.Reason {
 	} else {
 		e := s.queue.appendLatest()
 		e.At, e.Arrived, e.Value = at, now, value
-		s.highest, s.followed, s.lone.highest, s.watermark = at, at, at, at-engine.Time(s.config.Lateness)
+		s.highest, s.followed, s.onlySource.highest, s.watermark = at, at, at, at-engine.Time(s.config.Lateness)
 		s.release()
 	}
 	if s.queue.len() > s.heldLimit {
@@ -91,7 +92,7 @@ func (s *Sorter[T]) PushFrom(now engine.Time, source string, at engine.Time, val
 }
 
 func (s *Sorter[T]) arrive(name string, at engine.Time, value *T) (dropped engine.Reason) {
-	src := s.hearFrom(name)
+	src := s.markSeen(name)
 	if s.config.MaxAhead == 0 || !s.setAside(src, at, value) {
 		if at < s.followed {
 			s.totals.Disorder = max(s.totals.Disorder, uint64(s.followed-at))
@@ -117,7 +118,7 @@ func (s *Sorter[T]) hold(at, arrived engine.Time, value *T) {
 	e.Arrived, e.Value = arrived, *value
 }
 
-// settle follows every change. It moves the watermark, and sends what has become due by that.
+// settle must run after every change. It moves the watermark, and sends the messages that this releases.
 func (s *Sorter[T]) settle() {
 	if s.config.MaxAhead > 0 {
 		s.judgeSuspects()
@@ -137,13 +138,13 @@ func (s *Sorter[T]) settle() {
 	if s.queue.len() > s.heldLimit || s.suspects.held > 0 {
 		s.makeRoom()
 	}
-	s.lone = nil
+	s.onlySource = nil
 	if only := s.sources.only(); only != nil && only.name == "" && only.highest == s.highest && s.config.MaxAhead == 0 && follows {
-		s.lone = only
+		s.onlySource = only
 	}
 }
 
-// makeRoom also notes a record of what is held.
+// makeRoom sends early while more than Capacity are held, and updates the peak.
 func (s *Sorter[T]) makeRoom() {
 	for s.queue.len() > s.config.Capacity && !s.isHalted() {
 		s.sendEarly(engine.Full, &s.totals.Full)
@@ -158,11 +159,11 @@ func (s *Sorter[T]) makeRoom() {
 func (s *Sorter[T]) release() {
 	for q := &s.queue; !q.isEmpty() && !s.isHalted(); {
 		e := q.slot(q.head)
-		if q.far.lowest < e.At {
-			if q.far.lowest > s.watermark {
+		if q.radix.lowest < e.At {
+			if q.radix.lowest > s.watermark {
 				return
 			}
-			e = q.far.take()
+			e = q.radix.take()
 		} else {
 			if e.At > s.watermark {
 				return

@@ -5,8 +5,8 @@ import (
 	"github.com/reseq/reseq/internal/heap"
 )
 
-// Announce tells of a source before its first message, so that the watermark waits for it.
-// A source that is idle or has finished comes back, and the IdleTimeout of any starts again.
+// Announce registers a source before its first message, so that the watermark waits for it. A source that is idle
+// or has finished becomes live again, and the source's IdleTimeout starts again.
 func (s *Sorter[T]) Announce(now engine.Time, source string) {
 	s.begin(now)
 	s.announce(source)
@@ -14,7 +14,7 @@ func (s *Sorter[T]) Announce(now engine.Time, source string) {
 }
 
 func (s *Sorter[T]) announce(name string) {
-	s.hearFrom(name)
+	s.markSeen(name)
 	s.settle()
 }
 
@@ -28,13 +28,13 @@ func (s *Sorter[T]) Finish(now engine.Time, source string) {
 
 func (s *Sorter[T]) finish(name string) {
 	if src := s.sources.byName[name]; src != nil && src.isLive() {
-		s.retire(src)
+		s.markIdle(src)
 		s.settle()
 	}
 }
 
-// Slowest returns the source that holds the watermark back: the one whose highest time is lowest, and of
-// equal ones the first that was known. It returns false if all are idle or have finished.
+// Slowest returns the source that holds the watermark back: the one whose highest time is lowest, or among equals
+// the one that was known first. It returns false if all are idle or have finished.
 func (s *Sorter[T]) Slowest() (source string, ok bool) {
 	if src := s.sources.slowest(); src != nil {
 		return src.name, true
@@ -51,15 +51,16 @@ type source[T any] struct {
 	index      int // in bySpeed, while it is live
 	prev, next *source[T]
 
-	inARow        int           // its suspects since its last accepted time, up to suspectsToConfirm
-	aside         []*suspect[T] // those of them that are still held
-	latestSuspect engine.Time
-	witnessIndex  int
+	inARow            int           // its suspects since its last accepted time, up to suspectsToConfirm
+	aside             []*suspect[T] // those of them that are still held
+	latestSuspect     engine.Time
+	withSuspectsIndex int
 }
 
 func (src *source[T]) isLive() bool { return src.index != heap.Absent }
 
-// item ranks a source whose clock seems wrong behind all others, or it would hold the watermark back for as long as it sends.
+// item ranks a source by its highest time. One whose clock seems wrong goes behind all others, or it would hold
+// the watermark back for as long as it sends.
 func (src *source[T]) item() heap.Item[*source[T]] {
 	item := heap.Item[*source[T]]{Rank: int64(src.highest), Tie: src.serial, Value: src, Index: &src.index}
 	if src.inARow == suspectsToConfirm {
@@ -101,8 +102,8 @@ func (t *sources[T]) only() *source[T] {
 	return t.bySpeed[0].Value
 }
 
-// hearFrom returns a source that is live, and was seen now.
-func (s *Sorter[T]) hearFrom(name string) *source[T] {
+// markSeen returns the named source, which it adds if need be, makes live, and marks as seen now.
+func (s *Sorter[T]) markSeen(name string) *source[T] {
 	t := &s.sources
 	src := t.live.last()
 	if src == nil || src.name != name {
@@ -123,7 +124,7 @@ func (s *Sorter[T]) addSource(name string) *source[T] {
 	t := &s.sources
 	for len(t.byName) >= s.config.MaxSources {
 		if t.idle.first() == nil {
-			s.retire(t.live.first())
+			s.markIdle(t.live.first())
 		}
 		s.evict(t.idle.first())
 	}
@@ -133,13 +134,13 @@ func (s *Sorter[T]) addSource(name string) *source[T] {
 
 // add returns a source that is in no list.
 func (t *sources[T]) add(name string, serial uint64) *source[T] {
-	src := &source[T]{name: name, highest: earliest, serial: serial, index: heap.Absent, witnessIndex: heap.Absent}
+	src := &source[T]{name: name, highest: earliest, serial: serial, index: heap.Absent, withSuspectsIndex: heap.Absent}
 	src.prev, src.next, t.byName[name] = src, src, src
 	return src
 }
 
-// retire makes a live source idle.
-func (s *Sorter[T]) retire(src *source[T]) {
+// markIdle makes a live source idle.
+func (s *Sorter[T]) markIdle(src *source[T]) {
 	s.sources.bySpeed.Remove(src.index)
 	s.countSuspects(src, min(src.inARow, suspectsToConfirm-1)) // only its next suspect can confirm a pause
 	s.sources.idle.moveToEnd(src)
@@ -152,7 +153,7 @@ func (s *Sorter[T]) evict(src *source[T]) {
 	delete(s.sources.byName, src.name)
 }
 
-// sourceList is circular, and in the order in which its sources came to its end.
+// sourceList is a circular list, with the source that was moved to its end longest ago first.
 type sourceList[T any] struct{ root source[T] }
 
 func (l *sourceList[T]) init() { l.root.prev, l.root.next = &l.root, &l.root }

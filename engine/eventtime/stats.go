@@ -54,7 +54,8 @@ func (s *Sorter[T]) held() int       { return s.queue.len() + s.suspects.held }
 func (s *Sorter[T]) countSend(arrived engine.Time) time.Duration {
 	t, wait := &s.totals, uint64(s.now-arrived)
 	t.Sent++
-	if t.WaitsLow += wait; t.WaitsLow < wait {
+	t.WaitsLow += wait
+	if t.WaitsLow < wait {
 		t.WaitsHigh++
 	}
 	if wait > t.LongestWait {

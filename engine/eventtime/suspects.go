@@ -10,19 +10,19 @@ import (
 
 const suspectsToConfirm = 3
 
-// suspects is the state of [Config].MaxAhead. Between calls, each suspect is more than that above
-// the highest accepted time. So one that is taken in is not late, and no equal time has overtaken it.
+// suspects is the state of [Config].MaxAhead. Between calls, each suspect is more than MaxAhead above the highest
+// accepted time. So a suspect that is accepted later is not late, and no equal time has overtaken it.
 type suspects[T any] struct {
-	held              int // with first
+	held              int // including first
 	byTime, byArrival heap.Heap[*suspect[T]]
 	serial            uint64
 
 	spare []*suspect[T]
 
-	witnesses   heap.Heap[*source[T]] // the live sources with suspects in a row, the latest suspect's time falling
-	unconfirmed []*source[T]          // those with three; between calls there is one at most, as of two the lower is confirmed
+	withSuspects heap.Heap[*source[T]] // the live sources whose last message was a suspect, highest time first
+	unconfirmed  []*source[T]          // those with three in a row; at most one between calls, since a second confirms the lower
 
-	// Nothing comes before the very first message to judge it by, so it waits for those after it.
+	// The very first message has no earlier time to be compared with, so it waits for the messages after it.
 	first      *suspect[T]
 	belowFirst int
 	started    bool
@@ -34,7 +34,7 @@ type suspect[T any] struct {
 	timeIndex, arrivalIndex int
 }
 
-// setAside reports whether it has taken the message. Otherwise its time is accepted.
+// setAside reports whether it has set the message aside. If not, the message's time is accepted.
 func (s *Sorter[T]) setAside(src *source[T], at engine.Time, value *T) bool {
 	x := &s.suspects
 	switch {
@@ -46,7 +46,8 @@ func (s *Sorter[T]) setAside(src *source[T], at engine.Time, value *T) bool {
 	case x.first.At.Sub(at) <= s.config.MaxAhead:
 		s.acceptFirst()
 	default:
-		if x.belowFirst++; x.belowFirst == suspectsToConfirm {
+		x.belowFirst++
+		if x.belowFirst == suspectsToConfirm {
 			first := s.takeFirst()
 			s.drop(first.At, first.Value, engine.Stray)
 		}
@@ -81,14 +82,15 @@ func (s *Sorter[T]) addSuspect(src *source[T], e entry[T]) {
 	src.aside = append(src.aside, added)
 }
 
-// countSuspects also follows a change in whether the source is live.
+// countSuspects sets how many suspects a source has in a row. It must also run when a source becomes live or idle.
 func (s *Sorter[T]) countSuspects(src *source[T], inARow int) {
 	x, wasUnconfirmed := &s.suspects, src.inARow == suspectsToConfirm
-	if src.inARow = inARow; src.witnessIndex != heap.Absent {
-		x.witnesses.Remove(src.witnessIndex)
+	src.inARow = inARow
+	if src.withSuspectsIndex != heap.Absent {
+		x.withSuspects.Remove(src.withSuspectsIndex)
 	}
 	if inARow > 0 && src.isLive() {
-		x.witnesses.Push(heap.Item[*source[T]]{Rank: ^int64(src.latestSuspect), Value: src, Index: &src.witnessIndex})
+		x.withSuspects.Push(heap.Item[*source[T]]{Rank: ^int64(src.latestSuspect), Value: src, Index: &src.withSuspectsIndex})
 	}
 	switch isUnconfirmed := inARow == suspectsToConfirm; {
 	case isUnconfirmed && !wasUnconfirmed:
@@ -113,15 +115,16 @@ func (s *Sorter[T]) judgeSuspects() {
 	}
 }
 
-// showsPause reports whether a source with three suspects is alone, or another has one too. That must not
-// be far below them, or the first real pause of the others would confirm a clock that is wrong for good.
+// showsPause reports whether a source's three suspects show a real pause: it is the only live source, or another
+// one has a suspect too. That suspect must not be far below the three, or the first real pause of the other
+// sources would confirm a clock that is permanently wrong.
 func (s *Sorter[T]) showsPause(src *source[T]) bool {
-	lowest, witnesses := src.latestSuspect, s.suspects.witnesses
+	lowest, withSuspects := src.latestSuspect, s.suspects.withSuspects
 	for _, held := range src.aside {
 		lowest = min(lowest, held.At)
 	}
-	for _, witness := range witnesses[:min(len(witnesses), 3)] { // the top two are among these
-		if witness.Value != src && lowest.Sub(witness.Value.latestSuspect) <= s.config.MaxAhead {
+	for _, other := range withSuspects[:min(len(withSuspects), 3)] { // the top two are among these
+		if other.Value != src && lowest.Sub(other.Value.latestSuspect) <= s.config.MaxAhead {
 			return true
 		}
 	}

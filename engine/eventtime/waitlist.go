@@ -6,10 +6,12 @@ import (
 	"github.com/reseq/reseq/engine"
 )
 
-// waitList finds the message that has waited longest. A push does nothing for that: the list catches up when it is asked.
+// waitList finds the message that has waited longest. A push does not update it: the list catches up when it is
+// asked.
 //
-// It has the messages that arrived before all that leave after them, as no other can be the oldest. Both of their
-// times rise along the list. Each was the latest when it went into the queue, so it was put at the end of the ring.
+// It lists only the messages that arrived before every message that will leave after them, as no other can become
+// the oldest. So both the event times and the arrivals rise along the list. Each of these had the highest time
+// when it was inserted, so it was put at the end of the ring.
 type waitList[T any] struct {
 	list     []waiter // those before head have left
 	head     int

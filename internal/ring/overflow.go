@@ -5,10 +5,11 @@ import (
 	"unsafe"
 )
 
-// An insert moves at most so many entries, and a block that is nearly empty wastes no more than a thin ring.
-const blockEntries = thinSlots
+// An insert moves at most this many entries, and a block that is nearly empty wastes no more memory than a sparse
+// ring.
+const blockEntries = sparseSlots
 
-// Overflow holds what is beyond a ring's span, in rising order, and what decides the ring's size.
+// Overflow holds the messages beyond a ring's span, in rising order, and the counts that decide the ring's size.
 // Few rings need one. Call Clear before its first use.
 //
 // It is a sorted list of short sorted blocks. Messages mostly come near its high end
@@ -19,19 +20,19 @@ type Overflow[T any] struct {
 	len      int
 	blocks   []block[T] // those before head have left; none of the others is empty
 	head     int
-	spare    [][]Far[T] // the memory of blocks that have left
+	spare    [][]OverflowEntry[T] // the memory of blocks that have left
 	usage    usage
 	reserved int // one more than the messages that room was reserved for, or zero
 }
 
-// Far is a message in an Overflow.
-type Far[T any] struct {
+// OverflowEntry is a message in an Overflow.
+type OverflowEntry[T any] struct {
 	Pos uint64
 	Slot[T]
 }
 
 type block[T any] struct {
-	entries []Far[T] // those before head have left
+	entries []OverflowEntry[T] // those before head have left
 	head    int
 }
 
@@ -45,7 +46,7 @@ func (o *Overflow[T]) Clear() {
 func (o *Overflow[T]) Blocks() int { return len(o.blocks) - o.head }
 
 // Block returns the messages of one, counted from the lowest.
-func (o *Overflow[T]) Block(i int) []Far[T] {
+func (o *Overflow[T]) Block(i int) []OverflowEntry[T] {
 	b := &o.blocks[o.head+i]
 	return b.entries[b.head:]
 }
@@ -136,7 +137,7 @@ func (o *Overflow[T]) remove(in, index int, into *Slot[T]) {
 	b := &o.blocks[in]
 	*into = b.entries[index].Slot
 	if index == b.head {
-		b.entries[index] = Far[T]{}
+		b.entries[index] = OverflowEntry[T]{}
 		b.head++
 	} else {
 		b.entries = slices.Delete(b.entries, index, index+1)
@@ -144,7 +145,8 @@ func (o *Overflow[T]) remove(in, index int, into *Slot[T]) {
 	if b.head == len(b.entries) {
 		o.dropBlock(in)
 	}
-	if o.len--; o.len == 0 {
+	o.len--
+	if o.len == 0 {
 		o.Lowest = None
 	} else {
 		first := &o.blocks[o.head]
@@ -156,16 +158,17 @@ func (o *Overflow[T]) dropBlock(in int) {
 	o.spare = append(o.spare, o.blocks[in].entries[:0])
 	copy(o.blocks[o.head+1:], o.blocks[o.head:in])
 	o.blocks[o.head] = block[T]{}
-	if o.head++; 2*o.head >= len(o.blocks) {
+	o.head++
+	if 2*o.head >= len(o.blocks) {
 		o.blocks, o.head = slices.Delete(o.blocks, 0, o.head), 0
 	}
 }
 
 // takeSpare returns memory for a block. If it must be new, it has the given room.
-func (o *Overflow[T]) takeSpare(room int) (entries []Far[T]) {
+func (o *Overflow[T]) takeSpare(room int) (entries []OverflowEntry[T]) {
 	last := len(o.spare) - 1
 	if last < 0 {
-		return make([]Far[T], 0, room)
+		return make([]OverflowEntry[T], 0, room)
 	}
 	entries, o.spare[last], o.spare = o.spare[last], nil, o.spare[:last]
 	return entries
@@ -174,8 +177,8 @@ func (o *Overflow[T]) takeSpare(room int) (entries []Far[T]) {
 // reserve makes the blocks for so many messages. A split leaves each half full.
 func (o *Overflow[T]) reserve(messages int) {
 	blocks := 2*messages/blockEntries + 4
-	o.reserved, o.blocks, o.spare = messages+1, make([]block[T], 0, 3*blocks), make([][]Far[T], 0, blocks)
-	for entries := range slices.Chunk(make([]Far[T], blocks*blockEntries), blockEntries) {
+	o.reserved, o.blocks, o.spare = messages+1, make([]block[T], 0, 3*blocks), make([][]OverflowEntry[T], 0, blocks)
+	for entries := range slices.Chunk(make([]OverflowEntry[T], blocks*blockEntries), blockEntries) {
 		o.spare = append(o.spare, entries[:0])
 	}
 }
@@ -194,7 +197,7 @@ func (o *Overflow[T]) keepRoomFor(messages int) {
 // SpareBytes is the memory that it keeps while it is empty.
 func (o *Overflow[T]) SpareBytes() (bytes int) {
 	for _, entries := range o.spare {
-		bytes += cap(entries) * int(unsafe.Sizeof(Far[T]{}))
+		bytes += cap(entries) * int(unsafe.Sizeof(OverflowEntry[T]{}))
 	}
 	return bytes + (cap(o.spare)+cap(o.blocks))*int(unsafe.Sizeof(block[T]{}))
 }

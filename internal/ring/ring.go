@@ -1,9 +1,9 @@
 // Package ring stores messages in slots, indexed by position modulo the ring's size.
 // The engine calls it directly, and package ringbuf offers it as a Buffer.
 //
-// Most calls have a floor: nothing below it is held, and while anything is held no
-// later floor is lower. The span has one position for each slot, from the floor on. What lies
-// beyond the span, and is not worth growing for, waits in an overflow.
+// Most calls take a floor, which is a lower bound on the positions: nothing below it is held, and while anything
+// is held no later call has a lower floor. The span is the positions that have a slot, from the floor on. A
+// position beyond the span, if it is not worth growing the ring for, goes into a sorted overflow.
 //
 // All that a usual push calls is generic, even where it need not be. The compiler
 // then inlines it in the user's package, which does not import this one.
@@ -23,8 +23,8 @@ type Slot[T any] struct {
 	Stamp uint64
 }
 
-// Stamp counts a time from the earliest that there is. Only that one has
-// the stamp of a free slot, so what arrives then is kept in the overflow.
+// Stamp converts a time to the nanoseconds since the earliest possible time. That time itself gets zero, which
+// marks a free slot, so a message that arrives then is kept in the overflow.
 func Stamp[Time ~int64](at Time) uint64 { return uint64(at) ^ 1<<63 }
 
 // Unstamp is the inverse of Stamp.
@@ -37,7 +37,7 @@ func Unstamp[Time ~int64](stamp uint64) Time { return Time(stamp ^ 1<<63) }
 type Ring[T any] struct {
 	first *Slot[T]
 	Mask  uint32 // one less than the number of slots, a power of two; each holds the one position of the span that maps to it
-	Len   int32  // messages in the slots and the overflow; who fills or zeroes a slot corrects it
+	Len   int32  // messages in the slots and the overflow; code that fills or frees a slot updates it
 }
 
 // HasSlots is false for the zero value.
@@ -51,10 +51,10 @@ func (r *Ring[T]) Slot(pos uint64) *Slot[T] {
 // Slots returns them all. The ring must have slots.
 func (r *Ring[T]) Slots() []Slot[T] { return unsafe.Slice(r.first, uint(r.Mask)+1) }
 
-// isDense reports whether a look at every slot costs little for each of so many messages.
+// isDense reports whether the ring has few enough slots for each message that a scan of all of them is cheap.
 func (r *Ring[T]) isDense(messages int) bool { return int(r.Mask/8) <= messages }
 
-// Oldest returns the lowest stamp in the slots, which hold all of Len, and at least one.
+// Oldest returns the lowest stamp in the slots. There must be a message, and none in the overflow.
 func (r *Ring[T]) Oldest(floor uint64) uint64 {
 	if !r.isDense(int(r.Len)) { // the messages may well lie near the floor
 		oldest := uint64(None)
@@ -64,7 +64,7 @@ func (r *Ring[T]) Oldest(floor uint64) uint64 {
 		}
 		return oldest + 1
 	}
-	var a, b uint64 = None, None // two, so that neither waits for the other
+	var a, b uint64 = None, None // two minima, which the processor can compute in parallel
 	for slots := r.Slots(); len(slots) >= 4; slots = slots[4:] {
 		a = min(a, min(slots[0].Stamp-1, slots[1].Stamp-1)) // a free slot wraps around
 		b = min(b, min(slots[2].Stamp-1, slots[3].Stamp-1))
@@ -72,7 +72,7 @@ func (r *Ring[T]) Oldest(floor uint64) uint64 {
 	return min(a, b) + 1
 }
 
-// Highest returns the highest position in the slots, of which so many are taken, and at least one.
+// Highest returns the highest position in the slots. Taken is the number of slots in use, and must not be zero.
 func (r *Ring[T]) Highest(floor uint64, taken int) (pos uint64) {
 	if r.isDense(taken) {
 		for pos = floor + min(uint64(r.Mask), None-floor); r.Slot(pos).Stamp == 0; {
@@ -80,7 +80,7 @@ func (r *Ring[T]) Highest(floor uint64, taken int) (pos uint64) {
 		}
 		return pos
 	}
-	for pos = floor; taken > 0; pos++ { // a thin ring, whose messages may well lie near the floor
+	for pos = floor; taken > 0; pos++ { // a sparse ring, whose messages may well lie near the floor
 		if r.Slot(pos).Stamp != 0 {
 			taken--
 		}

@@ -10,9 +10,9 @@ import (
 // Package ringbuf puts this ring through the contract in engine/buffertest. These tests are about memory and shape.
 
 func newStore(pool *Pool[int]) Store[int] {
-	s := Store[int]{Ring: new(Ring[int]), Far: new(Overflow[int]), Pool: pool}
+	s := Store[int]{Ring: new(Ring[int]), Overflow: new(Overflow[int]), Pool: pool}
 	s.Open(pool)
-	s.Far.Clear()
+	s.Overflow.Clear()
 	return s
 }
 
@@ -38,8 +38,8 @@ func takeAll(s *Store[int]) {
 }
 
 func TestDenseLoadGrowsTheRing(t *testing.T) {
-	if s := stalled(100_000); len(s.Slots()) != 1<<17 || s.Far.len != 0 {
-		t.Errorf("%d slots, %d beyond them", len(s.Slots()), s.Far.len)
+	if s := stalled(100_000); len(s.Slots()) != 1<<17 || s.Overflow.len != 0 {
+		t.Errorf("%d slots, %d beyond them", len(s.Slots()), s.Overflow.len)
 	}
 }
 
@@ -52,8 +52,8 @@ func TestSparseLoadLeavesTheRingSmallAndTheBlocksFull(t *testing.T) {
 		for i := range uint64(n) {
 			s.Insert(1<<40+1000*order(i), 1)
 		}
-		if len(s.Slots()) != firstSlots || s.Len != n || s.Far.Blocks() > 2*n/blockEntries+1 {
-			t.Errorf("%s: %d slots, and %d messages in %d blocks", name, len(s.Slots()), s.Len, s.Far.Blocks())
+		if len(s.Slots()) != firstSlots || s.Len != n || s.Overflow.Blocks() > 2*n/blockEntries+1 {
+			t.Errorf("%s: %d slots, and %d messages in %d blocks", name, len(s.Slots()), s.Len, s.Overflow.Blocks())
 		}
 	}
 }
@@ -63,10 +63,10 @@ func TestSplitsAtEitherEndMoveFewBlocks(t *testing.T) {
 		s, moved := newStore(nil), 0
 		s.Insert(1<<40, 1)
 		for i := range uint64(100_000) {
-			middle := s.Far.head + s.Far.Blocks()/2
-			before := &s.Far.blocks[middle].entries[0]
-			if s.Insert(1<<40+1000*order(i+1), 1); before != &s.Far.blocks[middle].entries[0] {
-				moved += s.Far.Blocks()
+			middle := s.Overflow.head + s.Overflow.Blocks()/2
+			before := &s.Overflow.blocks[middle].entries[0]
+			if s.Insert(1<<40+1000*order(i+1), 1); before != &s.Overflow.blocks[middle].entries[0] {
+				moved += s.Overflow.Blocks()
 			}
 		}
 		if moved > 100_000 {
@@ -80,8 +80,8 @@ func TestLowestScansOnlyBetweenItsBounds(t *testing.T) {
 	for pos := range uint64(9000) {
 		s.Remove(pos)
 	}
-	if got := [...]uint64{s.Lowest(0, 100), s.Lowest(8900, None)}; got != [...]uint64{100, 9000} || s.Far.usage.scanned != 200 {
-		t.Errorf("got %v, after scanning %d slots", got, s.Far.usage.scanned)
+	if got := [...]uint64{s.Lowest(0, 100), s.Lowest(8900, None)}; got != [...]uint64{100, 9000} || s.Overflow.usage.scanned != 200 {
+		t.Errorf("got %v, after scanning %d slots", got, s.Overflow.usage.scanned)
 	}
 }
 
@@ -93,7 +93,7 @@ func TestSpareBlocksAreGivenBack(t *testing.T) {
 	takeAll(&s)
 	s.Review()
 	s.Review()
-	if kept := s.Far.SpareBytes(); kept > 0 {
+	if kept := s.Overflow.SpareBytes(); kept > 0 {
 		t.Errorf("%d bytes are left", kept)
 	}
 }
@@ -161,7 +161,7 @@ func TestStoreAgreesWithMap(t *testing.T) {
 				for pos := range s.All() {
 					got = append(got, pos)
 				}
-				if !slices.Equal(got, slices.Sorted(maps.Keys(want))) || len(s.Slots()) > max(thinSlots*(len(want)+1), freeSize[int]()) {
+				if !slices.Equal(got, slices.Sorted(maps.Keys(want))) || len(s.Slots()) > max(sparseSlots*(len(want)+1), freeSize[int]()) {
 					t.Fatalf("seed %d, step %d: %d slots hold %v", seed, step, len(s.Slots()), got)
 				}
 			}

@@ -6,13 +6,13 @@ import (
 )
 
 const (
-	// A ring grows to at most grownSlots for each message. Once it has more than
-	// thinSlots for each, it may be cut to at most cutSlots, so a steady load never resizes it.
-	grownSlots, thinSlots, cutSlots = 16, 32, 8
+	// A ring grows to at most grownSlots slots for each message. Once it has more than sparseSlots for each, it may
+	// shrink to at most cutSlots for each. The distance between these keeps a steady load from resizing it.
+	grownSlots, sparseSlots, cutSlots = 16, 32, 8
 	// However little it holds, a ring may take so many bytes, or so many slots.
 	freeBytes, freeSlots = 1024, 4
-	// A ring starts with so many slots, if they are free, and never has more than mostSlots.
-	firstSlots, mostSlots = 8, 1 << 30
+	// A ring starts with so many slots, if they are free, and never has more than maxSlots.
+	firstSlots, maxSlots = 8, 1 << 30
 	// Review leaves a ring of this many slots alone.
 	keptSlots = 1024
 	// A scan of up to so many slots costs about as much as the skip that follows it.
@@ -26,16 +26,16 @@ type usage struct {
 	scanned int // slots, in long scans
 }
 
-// Peak is the most held since the last Review. Who fills a slot without NotePeak keeps below it, so that it stays true.
+// Peak is the most held since the last Review. Code that fills a slot without calling NotePeak must stay below it.
 func (o *Overflow[T]) Peak() int { return o.usage.peak }
 
 // NotePeak is told how many the ring holds.
 func (o *Overflow[T]) NotePeak(held int32) { o.usage.peak = max(o.usage.peak, int(held)) }
 
-// freeSize is the size that needs no messages to justify it.
+// freeSize is the number of slots that a ring may have however little it holds.
 func freeSize[T any]() int { return max(freeBytes/int(unsafe.Sizeof(Slot[T]{})), freeSlots) }
 
-// IsSmall reports whether the ring is no larger than it may always be.
+// IsSmall reports whether the ring has no more slots than it may have when it is empty.
 func (r *Ring[T]) IsSmall() bool { return int(r.Mask) < freeSize[T]() }
 
 // Open gives a ring that has no slots its first.
@@ -53,9 +53,9 @@ func (r *Ring[T]) Close(pool *Pool[T]) {
 	*r = Ring[T]{}
 }
 
-// Reach widens the span to reach pos, which is beyond it, if so many messages and one more justify the memory.
+// Reach grows the ring until its span includes pos, if the held messages and one more justify the memory.
 func (r *Ring[T]) Reach(floor, pos uint64, messages int, pool *Pool[T]) bool {
-	budget := min(max(grownSlots*uint64(messages+1), uint64(freeSize[T]())), mostSlots)
+	budget := min(max(grownSlots*uint64(messages+1), uint64(freeSize[T]())), maxSlots)
 	if pos-floor >= budget || 1<<bits.Len64(pos-floor) > budget {
 		return false
 	}
@@ -68,47 +68,49 @@ func (r *Ring[T]) Reach(floor, pos uint64, messages int, pool *Pool[T]) bool {
 func (s Store[T]) Reserve(messages int) {
 	s.resize(s.Floor, max(1<<bits.Len(uint(messages)), s.Mask+1), nil, nil)
 	clear(s.Slots()) // so that no push has to wait for the system to supply a page
-	s.Far.reserve(messages)
+	s.Overflow.reserve(messages)
 }
 
 // Review gives back the memory that has not been needed since the last Review.
 // It suits one stream, whose next burst should find the ring ready.
 func (s Store[T]) Review() {
-	s.Far.keepRoomFor(max(s.Far.usage.peak, keptSlots))
-	s.cutFor(max(s.Far.usage.peak, int(s.Len)), keptSlots)
-	s.Far.usage = usage{peak: int(s.Len)}
+	s.Overflow.keepRoomFor(max(s.Overflow.usage.peak, keptSlots))
+	s.cutFor(max(s.Overflow.usage.peak, int(s.Len)), keptSlots)
+	s.Overflow.usage = usage{peak: int(s.Len)}
 }
 
-// IsThin reports whether Trim would cut the slots down.
-func (r *Ring[T]) IsThin() bool { return int32(r.Mask+1)/thinSlots > r.Len && !r.IsSmall() }
+// IsSparse reports whether Trim would cut the slots down.
+func (r *Ring[T]) IsSparse() bool { return int32(r.Mask+1)/sparseSlots > r.Len && !r.IsSmall() }
 
 // Trim gives back the memory that is not needed now. It suits many streams, whose peaks would add up.
 func (s Store[T]) Trim() {
-	s.Far.keepRoomFor(s.Far.len)
+	s.Overflow.keepRoomFor(s.Overflow.len)
 	s.cutFor(int(s.Len), freeSize[T]())
 }
 
-// chargeScan cuts a wide, thin ring down once the scans of it have cost more than that does.
+// chargeScan counts the slots that were scanned, and shrinks a sparse ring once its scans have cost more than that
+// does.
 func (s Store[T]) chargeScan(slots int) {
-	if s.Far.usage.scanned += slots; s.Far.usage.scanned > int(s.Mask)+shortScan*keptSlots {
+	s.Overflow.usage.scanned += slots
+	if s.Overflow.usage.scanned > int(s.Mask)+shortScan*keptSlots {
 		s.cutFor(s.InSlots(), keptSlots)
-		s.Far.usage.scanned = 0
+		s.Overflow.usage.scanned = 0
 	}
 }
 
 // cutFor shrinks the ring if it is too large for so many messages, but not below the least size.
 func (s Store[T]) cutFor(messages, least int) {
-	if s.Far.reserved > 0 {
-		least = max(least, 1<<bits.Len(uint(s.Far.reserved-1)))
+	if s.Overflow.reserved > 0 {
+		least = max(least, 1<<bits.Len(uint(s.Overflow.reserved-1)))
 	}
-	if int(s.Mask) >= least && int(s.Mask+1)/thinSlots > messages {
-		s.resize(s.Floor, 1<<(bits.Len(uint(max(cutSlots*messages, least)))-1), s.Far, s.Pool)
-		s.Far.usage.misses = 0
+	if int(s.Mask) >= least && int(s.Mask+1)/sparseSlots > messages {
+		s.resize(s.Floor, 1<<(bits.Len(uint(max(cutSlots*messages, least)))-1), s.Overflow, s.Pool)
+		s.Overflow.usage.misses = 0
 	}
 }
 
-// resize moves what no longer fits to far, which may be nil if the ring grows.
-func (r *Ring[T]) resize(floor uint64, size uint32, far *Overflow[T], pool *Pool[T]) {
+// resize moves what no longer fits to overflow, which may be nil if the ring grows.
+func (r *Ring[T]) resize(floor uint64, size uint32, overflow *Overflow[T], pool *Pool[T]) {
 	old := *r
 	r.first, r.Mask = pool.take(size), size-1
 	for distance, left := uint64(0), r.Len; distance <= uint64(old.Mask) && left > 0; distance++ {
@@ -117,7 +119,7 @@ func (r *Ring[T]) resize(floor uint64, size uint32, far *Overflow[T], pool *Pool
 			continue
 		}
 		if distance >= uint64(size) {
-			to = far.insert(floor + distance)
+			to = overflow.insert(floor + distance)
 		}
 		*to, *from = *from, Slot[T]{}
 		left--

@@ -8,52 +8,53 @@ import (
 // Store is a ring with its overflow, as of some floor. The pool may be nil.
 type Store[T any] struct {
 	*Ring[T]
-	Far   *Overflow[T]
-	Floor uint64
-	Pool  *Pool[T]
+	Overflow *Overflow[T]
+	Floor    uint64
+	Pool     *Pool[T]
 }
 
 // InSlots is how many of the messages are not in the overflow.
-func (s Store[T]) InSlots() int { return int(s.Len) - s.Far.len }
+func (s Store[T]) InSlots() int { return int(s.Len) - s.Overflow.len }
 
 func (s Store[T]) inSpan(pos uint64) bool { return pos >= s.Floor && pos-s.Floor <= uint64(s.Mask) }
 
 // Insert returns the slot for pos, which is not below the floor, for the caller to put the value in.
 // It returns nil if pos is held already.
 func (s Store[T]) Insert(pos, stamp uint64) (slot *Slot[T]) {
-	// Of the overflow, only recent misses count. So the inserts that ask for a resize also pay for it.
-	inSpan := s.inSpan(pos) || int(s.Len) >= s.Far.reserved && s.Reach(s.Floor, pos, s.InSlots()+min(s.Far.usage.misses, s.Far.len), s.Pool)
+	// Only recent inserts into the overflow count towards growing, so the cost of a resize is spread over as many
+	// inserts.
+	inSpan := s.inSpan(pos) || int(s.Len) >= s.Overflow.reserved && s.Reach(s.Floor, pos, s.InSlots()+min(s.Overflow.usage.misses, s.Overflow.len), s.Pool)
 	switch {
 	case inSpan && s.Slot(pos).Stamp != 0:
 		return nil
-	case inSpan && stamp != 0 && !s.Far.has(pos):
+	case inSpan && stamp != 0 && !s.Overflow.has(pos):
 		slot = s.Slot(pos)
 	default:
-		if slot = s.Far.insert(pos); slot == nil {
+		if slot = s.Overflow.insert(pos); slot == nil {
 			return nil
 		}
-		s.Far.usage.misses++
+		s.Overflow.usage.misses++
 	}
 	slot.Stamp = stamp
 	s.Len++
-	s.Far.NotePeak(s.Len)
+	s.Overflow.NotePeak(s.Len)
 	return slot
 }
 
 // Fetch moves the message at the floor from the overflow into its slot, if it is there.
 // The caller must then take it out, as its stamp may be zero.
 func (s Store[T]) Fetch() bool {
-	if s.Far.len == 0 || s.Far.Lowest != s.Floor {
+	if s.Overflow.len == 0 || s.Overflow.Lowest != s.Floor {
 		return false
 	}
-	s.Far.remove(s.Far.head, s.Far.blocks[s.Far.head].head, s.Slot(s.Floor))
+	s.Overflow.remove(s.Overflow.head, s.Overflow.blocks[s.Overflow.head].head, s.Slot(s.Floor))
 	return true
 }
 
 // Lowest returns the lowest position held, or end if that is lower. Nothing is held
 // below from, which is not below the floor. It scans only the gap from there.
 func (s Store[T]) Lowest(from, end uint64) uint64 {
-	end = min(end, s.Far.Lowest)
+	end = min(end, s.Overflow.Lowest)
 	if s.InSlots() == 0 || end <= from {
 		return end
 	}
@@ -71,10 +72,10 @@ func (s Store[T]) Lowest(from, end uint64) uint64 {
 func (s Store[T]) Remove(pos uint64) (removed Slot[T], ok bool) {
 	if s.inSpan(pos) && s.Slot(pos).Stamp != 0 {
 		removed, *s.Slot(pos) = *s.Slot(pos), removed
-	} else if s.Far.len == 0 {
+	} else if s.Overflow.len == 0 {
 		return removed, false
-	} else if in, index, found := s.Far.search(pos); found {
-		s.Far.remove(in, index, &removed)
+	} else if in, index, found := s.Overflow.search(pos); found {
+		s.Overflow.remove(in, index, &removed)
 	} else {
 		return removed, false
 	}
@@ -82,7 +83,7 @@ func (s Store[T]) Remove(pos uint64) (removed Slot[T], ok bool) {
 	return removed, true
 }
 
-// All yields what is held, in rising order. For this call, Far may be nil.
+// All yields what is held, in rising order. For this call, Overflow may be nil.
 func (s Store[T]) All() iter.Seq2[uint64, *Slot[T]] {
 	return func(yield func(uint64, *Slot[T]) bool) {
 		s.Runs(func(run Run[T]) bool {
@@ -103,11 +104,11 @@ type Run[T any] struct {
 	Oldest uint64 // the lowest of their stamps
 }
 
-// Runs yields what is held, in rising order. For this call, Far may be nil.
+// Runs yields what is held, in rising order. For this call, Overflow may be nil.
 func (s Store[T]) Runs(yield func(Run[T]) bool) {
 	pos, inSlots, blocks := s.Floor, int(s.Len), 0
-	if s.Far != nil {
-		inSlots, blocks = s.InSlots(), s.Far.Blocks()
+	if s.Overflow != nil {
+		inSlots, blocks = s.InSlots(), s.Overflow.Blocks()
 	}
 	yieldSlotsBelow := func(end uint64) bool {
 		for inSlots > 0 && pos < end && s.inSpan(pos) {
@@ -125,9 +126,9 @@ func (s Store[T]) Runs(yield func(Run[T]) bool) {
 		return true
 	}
 	for i := range blocks {
-		block := s.Far.Block(i)
+		block := s.Overflow.Block(i)
 		for j := range block {
-			if far := &block[j]; !yieldSlotsBelow(far.Pos) || !yield(Run[T]{far.Pos, unsafe.Slice(&far.Slot, 1), far.Stamp}) {
+			if entry := &block[j]; !yieldSlotsBelow(entry.Pos) || !yield(Run[T]{entry.Pos, unsafe.Slice(&entry.Slot, 1), entry.Stamp}) {
 				return
 			}
 		}
@@ -156,6 +157,6 @@ func (s Store[T]) Clear() {
 	if s.Len > 0 {
 		clear(s.Slots())
 		s.Len = 0
-		s.Far.Clear()
+		s.Overflow.Clear()
 	}
 }

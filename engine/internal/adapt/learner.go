@@ -8,15 +8,15 @@ import (
 )
 
 const (
-	// The window is long enough to hold this many messages of the accepted
-	// share. More would steady the timeout, and make it slower to follow a storm.
+	// The window is so long that the accepted share of it is this many messages. More would steady the timeout,
+	// but make it slower to follow a burst of disorder.
 	lateInWindow = 10
 	// The window moves on by one of these parts at a time.
 	windowParts = 8
-	// The ceiling holds until the accepted share of what was seen is this much of
-	// a message. To wait for a whole one would save 1.4 drops, once, and make a
-	// loss at the start cost 16 times the waiting.
-	leastToLearnFrom = 0.25
+	// MaxWait applies until the accepted share of the messages seen comes to this fraction of a message. Waiting
+	// for a whole message would save 1.4 drops, once, but a loss at the start would then cause 16 times the
+	// waiting.
+	minToLearnFrom = 0.25
 )
 
 // Learner finds the wait that would have dropped the accepted share of the latest messages.
@@ -66,7 +66,7 @@ func (l *Learner) Add(lateness time.Duration) bool {
 
 // rank is how many of the window may be late, or zero while too few were seen.
 func (l *Learner) rank() int {
-	if l.share*float64(l.seen) < leastToLearnFrom {
+	if l.share*float64(l.seen) < minToLearnFrom {
 		return 0
 	}
 	return min(max(int(l.share*float64(l.seen+1)), 1), lateInWindow)
@@ -78,7 +78,8 @@ func (l *Learner) update() {
 		copy(all[i*lateInWindow:], l.parts[i][:])
 	}
 	slices.Sort(all[:])
-	if l.wait = math.MaxInt64; l.rank() > 0 {
+	l.wait = math.MaxInt64
+	if l.rank() > 0 {
 		l.wait = all[len(all)-l.rank()]
 	}
 }

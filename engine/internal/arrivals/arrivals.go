@@ -1,8 +1,7 @@
 // Package arrivals finds the held message that has waited longest.
 //
-// Messages leave in rising order, so one that arrived after a higher one leaves
-// before it and is never the oldest. It is enough to list those that raised the
-// highest position. Messages that have left are weeded out lazily.
+// Messages leave in rising order, so one that arrived after a higher one leaves before it and is never the oldest.
+// It is enough to list those that raised the highest position. Messages that have left are removed lazily.
 package arrivals
 
 import "github.com/reseq/reseq/internal/ring"
@@ -13,20 +12,21 @@ type Arrival[Time ~int64] struct {
 	At  Time
 }
 
-// List is either told of each message, with Add, or filled from a ring when it has run out, with Scan.
-// The zero value is empty. It is generic so that a user's package can inline it.
+// List is filled either by Add for each message, or by Scan from a ring whenever it has run out. The zero value is
+// empty. It is generic so that a user's package can inline it.
 type List[Time ~int64] struct {
 	list       []Arrival[Time] // list[head:tail] is in order of arrival
 	head, tail int
 	above      uint64 // one past the highest position that was listed
 	reserved   bool
-	// Seen is for the caller to note up to which of its messages the list is complete. Reset makes it Incomplete.
+	// Seen belongs to the caller: the count of messages that it had stored when the list was last complete. Reset
+	// sets it to Incomplete.
 	Seen uint64
 }
 
 const minSize = 16
 
-// Incomplete is a Seen that no count of messages is near.
+// Incomplete is a value of Seen that is far from any real count.
 const Incomplete = 1 << 63
 
 // Reset empties the list, and keeps its memory.
@@ -44,7 +44,7 @@ func (l *List[Time]) Size() int { return len(l.list) }
 // IsAboveAll reports whether Add would list pos.
 func (l *List[Time]) IsAboveAll(pos uint64) bool { return pos >= l.above }
 
-// Trim gives back the memory of a list that is long for so many held messages.
+// Trim shrinks the list if it is much larger than the held messages need.
 func (l *List[Time]) Trim(next uint64, held int) {
 	if len(l.list) > max(8*held, 4*minSize) {
 		l.Compact(next)
@@ -67,7 +67,8 @@ func (l *List[Time]) Add(pos uint64, at Time) {
 	l.above = max(l.above, pos+1)
 }
 
-// ListNext makes Add list the next message whatever its position. That is for a stream from which one can leave alone.
+// ListNext makes Add list the next message whatever its position. That is for Strict, where a message can expire
+// while lower ones stay.
 func (l *List[Time]) ListNext() { l.above = 0 }
 
 // Compact forgets the positions below next, and leaves at least half the list free.
@@ -134,8 +135,8 @@ func Scan[T any, Time ~int64](l *List[Time], s ring.Store[T]) {
 	if s.InSlots() > 0 {
 		top = s.Highest(s.Floor, s.InSlots()) + 1
 	}
-	for i := s.Far.Blocks() - 1; i >= 0; i-- {
-		block := s.Far.Block(i)
+	for i := s.Overflow.Blocks() - 1; i >= 0; i-- {
+		block := s.Overflow.Block(i)
 		for j := len(block) - 1; j >= 0; j-- {
 			if block[j].Pos < top {
 				free, earliest = scanSlots(l.list, free, earliest, s.Slots(), block[j].Pos, top)
@@ -160,7 +161,7 @@ func scanSlots[T any, Time ~int64](list []Arrival[Time], free int, earliest uint
 	return free, earliest
 }
 
-// oneIf compiles to no branch. It is generic as List is.
+// oneIf compiles to no branch. It is generic so that a user's package can inline it.
 func oneIf[Time any](condition bool) int {
 	if condition {
 		return 1

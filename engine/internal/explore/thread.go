@@ -52,8 +52,8 @@ func Observe(value uint64) {
 	}
 }
 
-// Checkpoint says that the thread's private state is now just this, whatever
-// it saw on the way. That lets more runs meet.
+// Checkpoint declares that state is all of the thread's private state, whatever it read on the way. So more runs
+// are recognised as having reached the same state.
 func Checkpoint(state uint64) {
 	current.checkpoint = Mix(0, state)
 	current.history = current.checkpoint

@@ -7,10 +7,10 @@ type consumer[T any] struct {
 	cursors []cursor
 	current int // the lane that Next looks at first
 
-	// What was taken at the door, and is not yet released.
-	parcels   [][]T
-	parcelled int // items in them
-	collected int // how many of them Collect has noted
+	// The batches that were taken from blocked puts, and are not yet released.
+	batches    [][]T
+	batchItems int // items in them
+	collected  int // how many of them Collect has noted
 }
 
 type cursor struct {
@@ -18,12 +18,12 @@ type cursor struct {
 	sealed     bool
 }
 
-// Collect notes all that has been published, for Next to return, and counts it.
-// Each put that returned before the call is among it, or was collected before.
-// So is each put that was parked, which is why no later put gets far ahead of it.
+// Collect notes all published items, for Next to return, and counts them. They include the items of each put that
+// returned before the call, unless those were collected earlier. They also include those of each put that was
+// blocked, so no later put can get far ahead of it.
 func (q *Queue[T]) Collect() (n int) {
-	q.admit(math.MaxInt)
-	q.consumer.collected, n = len(q.consumer.parcels), q.consumer.parcelled
+	q.takeFromBlocked(math.MaxInt)
+	q.consumer.collected, n = len(q.consumer.batches), q.consumer.batchItems
 	for i := range q.lanes {
 		c := &q.consumer.cursors[i]
 		c.tail = q.lanes[i].state.Load() / 2
@@ -32,27 +32,27 @@ func (q *Queue[T]) Collect() (n int) {
 	return n
 }
 
-// admit takes the items of the puts that are parked now, until it has limit items.
-func (q *Queue[T]) admit(limit int) {
-	for range q.door.line() {
-		if q.consumer.parcelled >= limit || !q.consumer.keep(q.door.poll()) {
+// takeFromBlocked takes the items of the puts that are blocked now, until it has limit items.
+func (q *Queue[T]) takeFromBlocked(limit int) {
+	for range q.rendezvous.waiters() {
+		if q.consumer.batchItems >= limit || !q.consumer.keep(q.rendezvous.poll()) {
 			return
 		}
 	}
 }
 
-func (c *consumer[T]) keep(parcel []T) bool {
-	if parcel != nil {
-		c.parcels, c.parcelled = append(c.parcels, parcel), c.parcelled+len(parcel)
+func (c *consumer[T]) keep(batch []T) bool {
+	if batch != nil {
+		c.batches, c.batchItems = append(c.batches, batch), c.batchItems+len(batch)
 	}
-	return parcel != nil
+	return batch != nil
 }
 
 // Next returns some collected items, or none if all were released. They stay
 // where they are, and Next returns them again, until Release.
 func (q *Queue[T]) Next() []T {
 	if q.consumer.collected > 0 {
-		return q.consumer.parcels[0]
+		return q.consumer.batches[0]
 	}
 	for range q.lanes {
 		l, c := &q.lanes[q.consumer.current], &q.consumer.cursors[q.consumer.current]
@@ -71,8 +71,8 @@ func (q *Queue[T]) Next() []T {
 // Release gives back the slots of the items that Next returned.
 func (q *Queue[T]) Release(items []T) {
 	if c := &q.consumer; c.collected > 0 && len(items) > 0 {
-		c.parcels[0] = nil
-		c.parcels, c.parcelled, c.collected = c.parcels[1:], c.parcelled-len(items), c.collected-1
+		c.batches[0] = nil
+		c.batches, c.batchItems, c.collected = c.batches[1:], c.batchItems-len(items), c.collected-1
 		return
 	}
 	l, c := &q.lanes[q.consumer.current], &q.consumer.cursors[q.consumer.current]
@@ -82,16 +82,16 @@ func (q *Queue[T]) Release(items []T) {
 	}
 	clear(items)
 	l.head.Store(c.head)
-	q.admit(q.Size() / 2) // so that their producers refill the lanes meanwhile
+	q.takeFromBlocked(q.Size() / 2) // so that their producers refill the lanes meanwhile
 }
 
 // Finished reports whether the queue is closed, and no item is in it or can enter it.
 func (q *Queue[T]) Finished() bool {
-	if !q.Closed() || q.consumer.parcelled > 0 {
+	if !q.Closed() || q.consumer.batchItems > 0 {
 		return false
 	}
-	// A put that missed the closing may still be looking for a lane. Borrowing
-	// each empty lane for good leaves it none.
+	// A put that has not seen the Close may still be looking for a lane. Each empty lane is borrowed and never
+	// returned, so that put finds none.
 	finished := true
 	for i := range q.lanes {
 		c := &q.consumer.cursors[i]
@@ -105,20 +105,21 @@ func (q *Queue[T]) Finished() bool {
 // It spins for a moment before it parks, if items are expected soon.
 func (q *Queue[T]) Await(soon bool) {
 	for spin := 0; soon && spin < q.spins; spin++ {
-		if pause(); q.hasItems() {
+		pause()
+		if q.hasItems() {
 			return
 		}
 	}
 	// Either a producer sees the flag, or the look after setting it sees that producer's item.
 	q.parked.Store(1)
 	if !q.hasItems() {
-		q.consumer.keep(q.door.await(q.wake))
+		q.consumer.keep(q.rendezvous.await(q.wake))
 	}
 	q.parked.Store(0)
 }
 
-// Linger lets the producers run undisturbed for a moment. Each look at a lane
-// takes a cache line from its producer, so under load fewer looks are faster.
+// Linger lets the producers run undisturbed for a moment. Each read of a lane takes a cache line from its
+// producer, so under load it is faster to read less often.
 func (q *Queue[T]) Linger() {
 	for range q.spins {
 		pause()
@@ -139,5 +140,5 @@ func (q *Queue[T]) hasItems() bool {
 			return true
 		}
 	}
-	return q.consumer.parcelled > 0
+	return q.consumer.batchItems > 0
 }

@@ -144,14 +144,14 @@ func setOf(items []int) (set uint64) {
 }
 
 func (w *world) parked() (items uint64) {
-	for _, offer := range w.queue.door.offers {
+	for _, offer := range w.queue.rendezvous.offers {
 		items |= setOf(*offer)
 	}
 	return items
 }
 
 func (w *world) collected() uint64 {
-	items := setOf(slices.Concat(w.queue.consumer.parcels[:w.queue.consumer.collected]...))
+	items := setOf(slices.Concat(w.queue.consumer.batches[:w.queue.consumer.collected]...))
 	for i, c := range w.queue.consumer.cursors {
 		for slots, n := w.queue.lanes[i].slots, c.head; n < c.tail; n++ {
 			items |= 1 << slots[n%uint64(len(slots))]
@@ -192,11 +192,11 @@ func (w *world) shared() uint64 {
 	if isReady(q.done) {
 		hash = explore.Mix(hash, 1)
 	}
-	for _, offer := range q.door.offers {
+	for _, offer := range q.rendezvous.offers {
 		hash = explore.Mix(hash, 0, setOf(*offer))
 	}
-	for _, parcel := range q.consumer.parcels {
-		hash = explore.Mix(hash, 1, setOf(parcel))
+	for _, batch := range q.consumer.batches {
+		hash = explore.Mix(hash, 1, setOf(batch))
 	}
 	for i := range q.lanes {
 		l, c := &q.lanes[i], q.consumer.cursors[i]

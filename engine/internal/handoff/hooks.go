@@ -9,8 +9,8 @@ import "sync/atomic"
 const explored = false
 
 type (
-	channelPointer = atomic.Pointer[chan struct{}]
-	door[T any]    = channelDoor[T]
+	channelPointer    = atomic.Pointer[chan struct{}]
+	rendezvous[T any] = channelRendezvous[T]
 )
 
 // step stands before each shared access.
@@ -22,8 +22,8 @@ func saw(uint64) {}
 // beforeReceive stands before a receive that may block.
 func beforeReceive(_, _ <-chan struct{}) {}
 
-// knowsOnly says that, of all that the current put has read, only these values
-// still matter at this place. It lets an exploration see that two runs have met.
+// knowsOnly declares that, of all that the current put has read, only these values still matter at this place. It
+// lets an exploration see that two runs have reached the same state.
 func knowsOnly(string, ...uint64) {}
 
 // exploredHint returns the lane that an explored thread should try first.

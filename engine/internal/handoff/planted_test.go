@@ -39,7 +39,7 @@ func TestPlantedBugsAreCaught(t *testing.T) {
 			"deadlock: consumer",
 		},
 		"a parked put is overtaken": {
-			"consume.go", "	q.admit(math.MaxInt)", "	q.admit(math.MinInt)",
+			"consume.go", "	q.takeFromBlocked(math.MaxInt)", "	q.takeFromBlocked(math.MinInt)",
 			"or parked was not collected",
 		},
 		"a waiter arms too late": {

@@ -5,7 +5,7 @@
 // lane with one store. So a producer that is frozen ties up one lane and nobody
 // else. Items in different lanes have no order among them.
 //
-// A put that finds no room parks at the door, and the consumer takes its items from there.
+// A put that finds no room blocks on an unbuffered channel, and the consumer takes its items from there.
 package handoff
 
 import (
@@ -26,15 +26,15 @@ type padding [128]byte
 
 // Queue takes items from any goroutine. The methods in consume.go are for one goroutine only.
 type Queue[T any] struct {
-	lanes  []lane[T] // a power of two of them
-	closed word[T]   // 0 or 1
-	parked word[T]   // 1 while the consumer may be waiting for wake
-	wake   chan struct{}
-	done   chan struct{} // closed by Close
-	spins  int
-	_      padding
-	door   door[T]
-	_      padding
+	lanes      []lane[T] // a power of two of them
+	closed     word[T]   // 0 or 1
+	parked     word[T]   // 1 while the consumer may be waiting for wake
+	wake       chan struct{}
+	done       chan struct{} // closed by Close
+	spins      int
+	_          padding
+	rendezvous rendezvous[T]
+	_          padding
 
 	consumer consumer[T]
 }
@@ -54,11 +54,11 @@ type lane[T any] struct {
 
 const borrowed = 1
 
-// New returns a queue with so many lanes of so many slots, both powers of two.
-// A busy consumer looks again so many times before it parks.
+// New returns a queue with the given numbers of lanes and of slots in each, both powers of two. A busy consumer
+// checks for items spins times before it parks.
 func New[T any](lanes, slots, spins int) *Queue[T] {
 	q := &Queue[T]{lanes: make([]lane[T], lanes), wake: make(chan struct{}, 1), done: make(chan struct{}), spins: spins}
-	q.door.init()
+	q.rendezvous.init()
 	q.consumer.cursors = make([]cursor, lanes)
 	for i := range q.lanes {
 		q.lanes[i].slots = make([]T, slots)
@@ -112,7 +112,7 @@ func (q *Queue[T]) Put(ctx context.Context, items []T) error {
 		if explored {
 			knowsOnly("lanes are full")
 		}
-		return q.door.offer(ctx, slices.Clone(items), q.done)
+		return q.rendezvous.offer(ctx, slices.Clone(items), q.done)
 	}
 	if err != nil {
 		return err
@@ -191,8 +191,8 @@ func (q *Queue[T]) publish(l *lane[T], tail uint64) {
 	}
 }
 
-// laneHint differs between goroutines and is steady in each, so that each tends to keep one
-// lane, and that lane's cache lines. Any value would be correct. It is generic as word is.
+// laneHint differs between goroutines and is steady in each, so that each tends to keep one lane, and that lane's
+// cache lines. Any value would be correct. It is generic so that a user's package can inline it.
 func laneHint[Owner any]() int {
 	if explored {
 		if lane, ok := exploredHint(); ok {

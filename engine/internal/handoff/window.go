@@ -2,12 +2,12 @@ package handoff
 
 import "context"
 
-// Window holds back the positions above a limit.
-// One goroutine moves it, and any may wait. It is generic as word is.
+// Window blocks the pushes of positions above a limit. One goroutine moves it, and any may wait. It is generic so
+// that a user's package can inline it.
 type Window[T any] struct {
 	limit  word[T]
 	closed word[T]
-	// A waiter uses the signal of its position, so a rise wakes few in vain.
+	// A waiter uses the signal of its position, so that raising the limit wakes few that must wait again.
 	reached []signal
 }
 

@@ -16,14 +16,14 @@ type Gap struct {
 	Since      ringbuf.Time // when a later message first showed it
 }
 
-// Brief is a history of one range at most, which is all that an idle key keeps.
-type Brief struct {
+// Summary is a history of at most one range, which is all that an idle key keeps.
+type Summary struct {
 	Horizon    uint64 // positions below it are before the first, or no longer remembered
 	First, End uint64
 }
 
 // IsLate reports whether pos is not known to have been taken before.
-func (b Brief) IsLate(pos uint64) bool { return pos < b.Horizon || b.First <= pos && pos < b.End }
+func (b Summary) IsLate(pos uint64) bool { return pos < b.Horizon || b.First <= pos && pos < b.End }
 
 // Log has the latest ranges. It is generic only so that a user's package can inline it.
 type Log[Owner any] struct {
@@ -33,8 +33,9 @@ type Log[Owner any] struct {
 	oldest, len int
 }
 
-// Reset forgets everything but what is in b, and keeps the memory. A Brief has no age, so its range counts as the oldest there is.
-func (l *Log[Owner]) Reset(b Brief) {
+// Reset replaces the log's contents with b, and keeps the memory. A Summary has no times, so its range counts as
+// infinitely old.
+func (l *Log[Owner]) Reset(b Summary) {
 	*l = Log[Owner]{horizon: b.Horizon, settled: b.Horizon, gaps: l.gaps}
 	if b.End != 0 {
 		l.Add(Gap{b.First, b.End, math.MinInt64})
@@ -44,9 +45,9 @@ func (l *Log[Owner]) Reset(b Brief) {
 // Reserve gives an empty log all the memory that it can need.
 func (l *Log[Owner]) Reserve() { l.gaps = make([]Gap, Remembered) }
 
-// Brief leaves out all ranges but the latest.
-func (l *Log[Owner]) Brief() Brief {
-	b := Brief{Horizon: l.horizon}
+// Summary returns a history of only the latest range.
+func (l *Log[Owner]) Summary() Summary {
+	b := Summary{Horizon: l.horizon}
 	if l.len > 0 {
 		b.First, b.End = l.At(l.len-1).First, l.settled
 	}
@@ -56,7 +57,7 @@ func (l *Log[Owner]) Brief() Brief {
 	return b
 }
 
-// Horizon is as in Brief.
+// Horizon returns the position below which the log remembers nothing.
 func (l *Log[Owner]) Horizon() uint64 { return l.horizon }
 
 // Len is the number of ranges.

@@ -8,14 +8,15 @@ import (
 	"slices"
 )
 
-// A use only stamps its entry: moving it in a list or a heap would cost every push cache misses.
-// The oldest entries are found when they are asked for, by one scan that queues a share of all.
+// Use only writes a rising stamp into the entry, because moving it in a list or a heap would cost every push cache
+// misses. The oldest entries are found on demand: one scan queues the oldest 1/queuedShare of all, or minQueued
+// if that is more.
 const (
 	queuedShare = 32
-	leastQueued = 256
+	minQueued   = 256
 )
 
-// use is an entry's latest, unless the entry has been stamped again.
+// use is a queued entry. It is out of date if the entry has been stamped again.
 type use struct {
 	stamp  uint64
 	number uint32
@@ -41,9 +42,9 @@ func (t *Table[K, V]) Oldest() uint32 {
 	}
 }
 
-// queueUpTo estimates from a sample which stamp has the share to be queued below it. No result depends on how well.
+// queueUpTo estimates from a sample up to which stamp entries should be queued. A poor estimate costs only time.
 func (t *Table[K, V]) queueUpTo() uint64 {
-	if t.len <= leastQueued {
+	if t.len <= minQueued {
 		return math.MaxUint64
 	}
 	var space [1024]uint64
@@ -52,7 +53,7 @@ func (t *Table[K, V]) queueUpTo() uint64 {
 		sample[i] = t.At(rand.Uint32N(uint32(t.len))).stamp
 	}
 	slices.Sort(sample)
-	return sample[max(len(sample)/queuedShare, len(sample)*leastQueued/(t.len+1))]
+	return sample[max(len(sample)/queuedShare, len(sample)*minQueued/(t.len+1))]
 }
 
 // appendUses appends those up to a stamp, the oldest first.
@@ -66,7 +67,7 @@ func (t *Table[K, V]) appendUses(uses []use, upTo uint64) []use {
 	return uses
 }
 
-// renumber follows an entry that has moved.
+// renumber updates the queue for an entry that has a new number.
 func (t *Table[K, V]) renumber(e *Entry[K, V], number uint32) {
 	if i, queued := slices.BinarySearchFunc(t.oldest, use{stamp: e.stamp}, byStamp); queued {
 		t.oldest[i].number = number

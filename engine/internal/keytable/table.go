@@ -12,8 +12,8 @@ import (
 )
 
 const (
-	// MostKeys is the limit, since a key's number must fit 32 bits beside its tag.
-	MostKeys = math.MaxInt32
+	// MaxKeys is the limit, since a key's number must fit 32 bits beside its tag.
+	MaxKeys = math.MaxInt32
 	// So many entries of any size fill whole pages, so the allocator adds nothing.
 	entriesInChunk        = 1024
 	minSlots, sparseSlots = 32, 1 << 16
@@ -26,11 +26,11 @@ type Entry[K comparable, V any] struct {
 	Value V
 }
 
-// Table numbers its keys from 0, with no holes. A Go map in front of the
-// entries would store each key twice, and take a third of an idle key's budget.
+// Table is a hash table that numbers its keys from 0, with no holes. A Go map in front of the entries would store
+// each key twice, and take a third of the 100 bytes that an idle key may use.
 type Table[K comparable, V any] struct {
-	// Slots are probed in turn. One is zero, or has an entry's number
-	// plus one under the mask, and above that a tag from the hash, which spares a look at other keys.
+	// The slots are probed linearly. A free one is zero. A used one has the entry's number plus one in the bits of
+	// the mask, and a tag from the hash in the higher bits, which saves comparing most other keys.
 	slots  []uint32
 	chunks [][]Entry[K, V] // the first grows as needed
 	len    int
@@ -40,7 +40,7 @@ type Table[K comparable, V any] struct {
 	seed      maphash.Seed
 
 	uses   uint64
-	oldest []use // rising; from head on, it has every entry that is as old as its last
+	oldest []use // by stamp; from head on, it has every entry up to its last stamp
 	head   int
 }
 
@@ -106,7 +106,7 @@ func (t *Table[K, V]) Find(key K) (*Entry[K, V], uint32) {
 	return nil, 0
 }
 
-// slotOf is for an entry that has one.
+// slotOf returns the slot of an entry that is in the table.
 func (t *Table[K, V]) slotOf(number uint32) uint32 {
 	slot := t.hash(t.At(number).Key) & t.mask()
 	for t.slots[slot]&t.mask() != number+1 {
@@ -145,7 +145,7 @@ func (t *Table[K, V]) Add(key K) (*Entry[K, V], uint32) {
 	return e, number
 }
 
-// Remove gives the number to the last entry, and returns that entry unless it is the one removed.
+// Remove deletes an entry, and moves the last entry to its number. It returns the entry that moved, or nil.
 func (t *Table[K, V]) Remove(number uint32) (moved *Entry[K, V]) {
 	hole, mask := t.slotOf(number), t.mask()
 	for slot := (hole + 1) & mask; t.slots[slot] != 0; slot = (slot + 1) & mask {

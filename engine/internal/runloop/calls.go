@@ -50,7 +50,8 @@ func Ask[M, A any](ctx context.Context, s *Shell[M], question func(now ringbuf.T
 	return answer, nil
 }
 
-// Snapshot has Run write one. It keeps w from Run, which may still answer after ctx has ended.
+// Snapshot makes Run write a snapshot into memory, and then copies it to w. Run never gets w, because it may still
+// answer after ctx has ended.
 func (s *Shell[M]) Snapshot(ctx context.Context, w io.Writer, write func(io.Writer, ringbuf.Time) error) error {
 	var file bytes.Buffer
 	refused, err := Ask(ctx, s, func(now ringbuf.Time) error { return write(&file, now) })

@@ -30,9 +30,9 @@ const (
 
 // turn takes in what is queued, gives up on what is overdue, and waits if there was nothing to do.
 func (r *loop[M]) turn() (flushed bool) {
-	// The queue's lanes are read one after another, so a message can be seen
-	// before one that was pushed earlier. But whatever was pushed before the
-	// mark is seen after it, so the mark decides what is overdue.
+	// The queue's lanes are read one after another, so a message can be seen before one that was pushed earlier.
+	// But all that was pushed before Mark is seen by the read that follows it. So only what was overdue at Mark
+	// may be given up.
 	closed, calls := r.queue.Closed(), len(r.calls)
 	r.core.Mark(r.now)
 	events, before := r.core.Events(), r.now
@@ -41,8 +41,8 @@ func (r *loop[M]) turn() (flushed bool) {
 		r.busy = taken > 1 && r.now.Sub(before) < time.Duration(taken)*busyInterval
 	}
 	for !r.core.Halted() && r.core.Overdue() {
-		// The handler may have been slow, so look again before each loss. A limit
-		// on that keeps fast producers from outrunning the losses.
+		// The handler may have been slow, so read the queue again before giving anything up. That is limited to
+		// one queue's worth, or fast producers could keep the loop from ever giving up.
 		if events != r.core.Events() && taken < r.queue.Size() {
 			events = r.core.Events()
 			taken += r.takeIn()
@@ -91,7 +91,7 @@ func (r *loop[M]) isSettled() bool {
 }
 
 func (r *loop[M]) takeIn() int {
-	r.core.BeforeLook()
+	r.core.BeforeRead()
 	n := r.queue.Collect()
 	r.now = r.clock() // after collecting, so that nothing arrives before its push
 	for r.inHand = r.queue.Next(); len(r.inHand) > 0; r.inHand = r.queue.Next() {
@@ -112,7 +112,7 @@ func (r *loop[M]) await() {
 		if deadline <= r.now {
 			return
 		}
-		// An alarm that is set and early will do, which spares most turns a timer.
+		// An alarm that is already set for an earlier time will do, so most turns need not reset the timer.
 		if r.alarmAt <= r.now || deadline < r.alarmAt {
 			r.setAlarm(deadline)
 		}
@@ -122,7 +122,8 @@ func (r *loop[M]) await() {
 }
 
 func (r *loop[M]) setAlarm(at ringbuf.Time) {
-	if r.alarmAt = at; r.alarm == nil {
+	r.alarmAt = at
+	if r.alarm == nil {
 		r.alarm = time.AfterFunc(at.Sub(r.clock()), r.queue.Wake)
 	} else {
 		r.alarm.Reset(at.Sub(r.clock()))
@@ -135,12 +136,13 @@ func (r *loop[M]) stopAlarm() {
 	}
 }
 
-// abort drops all that is left, even if the handler panics for each.
-// Then the first panic goes on, which may be the one given.
+// abort drops all that is left, even if the handler panics for each message. It then panics with failure, or if
+// that is nil, with the handler's first panic, if there was one.
 func (r *loop[M]) abort(failure any) {
 	reject := func(m M) {
 		defer func() {
-			if p := recover(); failure == nil {
+			p := recover()
+			if failure == nil {
 				failure = p
 			}
 		}()

@@ -16,12 +16,13 @@ import (
 const (
 	laneSlots          = 1024
 	minLanes, maxLanes = 8, 64
-	// Waking a parked goroutine takes longer than this many looks, of half a microsecond each.
+	// Waking a parked goroutine takes longer than this many checks of the queue, half a microsecond apart.
 	spinsBeforeParking = 10
 	waitingCalls       = 16
 )
 
-// Shell is what other goroutines see of the loop. Its messages are of type M.
+// Shell is the part of a concurrent engine that other goroutines use: its queue of messages of type M, and its
+// calls to Run.
 type Shell[M any] struct {
 	Queue   *handoff.Queue[M]
 	calls   chan call
@@ -32,10 +33,10 @@ type Shell[M any] struct {
 // Core is an engine as the loop drives it: taking messages in and giving up
 // on them are separate steps, so that the loop can look at the queue in between.
 type Core[M any] interface {
-	// Mark notes the time, and the requests so far, before the queue is looked at.
+	// Mark notes the time and the requests so far, before the queue is read. What it noted is called the mark.
 	Mark(now ringbuf.Time)
-	// BeforeLook precedes each look at the queue, of which a turn may have several.
-	BeforeLook()
+	// BeforeRead is called before each read of the queue. One turn of the loop may have several.
+	BeforeRead()
 	// Take sends, holds or drops each message, and gives up on nothing.
 	Take(now ringbuf.Time, messages []M)
 	// Overdue reports whether something must be given up, judging by the time
@@ -60,7 +61,7 @@ type Core[M any] interface {
 	Reject(message M)
 }
 
-// Init comes before all else.
+// Init must be called before any other method.
 func (s *Shell[M]) Init() {
 	cores, spins := runtime.GOMAXPROCS(0), spinsBeforeParking
 	if cores == 1 {

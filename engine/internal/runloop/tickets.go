@@ -7,56 +7,58 @@ import (
 	"sync/atomic"
 )
 
-// Ticketed is a message with the rank of its push, which the lanes of the queue do not keep. Zero means that none was drawn.
+// Ticketed is a message with a ticket: a number from a shared counter that gives the order of the pushes, which
+// the lanes of the queue do not keep. Zero means that it has no ticket.
 type Ticketed[M any] struct {
 	Message M
 	Ticket  uint64
 }
 
-// InTurn puts ticketed messages back into the order of their pushes. A message is ripe once all
-// that was pushed before it has been taken from the queue, which is so if its ticket was drawn before a look.
-type InTurn[M any] struct {
+// PushOrder puts ticketed messages back into the order of their pushes. A message is ready once all that was pushed
+// before it has been taken from the queue. That is so if its ticket was drawn before the latest read of the queue.
+type PushOrder[M any] struct {
 	Tickets    *uint64 // the producers' counter
-	lastTicket uint64  // drawn before the last look at the queue
+	lastTicket uint64  // the last that was drawn before the latest read of the queue
 	waiting    []Ticketed[M]
-	anyRipe    bool // or at least, the next look will make one so
+	anyReady   bool // a message is ready, or will be after the next read
 }
 
 // Mark is for Core.Mark.
-func (t *InTurn[M]) Mark() { t.anyRipe = len(t.waiting) > 0 }
+func (t *PushOrder[M]) Mark() { t.anyReady = len(t.waiting) > 0 }
 
-// BeforeLook is for Core.BeforeLook.
-func (t *InTurn[M]) BeforeLook() {
-	t.lastTicket, t.anyRipe = atomic.LoadUint64(t.Tickets), len(t.waiting) > 0
+// BeforeRead is for Core.BeforeRead.
+func (t *PushOrder[M]) BeforeRead() {
+	t.lastTicket, t.anyReady = atomic.LoadUint64(t.Tickets), len(t.waiting) > 0
 }
 
 // Add takes messages from the queue.
-func (t *InTurn[M]) Add(messages ...Ticketed[M]) {
+func (t *PushOrder[M]) Add(messages ...Ticketed[M]) {
 	for i := range messages {
-		t.anyRipe = t.anyRipe || messages[i].Ticket <= t.lastTicket
+		t.anyReady = t.anyReady || messages[i].Ticket <= t.lastTicket
 	}
 	t.waiting = append(t.waiting, messages...)
 }
 
-// AnyRipe reports whether TakeRipe has work to do.
-func (t *InTurn[M]) AnyRipe() bool { return t.anyRipe }
+// AnyReady reports whether TakeReady has work to do.
+func (t *PushOrder[M]) AnyReady() bool { return t.anyReady }
 
 // Waiting returns the messages that have not been taken.
-func (t *InTurn[M]) Waiting() []Ticketed[M] { return t.waiting }
+func (t *PushOrder[M]) Waiting() []Ticketed[M] { return t.waiting }
 
-// TakeRipe calls takeFirst for each ripe message in turn, while it returns true.
-// That must cut the first message off the list, at the moment that suits it if a handler panics.
-func (t *InTurn[M]) TakeRipe(takeFirst func(*[]Ticketed[M]) bool) {
+// TakeReady calls takeFirst for each ready message in order, while it returns true. That function must remove the
+// first message from the list itself, since only it knows at which moment a handler's panic must no longer find it
+// there.
+func (t *PushOrder[M]) TakeReady(takeFirst func(*[]Ticketed[M]) bool) {
 	all := t.waiting
 	sortByTicket(all)
 	for goOn := true; goOn && len(t.waiting) > 0 && t.waiting[0].Ticket <= t.lastTicket; {
 		goOn = takeFirst(&t.waiting)
 	}
-	t.waiting, t.anyRipe = slices.Delete(all, 0, len(all)-len(t.waiting)), false
+	t.waiting, t.anyReady = slices.Delete(all, 0, len(all)-len(t.waiting)), false
 }
 
-// sortByTicket needs tickets that differ. They are mostly consecutive, so
-// a message can go straight to its place, and the sort is seldom needed.
+// sortByTicket needs distinct tickets. They are mostly consecutive, so a message can be swapped straight to its
+// place, and the general sort is seldom needed.
 func sortByTicket[M any](all []Ticketed[M]) {
 	first := uint64(math.MaxUint64)
 	for i := range all {

@@ -5,14 +5,14 @@ import "testing"
 func TestAMessageWaitsUntilAllBeforeItHaveBeenLookedFor(t *testing.T) {
 	var tickets uint64
 	var taken string
-	inTurn := InTurn[string]{Tickets: &tickets}
+	pushOrder := PushOrder[string]{Tickets: &tickets}
 	look := func(found ...Ticketed[string]) string {
-		inTurn.BeforeLook()
+		pushOrder.BeforeRead()
 		for _, m := range found {
 			tickets = max(tickets, m.Ticket) // it was pushed during the look
 		}
-		if inTurn.Add(found...); inTurn.AnyRipe() {
-			inTurn.TakeRipe(func(waiting *[]Ticketed[string]) bool {
+		if pushOrder.Add(found...); pushOrder.AnyReady() {
+			pushOrder.TakeReady(func(waiting *[]Ticketed[string]) bool {
 				taken, *waiting = taken+(*waiting)[0].Message, (*waiting)[1:]
 				return true
 			})

@@ -47,7 +47,7 @@ type Grace struct {
 	Since         ringbuf.Time
 }
 
-// Write needs only one of the count streams at a time.
+// Write writes a snapshot of count streams. It reads them one at a time, so the iterator may reuse its Key.
 func Write[K comparable, T any](w io.Writer, now ringbuf.Time, b Body, count int, streams iter.Seq[*Key[K, T]], keys Codec[K], values Codec[T]) error {
 	if values.Encode == nil || b.Keyed && keys.Encode == nil {
 		return errors.New("engine: Codec.Encode is nil")
@@ -57,7 +57,8 @@ func Write[K comparable, T any](w io.Writer, now ringbuf.Time, b Body, count int
 	bounded(&c, &count, math.MaxInt)
 	more, index := appendix{ranges: b.Ranges}, 0
 	for stream := range streams {
-		if stream.code(&c, b.Keyed, keys, values); c.err != nil {
+		stream.code(&c, b.Keyed, keys, values)
+		if c.err != nil {
 			return c.err
 		}
 		more.add(index, stream.Additions)
@@ -146,10 +147,10 @@ func (b *Body) codeLearner(c *coder) {
 	if b.Learner.PartSize == 0 {
 		return
 	}
-	bounded(c, &b.Sample.Halvings, adapt.MostHalvings)
+	bounded(c, &b.Sample.Halvings, adapt.MaxHalvings)
 	list(c, &b.Sample.Gaps, func(g *adapt.SampledGap) {
 		c.gap(&g.Gap)
-		bounded(c, &g.Halvings, adapt.MostHalvings)
+		bounded(c, &g.Halvings, adapt.MaxHalvings)
 	})
 }
 
@@ -162,7 +163,8 @@ func (k *Key[K, T]) code(c *coder, keyed bool, keys Codec[K], values Codec[T]) {
 	c.number(&k.Epoch)
 	c.instant(&k.LastSeen)
 	c.number(&k.Rank)
-	if c.flag(&k.Grace.Lasts); k.Grace.Lasts {
+	c.flag(&k.Grace.Lasts)
+	if k.Grace.Lasts {
 		c.number(&k.Grace.PreviousEpoch)
 		c.instant(&k.Grace.Since)
 	}

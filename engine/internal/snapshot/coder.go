@@ -16,8 +16,8 @@ type Codec[T any] struct {
 	Decode func([]byte) (T, error)
 }
 
-// coder writes or reads each field that it is shown, so one function describes
-// a layout for both ways. After an error it reads zeros.
+// coder either writes or reads each field that it is given, so one function describes a layout for both
+// directions. After an error it reads zeros.
 type coder struct {
 	reading bool
 	data    []byte // so far, or what is left
@@ -47,7 +47,8 @@ func (c *coder) number(n *uint64) {
 func bounded[N ~int | ~int64](c *coder, n *N, limit N) {
 	wide := uint64(*n)
 	c.number(&wide)
-	if c.require(wide <= uint64(limit), "a number is out of range"); c.reading && c.err == nil {
+	c.require(wide <= uint64(limit), "a number is out of range")
+	if c.reading && c.err == nil {
 		*n = N(wide)
 	}
 }
@@ -80,7 +81,8 @@ func (c *coder) duration(d *time.Duration) { bounded(c, d, math.MaxInt64) }
 // instant codes a time as its age, which is how waits carry over to another clock.
 func (c *coder) instant(t *ringbuf.Time) {
 	age := max(c.now.Sub(*t), 0)
-	if c.duration(&age); c.reading {
+	c.duration(&age)
+	if c.reading {
 		*t = c.now.Add(-age)
 	}
 }
@@ -104,7 +106,8 @@ func encoded[T any](c *coder, value *T, codec Codec[T]) {
 	if c.reading {
 		var size int
 		bounded(c, &size, math.MaxInt)
-		if c.require(size <= len(c.data), "a value is cut short"); c.err == nil {
+		c.require(size <= len(c.data), "a value is cut short")
+		if c.err == nil {
 			*value, err = codec.Decode(bytes.Clone(c.data[:size]))
 			c.data = c.data[size:]
 		}

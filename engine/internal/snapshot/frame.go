@@ -19,7 +19,8 @@ const (
 	headerSize    = len(magic) + 2 + 8
 )
 
-// ErrBad is wrapped by the error for a snapshot that is cut, altered, newer, or of another kind.
+// ErrBad is wrapped by the error for a snapshot that is truncated, damaged, too new, or from another kind of
+// engine.
 var ErrBad = errors.New("engine: bad snapshot")
 
 func bad(cause string) error { return fmt.Errorf("%w: %s", ErrBad, cause) }

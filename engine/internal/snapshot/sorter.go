@@ -8,8 +8,8 @@ import (
 	"github.com/reseq/reseq/ringbuf"
 )
 
-// mostInARow is how many suspects of one source a sorter counts.
-const mostInARow = 3
+// maxInARow is how many suspects of one source a sorter counts.
+const maxInARow = 3
 
 // Sorter is the state of an eventtime.Sorter.
 type Sorter[T any] struct {
@@ -17,7 +17,7 @@ type Sorter[T any] struct {
 	Highest, Followed, Watermark, LastSent ringbuf.Time
 
 	Held       []Event[T]   // in the order in which they will leave
-	Sources    []Source     // the idle ones, and then the live ones, each by how long they have been so or silent
+	Sources    []Source     // the idle ones, longest idle first; then the live ones, longest silent first
 	Suspects   []Suspect[T] // in order of arrival
 	First      *Suspect[T]  // the very first message, while it is not judged
 	BelowFirst int
@@ -45,7 +45,7 @@ type Suspect[T any] struct {
 	Source string
 }
 
-// Source is what a sorter knows of one.
+// Source is what a sorter knows about one source.
 type Source struct {
 	Name              string
 	Highest, LastSeen ringbuf.Time
@@ -66,7 +66,8 @@ func (s *Sorter[T]) Write(w io.Writer, now ringbuf.Time, values Codec[T]) error 
 		return errors.New("engine: Codec.Encode is nil")
 	}
 	c := coder{now: now}
-	if s.code(&c, values); c.err != nil {
+	s.code(&c, values)
+	if c.err != nil {
 		return c.err
 	}
 	return writeFrame(w, latestVersion, c.data)
@@ -122,22 +123,24 @@ func (s *Sorter[T]) code(c *coder, values Codec[T]) {
 		c.instant(&src.LastSeen)
 		c.number(&src.Serial)
 		c.flag(&src.Live)
-		if bounded(c, &src.InARow, mostInARow); src.InARow > 0 {
+		bounded(c, &src.InARow, maxInARow)
+		if src.InARow > 0 {
 			c.eventTime(&src.LatestSuspect)
 		}
 	})
 	list(c, &s.Suspects, suspect)
 	hasFirst := s.First != nil
-	if c.flag(&hasFirst); hasFirst {
+	c.flag(&hasFirst)
+	if hasFirst {
 		if c.reading {
 			s.First = new(Suspect[T])
 		}
 		suspect(s.First)
-		bounded(c, &s.BelowFirst, mostInARow-1)
+		bounded(c, &s.BelowFirst, maxInARow-1)
 	}
 }
 
-// A checksum shows damage, but not that the writer was a sorter. So these hold a snapshot to the sorter's invariants.
+// A checksum shows damage, but not that the writer was a sorter. So these functions check the sorter's invariants.
 
 func (s *Sorter[T]) checkHeld(c *coder) {
 	c.require(s.Totals.LongestWait <= math.MaxInt64, "its totals are impossible")
@@ -157,10 +160,11 @@ func (s *Sorter[T]) checkSources(c *coder) {
 	for _, src := range s.Sources {
 		c.require(room[src.Name] == 0, "a source stands twice")
 		c.require(src.Highest <= s.Highest && src.Serial <= math.MaxInt64 && (!src.Live || src.LastSeen >= lastSeen), "a source is impossible")
-		if room[src.Name] = mostInARow; src.Live {
+		room[src.Name] = maxInARow
+		if src.Live {
 			lastSeen = src.LastSeen
 		}
-		if src.InARow == mostInARow {
+		if src.InARow == maxInARow {
 			unconfirmed++
 			c.require(src.Live && unconfirmed == 1, "a pause should have been confirmed")
 		}

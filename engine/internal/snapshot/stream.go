@@ -8,7 +8,7 @@ import (
 	"github.com/reseq/reseq/ringbuf"
 )
 
-const mostSuspects = 2
+const maxSuspects = 2
 
 // Stream is one stream, whatever its buffer.
 type Stream[T any] struct {
@@ -47,8 +47,9 @@ func (s *Stream[T]) code(c *coder, values Codec[T]) {
 	list(c, &s.Held, message)
 	list(c, &s.Aside, message)
 	list(c, &s.Suspects, c.number)
-	c.require(len(s.Suspects) <= mostSuspects, "a number is out of range")
-	if c.flag(&s.Restarted); s.Restarted {
+	c.require(len(s.Suspects) <= maxSuspects, "a number is out of range")
+	c.flag(&s.Restarted)
+	if s.Restarted {
 		c.number(&s.OldNext)
 		c.instant(&s.RestartedAt)
 	}
@@ -60,8 +61,8 @@ func (c *coder) gap(g *history.Gap) {
 	c.instant(&g.Since)
 }
 
-// check holds a stream that was read to the engine's invariants. A checksum
-// shows damage, but not that the writer was an engine.
+// check tests the engine's invariants on a stream that was read. A checksum shows damage, but not that the writer
+// was an engine.
 func (s *Stream[T]) check(c *coder) {
 	end := s.Horizon
 	for _, g := range s.Gaps {

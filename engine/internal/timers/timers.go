@@ -1,4 +1,4 @@
-// Package timers orders the keys that time will do something to.
+// Package timers keeps the keys of a keyed engine in the order of their deadlines.
 package timers
 
 import (
@@ -12,11 +12,11 @@ import (
 )
 
 const (
-	mostSpare = 1024
-	parked    = math.MaxInt64
+	maxSpare = 1024
+	parked   = math.MaxInt64
 )
 
-// Timer is what a key has while it holds or expects messages, or has something to forget.
+// Timer is what a key has while it holds or expects messages, or keeps state that will expire.
 type Timer struct {
 	Key   uint32 // its number
 	Grace snapshot.Grace
@@ -27,12 +27,13 @@ type Timer struct {
 
 // Set is ready as the zero value.
 type Set struct {
-	// waiting has the keys that hold messages, by their oldest arrival and then by serial. Both are lower
-	// bounds, corrected only at the top. So a push does not touch the heap, and a spare timer can stay in it.
+	// waiting has the keys that hold messages, by their oldest arrival and then by serial. The heap's copies of
+	// both are lower bounds, and are corrected only when an item reaches the top. So a push does not touch the
+	// heap, and a timer that is kept for reuse can stay in it.
 	waiting heap.Heap[*Timer]
 	// expecting has the keys with a heartbeat's gap, by their first end. That too is corrected only at the top.
 	expecting heap.Heap[*Timer]
-	// forgetting has the keys that keep something for a while, by when they began to.
+	// forgetting has the keys with state that will expire, such as a previous epoch, by when they got it.
 	forgetting heap.Heap[*Timer]
 	spare      []*Timer
 	serial     uint64
@@ -65,7 +66,7 @@ func (s *Set) orNew(t *Timer, key uint32) *Timer {
 	return t
 }
 
-// Stop takes a timer back, unless it is nil.
+// Stop releases a timer for reuse, unless it is nil.
 func (s *Set) Stop(t *Timer) {
 	if t == nil {
 		return
@@ -75,7 +76,7 @@ func (s *Set) Stop(t *Timer) {
 	if t.expectingIndex != heap.Absent {
 		remove(&s.expecting, t.expectingIndex)
 	}
-	if len(s.spare) < mostSpare {
+	if len(s.spare) < maxSpare {
 		s.spare = append(s.spare, t)
 	} else if t.waitingIndex != heap.Absent {
 		remove(&s.waiting, t.waitingIndex)
@@ -112,7 +113,7 @@ func (s *Set) Waiting() []uint32 {
 	return keysOf(holding)
 }
 
-// Forgetting returns the keys that have something to forget.
+// Forgetting returns the keys with state that will expire.
 func (s *Set) Forgetting() []uint32 { return keysOf(s.forgetting) }
 
 func keysOf(items []heap.Item[*Timer]) (keys []uint32) {
@@ -122,7 +123,8 @@ func keysOf(items []heap.Item[*Timer]) (keys []uint32) {
 	return keys
 }
 
-// ForgetLater notes that a key keeps something as of now, unless it did so earlier. It returns t, or a new timer if that is nil.
+// ForgetLater notes that a key has state from now on that will expire, unless that was noted earlier. It returns
+// t, or a new timer if that is nil.
 func (s *Set) ForgetLater(t *Timer, key uint32, now ringbuf.Time) *Timer {
 	t = s.orNew(t, key)
 	item := heap.Item[*Timer]{Rank: int64(now), Value: t, Index: &t.forgettingIndex}
@@ -134,7 +136,7 @@ func (s *Set) ForgetLater(t *Timer, key uint32, now ringbuf.Time) *Timer {
 	return t
 }
 
-// NextToForget returns the key that has kept something longest, and since when.
+// NextToForget returns the key that has had such state longest, and since when.
 func (s *Set) NextToForget() (key uint32, since ringbuf.Time, ok bool) {
 	if len(s.forgetting) == 0 {
 		return 0, 0, false
@@ -142,7 +144,8 @@ func (s *Set) NextToForget() (key uint32, since ringbuf.Time, ok bool) {
 	return s.forgetting[0].Value.Key, ringbuf.Time(s.forgetting[0].Rank), true
 }
 
-// Park puts a key, if it has something to forget, behind all others until the next ForgetLater. It is for what time does not end.
+// Park moves a key to the back of those with state to expire, until the next ForgetLater. It is for state that
+// only a message or a flush can end.
 func (s *Set) Park(t *Timer) {
 	if t.forgettingIndex != heap.Absent {
 		s.forgetting.Replace(t.forgettingIndex, heap.Item[*Timer]{Rank: parked, Value: t, Index: &t.forgettingIndex})
