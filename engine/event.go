@@ -33,7 +33,7 @@ type Handler[T any] struct {
 func (h Handler[T]) check(config Config) error {
 	switch {
 	case h.Send == nil && h.SendRun == nil:
-		return errors.New("engine: Handler.Send is nil, and so is Handler.SendRun")
+		return errors.New("engine: Handler.Send is nil")
 	case h.Send != nil && h.SendRun != nil:
 		return errors.New("engine: Handler.SendRun takes the place of Handler.Send, so set only one of them")
 	case h.Count != nil && h.SendRun != nil:

@@ -2,6 +2,9 @@ package engine
 
 import "github.com/reseq/reseq/engine/internal/handoff"
 
+// ErrPosition lets a test tell this error from the others.
+var ErrPosition = errPosition
+
 // ShrinkQueue lets a test fill the queue with a few messages.
 func (c *Concurrent[T]) ShrinkQueue(lanes, slots int) {
 	c.shell.Queue = handoff.New[Message[T]](lanes, slots, 0)

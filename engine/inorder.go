@@ -8,20 +8,18 @@ import (
 	"math"
 )
 
-// These errors of [InOrder] and [InOrderChan] come inside a *[BatchError], whose text names the position.
-var (
-	// ErrGap means that the input ended while messages waited for an earlier one.
-	ErrGap = errors.New("engine: the input ended with a gap")
-	// ErrPosition means that a position came twice, or is 2^64-1.
-	ErrPosition = errors.New("engine: bad position")
-)
+// ErrGap means that the input of [InOrder] or [InOrderChan] ended while messages waited for an earlier one.
+// It comes inside a *[BatchError], whose text names the missing position.
+var ErrGap = errors.New("engine: the input ended with a gap")
+
+var errPosition = errors.New("engine: bad position")
 
 // InOrder yields the values of messages in the order of their positions, which
 // count from 0. It starts no goroutine, and stops reading when the loop over it ends.
 //
-// It never drops or skips. On [ErrGap] or [ErrPosition], the last thing it yields
-// is a *[BatchError] of Message[T]. That has all that was read and not yielded, in
-// rising order, and then the message with the bad position, if there is one.
+// It never drops or skips. It ends with an error if the input ends with a gap ([ErrGap]), or if a position
+// comes twice or is 2^64-1. That error is a *[BatchError] of Message[T], which has all that was read and not
+// yielded, in rising order, and then the message with the bad position, if there is one.
 // Messages that are missing after the highest position leave no gap to be seen.
 //
 // Memory grows with how far the messages run ahead of the slowest. To bound it,
@@ -57,7 +55,7 @@ func InOrderChan[T any](ctx context.Context, messages <-chan Message[T]) (values
 		done := ctx.Done()
 		undelivered, err := deliverInOrder(receiveUntil(done, messages), func(value T) bool { return sendUnless(done, out, value) })
 		// Cancelled senders may close the channel early, with or without a gap.
-		if ctx.Err() != nil && !errors.Is(err, ErrPosition) {
+		if ctx.Err() != nil && !errors.Is(err, errPosition) {
 			err = ctx.Err()
 		}
 		if err != nil {
@@ -106,11 +104,11 @@ func deliverInOrder[T any](messages iter.Seq2[uint64, T], deliver func(T) bool) 
 func refusal(pos uint64, reason Reason) error {
 	switch reason {
 	case Duplicate:
-		return fmt.Errorf("%w: %d came twice", ErrPosition, pos)
+		return fmt.Errorf("%w: %d came twice", errPosition, pos)
 	case Full:
 		return fmt.Errorf("%w: no room for position %d", ErrFull, pos)
 	default:
-		return fmt.Errorf("%w: %d is above the highest", ErrPosition, pos)
+		return fmt.Errorf("%w: %d is above the highest", errPosition, pos)
 	}
 }
 

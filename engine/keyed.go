@@ -111,7 +111,7 @@ func (k *Keyed[K, T]) arrive(r *record[K, T], number uint32, pos uint64, value *
 			k.stored++
 			return 0
 		}
-	case s.isNext(pos) && pos != 0 && pos != strayPos && k.keyHandler.Send != nil:
+	case s.isNext(pos) && pos != 0 && pos != strayPos:
 		k.keyHandler.Send(r.Key, Sent[T]{Pos: s.pass(&k.shared), Value: *value, Reason: Passthru})
 		if s.stored() > 0 {
 			k.current = r.Key

@@ -62,20 +62,16 @@ type KeyedHandler[K comparable, T any] struct {
 	// whose message was dropped.
 	Crowded func(K)
 
-	SendRun func(key K, first uint64, run []Entry[T])
-	Count   func(value T) uint64
+	// Count is as in [Handler].
+	Count func(value T) uint64
 }
 
 // withKey returns a handler that adds whichever key is current.
 func (h KeyedHandler[K, T]) withKey(current *K) Handler[T] {
-	plain := Handler[T]{
+	return Handler[T]{
 		Send: bind(h.Send, current), Drop: bind(h.Drop, current), Skip: bind(h.Skip, current), Restart: bind(h.Restart, current),
 		Size: h.Size, Count: h.Count,
 	}
-	if h.SendRun != nil {
-		plain.SendRun = func(first uint64, run []Entry[T]) { h.SendRun(*current, first, run) }
-	}
-	return plain
 }
 
 func bind[K, Event any](handle func(K, Event), key *K) func(Event) {

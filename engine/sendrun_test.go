@@ -107,25 +107,14 @@ func TestSendRunKeepsNoValue(t *testing.T) {
 	}
 }
 
-func TestKeyedSendRunNamesItsKey(t *testing.T) {
-	var calls []string
-	k := mustNewKeyed(t, engine.KeyedConfig{}, engine.KeyedHandler[string, int]{SendRun: func(key string, first uint64, run []engine.Entry[int]) {
-		calls = append(calls, fmt.Sprint(key, " ", first, run))
-	}})
-	k.Push(1, "a", 1, 11)
-	k.Push(2, "b", 0, 20)
-	k.Push(3, "b", 1, 21)
-	k.Push(4, "a", 0, 10)
-	if got, want := fmt.Sprint(calls), "[b 0 [{20 2}] b 1 [{21 3}] a 0 [{10 4} {11 1}]]"; got != want {
-		t.Errorf("got  %s\nwant %s", got, want)
-	}
-}
-
 // A slow handler is stopped in its first call, by a cancel or its own panic. No second call follows, and all else is aborted.
 func TestStopIsPromptOnEveryBufferAndHandler(t *testing.T) {
 	onEveryBuffer(t, func(t *testing.T, buffer string) {
 		for variant := range 16 {
 			keyed, runs, panics, flushes := variant&1 != 0, variant&2 != 0, variant&4 != 0, variant&8 != 0
+			if keyed && runs {
+				continue
+			}
 			synctest.Test(t, func(t *testing.T) {
 				const messages = 6000
 				ctx, cancel := context.WithCancel(t.Context())
@@ -175,9 +164,6 @@ func concurrentOfEitherKind(t *testing.T, keyed bool, h engine.Handler[int], buf
 		return func(pos int) { succeed(t, c.TryPush(uint64(pos), pos)) }, c.Close, c.Run, c.Stats
 	}
 	withKey := engine.KeyedHandler[int, int]{Drop: func(_ int, d engine.Dropped[int]) { h.Drop(d) }, Send: func(_ int, s engine.Sent[int]) { h.Send(s) }}
-	if h.SendRun != nil {
-		withKey.Send, withKey.SendRun = nil, func(_ int, first uint64, run []engine.Entry[int]) { h.SendRun(first, run) }
-	}
 	c, err := engine.NewConcurrentKeyedWithBuffer(engine.KeyedConfig{Config: config}, withKey, func() engine.Buffer[int] { return newBuffer[int](buffer) })
 	succeed(t, err)
 	return func(pos int) { succeed(t, c.TryPush(7, uint64(pos), pos)) }, c.Close, c.Run, func() engine.Stats { return c.Stats().Stats }
