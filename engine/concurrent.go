@@ -24,7 +24,7 @@ var (
 	ErrAhead = errors.New("engine: the position is more than Capacity ahead")
 )
 
-var errConcurrentMaxJump = errors.New("engine: Config.MaxJump and MaxBack judge messages by their order of arrival, which a concurrent engine does not keep; use Reset or epochs")
+var errConcurrentMaxJump = errors.New("engine: Config.MaxJump and MaxBack depend on the order in which messages arrive, which a concurrent engine does not keep; for restarts, use Reset or epochs")
 
 // BatchError says which messages of a batch, or of the input of [InOrder], were not taken, and why.
 type BatchError[M any] struct {
@@ -71,7 +71,7 @@ func NewConcurrentWithBuffer[T any](config Config, handler Handler[T], buffer Bu
 		return nil, errConcurrentMaxJump
 	}
 	if config.Strict && config.MaxBytes > 0 {
-		return nil, errors.New("engine: Config.Strict pushes back by Capacity alone, so with MaxBytes, Concurrent would drop messages as full")
+		return nil, errors.New("engine: Concurrent cannot combine Config.Strict with MaxBytes: it blocks a push only by its position, so it would drop messages as full")
 	}
 	if config.Strict && handler.Count != nil && config.Capacity == 0 {
 		return nil, errors.New("engine: under Config.Strict, a push waits while it is more than Config.Capacity positions ahead, so with Handler.Count, set Capacity to how overflow ahead a range may start")

@@ -35,7 +35,7 @@ func NewConcurrentKeyedWithBuffer[K comparable, T any](config KeyedConfig, handl
 		return nil, errConcurrentMaxJump
 	}
 	if config.Strict {
-		return nil, errors.New("engine: Config.Strict cannot push back by key, so ConcurrentKeyed would drop messages as full")
+		return nil, errors.New("engine: ConcurrentKeyed does not support Config.Strict: it cannot block the pushes of one key, so it would drop messages as full")
 	}
 	k, err := NewKeyedWithBuffer(config, handler, newBuffer)
 	if err != nil {

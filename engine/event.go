@@ -125,7 +125,7 @@ func (r Reason) MarshalText() ([]byte, error) { return []byte(r.String()), nil }
 func (r *Reason) UnmarshalText(name []byte) error {
 	i := slices.Index(reasonNames[:], string(name))
 	if i < 0 {
-		return fmt.Errorf("engine: %q is no Reason", name)
+		return fmt.Errorf("engine: %q is not the name of a Reason", name)
 	}
 	*r = Reason(i)
 	return nil

@@ -38,7 +38,7 @@ func (c KeyedConfig) Validate() error {
 	case c.MaxKeys < 0 || c.MaxKeys > keytable.MaxKeys:
 		return fmt.Errorf("engine: KeyedConfig.MaxKeys is %d; it must be from 0 to %d", c.MaxKeys, keytable.MaxKeys)
 	case c.Reserve != 0:
-		return errors.New("engine: Config.Reserve is for one stream; keys borrow their memory while they hold messages")
+		return errors.New("engine: Config.Reserve is not supported with keys, which have memory only while they hold messages")
 	case c.MaxHeld < 0:
 		return fmt.Errorf("engine: KeyedConfig.MaxHeld is %d; it must not be negative", c.MaxHeld)
 	}

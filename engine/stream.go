@@ -33,9 +33,8 @@ func (s *stream[T]) expects() (pos uint64, ok bool) {
 func (s *stream[T]) isJoining() bool { return s.extra != nil && s.extra.joining }
 
 // The two usual cases of arrive are small enough to be inlined, so a driver tries them first if shared.hasFastPath
-// is set:
-// hold is for a position that isAhead, is below lowestInOverflow, and fitsSlot.
-// pass is for one that isNext, except strayPos, and except 0, where the stream may be joining.
+// is set. One is hold, for a position that isAhead, is below lowestInOverflow, and fitsSlot. The other is pass,
+// for a position that isNext, unless it is strayPos, or 0, where the stream may be joining.
 
 func (s *stream[T]) isAhead(pos uint64) bool { return pos > s.next }
 func (s *stream[T]) isNext(pos uint64) bool  { return pos == s.next }

@@ -59,7 +59,7 @@ func (a *appendix) code(c *coder, streams int) {
 
 func (a *Additions) check(c *coder, next uint64, joining bool, suspects []uint64) {
 	c.require(a.SuspectWidth == 0 || len(suspects) > 0 && a.SuspectWidth < math.MaxUint64-suspects[0], "a suspect's range is impossible")
-	c.require(len(a.Ends) <= MaxEnds && (len(a.Ends) == 0 || !joining), "heartbeats do not fit the stream")
+	c.require(len(a.Ends) <= MaxEnds && (len(a.Ends) == 0 || !joining), "a stream has too many heartbeats, or has one while joining")
 	previous := End{End: next, At: math.MinInt64}
 	for _, end := range a.Ends {
 		c.require(end.End > previous.End && end.At >= previous.At && end.Serial <= math.MaxInt64, "heartbeats are not in order")

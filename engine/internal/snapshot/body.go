@@ -91,7 +91,7 @@ func Read[K comparable, T any](r io.Reader, now ringbuf.Time, b *Body, keys Code
 		more.code(&c, len(streams))
 	}
 	c.require(len(c.data) == 0, "it has bytes left over")
-	c.require(b.Keyed || len(streams) == 1, "it has no single stream")
+	c.require(b.Keyed || len(streams) == 1, "it must have exactly one stream")
 	if c.err != nil {
 		return nil, c.err
 	}
@@ -103,7 +103,7 @@ func Read[K comparable, T any](r io.Reader, now ringbuf.Time, b *Body, keys Code
 	for i, stream := range streams {
 		stream.check(&c)
 		seen[stream.Key] = true
-		c.require(len(seen) == i+1 && seen[stream.Key], "a key stands twice")
+		c.require(len(seen) == i+1 && seen[stream.Key], "a key appears twice")
 	}
 	return streams, c.err
 }

@@ -158,20 +158,20 @@ func (s *Sorter[T]) checkHeld(c *coder) {
 func (s *Sorter[T]) checkSources(c *coder) {
 	room, unconfirmed, lastSeen := map[string]int{}, 0, ringbuf.Time(math.MinInt64)
 	for _, src := range s.Sources {
-		c.require(room[src.Name] == 0, "a source stands twice")
-		c.require(src.Highest <= s.Highest && src.Serial <= math.MaxInt64 && (!src.Live || src.LastSeen >= lastSeen), "a source is impossible")
+		c.require(room[src.Name] == 0, "a source appears twice")
+		c.require(src.Highest <= s.Highest && src.Serial <= math.MaxInt64 && (!src.Live || src.LastSeen >= lastSeen), "a source's times are inconsistent")
 		room[src.Name] = maxInARow
 		if src.Live {
 			lastSeen = src.LastSeen
 		}
 		if src.InARow == maxInARow {
 			unconfirmed++
-			c.require(src.Live && unconfirmed == 1, "a pause should have been confirmed")
+			c.require(src.Live && unconfirmed == 1, "the sources' counts of suspects are inconsistent")
 		}
 	}
 	arrived := ringbuf.Time(math.MinInt64)
 	for _, held := range s.Suspects {
-		c.require(room[held.Source] > 0 && held.At > s.Highest && held.Arrived >= arrived, "a message is set aside for no reason")
+		c.require(room[held.Source] > 0 && held.At > s.Highest && held.Arrived >= arrived, "a message that is set aside is not a valid suspect")
 		room[held.Source]--
 		arrived = held.Arrived
 	}

@@ -87,6 +87,6 @@ func (s *Stream[T]) check(c *coder) {
 		front = max(front, m.Pos+1)
 	}
 	for _, m := range s.Aside {
-		c.require(slices.Contains(s.Suspects, m.Pos) && (m.Pos < s.Next || m.Pos > front), "a message is set aside for no reason")
+		c.require(slices.Contains(s.Suspects, m.Pos) && (m.Pos < s.Next || m.Pos > front), "a message that is set aside is not a valid suspect")
 	}
 }
