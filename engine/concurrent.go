@@ -74,7 +74,7 @@ func NewConcurrentWithBuffer[T any](config Config, handler Handler[T], buffer Bu
 		return nil, errors.New("engine: Concurrent cannot combine Config.Strict with MaxBytes: it blocks a push only by its position, so it would drop messages as full")
 	}
 	if config.Strict && handler.Count != nil && config.Capacity == 0 {
-		return nil, errors.New("engine: under Config.Strict, a push waits while it is more than Config.Capacity positions ahead, so with Handler.Count, set Capacity to how overflow ahead a range may start")
+		return nil, errors.New("engine: Concurrent needs Config.Capacity with Strict and Handler.Count: a push blocks while it is more than Capacity positions ahead, so set Capacity to how far ahead a range may start")
 	}
 	e, err := NewWithBuffer(config, handler, buffer)
 	if err != nil {

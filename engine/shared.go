@@ -12,7 +12,7 @@ import (
 	"github.com/reseq/reseq/internal/ring"
 )
 
-const reentered = "engine: called from its adopt handler, or after that handler panicked"
+const reentered = "engine: called from its own handler, or after that handler panicked"
 
 const (
 	// A stream counts what it holds in 32 bits, with room for a batch beyond this.
