@@ -19,9 +19,9 @@ func (c *Cache[V]) Invalidate(ctx context.Context, keys ...string) error {
 }
 
 // Invalidation returns the message to add to the outbox in the transaction that changes the key's value.
-// It has the cache's name as its topic, the key, and no payload.
+// Its topic is the cache's name. Its payload means nothing, but RocketMQ takes no message without one.
 func (c *Cache[V]) Invalidation(key string) outbox.Message {
-	return outbox.Message{Topic: c.config.Name, Key: key}
+	return outbox.Message{Topic: c.config.Name, Key: key, Payload: []byte("invalidate")}
 }
 
 // Publisher lets a relay apply this cache's invalidations to the store. Messages of other topics go to others,

@@ -16,7 +16,8 @@ import (
 )
 
 const (
-	maxSize = 8 << 20
+	maxSize    = 8 << 20
+	maxHeaders = 1000 // url.ParseQuery has a limit too
 
 	// A key's shard is part of the tables' format: its rows must all be in one.
 	shards      = 32
@@ -35,14 +36,12 @@ func (o *Outbox) Add(ctx context.Context, tx *sql.Tx, messages ...Message) error
 	return addWith(ctx, o, tx.ExecContext, messages)
 }
 
-// PgxTx is the part of a pgx.Tx that [AddPgx] needs. Commit is never called, but tells a transaction from a pool.
-type PgxTx[CommandTag any] interface {
+// AddPgx is [Outbox.Add] for a pgx.Tx. It never calls Commit, which only keeps a pool from passing for a transaction.
+func AddPgx[CommandTag any](ctx context.Context, o *Outbox, tx interface {
 	Exec(ctx context.Context, sql string, arguments ...any) (CommandTag, error)
 	Commit(ctx context.Context) error
-}
-
-// AddPgx is [Outbox.Add] for a transaction of pgx.
-func AddPgx[CommandTag any](ctx context.Context, o *Outbox, tx PgxTx[CommandTag], messages ...Message) error {
+}, messages ...Message,
+) error {
 	return addWith(ctx, o, tx.Exec, messages)
 }
 
@@ -96,6 +95,8 @@ func (m Message) validate() error {
 		return fmt.Errorf("%w: a message needs a topic and a key", consumer.ErrPermanent)
 	case size > maxSize:
 		return fmt.Errorf("%w: the payload and headers have %d bytes, and may have %d", consumer.ErrPermanent, size, maxSize)
+	case len(m.Headers) > maxHeaders:
+		return fmt.Errorf("%w: the message has %d headers, and may have %d", consumer.ErrPermanent, len(m.Headers), maxHeaders)
 	case hasPosition:
 		return fmt.Errorf("%w: the relay sets the header %s itself", consumer.ErrPermanent, broker.PositionHeader)
 	}
@@ -120,9 +121,12 @@ func decodeHeaders(encoded string) (headers map[string]string, err error) {
 		return nil, nil
 	}
 	values, err := url.ParseQuery(encoded)
+	if err != nil {
+		return nil, fmt.Errorf("%w: the row's headers are damaged: %w", consumer.ErrPermanent, err)
+	}
 	headers = make(map[string]string, len(values))
 	for name := range values {
 		headers[name] = values.Get(name)
 	}
-	return headers, err
+	return headers, nil
 }

@@ -3,6 +3,7 @@ package outbox_test
 import (
 	"context"
 	"database/sql"
+	"errors"
 	"fmt"
 
 	"github.com/reseq/reseq/adapters/outbox"
@@ -20,24 +21,28 @@ func Example() {
 	check(out.CreateTables(ctx))
 	check(in.CreateTables(ctx))
 
-	tx := must(db.BeginTx(ctx, nil)) // with the sender's own writes
+	// The sender adds its messages in the transaction that changes the order.
+	tx := must(db.BeginTx(ctx, nil))
 	check(out.Add(ctx, tx,
 		outbox.Message{Topic: "orders", Key: "order-7", Payload: []byte("created")},
 		outbox.Message{Topic: "orders", Key: "order-7", Payload: []byte("paid")}))
 	check(tx.Commit())
 
-	// In place of a broker, this delivers each message twice.
-	publish := func(ctx context.Context, batch []outbox.Message) []error {
-		results := make([]error, len(batch))
-		for i, m := range batch {
-			for range 2 {
-				_, results[i] = in.Do(ctx, m.Topic, m.Key, m.Pos, func(*sql.Tx) error { // with the receiver's own writes
-					fmt.Println(m.Key, m.Pos, string(m.Payload))
-					return nil
-				})
-			}
+	// The receiver makes its changes in the transaction that the inbox gives it.
+	receive := func(m outbox.Message) error {
+		_, err := in.Do(ctx, m.Topic, m.Key, m.Pos, func(*sql.Tx) error {
+			fmt.Println(m.Key, m.Pos, string(m.Payload))
+			return nil
+		})
+		return err
+	}
+
+	// This stands in for a broker, and delivers each message twice.
+	publish := func(_ context.Context, batch []outbox.Message) (results []error) {
+		for _, m := range batch {
+			results = append(results, errors.Join(receive(m), receive(m)))
 			if m.Pos == 2 {
-				stop()
+				stop() // cancels ctx, which ends the relay
 			}
 		}
 		return results

@@ -21,7 +21,7 @@ type Inbox struct {
 	sql      struct{ start, advance, load, save, addID, pruneIDs string }
 }
 
-// NewInbox returns that of a receiver, such as a consumer group. Receivers share the tables, and each applies every message.
+// NewInbox returns the inbox of a receiver, such as a consumer group. Receivers share the tables, and each applies every message.
 func NewInbox(database sqlstore.Database, receiver string) (*Inbox, error) {
 	t, err := tables.Open(database.DB, database.Dialect, database.Prefix)
 	if err != nil {
@@ -67,7 +67,7 @@ func Handler[T any](in *Inbox, apply func(context.Context, *sql.Tx, consumer.Mes
 
 // Do runs apply in a transaction that also moves the key to this position from the one before. Positions start at 1.
 // For a repeat it returns false and nil, and for a message whose predecessor is not applied yet, [consumer.ErrEarly].
-// A failure to reach the database is a [consumer.RetryAfter].
+// A failure to reach the database before apply is called is a [consumer.RetryAfter].
 func (in *Inbox) Do(ctx context.Context, topic, key string, pos uint64, apply func(*sql.Tx) error) (applied bool, err error) {
 	if key == "" || pos == 0 || pos >= math.MaxInt64 {
 		return false, fmt.Errorf("outbox: %w: the message has key %.100q and position %d; an inbox needs a key and a position from 1, which an adapter reads only under Config.Reorder",

@@ -13,10 +13,10 @@ import (
 
 // Message is one event or command.
 type Message struct {
-	Topic   string // at most 255 bytes
-	Key     string // at most 1,000 bytes, and compared as bytes
-	Payload []byte // with the headers, at most 8 MiB
-	Headers map[string]string
+	Topic   string            // at most 255 bytes
+	Key     string            // at most 1,000 bytes, and compared as bytes
+	Payload []byte            // with the headers, at most 8 MiB
+	Headers map[string]string // at most 1,000
 	// Pos counts the key's messages in its topic from 1, in the order of their commits. Add ignores it.
 	Pos uint64
 }

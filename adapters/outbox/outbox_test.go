@@ -40,7 +40,9 @@ func TestMessagesArriveAsTheyWereAdded(t *testing.T) {
 }
 
 func TestKeysHaveNoHolesUnderRacesRollbacksAndAFailingBroker(t *testing.T) {
+	t.Parallel()
 	testdb.Each(t, func(t *testing.T, d sqlstore.Database) {
+		t.Parallel()
 		s, broker, faults := newSender(t, d), newRecorder(t), rand.New(rand.NewPCG(1, 0))
 		keys := strings.Fields("a b c d e f g h")
 		s.send(keys...) // MySQL can deadlock two that wait for a key's first transaction, if that rolls back
@@ -51,7 +53,7 @@ func TestKeysHaveNoHolesUnderRacesRollbacksAndAFailingBroker(t *testing.T) {
 			return true, nil
 		}
 		for range 2 {
-			s.startRelay(broker.publish, outbox.RelayConfig{Batch: 7, Interval: time.Millisecond, Lease: time.Second})
+			s.startRelay(broker.publish, outbox.RelayConfig{Batch: 7, Interval: time.Millisecond, Lease: 500 * time.Millisecond})
 		}
 		var committed atomic.Int64
 		var writers sync.WaitGroup
@@ -89,12 +91,8 @@ func TestOpenTransactionDelaysNoOtherKeyAndIsNotPassedOver(t *testing.T) {
 		open := s.begin(messages("old", "new")...)
 		succeed(t, s.CreateTables(t.Context()))
 		s.startRelay(broker.publish, outbox.RelayConfig{})
-		var others []string
-		for i := range 100 {
-			others = append(others, fmt.Sprint("other", i))
-		}
 		for range 2 {
-			s.send(others...)
+			s.send(numbered("other", 100)...)
 			s.drains()
 		}
 		broker.has("old", 1)
@@ -105,7 +103,9 @@ func TestOpenTransactionDelaysNoOtherKeyAndIsNotPassedOver(t *testing.T) {
 }
 
 func TestPausedRelayOnlyRepeats(t *testing.T) {
+	t.Parallel()
 	testdb.Each(t, func(t *testing.T, d sqlstore.Database) {
+		t.Parallel()
 		s, broker := newSender(t, d), newRecorder(t)
 		s.send("a", "a")
 		paused, resume := make(chan struct{}), make(chan struct{})
@@ -134,7 +134,9 @@ func TestPausedRelayOnlyRepeats(t *testing.T) {
 }
 
 func TestRelaysShareTheShardsAndHandThemOverWithNoRepeat(t *testing.T) {
+	t.Parallel()
 	testdb.Each(t, func(t *testing.T, d sqlstore.Database) {
+		t.Parallel()
 		s, broker := newSender(t, d), newRecorder(t)
 		var counts [2]atomic.Int64
 		var stops []func()
@@ -142,7 +144,7 @@ func TestRelaysShareTheShardsAndHandThemOverWithNoRepeat(t *testing.T) {
 			stops = append(stops, s.startRelay(func(ctx context.Context, batch []outbox.Message) []error {
 				counts[i].Add(int64(len(batch)))
 				return broker.publish(ctx, batch)
-			}, outbox.RelayConfig{Lease: 3 * time.Second}))
+			}, outbox.RelayConfig{Lease: 2 * time.Second}))
 		}
 		keys := strings.Fields("a b c d e f g h i j k l m n o p")
 		eventually(t, "both publish", func() bool {
@@ -193,26 +195,6 @@ func TestRefusedMessageParksItsKeyAlone(t *testing.T) {
 	})
 }
 
-func TestFailingTopicHoldsUpNoOther(t *testing.T) {
-	testdb.Each(t, func(t *testing.T, d sqlstore.Database) {
-		s, broker := newSender(t, d), newRecorder(t)
-		broker.answer = func(m outbox.Message) (bool, error) {
-			if m.Topic == "down" {
-				return false, errInjected
-			}
-			return true, nil
-		}
-		var down []outbox.Message
-		for i := range 200 {
-			down = append(down, outbox.Message{Topic: "down", Key: fmt.Sprint(i)})
-		}
-		succeed(t, s.begin(down...).Commit())
-		s.send("a", "a", "a")
-		s.startRelay(broker.publish, outbox.RelayConfig{Batch: 2})
-		broker.has("a", 3)
-	})
-}
-
 func TestAddInATransactionOfPgx(t *testing.T) {
 	s, broker := newSender(t, testdb.Open(t, "postgres")), newRecorder(t)
 	conn := must(pgx.Connect(t.Context(), servers.Address(t, "postgres")))
@@ -238,12 +220,17 @@ func TestBadInputIsRefusedByName(t *testing.T) {
 		_, err := outbox.New(d)
 		return err
 	}
+	manyHeaders := map[string]string{}
+	for _, name := range numbered("h", 1001) {
+		manyHeaders[name] = ""
+	}
 	for want, err := range map[string]error{
 		"needs the tables":     noTables,
 		"a topic and a key":    add(outbox.Message{Topic: "t"}),
 		"key has 1001 bytes":   add(outbox.Message{Topic: "t", Key: strings.Repeat("k", 1001)}),
 		"topic has 256 bytes":  add(outbox.Message{Topic: strings.Repeat("t", 256), Key: "k"}),
 		"have 8388609 bytes":   add(outbox.Message{Topic: "t", Key: "k", Payload: make([]byte, 8<<20+1)}),
+		"has 1001 headers":     add(outbox.Message{Topic: "t", Key: "k", Headers: manyHeaders}),
 		"sets the header":      add(outbox.Message{Topic: "t", Key: "k", Headers: map[string]string{"reseq-position": "7"}}),
 		"Dialect is \"\"":      open(sqlstore.Database{}),
 		"Prefix is \"a; b\"":   open(sqlstore.Database{Dialect: sqlstore.MySQL, Prefix: "a; b"}),

@@ -23,7 +23,7 @@ type ParkedKey struct {
 
 // Parked lists the parked keys.
 func (o *Outbox) Parked(ctx context.Context) ([]ParkedKey, error) {
-	query := "SELECT k.topic, k.message_key, k.first_pos, k.waiting, coalesce(o.refusal, '') FROM (" +
+	query := "SELECT k.topic, k.message_key, coalesce(o.pos, k.first_pos), k.waiting, coalesce(o.refusal, '') FROM (" +
 		"SELECT topic, message_key, min(pos) AS first_pos, count(*) AS waiting, max(CASE WHEN refusal IS NOT NULL THEN id END) AS refused " +
 		"FROM {outbox} WHERE shard = ? GROUP BY topic, message_key) k LEFT JOIN {outbox} o ON o.id = k.refused ORDER BY k.topic, k.message_key"
 	keys, err := tables.Collect(ctx, o.tables.DB, func(k *ParkedKey) []any { return []any{&k.Topic, &k.Key, &k.Pos, &k.Waiting, &k.Cause} },
@@ -44,7 +44,7 @@ func (o *Outbox) Unpark(ctx context.Context, topic, key string) error {
 }
 
 var (
-	errUnchanged = errors.New("it is not parked")
+	errNotParked = errors.New("it is not parked")
 	errGone      = errors.New("another relay has published the message")
 )
 
@@ -69,14 +69,15 @@ func (r *relay) park(ctx context.Context, refused row, cause error) {
 	about := []any{"topic", refused.Topic, "key", refused.Key, "position", refused.Pos, "cause", cause}
 	switch {
 	case err == nil:
-		r.Logger.Error("outbox: the broker refused a message for good, and its key is parked", about...)
+		r.Logger.Error("outbox: a message was refused for good, and its key is parked", about...)
 	case !errors.Is(err, errGone):
-		r.Logger.Warn("outbox: the broker refused a message for good, and its key could not be parked yet", append(about, "error", err)...)
+		r.Logger.Warn("outbox: a message was refused for good, and its key could not be parked yet", append(about, "error", err)...)
 	}
 }
 
 func (o *Outbox) setParked(ctx context.Context, tx *sql.Tx, topic, key string, parked bool) error {
-	t, from, to, also := o.tables, shardOf(topic, key), parkedShard, ""
+	t := o.tables
+	from, to, also := shardOf(topic, key), parkedShard, ""
 	if !parked {
 		from, to, also = to, from, ", refusal = NULL"
 	}
@@ -84,7 +85,7 @@ func (o *Outbox) setParked(ctx context.Context, tx *sql.Tx, topic, key string, p
 	if err != nil {
 		return err
 	} else if !changed {
-		return errUnchanged
+		return errNotParked
 	}
 	// An UPDATE that searched the shard itself would, in MySQL, wait for other keys' open transactions.
 	ids, err := tables.Collect(ctx, tx, func(id *int64) []any { return []any{id} },

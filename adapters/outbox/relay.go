@@ -21,7 +21,7 @@ type Publisher func(ctx context.Context, messages []Message) []error
 
 // RelayConfig is a relay's. The zero value is valid.
 type RelayConfig struct {
-	Batch    int           // rows that are read at once; default 1,000
+	Batch    int           // rows that are read at once, unless they reach 16 MiB first; default 1,000
 	Interval time.Duration // between reads that find little; default 20 ms
 	// Lease is how long the shards of a relay that has died stay unserved, and how long a Publisher may take. Default 15 s.
 	Lease time.Duration
@@ -32,6 +32,7 @@ type RelayConfig struct {
 const (
 	maxBatch   = 10_000
 	maxBackoff = time.Second
+	maxLeftOut = 2 * time.Second
 )
 
 type relay struct {
@@ -39,15 +40,15 @@ type relay struct {
 	RelayConfig
 	publish Publisher
 
-	name      string
-	shards    []int // that it has leased, rising
-	renewAt   time.Time
-	nextShard int
-	hasMore   bool // this pass over the shards has left rows that it could have published
+	name    string
+	shards  []int // that it has leased, rising
+	renewAt time.Time
 
-	// Topics whose failing rows have filled a read are left out for a while, so that others get through.
-	failing      []string
-	failingUntil time.Time
+	// A pass reads the shards in turn, so that a long one keeps no other waiting.
+	nextShard int
+	hasMore   bool // this pass has left rows that it could have published
+	limit     int  // rows for the next read
+	failing   failing
 }
 
 // Relay publishes messages and deletes them, until ctx ends; it then returns nil. It outlasts outages of the database
@@ -67,6 +68,7 @@ func (o *Outbox) Relay(ctx context.Context, publish Publisher, config RelayConfi
 		Batch: cmp.Or(config.Batch, 1000), Interval: cmp.Or(config.Interval, 20*time.Millisecond),
 		Lease: cmp.Or(config.Lease, 15*time.Second), Logger: ratelog.New(cmp.Or(config.Logger, slog.Default())),
 	}}
+	r.limit = r.Batch
 	if err := r.addShards(ctx); err != nil && ctx.Err() == nil {
 		return fmt.Errorf("outbox: starting a relay, which needs the tables of CreateTables: %w", err)
 	}
@@ -90,25 +92,28 @@ func (o *Outbox) Relay(ctx context.Context, publish Publisher, config RelayConfi
 // step relays one batch, and returns how long to wait before the next.
 func (r *relay) step(ctx context.Context) (wait time.Duration, err error) {
 	began := time.Now()
-	rows, err := r.readNext(ctx)
+	rows, isFull, err := r.readNext(ctx)
 	if err != nil {
 		return 0, err
 	}
 	reading := time.Since(began)
 	published, failure := r.publishInOrder(ctx, rows)
-	r.totals.published.Add(uint64(len(published)))
-	// What the broker has is deleted even at a shutdown, or it would be published again.
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), r.Lease)
-	defer cancel()
-	if err := r.deleteRows(ctx, published); err != nil {
+	if err := r.finish(ctx, published); err != nil {
 		return 0, err
 	}
-	r.moveOn(rows, len(published), failure != nil)
 	switch {
-	case failure != nil && len(published) == 0:
-		return 0, failure
-	case failure != nil:
+	case failure == nil:
+	case len(published) > 0:
 		r.Logger.Warn("outbox: some messages were not published, and their keys wait", "error", failure)
+	case isFull && ctx.Err() == nil:
+		r.Logger.Warn("outbox: a whole batch was not published, and is left out for a while", "error", failure)
+		r.leaveOut(rows)
+	default:
+		return 0, failure
+	}
+	wasCutShort := failure == nil && len(published) < len(rows)
+	if len(published) > 0 && (isFull || wasCutShort) {
+		r.hasMore = true
 	}
 	if r.nextShard < shards || r.hasMore {
 		return 0, nil
@@ -116,43 +121,54 @@ func (r *relay) step(ctx context.Context) (wait time.Duration, err error) {
 	return max(r.Interval, reading), nil // a read that is slow and finds little must not keep the database busy
 }
 
-func (r *relay) moveOn(rows []row, published int, hasFailed bool) {
-	isFull := len(rows) == r.Batch
-	if r.nextShard = shards; isFull {
-		r.nextShard = shardOf(rows[len(rows)-1].Topic, rows[len(rows)-1].Key) + 1
-	}
-	switch {
-	case published > 0:
-		r.hasMore = r.hasMore || isFull || !hasFailed && published < len(rows)
-	case isFull && hasFailed:
-		if len(r.failing) == 0 {
-			r.failingUntil = time.Now().Add(2 * maxBackoff)
-		}
-		for _, row := range rows {
-			if !slices.Contains(r.failing, row.Topic) {
-				r.failing = append(r.failing, row.Topic)
-			}
-		}
-	}
-}
-
-// readNext takes the shards in turn, so that a long one keeps no other waiting.
-func (r *relay) readNext(ctx context.Context) ([]row, error) {
+// readNext reads from the next shard on, and moves the pass beyond the last shard that it reached.
+func (r *relay) readNext(ctx context.Context) (rows []row, isFull bool, err error) {
 	ctx, cancel := context.WithTimeout(ctx, r.Lease)
 	defer cancel()
 	if !time.Now().Before(r.renewAt) {
 		if err := r.renew(ctx); err != nil {
-			return nil, err
+			return nil, false, err
 		}
+	}
+	if !r.failing.isEmpty() && time.Now().After(r.failing.until) {
+		r.nextShard, r.failing = r.failing.nextShard, failing{}
 	}
 	if r.nextShard == shards {
 		r.nextShard, r.hasMore = 0, false
 	}
-	if time.Now().After(r.failingUntil) {
-		r.failing = nil
-	}
 	first, _ := slices.BinarySearch(r.shards, r.nextShard)
-	return r.readRows(ctx, r.shards[first:], r.failing, r.Batch)
+	rows, size, err := r.readRows(ctx, r.shards[first:], &r.failing, r.limit)
+	if err != nil {
+		return nil, false, fmt.Errorf("reading the outbox: %w", err)
+	}
+	isFull = len(rows) == r.limit || size >= maxReadSize
+	r.nextShard = shards
+	if isFull {
+		last := rows[len(rows)-1]
+		r.nextShard = shardOf(last.Topic, last.Key) + 1
+	}
+	if len(rows) > 0 { // Aim at half the bound, as to cut a read off costs its connection.
+		averageSize := size/len(rows) + 1
+		r.limit = min(max(maxReadSize/2/averageSize, 1), r.Batch)
+	}
+	return rows, isFull, nil
+}
+
+// finish deletes what the broker has even at a shutdown, or it would be published again.
+func (r *relay) finish(ctx context.Context, published []int64) error {
+	r.totals.published.Add(uint64(len(published)))
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), r.Lease)
+	defer cancel()
+	return r.deleteRows(ctx, published)
+}
+
+func (r *relay) leaveOut(rows []row) {
+	if r.failing.isEmpty() {
+		r.failing.nextShard = r.nextShard
+	}
+	r.failing.add(rows)
+	r.failing.until = time.Now().Add(min(r.Lease/3, maxLeftOut))
+	r.hasMore = true
 }
 
 // publishInOrder sends the first row of every key, then the second of those whose first was stored, and so on.
@@ -163,7 +179,8 @@ func (r *relay) publishInOrder(ctx context.Context, rows []row) (published []int
 		for i, queue := range queues {
 			switch err := results[i]; {
 			case err == nil:
-				if published = append(published, queue[0].id); len(queue) > 1 {
+				published = append(published, queue[0].id)
+				if len(queue) > 1 {
 					rest = append(rest, queue[1:])
 				}
 			case errors.Is(err, consumer.ErrPermanent):
@@ -174,17 +191,36 @@ func (r *relay) publishInOrder(ctx context.Context, rows []row) (published []int
 				failure = fmt.Errorf("topic %q, key %q, position %d: %w", queue[0].Topic, queue[0].Key, queue[0].Pos, err)
 			}
 		}
-		if queues = rest; !time.Now().Before(r.renewAt) {
+		queues = rest
+		if !time.Now().Before(r.renewAt) {
 			break
 		}
 	}
 	return published, failure
 }
 
+// publishHeads returns a result for the first row of each queue. One that is damaged is refused here.
 func (r *relay) publishHeads(ctx context.Context, queues [][]row) []error {
-	messages := make([]Message, len(queues))
+	results, messages := make([]error, len(queues)), make([]Message, 0, len(queues))
 	for i, queue := range queues {
-		messages[i] = queue[0].Message
+		m := queue[0].Message
+		if m.Headers, results[i] = decodeHeaders(queue[0].headers); results[i] == nil {
+			messages = append(messages, m)
+		}
+	}
+	answers := r.send(ctx, messages)
+	for i := range results {
+		if results[i] == nil {
+			results[i], answers = answers[0], answers[1:]
+		}
+	}
+	return results
+}
+
+// send returns a result for each message, whatever the Publisher does.
+func (r *relay) send(ctx context.Context, messages []Message) []error {
+	if len(messages) == 0 {
+		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, r.Lease)
 	defer cancel()
@@ -196,9 +232,9 @@ func (r *relay) publishHeads(ctx context.Context, queues [][]row) []error {
 }
 
 func byKey(rows []row) (queues [][]row) {
-	places := make(map[[2]string]int, len(rows))
+	places := make(map[topicKey]int, len(rows))
 	for i, row := range rows {
-		key := [2]string{row.Topic, row.Key}
+		key := topicKey{row.Topic, row.Key}
 		if place, ok := places[key]; ok {
 			queues[place] = append(queues[place], row)
 		} else {

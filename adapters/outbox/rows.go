@@ -5,10 +5,11 @@ import (
 	"database/sql"
 	"fmt"
 	"strconv"
-	"strings"
 
 	"github.com/reseq/reseq/adapters/internal/tables"
 )
+
+const maxReadSize = 16 << 20
 
 type row struct {
 	Message
@@ -18,27 +19,36 @@ type row struct {
 
 // readRows takes no lock, and always starts at each shard's beginning. So it waits
 // for no open transaction, and finds a row that commits after one with a higher id.
-func (o *Outbox) readRows(ctx context.Context, leased []int, exceptTopics []string, limit int) ([]row, error) {
+// It ends with the row that brings the size to maxReadSize.
+func (o *Outbox) readRows(ctx context.Context, leased []int, except *failing, limit int) (rows []row, size int, err error) {
 	if len(leased) == 0 {
-		return nil, nil
+		return nil, 0, nil
 	}
+	conditions, args := except.conditions()
 	// The list ends with a shard that does not exist. For a single one, a planner may search the whole primary key.
 	query := o.tables.SQL(fmt.Sprintf("SELECT id, topic, message_key, pos, headers, payload FROM {outbox} WHERE shard IN (%s, %d)%s ORDER BY shard, id LIMIT %d",
-		list(leased), shards, strings.Repeat(" AND topic <> ?", len(exceptTopics)), limit))
-	var args []any
-	for _, topic := range exceptTopics {
-		args = append(args, []byte(topic))
-	}
-	rows, err := tables.Collect(ctx, o.tables.DB, func(r *row) []any { return []any{&r.id, &r.Topic, &r.Key, &r.Pos, &r.headers, &r.Payload} }, query, args...)
+		list(leased), shards, conditions, limit))
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	result, err := o.tables.DB.QueryContext(ctx, query, args...)
 	if err != nil {
-		return nil, fmt.Errorf("reading the outbox: %w", err)
+		return nil, 0, err
 	}
-	for i := range rows {
-		if rows[i].Headers, err = decodeHeaders(rows[i].headers); err != nil {
-			return nil, fmt.Errorf("the headers of row %d of the outbox: %w", rows[i].id, err)
+	defer result.Close()
+	var r row
+	for places := []any{&r.id, &r.Topic, &r.Key, &r.Pos, &r.headers, &r.Payload}; result.Next(); {
+		if err := result.Scan(places...); err != nil {
+			return nil, 0, err
+		}
+		rows, size = append(rows, r), size+len(r.headers)+len(r.Payload)
+		if size >= maxReadSize {
+			if isRemote := tables.Pick(o.tables, true, true, false); isRemote && len(rows) < limit {
+				cancel() // or Close would receive all the other rows
+			}
+			return rows, size, nil
 		}
 	}
-	return rows, nil
+	return rows, size, result.Err()
 }
 
 // deleteRows names each row, and ids are never used again, so a relay that was paused deletes nothing new.

@@ -20,11 +20,11 @@ type Stats struct {
 
 type totals struct{ published, failures atomic.Uint64 }
 
-// Stats costs by the messages in the outbox.
+// Stats counts the messages in the outbox, so it takes longer as the backlog grows.
 func (o *Outbox) Stats(ctx context.Context) (Stats, error) {
 	stats, milliseconds := Stats{Published: o.totals.published.Load(), Failures: o.totals.failures.Load()}, int64(0)
 	query := o.tables.SQL("SELECT count(CASE WHEN shard >= 0 THEN 1 END), coalesce({NOW} - min(CASE WHEN shard >= 0 THEN added_at END), 0), " +
-		"count(CASE WHEN shard < 0 THEN 1 END), count(refusal) FROM {outbox}")
+		"count(CASE WHEN shard < 0 THEN 1 END), (SELECT count(*) FROM (SELECT DISTINCT topic, message_key FROM {outbox} WHERE shard < 0) AS parked) FROM {outbox}")
 	if err := o.tables.DB.QueryRowContext(ctx, query).Scan(&stats.Backlog, &milliseconds, &stats.Parked, &stats.ParkedKeys); err != nil {
 		return stats, fmt.Errorf("outbox: counting the messages: %w", err)
 	}

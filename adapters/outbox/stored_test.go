@@ -1,17 +1,14 @@
 package outbox_test
 
 import (
-	"bytes"
 	"cmp"
 	"database/sql"
 	"fmt"
 	"os"
-	"os/exec"
 	"strings"
 	"sync"
 	"testing"
 
-	"github.com/reseq/reseq/adapters/internal/servers"
 	"github.com/reseq/reseq/adapters/internal/testdb"
 	"github.com/reseq/reseq/adapters/outbox"
 	"github.com/reseq/reseq/adapters/sqlstore"
@@ -80,23 +77,25 @@ func TestSeveralProcessesCreateTheTablesAtOnce(t *testing.T) {
 }
 
 func TestOrderSurvivesADumpAndRestore(t *testing.T) {
-	d, address := testdb.Open(t, "postgres"), servers.Address(t, "postgres")
-	s, broker := newSender(t, d), newRecorder(t)
-	s.send("a", "b", "a")
-	stop := s.startRelay(broker.publish, outbox.RelayConfig{})
-	s.drains()
-	stop()
-	s.send("a", "a")
+	testdb.EachRestored(t, func(t *testing.T, d sqlstore.Database, dumpAndRestore func()) {
+		const binary = "\x00\xff'"
+		s, broker, r := newSender(t, d), newRecorder(t), newReceiver(t, d)
+		s.send("a", binary, "a")
+		stop := s.startRelay(broker.publish, outbox.RelayConfig{})
+		s.drains()
+		stop()
+		s.send("a", "a")
+		r.consume(consumer.Config{Reorder: r.Reorder()}, at(1, 2))
+		isNew := func() bool { return must(r.Once(t.Context(), binary, func(*sql.Tx) error { return nil })) }
+		equal(t, isNew(), true)
 
-	schema, _, _ := strings.Cut(d.Prefix, ".")
-	dump := must(exec.CommandContext(t.Context(), "pg_dump", "--schema", schema, address).Output())
-	testdb.Exec(t, d, "DROP SCHEMA "+schema+" CASCADE")
-	restore := exec.CommandContext(t.Context(), "psql", "--set", "ON_ERROR_STOP=1", address)
-	restore.Stdin = bytes.NewReader(dump)
-	must(restore.Output())
-
-	s.send("b", "a")
-	s.startRelay(broker.publish, outbox.RelayConfig{})
-	broker.has("a", 5)
-	broker.has("b", 2)
+		dumpAndRestore()
+		s.send(binary, "a")
+		s.startRelay(broker.publish, outbox.RelayConfig{})
+		broker.has("a", 5)
+		broker.has(binary, 2)
+		r.consume(consumer.Config{Reorder: r.Reorder()}, at(4, 2, 1, 3))
+		equal(t, r.digits(0), 1234)
+		equal(t, isNew(), false)
+	})
 }

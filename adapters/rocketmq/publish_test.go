@@ -12,6 +12,7 @@ import (
 	"github.com/apache/rocketmq-client-go/v2/primitive"
 	"github.com/apache/rocketmq-client-go/v2/producer"
 
+	"github.com/reseq/reseq/adapters/cache"
 	"github.com/reseq/reseq/adapters/internal/relaytest"
 	"github.com/reseq/reseq/adapters/outbox"
 	"github.com/reseq/reseq/adapters/rocketmq"
@@ -51,6 +52,15 @@ func TestPublishParksOnlyWhatCannotPass(t *testing.T) {
 		cases = append(cases, relaytest.Expect(relaytest.Stored, with("TAGS", "paid")))
 	}
 	relaytest.Outcomes(t, top.producer.Publish, time.Minute, cases...)
+}
+
+func TestPublishTakesACachesInvalidation(t *testing.T) {
+	top := newTopic(t, 1)
+	store, err := cache.NewMemory(1 << 10)
+	check(t, err)
+	prices, err := cache.New(cache.Config[int]{Name: top.name, Store: store, Load: func(context.Context, string) (int, error) { return 0, nil }})
+	check(t, err)
+	relaytest.Outcomes(t, top.producer.Publish, time.Minute, relaytest.Expect(relaytest.Stored, prices.Invalidation("tea")))
 }
 
 func TestPublishReturnsWhileTheNameServerIsSilent(t *testing.T) {

@@ -27,9 +27,9 @@ func Example() {
 		Name:       "checkout",
 		Steps:      []saga.Step{{Name: "reserve", Topic: "stock"}, {Name: "charge", Topic: "payment"}},
 		ReplyTopic: "checkout-replies",
-		OnEnd: func(_ context.Context, _ *sql.Tx, ended saga.Saga) error {
+		OnEnd: func(_ context.Context, _ *sql.Tx, ended saga.Saga) error { // in the transaction that ends the saga
 			fmt.Printf("%s is %s (%s)\n", ended.ID, ended.Status, ended.Cause)
-			stop()
+			stop() // cancels ctx, which ends the example
 			return nil
 		},
 	}))
@@ -38,8 +38,9 @@ func Example() {
 		"charge":  {Do: charge, Undo: refund},
 	}))
 	check(errors.Join(box.CreateTables(ctx), inbox.CreateTables(ctx), coordinator.CreateTables(ctx), participant.CreateTables(ctx)))
+	go func() { check(coordinator.Run(ctx)) }() // acts on timeouts
 
-	tx := must(db.BeginTx(ctx, nil))
+	tx := must(db.BeginTx(ctx, nil)) // which also saves the order
 	must(coordinator.Start(ctx, tx, "order-7", []byte("2 lamps")))
 	check(tx.Commit())
 
@@ -54,7 +55,6 @@ func Example() {
 		}
 		return results
 	}
-	go func() { check(coordinator.Run(ctx)) }()
 	check(box.Relay(ctx, deliver, outbox.RelayConfig{}))
 	// Output:
 	// reserve 2 lamps

@@ -51,3 +51,17 @@ func TestRowsAndMessagesOfVersion1(t *testing.T) {
 		})
 	})
 }
+
+func TestSagaGoesOnAfterADumpAndRestore(t *testing.T) {
+	testdb.EachRestored(t, func(t *testing.T, d sqlstore.Database, dumpAndRestore func()) {
+		s := newInSQL(t, d)
+		s.deliver(s.start("1")[0], false) // whose reply is lost
+
+		dumpAndRestore()
+		for pending := s.timeOut("1"); len(pending) > 0; {
+			pending = s.deliver(pending[0], false)
+		}
+		equal(t, s.get("1").Status, Done)
+		equal(t, s.journal("1"), []string{"+a(x)", "+b(xa)", "+c(xab)", "=done"})
+	})
+}

@@ -15,23 +15,14 @@ import (
 
 func Example() {
 	ctx := context.Background()
-	db, err := sql.Open("sqlite", ":memory:")
-	if err != nil {
-		log.Fatal(err)
-	}
-	db.SetMaxOpenConns(1) // each connection would have a memory of its own
+	db := must(sql.Open("sqlite", ":memory:"))
+	db.SetMaxOpenConns(1) // each connection would have a database of its own
 
-	stores, err := sqlstore.New(sqlstore.Database{DB: db, Dialect: sqlstore.SQLite}, "billing")
-	if err != nil {
+	stores := must(sqlstore.New(sqlstore.Database{DB: db, Dialect: sqlstore.SQLite}, "billing"))
+	if err := stores.CreateTables(ctx); err != nil { // or put stores.TablesSQL() in your own migrations
 		log.Fatal(err)
 	}
-	if err := stores.CreateTables(ctx); err != nil {
-		log.Fatal(err)
-	}
-	ids, err := guard.NewIDs(stores.IDs(), 10*time.Second, time.Hour)
-	if err != nil {
-		log.Fatal(err)
-	}
+	ids := must(guard.NewIDs(stores.IDs(), 10*time.Second, time.Hour))
 	for range 2 {
 		fmt.Println(ids.Do(ctx, "payment-7", func(context.Context) error {
 			fmt.Println("charged")

@@ -54,3 +54,29 @@ func TestRowsOfVersion1(t *testing.T) {
 		is(t, true)(s.Letters().Lease(ctx, "t", "k", "a", time.Hour))
 	})
 }
+
+func TestStoresGoOnAfterADumpAndRestore(t *testing.T) {
+	testdb.EachRestored(t, func(t *testing.T, d sqlstore.Database, dumpAndRestore func()) {
+		const key = "\x00\xff'"
+		ctx, s := t.Context(), open(t, d, "o")
+		letter := func(id uint64) consumer.Letter {
+			return consumer.Letter{ID: id, Partition: consumer.Partition{Topic: "t"}, Key: key, Value: []byte(key)}
+		}
+		claim := must(s.IDs().Claim(ctx, key, time.Hour))
+		is(t, guard.Versions{"f": 1})(s.VersionService().Increment(ctx, key, "f"))
+		is(t, true)(s.States().CompareAndSet(ctx, key, "", "paid"))
+		succeed(t, errors.Join(s.Versions().Raise(ctx, key, guard.Versions{"f": 1<<64 - 1}), sqlstore.Log(s, text).Append(ctx, key, 1, key),
+			s.Positions().Save(ctx, "t", key, consumer.Progress{Next: 9}), s.Letters().Add(ctx, letter(0))))
+
+		dumpAndRestore()
+		is(t, guard.Claim{})(s.IDs().Claim(ctx, key, time.Hour))
+		is(t, true)(s.IDs().Finish(ctx, key, claim.Token, time.Hour))
+		is(t, guard.Versions{"f": 2})(s.VersionService().Increment(ctx, key, "f"))
+		is(t, "paid")(s.States().Load(ctx, key))
+		is(t, guard.Versions{"f": 1<<64 - 1})(s.Versions().Read(ctx, key, "f"))
+		is(t, map[uint64]string{1: key})(sqlstore.Log(s, text).Events(ctx, key))
+		is(t, consumer.Progress{Next: 9})(s.Positions().Load(ctx, "t", key))
+		is(t, true)(s.Letters().Follow(ctx, letter(0)))
+		is(t, []consumer.Letter{letter(1), letter(2)})(s.Letters().Letters(ctx, "t", key))
+	})
+}
