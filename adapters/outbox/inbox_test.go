@@ -83,6 +83,7 @@ func at(positions ...uint64) (all []message) {
 }
 
 func TestOverlappingOwnersApplyEachMessageOnceAndInOrder(t *testing.T) {
+	t.Parallel()
 	testdb.Each(t, func(t *testing.T, d sqlstore.Database) {
 		r := newReceiver(t, d)
 		var owners sync.WaitGroup
@@ -105,6 +106,7 @@ func TestOverlappingOwnersApplyEachMessageOnceAndInOrder(t *testing.T) {
 }
 
 func TestInboxWithDivertAndRedrive(t *testing.T) {
+	t.Parallel()
 	testdb.Each(t, func(t *testing.T, d sqlstore.Database) {
 		r := newReceiver(t, d)
 		config := consumer.Config{Reorder: r.Reorder(), OnFailure: consumer.Divert, Letters: consumer.NewMemoryLetters(100)}
@@ -132,6 +134,7 @@ func TestInboxWithDivertAndRedrive(t *testing.T) {
 }
 
 func TestOnceAppliesAnIDOnceUntilItIsPruned(t *testing.T) {
+	t.Parallel()
 	testdb.Each(t, func(t *testing.T, d sqlstore.Database) {
 		r := newReceiver(t, d)
 		once := func(in *outbox.Inbox, id string, digit uint64) error {

@@ -24,6 +24,7 @@ import (
 var errInjected = errors.New("injected")
 
 func TestMessagesArriveAsTheyWereAdded(t *testing.T) {
+	t.Parallel()
 	testdb.Each(t, func(t *testing.T, d sqlstore.Database) {
 		s, broker := newSender(t, d), newRecorder(t)
 		var want []outbox.Message
@@ -82,6 +83,7 @@ func TestKeysHaveNoHolesUnderRacesRollbacksAndAFailingBroker(t *testing.T) {
 }
 
 func TestOpenTransactionDelaysNoOtherKeyAndIsNotPassedOver(t *testing.T) {
+	t.Parallel()
 	testdb.Each(t, func(t *testing.T, d sqlstore.Database) {
 		if d.Dialect == sqlstore.SQLite {
 			t.Skip("SQLite has one writer at a time")
@@ -160,6 +162,7 @@ func TestRelaysShareTheShardsAndHandThemOverWithNoRepeat(t *testing.T) {
 }
 
 func TestRefusedMessageParksItsKeyAlone(t *testing.T) {
+	t.Parallel()
 	testdb.Each(t, func(t *testing.T, d sqlstore.Database) {
 		s, broker := newSender(t, d), newRecorder(t)
 		broker.answer = func(m outbox.Message) (bool, error) {

@@ -37,6 +37,7 @@ func failing(t *testing.T) *recorder {
 func table(d sqlstore.Database, name string) string { return cmp.Or(d.Prefix, "reseq_") + name }
 
 func TestFailingTopicHoldsUpNoOther(t *testing.T) {
+	t.Parallel()
 	testdb.Each(t, func(t *testing.T, d sqlstore.Database) {
 		s, broker := newSender(t, d), failing(t)
 		var down []outbox.Message
@@ -51,6 +52,7 @@ func TestFailingTopicHoldsUpNoOther(t *testing.T) {
 }
 
 func TestFailingKeyThatFillsAReadHoldsUpNoOther(t *testing.T) {
+	t.Parallel()
 	testdb.Each(t, func(t *testing.T, d sqlstore.Database) {
 		s, broker, others := newSender(t, d), failing(t), numbered("other", 100) // some are in its shard
 		s.send(slices.Repeat([]string{"down"}, 10)...)
@@ -62,19 +64,28 @@ func TestFailingKeyThatFillsAReadHoldsUpNoOther(t *testing.T) {
 	})
 }
 
-func TestManyFailingKeysOfOneShardHoldUpNoOtherShard(t *testing.T) {
+func TestManyFailingKeysHoldUpNoOtherShard(t *testing.T) {
 	t.Parallel()
 	d := testdb.Open(t, "sqlite")
 	s, broker := newSender(t, d), failing(t)
 	s.send(numbered("down", 1000)...)
 	testdb.Exec(t, d, "DELETE FROM reseq_outbox WHERE shard > 0")
-	equal(t, s.stats().Backlog > 20, true)
+	var down []outbox.Message
+	for _, key := range numbered("", 1000) {
+		down = append(down, outbox.Message{Topic: "down", Key: key})
+	}
+	succeed(t, s.begin(down...).Commit())
+	testdb.Exec(t, d, "DELETE FROM reseq_outbox WHERE CAST(topic AS text) = 'down' AND shard < 31")
+	var fewest int
+	succeed(t, d.DB.QueryRowContext(t.Context(), "SELECT count(*) FROM reseq_outbox GROUP BY shard ORDER BY 1").Scan(&fewest))
+	equal(t, fewest >= 20, true) // the first shard and the last each fill a read
 	s.send("a")
 	s.startRelay(broker.publish, outbox.RelayConfig{Batch: 20, Lease: time.Second})
 	broker.has("a", 1)
 }
 
 func TestReadIsBoundedInBytes(t *testing.T) {
+	t.Parallel()
 	testdb.Each(t, func(t *testing.T, d sqlstore.Database) {
 		s, broker, largest := newSender(t, d), newRecorder(t), 0
 		large := messages(numbered("large", 24)...)
@@ -93,6 +104,7 @@ func TestReadIsBoundedInBytes(t *testing.T) {
 }
 
 func TestRowWithDamagedHeadersParksItsKeyAlone(t *testing.T) {
+	t.Parallel()
 	testdb.Each(t, func(t *testing.T, d sqlstore.Database) {
 		s, broker := newSender(t, d), newRecorder(t)
 		s.send("a", "a", "a", "b")
@@ -108,6 +120,7 @@ func TestRowWithDamagedHeadersParksItsKeyAlone(t *testing.T) {
 }
 
 func TestParkedKeyIsReportedTrulyWhateverWasDeleted(t *testing.T) {
+	t.Parallel()
 	testdb.Each(t, func(t *testing.T, d sqlstore.Database) {
 		s, broker := newSender(t, d), newRecorder(t)
 		broker.answer = func(outbox.Message) (bool, error) { return false, consumer.ErrPermanent }

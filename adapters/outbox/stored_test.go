@@ -29,6 +29,7 @@ func TestTablesAreThoseOfVersion1(t *testing.T) {
 }
 
 func TestRowsOfVersion1AreRead(t *testing.T) {
+	t.Parallel()
 	testdb.Each(t, func(t *testing.T, d sqlstore.Database) {
 		rows := script(t, "rows-1")
 		if d.Dialect == sqlstore.SQLite { // which tells text from bytes
@@ -62,6 +63,7 @@ func TestRowsOfVersion1AreRead(t *testing.T) {
 }
 
 func TestSeveralProcessesCreateTheTablesAtOnce(t *testing.T) {
+	t.Parallel()
 	testdb.Each(t, func(t *testing.T, d sqlstore.Database) {
 		succeed(t, d.DB.PingContext(t.Context()))
 		var group sync.WaitGroup
@@ -77,6 +79,7 @@ func TestSeveralProcessesCreateTheTablesAtOnce(t *testing.T) {
 }
 
 func TestOrderSurvivesADumpAndRestore(t *testing.T) {
+	t.Parallel()
 	testdb.EachRestored(t, func(t *testing.T, d sqlstore.Database, dumpAndRestore func()) {
 		const binary = "\x00\xff'"
 		s, broker, r := newSender(t, d), newRecorder(t), newReceiver(t, d)
