@@ -14,7 +14,6 @@ func Example() {
 	ctx, stop := context.WithCancel(context.Background())
 	defer stop()
 	db := must(sql.Open("sqlite", ":memory:"))
-	defer db.Close()
 	db.SetMaxOpenConns(1)
 	database := sqlstore.Database{DB: db, Dialect: sqlstore.SQLite}
 	out, in := must(outbox.New(database)), must(outbox.NewInbox(database, "billing"))

@@ -201,7 +201,7 @@ func TestRefusedMessageParksItsKeyAlone(t *testing.T) {
 func TestAddInATransactionOfPgx(t *testing.T) {
 	s, broker := newSender(t, testdb.Open(t, "postgres")), newRecorder(t)
 	conn := must(pgx.Connect(t.Context(), servers.Address(t, "postgres")))
-	defer conn.Close(t.Context())
+	defer func() { succeed(t, conn.Close(t.Context())) }()
 	for _, want := range []error{nil, errInjected, nil} {
 		equal(t, pgx.BeginFunc(t.Context(), conn, func(tx pgx.Tx) error {
 			succeed(t, outbox.AddPgx(t.Context(), s.Outbox, tx, messages("a")...))

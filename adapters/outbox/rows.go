@@ -30,14 +30,14 @@ func (o *Outbox) readRows(ctx context.Context, leased []int, except *failing, li
 		list(leased), shards, conditions, limit))
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	result, err := o.tables.DB.QueryContext(ctx, query, args...)
+	found, err := o.tables.DB.QueryContext(ctx, query, args...)
 	if err != nil {
 		return nil, 0, err
 	}
-	defer result.Close()
+	defer found.Close() //nolint:errcheck // it fails only after a read that was cut off, or as Err does
 	var r row
-	for places := []any{&r.id, &r.Topic, &r.Key, &r.Pos, &r.headers, &r.Payload}; result.Next(); {
-		if err := result.Scan(places...); err != nil {
+	for places := []any{&r.id, &r.Topic, &r.Key, &r.Pos, &r.headers, &r.Payload}; found.Next(); {
+		if err := found.Scan(places...); err != nil {
 			return nil, 0, err
 		}
 		rows, size = append(rows, r), size+len(r.headers)+len(r.Payload)
@@ -48,7 +48,7 @@ func (o *Outbox) readRows(ctx context.Context, leased []int, except *failing, li
 			return rows, size, nil
 		}
 	}
-	return rows, size, result.Err()
+	return rows, size, found.Err()
 }
 
 // deleteRows names each row, and ids are never used again, so a relay that was paused deletes nothing new.
