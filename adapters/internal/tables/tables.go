@@ -129,7 +129,7 @@ func Collect[T any](ctx context.Context, from Querier, fields func(*T) []any, qu
 	if err != nil {
 		return nil, err
 	}
-	defer rows.Close()
+	defer rows.Close() //nolint:errcheck // Err reports the same
 	var value, zero T
 	for places := fields(&value); rows.Next(); value = zero {
 		if err := rows.Scan(places...); err != nil {
