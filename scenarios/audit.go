@@ -8,6 +8,7 @@ import (
 	hdrhistogram "github.com/HdrHistogram/hdrhistogram-go"
 
 	"github.com/reseq/reseq/engine"
+	"github.com/reseq/reseq/internal/extra"
 )
 
 // Longer waits, of more than a century, count as this long in the percentiles.
@@ -85,7 +86,7 @@ func (a *audit) handBack(pos, payload uint64) uint64 {
 
 func (a *audit) push() {
 	a.pushed++
-	a.emit(Event{Kind: Push, Key: a.message.Key, Pos: a.message.Pos, Count: a.source.Covers(a.message), Payload: a.message.Payload})
+	a.emit(Event{Kind: Push, Key: a.message.Key, Pos: a.message.Pos, Count: extra.Covers(a.source.Counted, a.message.Count), Payload: a.message.Payload})
 }
 
 func (a *audit) send(key uint32, pos, payload uint64, waited time.Duration, reason engine.Reason) {

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/reseq/reseq/engine"
+	"github.com/reseq/reseq/internal/extra"
 )
 
 const minWrap, maxWrap = 8, 32
@@ -49,7 +50,7 @@ func (n numbering) streams(messages iter.Seq[Message], source Source) iter.Seq2[
 		for m := range messages {
 			now = max(now, m.Arrival)
 			key := grownTo(&keys, int(m.Key))
-			s, isHeartbeat := key.current, source.Covers(m) == 0
+			s, isHeartbeat := key.current, extra.Covers(source.Counted, m.Count) == 0
 			switch {
 			case s != nil && s.epoch == m.Epoch:
 			case key.previous != nil && key.previous.epoch == m.Epoch && (isHeartbeat || grace > 0 && now.Sub(key.changedAt) <= grace):
@@ -134,7 +135,7 @@ func (n numbering) applyToTrace(source *Source) error {
 			lowest = append(lowest, math.MaxUint64-1)
 		}
 		if m.Pos >= s.highest.pos {
-			s.highest = stretch{m.Pos, source.Covers(m)}
+			s.highest = stretch{m.Pos, extra.Covers(source.Counted, m.Count)}
 		} else if wrapped == 0 {
 			wrapped = wrapBetween(s.highest, m.Pos)
 		}

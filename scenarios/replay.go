@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/reseq/reseq/engine"
+	"github.com/reseq/reseq/internal/extra"
 )
 
 // ErrCheckFailed marks output that breaks the ordering rules: the fault of a
@@ -76,7 +77,7 @@ func Replay[V Value](source *Source, newBuffer func() engine.Buffer[V], observe 
 			started, r.startedAt, r.snapshotAt = true, m.Arrival, m.Arrival
 		}
 		r.advanceTo(m.Arrival)
-		if source.Covers(m) == 0 {
+		if extra.Covers(source.Counted, m.Count) == 0 {
 			r.engine.expect(r.now, m.Key, m.Epoch, m.Pos)
 		} else {
 			r.offer(m)

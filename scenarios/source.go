@@ -16,7 +16,8 @@ type Message struct {
 	Origin, Arrival engine.Time // when it was sent, or Arrival if that is unknown; and when it came
 	// Payload differs for each message. Its low 28 bits are the message's [Size].
 	Payload uint64
-	// Count is read only if the source is Counted. See [Source.Covers].
+	// Count is how many positions the message covers, from Pos on. It is read only if the source is Counted.
+	// With 0, this is no message but a heartbeat, which announces Pos as the sender's next.
 	Count uint64
 
 	Key   uint32 // an index into [Source].Keys
@@ -76,15 +77,6 @@ type Source struct {
 
 // Change sets another MaxWait, some time After the first arrival.
 type Change struct{ After, MaxWait time.Duration }
-
-// Covers returns how many positions m covers, from m.Pos on: 1, unless the source is Counted.
-// With 0, m is no message but a heartbeat, which announces m.Pos as the sender's next.
-func (s *Source) Covers(m Message) uint64 {
-	if s.Counted {
-		return m.Count
-	}
-	return 1
-}
 
 // KeyName returns the name of a message's key, or "".
 func (s *Source) KeyName(key uint32) string {

@@ -16,12 +16,20 @@ import (
 )
 
 const (
+	// A source that the user names is repeated until a round has this many messages.
 	defaultMessages = 2_000_000
-	maxProducers    = 1024
+	// With no source named, the time goes into the slower buffers' rounds on all the built-in
+	// scenarios. So each is cut to this many messages, which is enough for a steady state.
+	suiteMessages = 500_000
+	// This scenario has no steady state: it needs all its messages to overflow the buffer.
+	// It also has no max wait, on purpose.
+	stall = "stall"
+
+	maxProducers = 1024
 )
 
 type compareCommand struct {
-	Sources    []string    `arg:"" optional:"" name:"source" help:"${source} Default: the built-in scenarios that are ordered by position, or all with --time."`
+	Sources    []string    `arg:"" optional:"" name:"source" help:"${source} Default: the built-in scenarios that are ordered by position, or all with --time; 500,000 messages of each, and all of stall."`
 	Flags      sourceFlags `embed:""`
 	ValueSize  int         `default:"8" placeholder:"BYTES" help:"Size of each value: 8 (default), 16, 32, … 1024."`
 	Rounds     int         `default:"6" placeholder:"N" help:"Interleaved rounds to time, 6 or more (default: 6). More narrow the intervals."`
@@ -34,7 +42,7 @@ type compareCommand struct {
 
 func (c *compareCommand) Run() error {
 	options := compare.Options{ValueSize: c.ValueSize, Rounds: c.Rounds, MinMessages: defaultMessages, KeepTrials: c.Profile != ""}
-	if c.Flags.Messages != nil {
+	if c.Flags.Messages != nil || c.runsSuite() {
 		options.MinMessages = 0
 	}
 	report, err := compare.NewReport(options)
@@ -76,10 +84,11 @@ func (c *compareCommand) Run() error {
 }
 
 func (c *compareCommand) openSources() ([]*scenarios.Source, error) {
-	if len(c.Sources) == 0 && c.Producers != nil {
+	if c.runsSuite() {
+		return c.openSuite()
+	}
+	if len(c.Sources) == 0 {
 		c.Sources = []string{"depth-64"}
-	} else if len(c.Sources) == 0 {
-		c.Sources = c.defaultSources()
 	}
 	sources, err := c.Flags.openAll(c.Sources)
 	if err != nil {
@@ -88,12 +97,37 @@ func (c *compareCommand) openSources() ([]*scenarios.Source, error) {
 	return sources, refuseByTime(sources[0], "producers", c.Producers != nil)
 }
 
-// defaultSources are all in one order: that of --time, or else by position.
-func (c *compareCommand) defaultSources() []string {
-	return slices.DeleteFunc(scenarios.Names(), func(name string) bool {
+// runsSuite reports whether the buffers are compared on the built-in scenarios, because no source is named.
+func (c *compareCommand) runsSuite() bool { return len(c.Sources) == 0 && c.Producers == nil }
+
+// openSuite opens the built-in scenarios: all of them with --time, and otherwise those that are ordered by position.
+func (c *compareCommand) openSuite() (sources []*scenarios.Source, err error) {
+	for _, name := range scenarios.Names() {
 		source, err := extra.Open[scenarios.Source](name, scenarios.Options{}, extra.Options{})
-		return c.Flags.Time == "" && err == nil && bytime.Is(source)
-	})
+		if err != nil {
+			return nil, err
+		}
+		if c.Flags.Time == "" && bytime.Is(source) {
+			continue
+		}
+		flags := c.Flags
+		if flags.Messages == nil && name != stall {
+			flags.Messages = new(int64(suiteMessages))
+		}
+		if source, err = flags.open(name); err != nil {
+			return nil, err
+		}
+		sources = append(sources, source)
+	}
+	return sources, nil
+}
+
+// warnings leaves out the advice to give stall a max wait, unless the user asked for that scenario.
+func (c *compareCommand) warnings(result *compare.Result) []string {
+	if source := result.Source; c.runsSuite() && source.Name == stall && source.Config.MaxWait == 0 {
+		return []string{result.Warning()}
+	}
+	return append(replay.Warnings(result.Source, result.Replay), result.Warning())
 }
 
 // forPeople writes to standard output, unless that is for a program.
@@ -116,11 +150,14 @@ func (c *compareCommand) compareBuffers(report *compare.Report, sources []*scena
 	for i := 0; i < len(sources) && err == nil; i++ {
 		err = report.Add(sources[i], options, func(result *compare.Result) error {
 			bar.hide()
-			for _, warning := range append(replay.Warnings(result.Source, result.Replay), result.Warning()) {
+			for _, warning := range c.warnings(result) {
 				warn(warning)
 			}
 			return c.forPeople(result.Print)
 		})
+	}
+	if err == nil {
+		warn(report.Warning())
 	}
 	return err
 }

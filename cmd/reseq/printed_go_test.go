@@ -20,6 +20,7 @@ import (
 	"github.com/alecthomas/kong"
 
 	"github.com/reseq/reseq/engine"
+	"github.com/reseq/reseq/internal/extra"
 	"github.com/reseq/reseq/internal/format"
 	"github.com/reseq/reseq/internal/replay"
 )
@@ -52,7 +53,7 @@ func rowsAsReceived(t *testing.T, args []string) []byte {
 	for m := range source.Messages {
 		rows = append(rows, map[string]any{
 			"Key": source.KeyName(m.Key), "Partition": m.Partition, "Epoch": m.Epoch, "Pos": m.Pos & mask, "First": m.First & mask,
-			"Count": source.Covers(m), "Origin": m.Origin, "Arrival": m.Arrival,
+			"Count": extra.Covers(source.Counted, m.Count), "Origin": m.Origin, "Arrival": m.Arrival,
 		})
 	}
 	text, err := json.Marshal(rows)

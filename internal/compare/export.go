@@ -30,7 +30,6 @@ type resultJSON struct {
 	Buffers   []measurementJSON `json:"buffers"`
 	Yardstick measurementJSON   `json:"yardstick"`
 	Fastest   []string          `json:"fastest"`
-	Handicap  string            `json:"handicap,omitempty"`
 }
 
 type measurementJSON struct {
@@ -74,7 +73,7 @@ func (r *Report) WriteJSON(w io.Writer) error {
 	for _, result := range r.Results {
 		source := resultJSON{
 			Summary: replay.Summarize(result.Source, result.Replay), Passes: result.Passes,
-			Yardstick: toJSON(result.Yardstick), Fastest: names(result.fastest()), Handicap: result.Handicap(),
+			Yardstick: toJSON(result.Yardstick), Fastest: names(result.fastest()),
 		}
 		for _, m := range result.Buffers {
 			source.Buffers = append(source.Buffers, toJSON(m))

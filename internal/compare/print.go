@@ -63,22 +63,43 @@ func (r *Result) Print(w io.Writer) error {
 	if handicap := r.Handicap(); handicap != "" {
 		fmt.Fprintln(&text, " ", handicap)
 	}
-	fmt.Fprintf(&text, "  fastest %s: %s\n\n", kind, winnerText(names(r.fastest())))
+	fmt.Fprintf(&text, "  fastest %s: %s", kind, winnerText(names(r.fastest())))
+	if noise := r.noise(); noise != "" {
+		fmt.Fprintf(&text, " (%s)", noise)
+	}
+	text.WriteString("\n\n")
 	_, err := text.WriteTo(w)
 	return err
 }
 
-// Warning says why the figures may mislead, or returns "".
+// Warning says why the figures of this source may mislead, or returns "".
 func (r *Result) Warning() string {
-	const wideTie = 1.1 * clearDifference
 	if r.IsTooShort() {
 		return fmt.Sprintf("%s: with only %d messages, the figures are mostly the cost of starting an engine", r.Source.Name, r.Replay.Pushed)
+	}
+	return ""
+}
+
+// Warning says if the rounds were too noisy for the verdict, or returns "".
+// Noise that affects only one of several sources is printed with that source's figures.
+func (r *Report) Warning() string {
+	if noise := overall(r.Results).noise(); noise != "" {
+		return noise + "; try more --rounds"
+	}
+	return ""
+}
+
+// noise names two buffers that count as tied although their medians are far apart, or returns "".
+func (r *Result) noise() string {
+	const wideTie = 1.1 * clearDifference
+	if r.IsTooShort() {
+		return ""
 	}
 	tied := r.fastest()
 	for _, a := range tied {
 		for _, b := range tied {
 			if speedup(a, b) > wideTie {
-				return fmt.Sprintf("%s: the rounds were too noisy to tell %s from %s; try more --rounds", r.Source.Name, a.Name, b.Name)
+				return fmt.Sprintf("the rounds were too noisy to tell %s from %s", a.Name, b.Name)
 			}
 		}
 	}

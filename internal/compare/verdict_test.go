@@ -67,6 +67,20 @@ func TestAShortSourceNamesNoWinner(t *testing.T) {
 	}
 }
 
+func TestOnlyNoiseThatReachesTheVerdictIsAWarning(t *testing.T) {
+	noisy, steady := result("a", 0.9, 10, 90, 14, 30), result("b", 0.01, 10, 90, 900, 30)
+	var printed strings.Builder
+	if err := noisy.Print(&printed); err != nil || !strings.Contains(printed.String(), "(the rounds were too noisy to tell ring from slice)") {
+		t.Errorf("%v\n%s", err, &printed)
+	}
+	if got := (&Report{Results: []*Result{noisy}}).Warning(); !strings.Contains(got, "too noisy to tell ring from slice") {
+		t.Errorf("alone: got %q", got)
+	}
+	if got := (&Report{Results: []*Result{noisy, steady}}).Warning(); got != "" {
+		t.Errorf("beside a steady source: got %q", got)
+	}
+}
+
 // Each run shifts each buffer by up to 5%, and a busy machine slows some rounds by up to half.
 func TestNoisyRunsAgree(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 1))

@@ -20,3 +20,11 @@ func CheckRanges(first *uint64, adaptLate float64, maxKeys int) error {
 
 // IsAdaptLate reports whether the engine takes this share.
 func IsAdaptLate(share float64) bool { return share == 0 || share >= 0.001/100 && share <= 0.5 }
+
+// Covers returns how many positions a message covers, given its source's Counted and its own Count. It is 0 for a heartbeat.
+func Covers(isCounted bool, count uint64) uint64 {
+	if isCounted {
+		return count
+	}
+	return 1
+}

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/reseq/reseq/internal/extra"
 	"github.com/reseq/reseq/internal/format"
 	"github.com/reseq/reseq/scenarios"
 )
@@ -64,7 +65,7 @@ func newDiagnosis(source *scenarios.Source, messages int) *diagnosis {
 	if len(source.Partitions)+len(source.Workers) > 0 {
 		d.isRepeat, d.routes = make([]bool, messages), make([]route, 0, messages)
 		for m := range source.Messages {
-			if source.Covers(m) > 0 {
+			if extra.Covers(source.Counted, m.Count) > 0 {
 				d.routes = append(d.routes, route{m.Partition, m.Worker})
 			}
 		}
@@ -167,7 +168,7 @@ func (d *diagnosis) findReplays() {
 	}
 	open, index := map[route]*run{}, 0
 	for m := range d.source.Messages {
-		if d.source.Covers(m) == 0 {
+		if extra.Covers(d.source.Counted, m.Count) == 0 {
 			continue
 		}
 		via := d.routes[index]

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/reseq/reseq/engine"
+	"github.com/reseq/reseq/internal/extra"
 	"github.com/reseq/reseq/scenarios"
 )
 
@@ -99,7 +100,7 @@ func (r *Report) groupByKey(source *scenarios.Source) (_ [][]arrival, starts []u
 	counts := make([]int, max(len(source.Keys), 1))
 	starts = make([]uint64, len(counts))
 	for m := range source.Messages {
-		if source.Covers(m) == 0 {
+		if extra.Covers(source.Counted, m.Count) == 0 {
 			r.Heartbeats++
 		} else {
 			r.Messages++
@@ -119,7 +120,7 @@ func (r *Report) groupByKey(source *scenarios.Source) (_ [][]arrival, starts []u
 	previous, now := engine.Time(math.MinInt64), engine.Time(math.MinInt64)
 	for m := range source.Messages {
 		now = max(now, m.Arrival)
-		a := arrival{m.Pos, m.Pos + source.Covers(m) - 1, now, m.Epoch, index}
+		a := arrival{m.Pos, m.Pos + extra.Covers(source.Counted, m.Count) - 1, now, m.Epoch, index}
 		keys[m.Key] = append(keys[m.Key], a)
 		if a.isHeartbeat() {
 			continue

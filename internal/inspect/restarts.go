@@ -8,6 +8,7 @@ import (
 	"sort"
 	"time"
 
+	"github.com/reseq/reseq/internal/extra"
 	"github.com/reseq/reseq/scenarios"
 )
 
@@ -42,7 +43,7 @@ func usualCount(source *scenarios.Source) uint64 {
 	const sampled = 1000
 	var counts []uint64
 	for m := range source.Messages {
-		if count := source.Covers(m); count > 0 {
+		if count := extra.Covers(source.Counted, m.Count); count > 0 {
 			counts = append(counts, count)
 		}
 		if len(counts) == sampled {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 
+	"github.com/reseq/reseq/internal/extra"
 	"github.com/reseq/reseq/internal/format"
 	"github.com/reseq/reseq/scenarios"
 )
@@ -17,7 +18,7 @@ func LagWarning(source *scenarios.Source, r scenarios.Result) string {
 	var longest uint64
 	keys := make([]lagWatch, max(len(source.Keys), 1))
 	for m := range source.Messages {
-		if count := source.Covers(m); count > 0 {
+		if count := extra.Covers(source.Counted, m.Count); count > 0 {
 			longest = max(longest, keys[m.Key].lagOf(m, count, limit))
 		}
 	}

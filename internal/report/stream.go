@@ -96,7 +96,7 @@ func paceOf(source *scenarios.Source) (p pace) {
 			started, p.first, p.last = true, m.Arrival, m.Arrival
 		}
 		p.last = max(p.last, m.Arrival)
-		if source.Covers(m) == 0 {
+		if extra.Covers(source.Counted, m.Count) == 0 {
 			continue
 		}
 		key := &keys[m.Key]

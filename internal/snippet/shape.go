@@ -35,8 +35,8 @@ func ShapeOf(source *scenarios.Source) (s Shape) {
 		if !started {
 			started, s.First = true, m.First
 		}
-		s.HasRanges = s.HasRanges || source.Covers(m) > 1
-		s.HasHeartbeats = s.HasHeartbeats || source.Covers(m) == 0
+		s.HasRanges = s.HasRanges || extra.Covers(source.Counted, m.Count) > 1
+		s.HasHeartbeats = s.HasHeartbeats || extra.Covers(source.Counted, m.Count) == 0
 		s.HasEpochs = s.HasEpochs || source.Keyed && m.Epoch != 0
 		s.HasOwnFirsts = s.HasOwnFirsts || source.Keyed && (m.First != s.First || !source.Config.Join && m.First != source.Config.First)
 		if len(source.Partitions) > 1 && source.KeyName(m.Key) != "" {

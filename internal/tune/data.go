@@ -211,7 +211,7 @@ func Head(n uint64, source *scenarios.Source, messages iter.Seq[scenarios.Messag
 	return func(yield func(scenarios.Message) bool) {
 		left := n
 		for m := range messages {
-			if source.Covers(m) > 0 {
+			if extra.Covers(source.Counted, m.Count) > 0 {
 				if left == 0 {
 					return
 				}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/reseq/reseq/engine"
 	"github.com/reseq/reseq/internal/bytime"
+	"github.com/reseq/reseq/internal/extra"
 )
 
 // The pace of a stream is judged by so many of its first messages.
@@ -26,7 +27,7 @@ func (d *data) supportedWait() time.Duration {
 			before = new(m.Arrival)
 		}
 		step, *before = gcd(step, m.Arrival.Sub(*before).Abs()), m.Arrival
-		if !d.isInOrder || d.source.Covers(m) == 0 {
+		if !d.isInOrder || extra.Covers(d.source.Counted, m.Count) == 0 {
 			continue
 		}
 		if last, isKnown := latest[m.Key]; isKnown && m.Arrival > last {
