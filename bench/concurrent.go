@@ -29,7 +29,7 @@ type ConcurrentTrial struct {
 	input  []message
 	passes int
 	pipes  []pipeMaker
-	paced  []pipeMaker // the same again, as a trickle would shrink the warm buffers
+	paced  []pipeMaker // a second set for the latency runs, whose low rate would shrink the warm buffers
 }
 
 // ConcurrentMeasurement is how one contender did in a [ConcurrentTrial]. Each slice has a figure for each round.
@@ -90,7 +90,7 @@ func (c *ConcurrentTrial) Measure(producers, rounds int, progress func()) ([]Con
 			mallocs := memStats().Mallocs
 			var elapsed time.Duration
 			for range c.passes {
-				took, err := c.flood(maker, producers, want)
+				took, err := c.pushFlatOut(maker, producers, want)
 				if err != nil {
 					return nil, err
 				}
@@ -126,18 +126,19 @@ func (r *receiver) receive(pos, payload uint64) {
 	}
 }
 
-// flood pushes the input as fast as it is taken. Like workers, the producers each claim the next stretch.
-func (c *ConcurrentTrial) flood(maker pipeMaker, producers int, want checksum) (time.Duration, error) {
+// pushFlatOut pushes the input as fast as it is taken. Like the workers of a
+// pool, each producer claims the next part of the input.
+func (c *ConcurrentTrial) pushFlatOut(maker pipeMaker, producers int, want checksum) (time.Duration, error) {
 	var claimed atomic.Int64
-	return c.race(maker, new(receiver), producers, want, func(_ int, push func([]message)) {
+	return c.timeProducers(maker, new(receiver), producers, want, func(_ int, push func([]message)) {
 		for end := int(claimed.Add(pipeBatch)); end-pipeBatch < len(c.input); end = int(claimed.Add(pipeBatch)) {
 			push(c.input[end-pipeBatch : min(end, len(c.input))])
 		}
 	})
 }
 
-// pace offers messages in order at a fixed rate, so that no wait for a gap hides
-// the hand-off. It times each from when it was due, so that a stall counts in full.
+// pace offers messages in order at a fixed rate, so that the latency is that of the hand-off and not of a wait
+// for a gap. It times each message from when it was due, so that a stall counts in full.
 func (c *ConcurrentTrial) pace(maker pipeMaker, producers int) (*durations, error) {
 	input := make([]message, min(latencyMessages, len(c.input)))
 	for i := range input {
@@ -146,7 +147,7 @@ func (c *ConcurrentTrial) pace(maker pipeMaker, producers int) (*durations, erro
 	r := &receiver{handled: make([]engine.Time, len(input))}
 	start := sync.OnceValue(func() engine.Time { return engine.Now().Add(time.Millisecond) })
 	due := func(i int) engine.Time { return start().Add(time.Duration(i) * time.Second / offeredRate) }
-	_, err := c.race(maker, r, producers, inOrderChecksum(input), func(producer int, push func([]message)) {
+	_, err := c.timeProducers(maker, r, producers, inOrderChecksum(input), func(producer int, push func([]message)) {
 		for i := producer; i < len(input); i += producers {
 			for at := due(i); engine.Now() < at; {
 				runtime.Gosched() // a sleep is far coarser than the period
@@ -162,8 +163,8 @@ func (c *ConcurrentTrial) pace(maker pipeMaker, producers int) (*durations, erro
 	return times, err
 }
 
-// race returns the time from the start of the producers until the handler has everything.
-func (c *ConcurrentTrial) race(maker pipeMaker, r *receiver, producers int, want checksum, produce func(int, func([]message))) (time.Duration, error) {
+// timeProducers returns the time from the start of the producers until the handler has everything.
+func (c *ConcurrentTrial) timeProducers(maker pipeMaker, r *receiver, producers int, want checksum, produce func(int, func([]message))) (time.Duration, error) {
 	p := maker.newPipe(r)
 	var producing, consuming sync.WaitGroup
 	consuming.Go(p.consume)

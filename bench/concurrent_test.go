@@ -59,7 +59,7 @@ func BenchmarkConcurrent(b *testing.B) {
 	eachContender(b, func(b *testing.B, trial *ConcurrentTrial, maker pipeMaker, producers int) {
 		want := inOrderChecksum(trial.input)
 		loopOver(b, len(trial.input), func() error {
-			_, err := trial.flood(maker, producers, want)
+			_, err := trial.pushFlatOut(maker, producers, want)
 			return err
 		})
 	})

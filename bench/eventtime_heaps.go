@@ -13,7 +13,8 @@ type timeQueue[V any] interface {
 	sendUpTo(engine.Time)
 }
 
-// timedItem's rank is its time with the sign bit flipped, so that rank and turn compare as one unsigned number.
+// timedItem's rank is its time with the sign bit flipped, so that its time and
+// its order of arrival compare as one unsigned number.
 type timedItem[V any] struct {
 	rank, turn uint64
 	value      V

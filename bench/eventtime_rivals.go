@@ -57,7 +57,7 @@ func (s *sortedSlice[V]) openFarGap(at engine.Time) (index int) {
 	held := s.items[s.head:]
 	before := 0
 	for n := len(held); n > 1; n -= n / 2 {
-		var step int // the compiler makes this no branch
+		var step int // the compiler emits no branch for this
 		if held[before+n/2-1].at <= at {
 			step = n / 2
 		}

@@ -14,7 +14,7 @@ import (
 // NewEventTimeTrial is like [NewTrial] for a source that is ordered by its messages' Origin, each Key a sender
 // that is announced at the start. It measures a binary "heap", the "sorter", a sorted "slice" and a "btree", in that order.
 // The heap is the faster of two forms on this source. The three rivals know nothing of the config:
-// they are told for free what to drop and how far to send.
+// they are told at no cost what to drop and how far to send.
 // Every contender is made anew for each pass, and Replay is left empty.
 func NewEventTimeTrial[V Value](source *scenarios.Source, config eventtime.Config, minMessages int) (*Trial, error) {
 	generated, err := pregenerate(withTimesAsPositions(source))
@@ -22,7 +22,7 @@ func NewEventTimeTrial[V Value](source *scenarios.Source, config eventtime.Confi
 		return nil, fmt.Errorf("%s: %w", source.Name, err)
 	}
 	w := &timedWorkload{workload: &generated, config: config}
-	if err := w.rehearse(); err != nil {
+	if err := w.recordSorter(); err != nil {
 		return nil, err
 	}
 	rival := func(name string, newQueue func(send func(engine.Time, V)) timeQueue[V]) contender {
@@ -46,7 +46,7 @@ func NewEventTimeTrial[V Value](source *scenarios.Source, config eventtime.Confi
 	return t, nil
 }
 
-// faster returns the one with the fastest of a few interleaved rounds.
+// faster times the contenders for a few interleaved rounds, and returns the one that had the quickest round.
 func (t *Trial) faster(a, b contender) (best contender, err error) {
 	least := math.Inf(1)
 	for _, c := range []contender{a, b, b, a} {
@@ -91,8 +91,8 @@ const (
 	isDropped
 )
 
-// rehearse runs the sorter once. The rivals then check its order, as each must send the same.
-func (w *timedWorkload) rehearse() error {
+// recordSorter runs the sorter once. The rivals then check its order, as each must send the same.
+func (w *timedWorkload) recordSorter() error {
 	seen := make([]bool, len(w.source.Keys))
 	for _, s := range w.streams {
 		if !seen[s.key] {

@@ -16,9 +16,8 @@ type peer interface {
 	skipTo(next uint64)
 }
 
-// peerRunner tells a peer, at no cost, where the engine gave up on a gap. Alone
-// it would stall at the first loss; so helped it sends the same messages, and
-// sooner than any version that had to find those gaps itself.
+// peerRunner tells a peer, at no cost, where the engine gave up on a gap. Alone, the peer would stall at the first loss. With
+// this help it sends the same messages as the engine, and faster than if it had to find the gaps itself.
 type peerRunner struct {
 	workload *workload
 	input    []message
@@ -132,7 +131,7 @@ func (p *mapPeer[V]) skipTo(next uint64) {
 	p.next = next
 }
 
-// heapPeer uses container/heap in the way that boxes nothing.
+// heapPeer uses container/heap without putting a value in an interface, so it does not allocate.
 type heapPeer[V Value] struct {
 	next   uint64
 	pushed uint64

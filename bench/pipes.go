@@ -47,8 +47,8 @@ func pipeMakers[V Value]() []pipeMaker {
 	}
 }
 
-// pipeConfig keeps deadlines on, but never lets them or Capacity bite: how
-// far producers drift apart is up to the scheduler.
+// pipeConfig keeps deadlines on, but sets them and Capacity so high that neither is reached,
+// because how far the producers drift apart is up to the scheduler.
 var pipeConfig = engine.Config{Capacity: math.MaxInt, MaxWait: 1 << 50}
 
 func handlerFor[V Value](r *receiver) engine.Handler[V] {

@@ -2,13 +2,13 @@ package bench
 
 import "github.com/reseq/reseq/scenarios"
 
-// heartbeat came once so much input had been pushed.
+// heartbeat is one from the source, with the number of messages that were pushed before it.
 type heartbeat struct {
 	pushed int
 	scenarios.Message
 }
 
-// In a Counted source, a payload has the message's index above its size, and so leads to its count.
+// In a Counted source, a payload has the message's index in the bits above its size, so that its count can be looked up.
 const indexShift = 32
 
 func indexedPayload(index int, m scenarios.Message) uint64 {

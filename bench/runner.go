@@ -19,7 +19,7 @@ type runner interface {
 	finish() bool
 }
 
-// contender is a runner yet to be made.
+// contender is something to measure: its name, and how to make its runner.
 type contender struct {
 	name      string
 	newRunner func(*workload) runner

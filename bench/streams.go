@@ -52,7 +52,7 @@ func (r *keyedRunner[V]) finish() bool {
 }
 
 // rankedRunner is the yardstick for keys, joins, restarts and ranges: a map and a counter
-// for each key. Hindsight has renumbered its input, so it meets no gap or restart.
+// for each key. Its input is renumbered beforehand, so it meets no gap or restart.
 // Keys then interleave in another way, so only the checksum's plain sum is compared.
 type rankedRunner[V Value] struct {
 	input      []message

@@ -112,7 +112,7 @@ func runContender(b *testing.B, c contender, load func() (*workload, error)) {
 	})
 }
 
-// loopOver times passes of so many messages, after one to warm up.
+// loopOver times passes of the given number of messages, after one pass to warm up.
 func loopOver(b *testing.B, messages int, pass func() error) {
 	err := pass()
 	runtime.GC()

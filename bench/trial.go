@@ -87,7 +87,7 @@ func (t *Trial) Run(name string, rounds int) error {
 	return t.workload.passes(rounds*t.Passes, name, t.contenders[i].newRunner(t.workload))
 }
 
-// warmUp makes a runner and gives it a first pass, weighing it on the way.
+// warmUp makes a runner and gives it a first pass, during which it measures the memory at the peak.
 func (t *Trial) warmUp(c contender) (r runner, bytesHeld uint64, err error) {
 	w, before := t.workload, liveHeap()
 	r = c.newRunner(w)

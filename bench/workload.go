@@ -40,7 +40,7 @@ type workload struct {
 	peakAt int // how much input has been pushed when the most is held
 }
 
-// message carries only the payload's word. A runner widens it as it pushes,
+// message carries only the payload's word. A runner builds the full value as it pushes,
 // so that large values come from the cache, as they would from a decoder.
 type message = engine.Message[Word]
 
@@ -59,7 +59,7 @@ func (w *workload) watchesJumps() bool {
 	return w.source.Config.MaxJump != 0 || maxBack(w.source) != 0
 }
 
-// givenUp is a gap that the engine skipped, once it had been pushed so much input.
+// givenUp is a gap that the engine skipped, with the number of messages that had been pushed by then.
 type givenUp struct {
 	pushed int
 	next   uint64
@@ -102,8 +102,8 @@ func pregenerate(source *scenarios.Source) (w workload, err error) {
 	return w, nil
 }
 
-// newWorkload checks that all buffers give identical events. If batched, the
-// output is that of batches, found from the pushes that the rules equate them to.
+// newWorkload checks that all buffers give identical events. If batched, it finds the expected
+// output from the single pushes that the rules define a batch to be equal to.
 func newWorkload[V Value](source *scenarios.Source, buffers []Buffer[V], batched bool) (*workload, error) {
 	if len(buffers) == 0 {
 		return nil, errors.New("no buffers to measure")

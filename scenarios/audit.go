@@ -58,7 +58,7 @@ func countOf[V Value](a *audit) func(V) uint64 {
 	return func(value V) uint64 { return a.ranges[value[0]].count }
 }
 
-// offer comes before a push.
+// offer notes a message that is about to be pushed.
 func (a *audit) offer(m Message) {
 	a.message = m
 	if a.ranges == nil {
@@ -108,7 +108,7 @@ func (a *audit) skip(key uint32, s engine.Skipped) {
 	a.emit(Event{Kind: Skip, Key: key, Pos: s.First, Count: s.Count, Reason: s.Reason})
 }
 
-// capSkipped stops at 2^64-1 the counts that several keys or epochs have made go round.
+// capSkipped caps the counts of skipped positions at 2^64-1, as their sum over several keys or epochs can overflow.
 func (a *audit) capSkipped(stats *engine.Stats) {
 	var total uint64
 	for reason, count := range map[engine.Reason]*uint64{engine.Full: &stats.SkippedFull, engine.Timeout: &stats.SkippedTimeout, engine.Flush: &stats.SkippedFlush} {
@@ -133,7 +133,7 @@ func (a *audit) remove(key uint32, r engine.Removed) {
 
 func (a *audit) crowded(key uint32) { a.emit(Event{Kind: Crowded, Key: key}) }
 
-// first acts as a program that stores where each removed key stood.
+// first behaves like a program that stores where each removed key stood.
 func (a *audit) first(key uint32, epoch uint64) (pos uint64, ok bool) {
 	state := grownTo(&a.keys, int(key))
 	if !state.removed || !state.started || state.epoch != epoch {

@@ -10,7 +10,8 @@ import (
 	"github.com/reseq/reseq/engine"
 )
 
-// A silence is judged by the pace of up to so many arrivals beside it, and is never plain with fewer than the least.
+// The most arrivals beside a silence that are used to estimate the counter's rate,
+// and the fewest with which that estimate is trusted.
 const mostPaced, leastPaced = 128, 8
 
 // silence is a time without arrivals that was long enough for a counter to go half way round.
@@ -83,7 +84,7 @@ func (f *fadeFinder) judgeUpTo(r *readings, end int) {
 		if after := r.list[i:min(i+mostPaced, len(r.list))]; len(paced) < leastPaced && len(after) > len(paced) {
 			paced = after
 		}
-		// The pace is rough here, so a little less than half a round must do.
+		// The rate is only a rough estimate here, so a little less than half a round is enough.
 		if roughRate(paced)*float64(r.list[i].at.Sub(r.list[i-1].at)) > 0.4*float64(f.round()) {
 			f.judge(r, i, paceOf(paced))
 		}

@@ -104,7 +104,8 @@ func (f scenarioFile) source(o allOptions) (*Source, error) {
 	return source, cmp.Or(o.configure(source), numbering{wrap: s.wrap, first: o.First}.applyToScenario(s, source))
 }
 
-// namesColumns passes over the two names that a scenario knows by event time.
+// namesColumns reports whether the options name a column of a trace. It ignores the
+// two names that a scenario accepts for --time and --source.
 func (o allOptions) namesColumns(byTime bool) bool {
 	keys, times := o.Key+o.extra.Source, o.extra.Time
 	if byTime && keys == none {

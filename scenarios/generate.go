@@ -79,7 +79,7 @@ func (s *scenario) checkLimits() error {
 	return nil
 }
 
-// checkArrivals goes by what is expected, so the command still has to count a close case.
+// checkArrivals uses the expected number of arrivals, so near the limit the command still has to count them.
 func (s *scenario) checkArrivals(limit int64) error {
 	if most := s.messagesToDeliver(float64(limit)); limit > 0 && float64(s.messages) > most {
 		return fmt.Errorf("this command holds %d million simulated messages at most, repeats included; --messages must be from 1 to %.0f", limit/1e6, math.Floor(most))
@@ -87,7 +87,7 @@ func (s *scenario) checkArrivals(limit int64) error {
 	return nil
 }
 
-// messagesToDeliver returns how many must be sent for so many to arrive.
+// messagesToDeliver returns how many messages must be sent for the given number to arrive.
 func (s *scenario) messagesToDeliver(arrivals float64) float64 {
 	var sentInRound, deliveredInRound float64
 	for _, p := range s.phases {
@@ -109,7 +109,7 @@ func (s *scenario) messagesToDeliver(arrivals float64) float64 {
 	return sent
 }
 
-// fewestCopies is how often a message arrives on average, less what chance may take off in millions.
+// fewestCopies is how often a message arrives on average, less a margin for chance over millions of messages.
 func (s *scenario) fewestCopies(p phase) float64 {
 	const chance = 0.001
 	if p.loss.Share == 0 && p.duplicates.Share == 0 {

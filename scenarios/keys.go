@@ -59,7 +59,7 @@ func (s *scenario) keyNames() (names []string) {
 	return names
 }
 
-// reseeded returns the arrivals under the seed so many after its own, with keys that index keyNames.
+// reseeded returns the arrivals under the scenario's seed plus step, with keys that index keyNames.
 func (s scenario) reseeded(step uint64) iter.Seq[Message] {
 	s.seed += step
 	if !s.hasSparseKeys() {

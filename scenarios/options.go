@@ -50,7 +50,7 @@ type Options struct {
 	TimeUnit, DecimalMark     string
 }
 
-// allOptions has those too that only the command can give.
+// allOptions adds the options that only the command can give.
 type allOptions struct {
 	Options
 	extra extra.Options
@@ -58,7 +58,7 @@ type allOptions struct {
 
 func (o allOptions) validate() error {
 	if o.extra.Count != "" && o.extra.Last != "" {
-		return errors.New("--count and --last say the same in two ways, so give only one of them")
+		return errors.New("--count and --last both give a row's range, so give only one of them")
 	}
 	if order := o.extra.RowOrder; order != "" && order != trace.FileOrder && order != trace.TimeOrder {
 		return errors.New("--row-order takes file or time")
@@ -98,7 +98,7 @@ func notNegative[N ~int | ~int64](flag string, n *N) error {
 	return nil
 }
 
-// configure lays the options over the source's own settings. First is left to number.
+// configure overrides the source's own settings with the options, except for First, which the numbering sets.
 func (o allOptions) configure(s *Source) error {
 	c := &s.Config
 	override(&c.Capacity, o.Capacity)

@@ -42,7 +42,7 @@ func paceOf(list []reading) pace {
 	return p
 }
 
-// tolerance is how far the counter may be from where the line leads, so many positions on.
+// tolerance is how far the counter may be from what the line predicts, the given number of positions later.
 func (p pace) tolerance(positions float64) float64 {
 	const drift = 0.01
 	return 1 + 2*p.deviation + positions*(drift+p.deviation/p.advance)

@@ -63,7 +63,7 @@ func (p *packer) closeKeys(departure engine.Time) {
 	p.open = p.open[:0]
 }
 
-// part returns a key's latest positions, less the very latest so many.
+// part returns a range of a key's latest positions, leaving out a given number at its end.
 func (p *packer) part(key *packedKey, latest, less uint64) Message {
 	m := key.last
 	m.Pos, m.Count = p.wrapped(m.Pos+m.Count-latest), latest-less

@@ -132,7 +132,7 @@ func (r *replay[V]) fireBefore(limit engine.Time) {
 	r.now = max(r.now, limit)
 }
 
-// waitOut fires deadlines until nothing is held or missing, and so spares the keys that are merely idle.
+// waitOut fires deadlines until nothing is held or missing, and then stops, so that keys that are merely idle are not removed.
 func (r *replay[V]) waitOut(stuck []StuckKey) {
 	for at, ok := r.engine.Deadline(); ok; at, ok = r.engine.Deadline() {
 		for r.held() == 0 && len(stuck) > 0 && len(r.engine.gaps(r.now, stuck[0].Key)) == 0 {

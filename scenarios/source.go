@@ -66,9 +66,9 @@ type Source struct {
 	Config engine.KeyedConfig
 	// Changes are in order of time.
 	Changes []Change
-	// Reseed returns a scenario's messages under the seed so many after its own. It is nil for a trace.
+	// Reseed returns a scenario's messages under its own seed plus step. It is nil for a trace.
 	Reseed func(step uint64) iter.Seq[Message]
-	// SnapshotEvery, unless zero, makes a replay carry on in a restored engine so often.
+	// SnapshotEvery, unless zero, is the interval at which a replay takes a snapshot, and continues from it in a new engine.
 	SnapshotEvery time.Duration
 
 	timing  extra.Timing

@@ -12,11 +12,11 @@ import (
 )
 
 const (
-	scenarioClock = "origin" // what --time calls a simulated message's time of sending
-	none          = "none"   // what --source calls no column
+	scenarioClock = "origin" // the name by which --time selects a simulated message's time of sending
+	none          = "none"   // the name by which --source selects no column
 )
 
-// isByTime takes what the source would be ordered by, were there no --time.
+// isByTime reports whether the order is by event time. Its argument is the order that the source has without --time.
 func (o allOptions) isByTime(usually bool) bool {
 	return o.extra.Time != extra.ByPosition && (usually || o.extra.Time != "")
 }
@@ -52,7 +52,7 @@ func (o allOptions) refuseOtherOrder(byTime bool) error {
 	case byTime && ofPosition != "":
 		return extra.OnlyByPosition(ofPosition)
 	case o.Key != "" && x.Source != "":
-		return errors.New("by event time, --key and --source say the same, so give only one of them")
+		return errors.New("by event time, --key and --source both name the sender, so give only one of them")
 	}
 	return nil
 }

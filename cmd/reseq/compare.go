@@ -33,7 +33,7 @@ type compareCommand struct {
 	Flags      sourceFlags `embed:""`
 	ValueSize  int         `default:"8" placeholder:"BYTES" help:"Size of each value: 8 (default), 16, 32, … 1024."`
 	Rounds     int         `default:"6" placeholder:"N" help:"Interleaved rounds to time, 6 or more (default: 6). More narrow the intervals."`
-	Producers  []int       `xor:"mode" placeholder:"1,4,16" help:"Compare ways of pushing from so many goroutines, in place of buffers. Default source: depth-64."`
+	Producers  []int       `xor:"mode" placeholder:"1,4,16" help:"Compare ways of pushing from these numbers of goroutines, instead of comparing buffers. Default source: depth-64."`
 	JSON       bool        `xor:"output" help:"Print the figures and the verdict as JSON."`
 	Benchfmt   bool        `xor:"output" help:"Print each round in Go's benchmark format, for benchstat."`
 	Profile    string      `xor:"mode" placeholder:"KIND" help:"Afterwards, profile each buffer: cpu, mem, block or trace."`
@@ -175,7 +175,7 @@ func (c *compareCommand) compareProducers(report *compare.Report, sources []*sce
 	bar := newProgress(len(sources) * len(c.Producers) * c.Rounds)
 	defer bar.hide()
 	options.Step = func(source *scenarios.Source) { bar.step(source.Name) }
-	printMethod := sync.OnceValue(func() error { return c.forPeople(report.Method.PrintConcurrent) }) // not above a refusal
+	printMethod := sync.OnceValue(func() error { return c.forPeople(report.Method.PrintConcurrent) }) // only once a source has been accepted
 	for _, source := range sources {
 		if err := report.AddConcurrent(source, c.Producers, options, func(result *compare.ConcurrentResult) error {
 			bar.hide()

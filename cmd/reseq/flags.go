@@ -25,7 +25,8 @@ func expecting[T int | ~int64 | uint64](what string) kong.Option {
 	}))
 }
 
-// sharesWithTheirRange keeps --adapt-late from being told the range of other shares.
+// sharesWithTheirRange makes the error for a bad --adapt-late name that flag's own
+// range, which is narrower than that of other shares.
 func sharesWithTheirRange[T scenarios.Share | *scenarios.Share]() kong.Option {
 	share := reflect.TypeFor[T]()
 	usual := kong.NewRegistry().ForType(share)

@@ -25,7 +25,7 @@ type commands struct {
 	Replay    replayCommand    `cmd:"" help:"What do these settings do to this stream?"`
 	Inspect   inspectCommand   `cmd:"" help:"How disordered is this stream, and why?"`
 	Tune      tuneCommand      `cmd:"" help:"Which settings meet my objective?"`
-	Report    reportCommand    `cmd:"" help:"All of that as one page with charts."`
+	Report    reportCommand    `cmd:"" help:"Inspect, tune and compare, on one HTML page with charts."`
 	Sort      sortCommand      `cmd:"" help:"Put lines in order as they come, by time or by position."`
 	Pipeline  pipelineCommand  `cmd:"" help:"Where does a broker pipeline lose order, and what mends it?"`
 	Scenarios scenariosCommand `cmd:"" help:"What is built in? With a name, print its file to copy and edit."`
@@ -54,7 +54,7 @@ func run(args []string) error {
 	if err != nil {
 		return err
 	}
-	if err := cmp.Or(refuseWithheld(ctx), refuseRepeatedColumns(ctx)); err != nil {
+	if err := cmp.Or(refuseInapplicable(ctx), refuseRepeatedColumns(ctx)); err != nil {
 		return err
 	}
 	return ctx.Run()
@@ -63,7 +63,7 @@ func run(args []string) error {
 func newParser() *kong.Kong {
 	return kong.Must(new(commands), kong.Name("reseq"),
 		kong.Description("Restore the order of messages that arrive early, late, twice or never."),
-		kong.WithHyphenPrefixedParameters(true), kong.PostBuild(hideWithheld),
+		kong.WithHyphenPrefixedParameters(true), kong.PostBuild(hideInapplicable),
 		expecting[int]("a whole number below 2^63"), expecting[int64]("a whole number below 2^63"), expecting[uint64]("a whole number from 0 to 2^64-1"),
 		expecting[time.Duration]("a duration with a unit, such as 400ms, of at most 292 years"),
 		sharesWithTheirRange[scenarios.Share](), sharesWithTheirRange[*scenarios.Share](),

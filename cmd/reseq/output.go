@@ -13,7 +13,7 @@ import (
 	"github.com/reseq/reseq/internal/format"
 )
 
-// refuseSources keeps a slip of the hand from destroying a source.
+// refuseSources refuses an output file that is also a source, so that a typing error cannot destroy a trace.
 func refuseSources(name string, sources ...string) error {
 	if name == "-" || name == "" {
 		return errors.New("name a file to write; standard output has the summary")

@@ -33,14 +33,14 @@ type sortCommand struct {
 
 	Late        string         `enum:"write,drop" default:"write" help:"What becomes of a line that comes too late for its place: write it at once, or drop it."`
 	MaxWait     *time.Duration `placeholder:"1s" help:"Longest that a line is held while any input is a pipe; 0 for no limit (default: 1s more than --lateness, or 1s)."`
-	Capacity    int            `placeholder:"N" help:"Most lines held at once; a long one counts for each 256 bytes (default: 50,000, or 1,000,000 with --lateness)."`
-	IdleTimeout time.Duration  `placeholder:"1m" help:"Stop waiting for a pipe or a source, and forget a key, that has been silent so long."`
+	Capacity    int            `placeholder:"N" help:"Most lines held at once; a long one counts once for each 256 bytes (default: 50,000, or 1,000,000 with --lateness)."`
+	IdleTimeout time.Duration  `placeholder:"1m" help:"Stop waiting for a pipe or a source, and forget a key, that has been silent for this long."`
 	DecimalMark string         `placeholder:"MARK" help:"\".\" or \",\", where a number such as 1,234 leaves it in doubt."`
 
 	Time     string         `group:"By time" placeholder:"COL" help:"Column of times (default, if there are no positions: event_time, timestamp, ts, …, or the start of each line)."`
 	Lateness *time.Duration `group:"By time" placeholder:"2s" help:"How far a line may be behind the latest time (default: as far as --capacity and --max-wait allow)."`
-	MaxAhead time.Duration  `group:"By time" placeholder:"1h" help:"Take a lone time that jumps further ahead than this as stray (default: off)."`
-	Source   string         `group:"By time" placeholder:"COL" help:"Column of hosts or sensors; lateness counts from the slowest."`
+	MaxAhead time.Duration  `group:"By time" placeholder:"1h" help:"Treat a single time that jumps further ahead than this as stray, so that it makes no others late (default: off)."`
+	Source   string         `group:"By time" placeholder:"COL" help:"Column of hosts or sensors; the lateness is measured from the one that is furthest behind."`
 	TimeUnit string         `group:"By time" placeholder:"ms" help:"Unit of the times, where neither their name nor their size gives one: s, ms, us or ns."`
 
 	Position   string          `group:"By position" placeholder:"COL" help:"Column of positions (default: position, seq, sequence, …)."`
@@ -52,12 +52,12 @@ type sortCommand struct {
 	First      *uint64         `group:"By position" placeholder:"N" help:"First position (default: the lowest that has come when a gap would be given up)."`
 	Wrap       int             `group:"By position" placeholder:"BITS" help:"Positions are a counter of 8 to 32 bits that wraps around."`
 	MaxJump    uint64          `group:"By position" placeholder:"N" help:"Take three positions in a row that jump further than this as a restart or an outage."`
-	MaxBack    uint64          `group:"By position" placeholder:"N" help:"In place of --max-jump for jumps back."`
+	MaxBack    uint64          `group:"By position" placeholder:"N" help:"Like --max-jump, for jumps back only."`
 	Strict     bool            `group:"By position" help:"Never skip before the end: what does not fit is late. It needs --first, and has no --max-wait unless given."`
 	AdaptLate  scenarios.Share `group:"By position" placeholder:"0.5%" help:"Learn the shortest wait, up to --max-wait, that makes this share late."`
 	MaxBytes   int             `group:"By position" placeholder:"N" help:"Most bytes held for a key (default: 256 for each of --capacity)."`
-	EpochGrace time.Duration   `group:"By position" placeholder:"5s" help:"Take the previous epoch as late for so long (default: the max wait; in files, always)."`
-	MaxKeys    int             `group:"By position" placeholder:"N" help:"Most keys kept; the one silent longest makes room (default: 100,000)."`
+	EpochGrace time.Duration   `group:"By position" placeholder:"5s" help:"Take the previous epoch as late for this long (default: the max wait; in files, always)."`
+	MaxKeys    int             `group:"By position" placeholder:"N" help:"Most keys kept; beyond that, the one that has been silent longest is removed (default: 100,000)."`
 	MaxHeld    int             `group:"By position" placeholder:"N" help:"Most lines held over all keys (default: --capacity)."`
 }
 
@@ -191,7 +191,7 @@ func untilSignal() (context.Context, <-chan int) {
 		if <-signals == syscall.SIGTERM {
 			code = 128 + int(syscall.SIGTERM)
 		}
-		signal.Ignore(syscall.SIGPIPE) // Ctrl-C may have ended the reader too, and then a write must report the loss
+		signal.Ignore(syscall.SIGPIPE) // Ctrl-C may also have ended the program that reads the output; a write must then report the loss
 		status <- code
 		cancel()
 		<-signals

@@ -21,7 +21,7 @@ type sourceFlags struct {
 
 // extraFlags converts to extra.Options. New flags go here.
 type extraFlags struct {
-	MaxBack *uint64 `group:"Settings" placeholder:"N" help:"In place of --max-jump for jumps back, so that a second feed may lag this far without passing for a restart."`
+	MaxBack *uint64 `group:"Settings" placeholder:"N" help:"Like --max-jump, for jumps back only, so that a second feed may lag this far without being mistaken for a restart."`
 
 	Keys []string `group:"Trace columns" name:"key" sep:"none" placeholder:"COL" help:"Column of keys; each has an order of its own. Repeat it for a key of several columns (default: key; none for no keys)."`
 
@@ -33,7 +33,7 @@ type extraFlags struct {
 	Time     string         `group:"Order by event time" placeholder:"COL" help:"Column of the times to order by, in place of positions. In a scenario it is origin."`
 	Source   string         `group:"Order by event time" placeholder:"COL" help:"Column of sources; the watermark follows the slowest (default: source; none to take all as one)."`
 	Lateness *time.Duration `group:"Order by event time" placeholder:"2s" help:"How far the watermark stays behind the highest time (default: the scenario's, or 0)."`
-	MaxAhead *time.Duration `group:"Order by event time" placeholder:"1h" help:"Set aside a time that is this far above all others, until three in a row confirm it. For inspect, how far off a wild time is."`
+	MaxAhead *time.Duration `group:"Order by event time" placeholder:"1h" help:"Set aside a time that is this far above all others, until three in a row confirm it. For inspect, how far from its neighbours a time must be to count as wild."`
 
 	MaxArrivals int64 `kong:"-"`
 }
@@ -49,11 +49,11 @@ type optionFlags struct {
 	Strict        *bool            `group:"Settings" help:"Never skip: drop what does not fit or has waited too long."`
 	MaxJump       *uint64          `group:"Settings" placeholder:"N" help:"Take three positions in a row that jump further than this as a restart or an outage. For inspect, the default is 10."`
 	Wrap          *int             `group:"Settings" placeholder:"BITS" help:"Positions are a counter of 8 to 32 bits that wraps around."`
-	SnapshotEvery *time.Duration   `group:"Settings" placeholder:"10s" help:"Carry on from a snapshot in a new engine so often."`
+	SnapshotEvery *time.Duration   `group:"Settings" placeholder:"10s" help:"At this interval, take a snapshot and continue from it in a new engine."`
 
-	IdleTimeout *time.Duration `group:"Settings for keys" placeholder:"1h" help:"Remove a key that has been silent so long. By event time, stop waiting for such a source."`
-	EpochGrace  *time.Duration `group:"Settings for keys" placeholder:"5s" help:"Drop the previous epoch as stale for so long (default: the max wait, if there is one)."`
-	MaxKeys     *int           `group:"Settings for keys" placeholder:"N" help:"Most keys kept; the one silent longest makes room."`
+	IdleTimeout *time.Duration `group:"Settings for keys" placeholder:"1h" help:"Remove a key that has been silent for this long. By event time, stop waiting for such a source."`
+	EpochGrace  *time.Duration `group:"Settings for keys" placeholder:"5s" help:"Drop the previous epoch as stale for this long (default: the max wait, if there is one)."`
+	MaxKeys     *int           `group:"Settings for keys" placeholder:"N" help:"Most keys kept; beyond that, the one that has been silent longest is removed."`
 	MaxHeld     *int           `group:"Settings for keys" placeholder:"N" help:"Most messages held over all keys. For tune and report it is part of the objective."`
 
 	Messages *int64           `group:"Scenario overrides" placeholder:"N" help:"Messages to simulate, or to use of a trace. Heartbeats do not count."`

@@ -79,7 +79,7 @@ func (c *tuneCommand) open() (source, other *scenarios.Source, err error) {
 		source, err = c.Flags.open(c.Source)
 		return source, nil, err
 	}
-	tuned, _ := os.Stat(c.Source) // what is no file is the same as none
+	tuned, _ := os.Stat(c.Source) // a scenario has no file, and then SameFile is false
 	checked, _ := os.Stat(c.CheckOn)
 	if c.CheckOn == c.Source || os.SameFile(tuned, checked) {
 		return nil, nil, errors.New("--check-on needs other data than the settings are tuned on")

@@ -29,8 +29,8 @@ type audit struct {
 
 	lastSent   engine.Time
 	lastSerial uint64
-	// owed sums a hash of each message that has not come back, which checks them all in constant memory.
-	owed                       uint64
+	// outstanding sums a hash of each message that has not come back, which checks them all in constant memory.
+	outstanding                uint64
 	pushed, answered, passthru uint64
 
 	waits *hdrhistogram.Histogram
@@ -47,11 +47,11 @@ func hash(at engine.Time, m message) uint64 {
 	return high ^ low
 }
 
-// offer comes before a push, and returns its value.
+// offer notes a message that is about to be pushed, and returns the value to push.
 func (a *audit) offer(m scenarios.Message) message {
 	a.pushed++
 	value := message{a.pushed, m.Payload, m.Key}
-	a.owed += hash(m.Origin, value)
+	a.outstanding += hash(m.Origin, value)
 	return value
 }
 
@@ -81,7 +81,7 @@ func (a *audit) drop(d eventtime.Dropped[message]) {
 
 func (a *audit) handBack(event scenarios.Event, at engine.Time, m message) {
 	a.answered++
-	a.owed -= hash(at, m)
+	a.outstanding -= hash(at, m)
 	a.emit(event, at, m)
 }
 
@@ -102,7 +102,7 @@ func (a *audit) fail(format string, numbers ...any) {
 func (a *audit) finish(s eventtime.Stats) (r scenarios.Result) {
 	if a.answered != a.pushed || s.Pushed != a.pushed || s.Sent+s.Dropped != a.pushed {
 		a.fail("of %d pushes the sorter counts %d, and sent or dropped %d", a.pushed, s.Pushed, a.answered)
-	} else if a.owed != 0 {
+	} else if a.outstanding != 0 {
 		a.fail("the sorter handed back other messages than it was given")
 	}
 	r.Stats = engine.Stats{

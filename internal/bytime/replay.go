@@ -10,7 +10,7 @@ import (
 	"github.com/reseq/reseq/scenarios"
 )
 
-// Outcome is what a scenarios.Result has no place for.
+// Outcome has the results by event time that a scenarios.Result has no field for.
 type Outcome struct {
 	eventtime.Stats
 	Announced int

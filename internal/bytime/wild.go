@@ -18,7 +18,8 @@ type Wild struct {
 	Ahead time.Duration // negative if it is behind
 }
 
-// side is how many neighbours on each side a time is judged by. So many in a row are a jump of the clock, and not wild.
+// side is how many neighbours on each side a time is judged by. That many far
+// times in a row are a jump of the clock, and not wild.
 const side = 3
 
 // FindWild returns the wild times in order of arrival.
@@ -83,7 +84,8 @@ func (w *window) slide(s stamp) {
 	w[len(w)-1] = s
 }
 
-// judge wants later times to contradict one that is ahead, and earlier ones one that is behind. So a pause is not wild.
+// judge calls a time wild only if it is far above the later times or far below the
+// earlier ones. So the first time after a pause is not wild.
 func (w *window) judge(limit time.Duration) (Wild, bool) {
 	judged, isSideFull := w[side], w[0].number > 0 || w[2*side].number > 0
 	if judged.number == 0 || !isSideFull {
@@ -98,7 +100,8 @@ func (w *window) judge(limit time.Duration) (Wild, bool) {
 	return Wild{Index: judged.number - 1, Ahead: -behind}, w[side-1].number > 0 && behind > limit
 }
 
-// usual returns the median of a full side twice. Near a sender's first or last message it returns the bounds of what there is.
+// usual returns the range of the times on one side. If the side is full, both ends are its median;
+// near a sender's first or last message, they are its lowest and highest time.
 func usual(stamps []stamp) (low, high engine.Time) {
 	if a, b, c := stamps[0], stamps[1], stamps[2]; a.number > 0 && c.number > 0 {
 		median := max(min(a.at, b.at), min(max(a.at, b.at), c.at))

@@ -22,7 +22,7 @@ func (m Method) String() string {
 func (m Method) Print(w io.Writer) error {
 	_, err := fmt.Fprintf(w, `%s
 "map" is the yardstick: a map and a counter with no limits or deadlines, told
-for free where to skip. Push times come from a pass of their own, and include
+at no cost where to skip. Push times come from a pass of their own, and include
 %v for reading the clock.
 
 `, m, m.ClockCost)
@@ -149,7 +149,7 @@ func (r *Report) Tie() string {
 	return fmt.Sprintf("It is %s: %s.", winnerText(v.Fastest), why)
 }
 
-// Reasons spells how the verdict's buffer compares, and then where it loses, a sentence each.
+// Reasons describes how the verdict's buffer compares, and then where it loses, a sentence each.
 func (r *Report) Reasons() []string {
 	v, scope := r.Verdict(), "On this source"
 	if len(r.Results) > 1 {
@@ -171,7 +171,7 @@ func (r *Report) Reasons() []string {
 }
 
 // IsTooShort reports whether the figures are mostly the cost of starting an engine.
-// A sorter's start costs more, as its radix heap takes its room at once.
+// A sorter's start costs more, as its radix heap allocates its memory at once.
 func (r *Result) IsTooShort() bool {
 	return r.Replay.Pushed < 500 || r.byTime && r.Replay.Pushed < 5000
 }

@@ -13,7 +13,7 @@ import (
 
 // Rivals says what the sorter is measured against.
 const Rivals = `The heap, the slice and the B-tree are bare queues, with no watermark, limits or
-statistics. They are told for free what to drop and how far to send.`
+statistics. They are told at no cost what to drop and how far to send.`
 
 // newSorterTrial takes its figures from a replay, which audits the sorter's output.
 func (s *sized) newSorterTrial(source *scenarios.Source, minMessages int) (*bench.Trial, replay.Result, error) {

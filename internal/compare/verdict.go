@@ -13,7 +13,7 @@ import (
 // Code alignment alone moves a figure this much, however many rounds agree.
 const leastDifference = 1.03
 
-// The ratio of two buffers moves by a tenth from one process to the next, which no rounds within one can show.
+// The ratio of two buffers moves by a tenth from one process to the next, and more rounds within one process cannot show that.
 const clearDifference = 1.2
 
 func sample(m bench.Measurement) *benchmath.Sample {

@@ -1,5 +1,5 @@
-// Package extra is the command's way into package scenarios, for the flags that
-// scenarios.Options, which is released, has no field for.
+// Package extra lets the command pass package scenarios the flags that
+// scenarios.Options has no field for, without adding to the public API.
 package extra
 
 import (
@@ -39,9 +39,9 @@ type Timing struct {
 	HasArrivals bool
 }
 
-// Reading is what the reader of a trace found, for code that acts on it. People get it in the source's Notes.
+// Reading is what the reader of a trace found, for code that acts on it. The source's Notes say the same in words.
 type Reading struct {
-	// Columns spells what the columns were taken for.
+	// Columns describes what the columns were taken for.
 	Columns string
 	// TimesAsPositions is the quoted name of the column of positions, if that seems to hold times.
 	TimesAsPositions string

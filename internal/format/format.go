@@ -1,4 +1,4 @@
-// Package format spells figures and settings the same way in every command.
+// Package format formats figures and settings the same way in every command.
 package format
 
 import (
@@ -41,13 +41,13 @@ func Bytes(n uint64) string {
 	return fmt.Sprintf("%.1f %ciB", float64(n)/math.Pow(1024, float64(power)), " KMGTPE"[power])
 }
 
-// Percent spells a share to three significant digits.
+// Percent formats a share to three significant digits.
 func Percent(share float64) string {
 	rounded, _ := strconv.ParseFloat(strconv.FormatFloat(100*share, 'g', 3, 64), 64)
 	return strconv.FormatFloat(rounded, 'f', -1, 64) + "%"
 }
 
-// WithShare spells a count and its share.
+// WithShare formats a count and its share.
 func WithShare(n uint64, share float64) string {
 	if n == 0 {
 		return "0"
@@ -71,7 +71,7 @@ func Millis[N ~int64](ns N) string {
 	return text + "." + strings.TrimRight(strconv.FormatInt(1e6+fraction, 10)[1:], "0")
 }
 
-// Waits spells the wait percentiles.
+// Waits formats the wait percentiles.
 func Waits(w scenarios.Waits) string {
 	return fmt.Sprintf("mean %s, p50 %s, p99 %s, p99.9 %s, longest %s",
 		Duration(w.Mean), Duration(w.P50), Duration(w.P99), Duration(w.P999), Duration(w.Max))
@@ -83,7 +83,7 @@ type Part struct {
 	Count uint64
 }
 
-// Total spells a total, and those of its parts that are not zero.
+// Total formats a total, and those of its parts that are not zero.
 func Total(total uint64, parts ...Part) string {
 	var named []string
 	for _, part := range parts {
@@ -97,13 +97,13 @@ func Total(total uint64, parts ...Part) string {
 	return fmt.Sprintf("%s (%s)", Count(total), strings.Join(named, ", "))
 }
 
-// Dropped spells the drops by reason.
+// Dropped formats the drops by reason.
 func Dropped(s engine.Stats) string {
 	return Total(s.Dropped, Part{"late", s.DroppedLate}, Part{"duplicate", s.DroppedDuplicate}, Part{"stray", s.DroppedStray},
 		Part{"full", s.DroppedFull}, Part{"expired", s.DroppedExpired}, Part{"evicted", s.DroppedEvicted}, Part{"stale", s.DroppedStale})
 }
 
-// Skipped spells the skipped positions by reason.
+// Skipped formats the skipped positions by reason.
 func Skipped(s engine.Stats) string {
 	return AtLeast(s.Skipped) + Total(s.Skipped, Part{"full", s.SkippedFull}, Part{"timeout", s.SkippedTimeout}, Part{"flush", s.SkippedFlush})
 }

@@ -55,7 +55,7 @@ func settings(c engine.KeyedConfig) (ofStream, ofKeys []setting) {
 	return ofStream, ofKeys
 }
 
-// Settings spells a source's settings for people.
+// Settings formats a source's settings for people.
 func Settings(source *scenarios.Source) string {
 	if bytime.Is(source) {
 		return sorterText(bytime.Config(source))
@@ -84,7 +84,7 @@ func HasOneFirst(source *scenarios.Source) bool {
 	return !bytime.Is(source) && !source.Config.Join && (!source.Keyed || source.Config.First > 0)
 }
 
-// Flags spells a config as flags. It leaves out First, which a source knows by itself.
+// Flags formats a config as flags. It leaves out First, which a source knows by itself.
 func Flags(c engine.KeyedConfig) string {
 	c.First = 0
 	ofStream, ofKeys := settings(c)
@@ -99,7 +99,7 @@ func flags(list []setting) string {
 	return strings.Join(words, " ")
 }
 
-// GoConfig spells a config as Go.
+// GoConfig formats a config as Go.
 func GoConfig(c engine.KeyedConfig, keyed bool) string {
 	ofStream, ofKeys := settings(c)
 	if !keyed {
@@ -116,7 +116,7 @@ func literal(name string, list []setting) string {
 	return name + "{" + strings.Join(fields, ", ") + "}"
 }
 
-// GoDuration spells a duration as Go.
+// GoDuration formats a duration as Go.
 func GoDuration(d time.Duration) string {
 	if d == 0 {
 		return "0"

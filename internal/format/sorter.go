@@ -38,7 +38,7 @@ func sorterText(c eventtime.Config) string {
 	return strings.Join(parts, ", ")
 }
 
-// SorterFlags spells the settings of a source that is ordered by event time.
+// SorterFlags formats the settings of a source that is ordered by event time.
 func SorterFlags(source *scenarios.Source) string {
 	c := bytime.Config(source)
 	list := sorterSettings(c)
@@ -48,7 +48,7 @@ func SorterFlags(source *scenarios.Source) string {
 	return flags(list)
 }
 
-// SorterConfig spells the same as Go.
+// SorterConfig formats the same as Go.
 func SorterConfig(source *scenarios.Source) string {
 	c := bytime.Config(source)
 	list := sorterSettings(c)

@@ -23,7 +23,7 @@ type Cause struct {
 	unit string
 }
 
-// note takes its example as a function, because few are needed.
+// note takes its example as a function, because only the first few examples are ever formatted.
 func (c *Cause) note(count int, example func() string) {
 	if c.Count += count; len(c.Examples) < examplesShown {
 		c.Examples = append(c.Examples, example())
@@ -90,12 +90,12 @@ func (d *diagnosis) noteKeyless(arrivals []arrival) (messages int) {
 	return messages
 }
 
-// noteStream finds no replays in a mix of streams, whose positions repeat as a matter of course.
+// noteStream does not look for replays in a mix of streams, where it is normal for positions to repeat.
 func (d *diagnosis) noteStream(key string, stream []arrival, isRepeat []bool, isMixed bool) {
 	if d.isRepeat == nil {
 		return
 	}
-	var partitions, workers tour
+	var partitions, workers placement
 	var inversions [][2]arrival     // each late one, and what overtook it
 	highest := map[uint32]arrival{} // in each partition
 	subject := func() string { return d.subject(key) }
@@ -121,7 +121,7 @@ func (d *diagnosis) noteStream(key string, stream []arrival, isRepeat []bool, is
 		}
 		cause.note(1, func() string { return subject() + ": " + partitions.describe("partition", d.source.Partitions) })
 	}
-	// Two partitions have two workers as a matter of course.
+	// It is normal for two partitions to have two workers.
 	if workers.overlaps || workers.alternates() && len(partitions.stays) == 1 {
 		d.shared.note(1, func() string { return subject() + ": " + workers.describe("worker", d.source.Workers) })
 	}

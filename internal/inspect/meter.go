@@ -65,8 +65,8 @@ func (m *meter) measure(s stream, t *tally) {
 	}
 }
 
-// numberDensely spares the usual stream the sorting and searching of cutPieces:
-// one with no ranges, in which at least half of the positions came.
+// numberDensely avoids the sorting and searching of cutPieces for the usual stream: one
+// with no ranges, in which at least half of the positions came.
 func (m *meter) numberDensely(messages []arrival) (positions uint64, ok bool) {
 	lowest, highest := uint64(math.MaxUint64), uint64(0)
 	for _, a := range messages {
@@ -152,7 +152,7 @@ func (m *meter) take(a arrival) (first int, isNew bool) {
 	return first, isNew
 }
 
-// missingFrom shortens the way as it goes, so that long repeats cost little.
+// missingFrom compresses the path as it follows it, so that long repeats cost little.
 func (m *meter) missingFrom(piece int) int {
 	for int(m.onward[piece]) != piece {
 		m.onward[piece] = m.onward[m.onward[piece]]

@@ -22,7 +22,7 @@ func (l *lines) add(shown bool, name, value string) {
 	}
 }
 
-// Lines spells the overall figures for people.
+// Lines formats the overall figures for people.
 func (r *Report) Lines() []Line {
 	var l lines
 	firstCopies := float64(r.Messages - r.Keyless - r.Duplicates)

@@ -16,7 +16,7 @@ const (
 	defaultJump = 10 // messages
 	// After a change of epoch, the previous one still counts as itself for at least this long.
 	leastGrace = time.Minute
-	// A restart is judged by up to this many arrivals from the suspect on, and at least by three.
+	// A restart is judged by up to this many arrivals from the jump on, and at least by three.
 	mostEvidence, leastEvidence = 256, 3
 )
 
@@ -118,7 +118,7 @@ func (f restartFinder) cutEpoch(arrivals []arrival) (first, rest []arrival) {
 	return arrivals[:change], arrivals[change:]
 }
 
-// cutAtRestart looks for a jump back to the beginning of the numbering, which the old numbering does not outlive.
+// cutAtRestart looks for a jump back to the beginning of the numbering, after which the old numbering does not continue.
 func (f restartFinder) cutAtRestart(arrivals []arrival) (first, rest []arrival) {
 	lowest, highest := uint64(math.MaxUint64), uint64(0)
 	for i, a := range arrivals {
@@ -136,7 +136,8 @@ func (f restartFinder) cutAtRestart(arrivals []arrival) (first, rest []arrival) 
 	return arrivals, nil
 }
 
-// covering returns the first arrivals, as many as cover so many positions, within the limits on evidence.
+// covering returns the first arrivals, enough to cover the given number of
+// positions, within the limits on how many a restart is judged by.
 func covering(arrivals []arrival, positions uint64) []arrival {
 	n := 0
 	for ; n < min(len(arrivals), mostEvidence) && (positions > 0 || n < leastEvidence); n++ {

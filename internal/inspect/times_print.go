@@ -13,7 +13,7 @@ import (
 
 const sourcesShown = 10
 
-// Lines spells the overall figures for people.
+// Lines formats the overall figures for people.
 func (r *TimeReport) Lines() []Line {
 	var l lines
 	tame, b, several := float64(r.Messages-r.Wild), r.BehindMs, len(r.Sources) > 1

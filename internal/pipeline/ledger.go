@@ -41,8 +41,8 @@ type Latency struct {
 
 func (s Side) isClean() bool { return s.Violations == 0 && s.Lost == 0 && s.Repeated == 0 }
 
-// check compares what was done with what was owed. It knows nothing of brokers, consumers or guards.
-func check(owed workload, done ledger) (s Side) {
+// check compares what was done with what was expected. It knows nothing of brokers, consumers or guards.
+func check(expected workload, done ledger) (s Side) {
 	firstWrite, newest := map[effect]engine.Time{}, map[[2]string]uint64{}
 	for _, e := range done.entries {
 		if _, again := firstWrite[e.effect]; again {
@@ -57,13 +57,13 @@ func check(owed workload, done ledger) (s Side) {
 		}
 	}
 	var waits []time.Duration
-	for _, cause := range owed.events {
+	for _, cause := range expected.events {
 		for _, e := range cause.effects {
 			s.Effects++
 			switch at, written := firstWrite[e]; {
 			case written:
 				waits = append(waits, at.Sub(cause.born))
-			case owed.overwrites && newest[[2]string{e.key, e.field}] > e.version:
+			case expected.overwrites && newest[[2]string{e.key, e.field}] > e.version:
 				s.Superseded++
 			case cause.poison && slices.Contains(done.deadLetters, cause):
 				s.DeadLettered++

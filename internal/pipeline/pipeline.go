@@ -26,7 +26,7 @@ type Story struct {
 // pipeline is a story, and the set-ups that play it.
 type pipeline struct {
 	Story
-	workload         func(dice) workload
+	workload         func(random) workload
 	naive, protected func(*world)
 	global           func(*world) // unless nil, protected by one order over all keys
 }
@@ -79,10 +79,10 @@ func Run(seed uint64, names ...string) (results Results, err error) {
 }
 
 func (p pipeline) run(seed uint64) (r Result, err error) {
-	d := dice(seed).about(p.Name)
+	d := random(seed).about(p.Name)
 	load := p.workload(d)
 	play := func(setUp func(*world)) Side {
-		w := &world{dice: d, workload: load, err: err}
+		w := &world{random: d, workload: load, err: err}
 		w.broker.clock = &w.clock
 		setUp(w)
 		w.run()

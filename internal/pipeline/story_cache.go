@@ -11,7 +11,7 @@ var cacheInvalidation = pipeline{
 		Go:      "adapters/cache, whose notices go through the outbox and only delete, so their order does not matter",
 		Caveat:  "This run is of guard.OnlyNewer, not that package. Its check and the write must be one atomic step.",
 	},
-	workload: func(d dice) workload {
+	workload: func(d random) workload {
 		load := histories(d, "row", 4, steady)
 		load.overwrites = true
 		return load

@@ -16,7 +16,7 @@ var poison = pipeline{
 		Go:      "consumer.Config{Attempts: 3, OnFailure: consumer.DeadLetter}, and Handler.DeadLetter",
 		Caveat:  "A dead letter is kept, not applied: its order goes on without that step until someone repairs it.",
 	},
-	workload: func(d dice) workload {
+	workload: func(d random) workload {
 		const third = eventCount / 3
 		load := steadyOrders(d)
 		for i := range 3 {

@@ -34,7 +34,7 @@ var staleFields = pipeline{
 	},
 }
 
-func productUpdates(d dice) workload {
+func productUpdates(d random) workload {
 	load, versions := histories(d, "product", 4, steady), map[[2]string]uint64{}
 	load.overwrites = true
 	for _, e := range load.events {

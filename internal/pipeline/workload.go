@@ -32,12 +32,12 @@ type effect struct {
 // workload is what the producers do, on both sides alike.
 type workload struct {
 	events []*event
-	// overwrites says that an effect replaces those before it, so that only the last one is owed.
+	// overwrites says that an effect replaces those before it, so that only the last one is expected.
 	overwrites bool
 }
 
 // histories makes keys that start one after another, and each take a few steps in quick succession.
-func histories(d dice, noun string, steps int, period time.Duration) workload {
+func histories(d random, noun string, steps int, period time.Duration) workload {
 	var w workload
 	for k := range eventCount / steps {
 		key, born := noun+"-"+strconv.Itoa(k), engine.Time(time.Duration(k*steps)*period)
@@ -51,5 +51,5 @@ func histories(d dice, noun string, steps int, period time.Duration) workload {
 }
 
 // An order is created, paid, shipped and done.
-func steadyOrders(d dice) workload { return histories(d, "order", 4, steady) }
-func rushOfOrders(d dice) workload { return histories(d, "order", 4, rush) }
+func steadyOrders(d random) workload { return histories(d, "order", 4, steady) }
+func rushOfOrders(d random) workload { return histories(d, "order", 4, rush) }

@@ -16,7 +16,7 @@ const (
 // world is one run of one side of a pipeline.
 type world struct {
 	clock
-	dice
+	random
 	workload
 	broker broker
 	ledger ledger

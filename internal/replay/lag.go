@@ -25,7 +25,7 @@ func LagWarning(source *scenarios.Source, r scenarios.Result) string {
 	if longest == 0 {
 		return ""
 	}
-	return fmt.Sprintf("%s: a second feed seems to lag by up to %s positions, and passes for a restart or for strays (restarts %s, stray %s); set --max-back above that",
+	return fmt.Sprintf("%s: a second feed seems to lag by up to %s positions, and is mistaken for a restart or for strays (restarts %s, stray %s); set --max-back above that",
 		source.Name, format.Count(longest), format.Count(r.Restarts), format.Count(r.DroppedStray))
 }
 
@@ -36,7 +36,7 @@ type lagWatch struct {
 	trail trail
 }
 
-// trail is a row of arrivals far behind the front.
+// trail is a run of arrivals far behind the highest position.
 type trail struct {
 	first, end        uint64
 	frontAtFirst      uint64

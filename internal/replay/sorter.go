@@ -63,7 +63,7 @@ func WildWarning(source *scenarios.Source) string {
 	if len(ahead) == 0 {
 		return ""
 	}
-	return fmt.Sprintf("%s: a wild time can carry the watermark past all that follow, and this trace has %s, the first %s ahead in message %s; set --max-ahead below that",
+	return fmt.Sprintf("%s: a wild time, one far ahead of its neighbours, can make all later messages late, and this trace has %s, the first %s ahead in message %s; set --max-ahead below that",
 		source.Name, format.Count(len(ahead)), format.Duration(ahead[0].Ahead), format.Count(ahead[0].Index+1))
 }
 
@@ -75,7 +75,7 @@ func stallWarning(source *scenarios.Source, r Result) string {
 	if o.Slowest == nil || c.MaxWait > 0 || c.IdleTimeout > 0 || float64(unreached) < max(fewest, share*float64(r.Sent)) {
 		return ""
 	}
-	return fmt.Sprintf("%s: the watermark follows the slowest of %s sources, at last %s, and never reached %s of the messages; "+
+	return fmt.Sprintf("%s: the watermark follows the slowest of %s sources, which in the end was %s, and never reached %s of the messages; "+
 		"if sources fall silent, set --idle-timeout or --max-wait, or take them as one with --source none",
 		source.Name, format.Count(o.Announced), format.Key(*o.Slowest), format.Count(unreached))
 }

@@ -101,7 +101,7 @@ func significant(v float64, digits int) float64 {
 	return rounded
 }
 
-// number spells three digits, and thousands by their prefix.
+// number formats three digits, and thousands by their prefix.
 func number(v float64) string {
 	v, suffix := significant(v, 3), ""
 	for _, next := range []string{"k", "M", "G", "T", "P", "E"} {
@@ -130,7 +130,7 @@ func unitFor(ns float64) timeUnit {
 	return timeUnit{"ns", time.Nanosecond, 0}
 }
 
-// brief spells nanoseconds in one unit, to fit a narrow cell.
+// brief formats nanoseconds in one unit, to fit a narrow cell.
 func brief(ns float64) string {
 	if ns = significant(ns, 3); ns == 0 {
 		return "0\u00a0ms"

@@ -117,7 +117,7 @@ func (s *stream) tradeChart() *chart {
 	return c
 }
 
-// ninesOf returns how many nines so many values can show.
+// ninesOf returns how many nines of a percentile the given number of values can show.
 func ninesOf(h *hdrhistogram.Histogram) int {
 	return min(max(int(math.Ceil(math.Log10(float64(max(h.TotalCount(), 1))))), 2), 5)
 }

@@ -36,7 +36,7 @@ func (r *Report) Histograms() (files []File) {
 	return files
 }
 
-// Charts returns the page's plots as SVG, on a ground of their own so that they read on any page.
+// Charts returns the page's plots as SVG, on a background of their own so that they read on any page.
 func (r *Report) Charts() (files []File) {
 	add := func(prefix string, c *chart) {
 		files = append(files, File{prefix + c.Name + ".svg", func(w io.Writer) error { return templates.ExecuteTemplate(w, "file", c) }})

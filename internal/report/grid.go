@@ -90,7 +90,7 @@ func (c gridCell) Shade() int {
 	return min(max(int(math.Floor(math.Log10(c.DropShare)))+5, 1), 4)
 }
 
-// Drops spells the share briefly.
+// Drops formats the share briefly.
 func (c gridCell) Drops() string { return format.Percent(significant(c.DropShare, 2)) }
 
 // Basis says what was simulated.

@@ -11,7 +11,7 @@ import (
 	"github.com/reseq/reseq/internal/format"
 )
 
-// A page is made to be shared, and a path tells of its user's name and folders. So the page has only the names of files.
+// A page is made to be shared, and a path gives away its user's name and folders. So the page has only the names of files.
 
 // shownNames returns each source's name without its folders. Those that are then alike are numbered.
 func (r *Report) shownNames() []string {

@@ -130,7 +130,7 @@ func (r *Report) command() string {
 	return strings.Join(words, " ")
 }
 
-// shellWord spells out a word with control characters, as the command is there to be pasted into a terminal.
+// shellWord escapes the control characters in a word, as the command is there to be pasted into a terminal.
 func shellWord(word string) string {
 	if format.Text(word) == word {
 		return shellescape.Quote(word)

@@ -38,7 +38,7 @@ type timeline struct {
 	Intervals []replay.Interval
 }
 
-// study tunes on at most so many messages, but inspects and replays them all.
+// study tunes on a limited number of messages, but inspects and replays them all.
 func study(source *scenarios.Source, tuned int64, o Options) (s *stream, err error) {
 	s = &stream{source: *source, waits: replay.NewWaits()}
 	o.Step("inspecting " + source.Name)
@@ -125,7 +125,7 @@ func (s *stream) replay(p pace) (err error) {
 	return cmp.Or(err, intervals.Finish())
 }
 
-// intervalOver returns a round duration of at least so many nanoseconds.
+// intervalOver returns a round duration of at least the given number of nanoseconds.
 func intervalOver(ns float64) time.Duration {
 	unit := float64(unitFor(ns).size)
 	return time.Duration(roundStep(max(ns/unit, 1)) * unit)

@@ -19,7 +19,8 @@ type byPosition struct {
 	epochs   map[uint64]uint64      // with --epoch: each key's latest, for the rows that have none
 	skipped  uint64                 // positions, up to 2^64-1
 
-	// Where nobody asked for an order by position, a position that comes again does not prove a repeat.
+	// If no flag asked for the order by position, the column was guessed, so a position
+	// that comes again does not prove that the line is a repeat.
 	recent *recent
 	reused uint64 // lines that the engine took for duplicates, but that are new
 }
@@ -118,7 +119,7 @@ func (p *byPosition) unwrap(row *item) uint64 {
 	return counters[0].unwrapper.Position(uint32(row.pos))
 }
 
-// pushRest has no position to give the lines, so their row must leave first.
+// pushRest flushes the engine if the row is still held, and then writes the lines, because they have no position of their own.
 func (p *byPosition) pushRest(now engine.Time, l *line) {
 	if l.feed.held != nil {
 		p.engine.Flush(now)

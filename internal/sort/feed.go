@@ -18,7 +18,7 @@ import (
 // noRow is the time of an input's latest row before its first.
 const noRow = engine.Time(math.MinInt64)
 
-// feed is the merge's end of an input.
+// feed is the state that the merge keeps for one input.
 type feed struct {
 	Input
 	argument int

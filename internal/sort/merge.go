@@ -203,7 +203,8 @@ func (m *merge) follows(f *feed) bool {
 	return f.isReady() && !f.head().isRow
 }
 
-// sourceOf makes no source of a file, which would be idle whenever it is ahead. A pipe that has a later line ready stands in for it.
+// sourceOf does not give a file a source of its own in the sorter, as that would seem idle whenever
+// the file is ahead. A pipe that has a later line ready stands in for it.
 func (m *merge) sourceOf(f *feed) string {
 	if f.IsLive {
 		return f.source

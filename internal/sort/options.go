@@ -58,7 +58,7 @@ func (o *Options) settle(inputs []Input) error {
 	return nil
 }
 
-// maxHeldBytes is the last line of defence, for what the limits of the sorter and the engine cannot count.
+// maxHeldBytes bounds the memory in the cases that the limits of the sorter and the engine do not cover.
 func (o *Options) maxHeldBytes() int {
 	lines := min(max(o.Capacity, o.Engine.MaxHeld), math.MaxInt32/weightBytes)
 	return max(24<<20, lines*weightBytes*3/2, o.Engine.MaxBytes+o.Engine.MaxBytes/2)

@@ -13,7 +13,7 @@ const (
 	sentLines    = 64
 	maxFreeBytes = 256 << 10
 
-	// A line counts against the capacity once for each weightBytes that it has begun.
+	// A line counts against the capacity once for each weightBytes of its length, rounded up.
 	weightBytes = 256
 )
 
@@ -48,7 +48,7 @@ func newOutput(w io.Writer, dropsLate bool) *output {
 }
 
 func (o *output) hold(f *feed, text string) (l *line) {
-	if len(text) > outputBytes/sentLines { // so that few long ones wait there
+	if len(text) > outputBytes/sentLines { // so that few long lines wait there
 		o.copySent()
 	}
 	if last := len(o.free) - 1; last >= 0 {
@@ -87,7 +87,8 @@ func (o *output) write(l *line) {
 	}
 }
 
-// copySent takes many lines at once. They have left the cache while they were held, and so their misses overlap.
+// copySent takes many lines at once. They have left the processor's cache while they were
+// held, and reading them together lets the cache misses overlap.
 func (o *output) copySent() {
 	for _, l := range o.sent {
 		o.touched += l.text[0] + l.text[len(l.text)-1]

@@ -7,7 +7,7 @@ import (
 	"github.com/reseq/reseq/engine"
 )
 
-// A time that falls is judged by so many rows on each side, and so many late rows in a row are still scattered.
+// How many rows on each side a falling time is judged by, and the longest run of late rows that still counts as scattered.
 const fewRows = 4
 
 // settleSortedOrStepped is for rows in perfect order whose times fall. They are either an export that
@@ -28,12 +28,12 @@ func (t *Trace) settleSortedOrStepped(name string, sharesPositions bool) {
 		return
 	}
 	if overtaken := t.countOvertaken(); 2*steps > falls && overtaken > 0 {
-		t.notef("warning: the %ss never fall, but the arrival time steps backwards %s; taking the rows as they stand, so that none is reordered; "+
+		t.notef("warning: the %ss never fall, but the arrival time steps backwards %s; keeping the rows in the order of the file, so that none is reordered; "+
 			"if they were sorted by %[1]s and the times are right, that makes %[3]d reordered, and --row-order time reads them so", name, counted(falls, "time"), overtaken)
 		t.noteStandstill()
 	} else {
 		t.notef("the rows are sorted by %s; taking them in order of arrival time instead, which makes %d reordered; "+
-			"if they came as they stand and the clock stepped backwards %s, none is, and --row-order file reads them so", name, overtaken, counted(falls, "time"))
+			"if they came in the order of the file and the clock stepped backwards %s, none is, and --row-order file reads them so", name, overtaken, counted(falls, "time"))
 		t.sortByArrival()
 	}
 }
@@ -94,7 +94,7 @@ func (t *Trace) noteBackwardSteps() {
 		}
 	}
 	if steps > 0 {
-		t.notef("the arrival time steps backwards %s; taking the rows as they stand, with the clock standing still there", counted(steps, "time"))
+		t.notef("the arrival time steps backwards %s; keeping the rows in the order of the file, with the clock standing still there", counted(steps, "time"))
 		t.noteStandstill()
 	}
 }
@@ -118,7 +118,7 @@ func (t *Trace) noteStandstill() {
 	}
 	t.StalledShare = float64(stalled) / float64(max(t.len, 1))
 	if longest >= leastRows {
-		t.notef("warning: the clock stands still for %d rows from row %d, where no wait runs out, so a max wait may drop more than is shown; "+
+		t.notef("warning: the clock stands still for %d rows from row %d, where no timeout can fire, so a max wait may drop more than is shown; "+
 			"correct those times, or cut the trace there", longest, t.arrived(longestStart+1)+1)
 	}
 }

@@ -60,7 +60,7 @@ func (c *consoleLines) cut(r *record) (string, error) {
 	return objectOf(append(members, "headers", headersObject(headers), "key", key, "value", value)...), nil
 }
 
-// cutValue minds that a value in JSON may hold the separator, and that a key may be JSON too.
+// cutValue allows for the fact that a value in JSON may hold the separator, and that a key may be JSON too.
 func (c *consoleLines) cutValue(text string) (before, value string) {
 	const maxTries = 4
 	for from, tries := 0, 0; tries < maxTries; tries++ {

@@ -1,6 +1,6 @@
 package trace
 
-// cursor reads a text from left to right. What a failed call has passed stays passed, so a caller tries on a copy.
+// cursor reads a text from left to right. A call that fails does not move the cursor back, so a caller tries it on a copy.
 type cursor struct {
 	text string
 	at   int

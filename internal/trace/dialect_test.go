@@ -103,7 +103,7 @@ func TestATableBelowTooManyTitlesIsNotTakenForALog(t *testing.T) {
 func TestResponsesOfJCThatAreNoRepliesAreCounted(t *testing.T) {
 	others := `{"type":"timeout","icmp_seq":4}` + "\n" + `{"type":"something new","icmp_seq":5,"timestamp":1709629879}`
 	got, err := Read(strings.NewReader(`{"destination_ip":"192.0.2.9","responses":`+asArray(threeRows(jcReply)+others)+"}"), Options{})
-	if err != nil || arrivals(got) != "1@0 3@2 2@1500" || !slices.Contains(got.Notes, `passing over 2 responses whose type is not "reply"`) {
+	if err != nil || arrivals(got) != "1@0 3@2 2@1500" || !slices.Contains(got.Notes, `ignoring 2 responses whose type is not "reply"`) {
 		t.Errorf("got %+v, %v", got, err)
 	}
 }

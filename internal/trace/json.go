@@ -12,7 +12,7 @@ import (
 // The fields are those of the first objects.
 const sampledObjects, sampledBytes, sampledStreamBytes = 10_000, 16 << 20, 256 << 10
 
-// Each field that is read takes a pass over the object, and the hint at ranges wants dozens.
+// Each field that is read takes a pass over the object, and the search for a column of ranges reads dozens.
 const maxHintedBytes = 256 << 10
 
 // jsonRows is the format whose rows are objects.
@@ -23,14 +23,14 @@ type jsonRows struct {
 	sampleErr error
 	first     sampled
 
-	parser      *rowParser
-	used        []int
-	cells       []string
-	dump        *dump  // or nil
-	into        *Trace // nil for a stream
-	object      string // of the latest row
-	passedOver  int
-	firstPassed int
+	parser       *rowParser
+	used         []int
+	cells        []string
+	dump         *dump  // or nil
+	into         *Trace // nil for a stream
+	object       string // of the latest row
+	ignored      int
+	firstIgnored int
 }
 
 type sampled struct {
@@ -38,7 +38,7 @@ type sampled struct {
 	object string
 }
 
-// newJSON learns the fields from at most so many bytes. Of a live input, it waits only until the wanted ones have come.
+// newJSON learns the fields from a limited number of bytes. Of a live input, it waits only until the wanted ones have come.
 func newJSON(objects cutter, options Options, maxBytes int, isLive bool) (*jsonRows, error) {
 	j, maxObjects := &jsonRows{fields: fields{known: map[string]bool{}}, objects: objects}, sampledObjects
 	if isLive {
@@ -172,8 +172,8 @@ func (j *jsonRows) next(r *record) error {
 		}
 	}
 	if j.cells[j.parser.orderedBy] == "" { // a tombstone, or another kind of line in a log
-		if j.passedOver++; j.passedOver == 1 {
-			j.firstPassed = r.line
+		if j.ignored++; j.ignored == 1 {
+			j.firstIgnored = r.line
 		}
 		return nil
 	}
@@ -197,8 +197,8 @@ func (j *jsonRows) finish(t *Trace) error {
 	if err := j.parser.finish(t); err != nil {
 		return err
 	}
-	if j.passedOver > 0 {
-		t.notef("passing over %s with no %s, the first at line %d", counted(j.passedOver, "object"), orderedBy, j.firstPassed)
+	if j.ignored > 0 {
+		t.notef("ignoring %s with no %s, the first at line %d", counted(j.ignored, "object"), orderedBy, j.firstIgnored)
 	}
 	if d, isDialect := j.objects.(dialect); isDialect {
 		d.finish(t)

@@ -23,7 +23,7 @@ var (
 // in nanoseconds since 1970.
 //
 // A number such as 1,234 is read as a fraction. Unless the user named the
-// decimal mark, other numbers in the file must bear that out.
+// decimal mark, other numbers in the file must confirm that.
 type numbers struct {
 	given        byte // the decimal mark, or 0
 	pointIsUsual bool

@@ -9,7 +9,7 @@ import (
 	"github.com/reseq/reseq/engine"
 )
 
-// Rows run from newest to oldest if their times fall so many times as often as they rise.
+// Rows run from newest to oldest if their times fall this many times as often as they rise.
 const mostly = 8
 
 // steps counts how a value moves from row to row.

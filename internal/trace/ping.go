@@ -113,7 +113,8 @@ func (p *pingLines) cut(r *record) (string, error) {
 	return "", nil
 }
 
-// pingObjects is the dialect of jc --ping and --ping-s. Their time_ms is a round trip, which must not pass for an arrival.
+// pingObjects is the dialect of jc --ping and --ping-s. Their time_ms is a round
+// trip, which must not be mistaken for an arrival time.
 type pingObjects struct {
 	pings
 	objects     cutter
@@ -157,6 +158,6 @@ func (p *pingObjects) cut(r *record) (string, error) {
 func (p *pingObjects) finish(t *Trace) {
 	p.pings.finish(t)
 	if p.others > 0 {
-		t.notef(`passing over %s whose type is not "reply"`, counted(p.others, "response"))
+		t.notef(`ignoring %s whose type is not "reply"`, counted(p.others, "response"))
 	}
 }

@@ -5,7 +5,7 @@ import (
 	"strconv"
 )
 
-// Only so much of a file is searched for a column of ranges.
+// Only this much of a file is searched for a column of ranges.
 const hintRows, hintColumns = 1000, 64
 
 // rangeHint looks for a column that the user should have named with --count or --last.
@@ -65,7 +65,7 @@ func (h *rangeHint) find(header []string, wrap int) (rangeColumn, bool) {
 			leastEvidence = 1
 		}
 		for _, isLast := range []bool{false, true} {
-			if column := (rangeColumn{c.index, isLast, wrap}); h.bearsOut(column, c.values, leastEvidence) {
+			if column := (rangeColumn{c.index, isLast, wrap}); h.explainsSteps(column, c.values, leastEvidence) {
 				return column, true
 			}
 		}
@@ -73,8 +73,8 @@ func (h *rangeHint) find(header []string, wrap int) (rangeColumn, bool) {
 	return rangeColumn{}, false
 }
 
-// bearsOut reports whether most rows that would not cover one position end where another row starts.
-func (h *rangeHint) bearsOut(column rangeColumn, values []uint64, leastEvidence int) bool {
+// explainsSteps reports whether most rows that would not cover one position end where another row starts.
+func (h *rangeHint) explainsSteps(column rangeColumn, values []uint64, leastEvidence int) bool {
 	var unusual, explained, messages int
 	starts, following := map[place]bool{}, map[uint32]uint64{}
 	for _, row := range h.rows {

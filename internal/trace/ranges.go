@@ -68,7 +68,8 @@ func (c rangeColumn) count(value, pos uint64) (uint64, error) {
 	return count, nil
 }
 
-// sessionEnd watches for the count with which MoldUDP64 ends a session. It is no range, but a byte stream may have a true one.
+// sessionEnd watches for the count with which MoldUDP64 ends a session. That row is not a
+// range, but a byte stream may have a real range of that length.
 type sessionEnd struct {
 	line     int    // of the first row with that count, or zero
 	end      uint64 // of that row, as a range

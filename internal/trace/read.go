@@ -67,7 +67,7 @@ func readTable(input *text, start string, options Options, into *Trace) error {
 	if err != nil {
 		return err
 	}
-	if into.len+t.parser.passedOver == 0 {
+	if into.len+t.parser.ignored == 0 {
 		return &LineError{heading.line, errors.New("there are no rows below the header")}
 	}
 	if err := t.parser.finish(into); err != nil {

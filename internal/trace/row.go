@@ -23,7 +23,7 @@ type rowParser struct {
 	key, epoch, partition, worker labelColumn
 	moreKeys                      []int // the columns that make up the key with the first
 
-	passedOver, firstPassed int // rows with no position, and the line of the first
+	ignored, firstIgnored int // rows with no position, and the line of the first
 
 	keyIsNamed bool
 	numbers    numbers
@@ -103,7 +103,7 @@ func (p *rowParser) add(cells []string, line int, into *Trace) error {
 	var row Row
 	column, err := p.parse(cells, into.len, &row)
 	if err != nil && column == p.orderedBy && label(cell(cells, column)) == "" { // such as a control packet
-		p.passedOver, p.firstPassed = p.passedOver+1, cmp.Or(p.firstPassed, line)
+		p.ignored, p.firstIgnored = p.ignored+1, cmp.Or(p.firstIgnored, line)
 		return nil
 	}
 	if err != nil {
@@ -235,7 +235,7 @@ func label(cell string) string {
 // finish gives the trace what the rows have in common.
 func (p *rowParser) finish(t *Trace) error {
 	if t.len == 0 {
-		return &LineError{p.firstPassed, fmt.Errorf("column %s is empty in every row", quote(p.header[p.orderedBy]))}
+		return &LineError{p.firstIgnored, fmt.Errorf("column %s is empty in every row", quote(p.header[p.orderedBy]))}
 	}
 	t.Keys, t.Partitions, t.Workers, t.Epochs, t.HasSizes = p.key.names, p.partition.names, p.worker.names, len(p.epoch.names), p.size >= 0
 	t.HasCounts, t.HasArrivals = p.ranges.index >= 0, p.arrival != nil
@@ -246,8 +246,8 @@ func (p *rowParser) finish(t *Trace) error {
 		t.Keys, t.key, p.key.index = nil, series[uint32]{}, -1
 	}
 	t.Notes = append(append(t.Notes, p.describe()), p.notes...)
-	if p.passedOver > 0 {
-		t.notef("passing over %s with no %s, the first at line %d", counted(p.passedOver, "row"), quote(p.header[p.orderedBy]), p.firstPassed)
+	if p.ignored > 0 {
+		t.notef("ignoring %s with no %s, the first at line %d", counted(p.ignored, "row"), quote(p.header[p.orderedBy]), p.firstIgnored)
 	}
 	if keyColumn != p.key.index {
 		t.notef("the positions count across keys, so they are taken as one stream; for an order by key, add --key %s", quote(p.header[keyColumn]))

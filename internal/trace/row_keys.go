@@ -49,8 +49,8 @@ func keyPart(text string) string {
 	return text
 }
 
-// carryEpochs gives a row with an empty epoch the latest of its key, as some senders tell it only when they start.
-// The rows must be in order of arrival. Those before a key's first epoch are one of their own.
+// carryEpochs gives a row with an empty epoch the latest of its key, as some senders give it only when they start.
+// The rows must be in order of arrival. Those before a key's first epoch form an epoch of their own.
 func (t *Trace) carryEpochs() {
 	if !t.hasEmptyEpoch {
 		return

@@ -15,7 +15,7 @@ import (
 const (
 	year2001       = engine.Time(1e18) // roughly, since 1970
 	plausibleDelay = 24 * time.Hour
-	passOverOrigin = "to pass over the column, add --origin none"
+	ignoreOrigin   = "to ignore the column, add --origin none"
 )
 
 // rowTimes gives a row its arrival and its origin.
@@ -41,7 +41,7 @@ func (t *rowTimes) findTimes(h header, o Options) (err error) {
 	case t.arrival != nil && t.period > 0:
 		return t.periodError()
 	case t.arrival == nil && o.Origin != "" && o.Origin != "none":
-		return errors.New("--origin says nothing beside the arrivals that --period makes up; to take those times as arrivals, use --arrival")
+		return errors.New("--origin cannot be compared with the arrival times that --period makes up; to take those times as arrivals, use --arrival")
 	case t.arrival == nil:
 		return nil
 	}
@@ -81,7 +81,7 @@ func (t *rowTimes) findEventTimes(h header, column int, o Options) (err error) {
 }
 
 func (t *rowTimes) periodError() error {
-	return fmt.Errorf("--period is for a trace with no times, and this one has %s; to pass over it, add --arrival none", t.arrival.name)
+	return fmt.Errorf("--period is for a trace with no times, and this one has %s; to ignore it, add --arrival none", t.arrival.name)
 }
 
 // checkUnitIsUsed refuses a --time-unit that the names of the columns overrule. The second may be nil.
@@ -122,7 +122,7 @@ func (t *rowTimes) parseTimes(cells []string, n int, numbers *numbers, row *Row)
 		row.Origin, err = t.parseFirstOrigin(text, numbers, row.Arrival)
 	}
 	if err != nil {
-		return column, fmt.Errorf("%w; %s", err, passOverOrigin)
+		return column, fmt.Errorf("%w; %s", err, ignoreOrigin)
 	}
 	return 0, nil
 }
@@ -136,11 +136,11 @@ func (t *rowTimes) parseFirstOrigin(text string, numbers *numbers, arrival engin
 	origin, err := t.origin.parse(text, numbers)
 	switch {
 	case err != nil && t.originInDoubt:
-		t.notes = append(t.notes, fmt.Sprintf("column %s is passed over, as %s in it %v", t.origin.name, quote(text), err))
+		t.notes = append(t.notes, fmt.Sprintf("column %s is ignored, as %s in it %v", t.origin.name, quote(text), err))
 		t.origin = nil
 		return arrival, nil
 	case err == nil && arrival.Sub(origin).Abs() > plausibleDelay:
-		t.notes = append(t.notes, fmt.Sprintf("%s in column %s is more than a day from its arrival; check its unit and its clock, or, %s", quote(text), t.origin.name, passOverOrigin))
+		t.notes = append(t.notes, fmt.Sprintf("%s in column %s is more than a day from its arrival; check its unit and its clock, or, %s", quote(text), t.origin.name, ignoreOrigin))
 	}
 	return origin, err
 }

@@ -29,7 +29,7 @@ func TestEachTimeColumnHasItsOwnUnit(t *testing.T) {
 
 func TestADoubtfulOriginGetsANote(t *testing.T) {
 	for cell, want := range map[string]string{
-		"eu-west":             `column "origin" is passed over, as "eu-west" in it`,
+		"eu-west":             `column "origin" is ignored, as "eu-west" in it`,
 		"192.168.100.101":     "is more than a day from its arrival",
 		"2025-03-31 14:05:09": "is more than a day from its arrival",
 	} {
@@ -51,7 +51,7 @@ func TestTimesThatCannotBeMeantAreRefused(t *testing.T) {
 		{"seq,origin,ts_ms\n1,1,5\n2,1O,6", Options{}, "--origin none"},
 		{"seq,origin,ts_ms\n1,1O,5", Options{Origin: "origin"}, typo},
 		{"seq,ts_ms\n1,5", Options{TimeUnit: "s"}, `--time-unit is s, but the name "ts_ms" says ms`},
-		{"seq,sent_ms\n1,5", Options{Origin: "sent_ms", Period: time.Second}, "--origin says nothing"},
+		{"seq,sent_ms\n1,5", Options{Origin: "sent_ms", Period: time.Second}, "--origin cannot be compared"},
 	} {
 		if _, err := Read(strings.NewReader(tc.file), tc.options); err == nil || !strings.Contains(err.Error(), tc.want) {
 			t.Errorf("%q: got %v", tc.file, err)

@@ -86,7 +86,7 @@ func (t *text) takeLine(r *record) error {
 	return nil
 }
 
-// start returns the text in which a format must show itself, after waiting for so many bytes.
+// start returns the text in which a format must show itself, after waiting for the given number of bytes.
 // If more of it is to come, isAll is false, and start has the whole lines so far.
 func (t *text) start(atLeast int) (start string, isAll bool, err error) {
 	for len(t.rest) < atLeast && t.readMore() {

@@ -79,6 +79,6 @@ func (o *timedObjects) settle(options Options) Options {
 
 func (o *timedObjects) finish(t *Trace) {
 	if o.others > 0 {
-		t.notef("passing over %s without a time and an object, the first at line %d", counted(o.others, "line"), o.firstOther)
+		t.notef("ignoring %s without a time and an object, the first at line %d", counted(o.others, "line"), o.firstOther)
 	}
 }

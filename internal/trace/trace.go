@@ -27,7 +27,7 @@ const (
 
 // Options settle what a file does not. Each is optional.
 type Options struct {
-	// The names of columns. "none" passes over one that would be found unasked.
+	// The names of columns. "none" ignores one that would otherwise be found by its name.
 	Position, Arrival, Origin string
 	Key, Epoch, Size          string
 	Partition, Worker         string

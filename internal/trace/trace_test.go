@@ -13,7 +13,7 @@ import (
 	"github.com/reseq/reseq/engine"
 )
 
-// arrivals spells a trace as position@milliseconds, from its first arrival.
+// arrivals describes a trace as position@milliseconds, from its first arrival.
 func arrivals(t *Trace) string {
 	var words []string
 	rows := slices.Collect(t.Rows())
@@ -68,7 +68,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 
 func TestNotesSayWhatWasTaken(t *testing.T) {
 	got, err := Read(strings.NewReader("Seq,ts_us\n1,5\n3,9\n2,7\n4,8\n0,8"), Options{})
-	want := []string{`position from "Seq", arrival from "ts_us" in us`, "the arrival time steps backwards 1 time; taking the rows as they stand, with the clock standing still there"}
+	want := []string{`position from "Seq", arrival from "ts_us" in us`, "the arrival time steps backwards 1 time; keeping the rows in the order of the file, with the clock standing still there"}
 	if err != nil || !slices.Equal(got.Notes, want) {
 		t.Errorf("got %+v, %v", got, err)
 	}

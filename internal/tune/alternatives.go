@@ -44,7 +44,7 @@ func (d *data) forConsumer(o Objective, recommended Settings) *Consumer {
 	case keyed.isInOrder && !d.shape.SpreadsKeys:
 		return &Consumer{Advice: "No consumer.Reorder is needed: each key stays in one partition, and is in order there."}
 	case d.shape.HasEpochs || d.source.Wrap != 0 || d.source.Counted || c.MaxJump != 0 || c.MaxBack != 0:
-		return &Consumer{Advice: "No consumer.Reorder would do: it follows no epochs, restarts, ranges or counters that wrap. Use the engine as above."}
+		return &Consumer{Advice: "No consumer.Reorder can help: it does not handle epochs, restarts, ranges or counters that wrap. Use the engine as above."}
 	}
 	// Reorder has no capacity for each key, and its wait does not adapt.
 	s := Settings{Capacity: unlimited, MaxWait: recommended.MaxWait}

@@ -92,7 +92,7 @@ func newData(source scenarios.Source, messages iter.Seq[scenarios.Message], run 
 	return d
 }
 
-// withNoLimits finds out what can be sent, and returns that with its gaps closed up.
+// withNoLimits finds the messages that an engine with no limits can send, and returns them renumbered without gaps.
 func (d *data) withNoLimits() scenarios.Source {
 	if d.source.Counted {
 		return d.rangesWithNoLimits()
@@ -130,7 +130,7 @@ func (d *data) unlimitedSource() scenarios.Source {
 // rankWithNoLimits returns each message's place among those that its key can send, from 1; or 0.
 //
 // With no limit at all, the first loss holds back all that follows. A limit that makes nothing late
-// sends the same in less memory, unless it changes what passes for a jump.
+// sends the same in less memory, unless it changes what counts as a jump.
 func (d *data) rankWithNoLimits() []uint32 {
 	source := d.unlimitedSource()
 	if c := source.Config; !bytime.Is(&source) && c.MaxJump == 0 && c.MaxBack == 0 {
@@ -172,7 +172,7 @@ func (d *data) replay(source *scenarios.Source, observe func(scenarios.Event) er
 	return result
 }
 
-// try replays any settings only once.
+// try replays the data under the settings, and caches the result.
 func (d *data) try(s Settings) *Point {
 	point, _ := d.tried.LoadOrStore(s, sync.OnceValue(func() *Point { return d.watch(s, nil) }))
 	return point.(func() *Point)()
@@ -197,7 +197,8 @@ func (d *data) watch(s Settings, observe func(scenarios.Event) error) *Point {
 		sent, late = p.Result.Sent, p.Result.DroppedLate
 	}
 	p.shortfall = d.sendable - min(sent, d.sendable)
-	// Late alone would count repeats of a skipped position, and the shortfall alone stale messages.
+	// The count of late drops includes repeats of a skipped position, and the count of
+	// unsent messages includes stale ones, so neither will do alone.
 	p.Drops = min(late, p.shortfall)
 	if bytime.Is(source) { // times have no repeats
 		p.Drops = late

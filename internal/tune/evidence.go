@@ -9,7 +9,7 @@ import (
 	"github.com/reseq/reseq/internal/format"
 )
 
-// A check that cannot rule out this share of drops, nor twice the objective, has shown too little to act on.
+// A check that cannot rule out this share of drops, nor twice the objective, has too little data to act on.
 const alarmingShare = 0.05
 
 // A trace can check a wait unless its clock stands still for more than this share of its rows.
@@ -39,21 +39,21 @@ func (c *Check) warn(caveat string) {
 	c.Thin, c.Caveat = true, caveat
 }
 
-// void puts the reason in place of what the check found.
-func (c *Check) void(reason string) {
+// invalidate replaces what the check found with the reason why it does not count.
+func (c *Check) invalidate(reason string) {
 	c.isVoid, c.Passed, c.MoreMessages, c.Thin, c.Caveat = true, false, 0, true, reason
 }
 
-// standstill spells why the data cannot check these settings, or returns "".
+// standstill describes why the data cannot check these settings, or returns "".
 func (d *data) standstill(s Settings) string {
 	share := extra.ReadingOf(&d.source).StalledShare
 	if share <= mostStalled || s.MaxWait == 0 {
 		return ""
 	}
-	return fmt.Sprintf("clock stands still for %s of its rows, where no wait runs out", format.Percent(share))
+	return fmt.Sprintf("clock stands still for %s of its rows, where no timeout can fire", format.Percent(share))
 }
 
-// perMessage is how many positions a message covers. They are dropped together, so they are evidence only once.
+// perMessage is how many positions a message covers. They are dropped together, so they count as one sample.
 func (c *Check) perMessage() float64 {
 	return max(float64(c.Messages-c.Drops)/float64(max(c.sent, 1)), 1)
 }
@@ -64,7 +64,7 @@ func (c *Check) slowShare() float64 {
 	return float64(c.slow) * c.perMessage() / float64(max(c.Messages, 1))
 }
 
-// boundAt returns the DropBound of so many messages with the same share of drops.
+// boundAt returns the DropBound of the given number of messages with the same share of drops.
 func (c *Check) boundAt(messages float64) float64 {
 	samples := messages / c.perMessage()
 	root := math.Sqrt(c.dropShare()*samples+1) + 1.645/2 // the square root of a Poisson count is near normal
@@ -81,7 +81,7 @@ func (c *Check) moreToShow(share float64) uint64 {
 	return uint64(steps[i])
 }
 
-// outcome spells what the check counted.
+// outcome describes what the check counted.
 func (c *Check) outcome(o Objective) string {
 	text := fmt.Sprintf("%s dropped of %s", format.WithShare(c.Drops, c.dropShare()), format.Count(c.Messages))
 	if c.slowShare() > 0.01 {
@@ -90,7 +90,7 @@ func (c *Check) outcome(o Objective) string {
 	return text
 }
 
-// support spells what follows from a check that passed.
+// support describes what follows from a check that passed.
 func (c *Check) support(o Objective, unit string) string {
 	text := fmt.Sprintf("If drops are independent, that shows at most %s with 95%% confidence", format.Percent(c.DropBound))
 	switch {

@@ -10,10 +10,10 @@ import (
 	"github.com/reseq/reseq/internal/extra"
 )
 
-// The pace of a stream is judged by so many of its first messages.
+// The pace of a stream is estimated from this many of its first messages.
 const pacedMessages = 100_000
 
-// supportedWait returns the shortest wait that the data can speak for. It cannot see a delay below one step of its
+// supportedWait returns the shortest wait that the data can justify. The data cannot show a delay below the resolution of its
 // clock. If it is in order, it shows only that the delays differ by less than the time between two messages.
 func (d *data) supportedWait() time.Duration {
 	var (

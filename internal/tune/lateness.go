@@ -57,7 +57,7 @@ func (d *data) loosestByTime(o Objective, maxWait time.Duration) Settings {
 	return s
 }
 
-// withSafeLimits adds the shortest max wait that drops no more, so that a silence holds nothing for long.
+// withSafeLimits adds the shortest max wait that causes no further drops, so that messages are not held for long in a silence.
 func (d *data) withSafeLimits(s Settings) *Point {
 	if p := d.try(s); !bytime.LacksArrivals(&d.source) {
 		s.MaxWait = min(cmp.Or(s.MaxWait, math.MaxInt64), max(roundUp(p.Result.Wait.Max), d.leastWait))

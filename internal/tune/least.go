@@ -6,10 +6,10 @@ import (
 	"time"
 )
 
-// The searches of data with at least leastSampled messages start from what they find in one of so many parts.
+// A search on at least leastSampled messages first runs on a sample, one of this many equal parts, to get a starting point.
 const leastSampled, sampledParts = 200_000, 20
 
-// condition is met by any looser settings too.
+// condition is a test of settings. If some settings meet it, all looser ones must too.
 type condition func(*data, Settings) bool
 
 func (o Objective) allowsDrops(d *data, s Settings) bool { return d.try(s).DropShare <= o.MaxDrop }

@@ -13,7 +13,7 @@ type Alternative struct {
 	Point     *Point
 }
 
-// nearest gives way on one part of the objective at a time, or on all limits if no single one is enough.
+// nearest relaxes one part of the objective at a time, or on all limits if no single one is enough.
 func (d *data) nearest(o Objective) (alternatives []Alternative) {
 	loosened := func(relaxed Objective) {
 		if p := d.tightest(relaxed); p != nil {

@@ -14,7 +14,7 @@ import (
 	"github.com/reseq/reseq/scenarios"
 )
 
-// String spells the objective as flags.
+// String describes the objective as flags.
 func (o Objective) String() string {
 	text := "--max-drop " + format.Percent(o.MaxDrop)
 	if o.MaxDelay > 0 {
@@ -29,7 +29,7 @@ func (o Objective) String() string {
 	return text
 }
 
-// Flags spells the settings for reseq replay.
+// Flags describes the settings for reseq replay.
 func (p *Point) Flags() string {
 	if bytime.Is(p.Source) {
 		return format.SorterFlags(p.Source)
@@ -48,7 +48,7 @@ func unit(source *scenarios.Source) string {
 	return "messages"
 }
 
-// Label spells only the setting that a curve varies.
+// Label describes only the setting that a curve varies.
 func (p *Point) Label() string {
 	switch {
 	case p.AdaptLate > 0:
@@ -61,7 +61,7 @@ func (p *Point) Label() string {
 	return "capacity " + format.Count(p.Capacity)
 }
 
-// Outcome spells what the settings did.
+// Outcome describes what the settings did.
 func (p *Point) Outcome() string {
 	w := p.Result.Wait
 	return fmt.Sprintf("drops %s; wait mean %s, p99 %s, longest %s; peak held %s",
@@ -70,7 +70,7 @@ func (p *Point) Outcome() string {
 
 func (p *Point) dropsText() string { return format.WithShare(p.Drops, p.DropShare) }
 
-// Limit spells what hindsight allows.
+// Limit describes what hindsight allows.
 func (t *Tuning) Limit() string {
 	w := t.Hindsight.Wait
 	known := "what is lost"
@@ -81,7 +81,7 @@ func (t *Tuning) Limit() string {
 		known, format.Duration(w.Mean), format.Duration(w.Max), format.Count(t.Hindsight.PeakHeld))
 }
 
-// Evidence spells the margin and the check, a sentence each. It leaves out the caveat.
+// Evidence describes the margin and the check, a sentence each. It leaves out the caveat.
 func (t *Tuning) Evidence() []string {
 	if t.Recommended == nil {
 		return nil
@@ -102,7 +102,7 @@ func (t *Tuning) Evidence() []string {
 	return append(sentences, t.Recommended.assumptionsByTime()...)
 }
 
-// JoinAdvice spells what it costs not to know the first positions, a sentence each.
+// JoinAdvice describes what it costs not to know the first positions, a sentence each.
 func (t *Tuning) JoinAdvice() []string {
 	if t.Joined == nil {
 		return nil
@@ -111,7 +111,7 @@ func (t *Tuning) JoinAdvice() []string {
 	return []string{advice, t.figuresOf(t.Joined), "With --join, tune searches for that case and prints its Go."}
 }
 
-// ConsumerAdvice spells what a broker's consumer needs, a sentence each.
+// ConsumerAdvice describes what a broker's consumer needs, a sentence each.
 func (t *Tuning) ConsumerAdvice() []string {
 	switch {
 	case t.Consumer == nil:

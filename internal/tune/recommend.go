@@ -48,7 +48,7 @@ func (d *data) earlierPart() *data {
 
 func (d *data) cut() uint64 { return uint64(math.Ceil(tunedPart * float64(d.messages))) }
 
-// recommendForTrace trusts what was tuned on the earlier part only if the later part bears it out.
+// recommendForTrace trusts what was tuned on the earlier part only if it also meets the objective on the later part.
 func (d *data) recommendForTrace(o Objective, earlier *data, early, best *Point) (*Point, Check) {
 	check := Check{TunedOn: "the first 70% of the trace", Data: "the last 30% of the trace"}
 	var recommended *Point
@@ -63,12 +63,13 @@ func (d *data) recommendForTrace(o Objective, earlier *data, early, best *Point)
 	if !check.Passed {
 		finding += " on the rest, with " + check.outcome(o)
 	}
-	check.void("Settings tuned on the first 70% alone " + finding + ": the stream changes, or the trace is short. " +
+	check.invalidate("Settings tuned on the first 70% alone " + finding + ": the stream changes, or the trace is short. " +
 		"These are tuned on all of it, and no unseen data has checked them; give another trace with --check-on.")
 	return recommended, check
 }
 
-// recommendAgainst leaves the settings as they are if they fail, or the unseen data would have tuned them.
+// recommendAgainst leaves the settings as they are if they fail the check, because changing
+// them would tune them on the data that is meant to check them.
 func (d *data) recommendAgainst(unseen *data, o Objective, best *Point) (recommended *Point, check Check) {
 	check = Check{TunedOn: "all of " + d.source.Name, Data: unseen.source.Name}
 	recommended, check.Margin = d.withMargin(o, best.Settings, usualMargin)
@@ -77,7 +78,7 @@ func (d *data) recommendAgainst(unseen *data, o Objective, best *Point) (recomme
 	if check.conclude(o, d); !check.Passed {
 		check.warn("The settings miss the objective there. Tune on that trace, and check on this one.")
 	}
-	if caveats := unseen.undisclosed(o, unseen.try(recommended.Settings)); caveats != "" {
+	if caveats := unseen.uncountedLosses(o, unseen.try(recommended.Settings)); caveats != "" {
 		check.warn("In " + unseen.source.Name + ": " + caveats)
 	}
 	return recommended, check
@@ -159,8 +160,8 @@ func (d *data) check(s Settings, o Objective, earlier *data, into *Check) {
 	into.Messages, into.Drops = sum(into.Messages, sum(sent, drops)), sum(into.Drops, drops)
 }
 
-// undisclosed spells what the count of drops does not show, or returns "".
-func (d *data) undisclosed(o Objective, p *Point) string {
+// uncountedLosses describes what the count of drops does not show, or returns "".
+func (d *data) uncountedLosses(o Objective, p *Point) string {
 	if bytime.Is(&d.source) {
 		return strings.Join(d.caveatsByTime(o, p), " ")
 	}
@@ -172,7 +173,7 @@ func (d *data) unsentCaveats(o Objective, p *Point) (caveats []string) {
 	const usualRepeats = 0.25
 	if column := extra.ReadingOf(&d.source).TimesAsPositions; column != "" {
 		caveats = append(caveats, fmt.Sprintf("These settings send %s of the %s messages, and may be of no use: column %s seems to hold times, "+
-			"and equal ones pass for duplicates, so use --time %[3]s.", format.Count(p.Result.Sent), format.Count(p.Result.Pushed), column))
+			"and equal ones are mistaken for duplicates, so use --time %[3]s.", format.Count(p.Result.Sent), format.Count(p.Result.Pushed), column))
 	}
 	if d.shape.HasFades {
 		caveats = append(caveats, "The figures take the counter to have gone round in a silence, which the Go alone cannot see.")

@@ -12,7 +12,7 @@ import (
 
 const (
 	shortestWait, longestSetting = time.Microsecond, 1 << 62
-	// A capacity that bites, or a timeout that adapts, must cut the mean wait by this much to be worth it.
+	// A capacity so small that it forces skips, or a timeout that adapts, must cut the mean wait by this much to be worth it.
 	worthwhile                 = 0.9
 	minAdaptLate, maxAdaptLate = 0.00001, 0.5
 )
@@ -93,7 +93,7 @@ func (d *data) waitsUpTo(longest time.Duration) []time.Duration {
 	return stepsUpTo(min(d.leastWait, longest), longest, 3)
 }
 
-// stepsUpTo lists the numbers of so many significant digits from lowest on, and ends with highest.
+// stepsUpTo lists the numbers with the given count of significant digits from lowest on, and ends with highest.
 func stepsUpTo[N ~int | ~int64](lowest, highest N, digits int) (steps []N) {
 	for n := lowest; n < highest && n > 0; n += lastDigit(n, digits) {
 		steps = append(steps, n)
@@ -120,7 +120,7 @@ func widen(d time.Duration, margin float64) time.Duration {
 	return roundUp(time.Duration(min((1+margin)*float64(d), longestSetting)))
 }
 
-// roundShare keeps two significant digits, so that a flag spells it exactly.
+// roundShare keeps two significant digits, so that the printed flag has exactly the value that was measured.
 func roundShare(share float64) float64 {
 	rounded, _ := strconv.ParseFloat(strconv.FormatFloat(share, 'g', 2, 64), 64)
 	return rounded

@@ -51,7 +51,7 @@ type Point struct {
 type Tuning struct {
 	Source    *scenarios.Source
 	Objective Objective
-	// Hindsight sends all that came, and waits for nothing that was lost.
+	// Hindsight is the result of knowing the losses in advance: it sends all that came, and never waits for a lost message.
 	Hindsight scenarios.Result
 	Frontier  []Curve
 
@@ -113,12 +113,12 @@ func RunAndCheckOn(source, other *scenarios.Source, objective Objective, step fu
 	case source.Reseed == nil:
 		t.Recommended, t.Check = whole.recommendForTrace(objective, earlier, early, t.Best)
 		if fault := whole.standstill(t.Recommended.Settings); fault != "" {
-			t.Check.void("The trace's " + fault + ", so these settings are unchecked and may drop far more. Correct those times, or cut the trace there.")
+			t.Check.invalidate("The trace's " + fault + ", so these settings are unchecked and may drop far more. Correct those times, or cut the trace there.")
 		}
 	default:
 		t.Recommended, t.Check = whole.recommendForScenario(objective, t.Best)
 	}
-	if caveats := whole.undisclosed(objective, t.Recommended); caveats != "" {
+	if caveats := whole.uncountedLosses(objective, t.Recommended); caveats != "" {
 		t.Check.warn(caveats)
 	}
 	t.Joined, t.Consumer = whole.withJoin(t.Recommended.Settings), whole.forConsumer(objective, t.Recommended.Settings)

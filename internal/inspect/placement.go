@@ -9,8 +9,8 @@ import (
 	"github.com/reseq/reseq/internal/format"
 )
 
-// tour is the partitions, or the workers, that one stream was on.
-type tour struct {
+// placement records which partitions, or which workers, the messages of one stream were on.
+type placement struct {
 	stays    []stay // in order of arrival
 	visits   int
 	overlaps bool // one overtook another
@@ -21,18 +21,18 @@ type stay struct {
 	lowest, highest uint64
 }
 
-func (t *tour) visit(place uint32, pos uint64) {
-	t.visits++
-	if last := len(t.stays) - 1; last >= 0 && t.stays[last].place == place {
-		t.stays[last].lowest, t.stays[last].highest = min(t.stays[last].lowest, pos), max(t.stays[last].highest, pos)
+func (p *placement) visit(place uint32, pos uint64) {
+	p.visits++
+	if last := len(p.stays) - 1; last >= 0 && p.stays[last].place == place {
+		p.stays[last].lowest, p.stays[last].highest = min(p.stays[last].lowest, pos), max(p.stays[last].highest, pos)
 	} else {
-		t.stays = append(t.stays, stay{place, pos, pos})
+		p.stays = append(p.stays, stay{place, pos, pos})
 	}
 }
 
 // ranges returns one stay for each place, with all its positions, the lowest first.
-func (t *tour) ranges() (ranges []stay) {
-	for _, s := range slices.SortedFunc(slices.Values(t.stays), func(a, b stay) int { return cmp.Compare(a.place, b.place) }) {
+func (p *placement) ranges() (ranges []stay) {
+	for _, s := range slices.SortedFunc(slices.Values(p.stays), func(a, b stay) int { return cmp.Compare(a.place, b.place) }) {
 		if last := len(ranges) - 1; last >= 0 && ranges[last].place == s.place {
 			ranges[last].lowest, ranges[last].highest = min(ranges[last].lowest, s.lowest), max(ranges[last].highest, s.highest)
 		} else {
@@ -45,11 +45,11 @@ func (t *tour) ranges() (ranges []stay) {
 
 // returns reports whether, by position, the stream came back to a place that it had left.
 // The order of arrival would not do: it says nothing between partitions.
-func (t *tour) returns() bool {
-	if len(t.stays) < 2 {
+func (p *placement) returns() bool {
+	if len(p.stays) < 2 {
 		return false
 	}
-	ranges := t.ranges()
+	ranges := p.ranges()
 	for i := 1; i < len(ranges); i++ {
 		if ranges[i].lowest < ranges[i-1].highest {
 			return true
@@ -59,14 +59,14 @@ func (t *tour) returns() bool {
 }
 
 // alternates tells a pool, which changes places every few messages, from rebalances that hand a key there and back.
-func (t *tour) alternates() bool {
+func (p *placement) alternates() bool {
 	const longestMeanStay = 8
-	return t.visits <= longestMeanStay*len(t.stays) && t.returns()
+	return p.visits <= longestMeanStay*len(p.stays) && p.returns()
 }
 
-func (t *tour) describe(kind string, names []string) string {
+func (p *placement) describe(kind string, names []string) string {
 	var parts []string
-	for i, r := range t.ranges() {
+	for i, r := range p.ranges() {
 		if i == examplesShown {
 			parts = append(parts, "…")
 			break
