@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/reseq/reseq/engine"
+	"github.com/reseq/reseq/internal/extra"
 )
 
 // ErrCheckFailed marks output that breaks the ordering rules: the fault of a
@@ -76,7 +77,7 @@ func Replay[V Value](source *Source, newBuffer func() engine.Buffer[V], observe 
 			started, r.startedAt, r.snapshotAt = true, m.Arrival, m.Arrival
 		}
 		r.advanceTo(m.Arrival)
-		if source.Covers(m) == 0 {
+		if extra.Covers(source.Counted, m.Count) == 0 {
 			r.engine.expect(r.now, m.Key, m.Epoch, m.Pos)
 		} else {
 			r.offer(m)
@@ -131,7 +132,7 @@ func (r *replay[V]) fireBefore(limit engine.Time) {
 	r.now = max(r.now, limit)
 }
 
-// waitOut fires deadlines until nothing is held or missing, and so spares the keys that are merely idle.
+// waitOut fires deadlines until nothing is held or missing, and then stops, so that keys that are merely idle are not removed.
 func (r *replay[V]) waitOut(stuck []StuckKey) {
 	for at, ok := r.engine.Deadline(); ok; at, ok = r.engine.Deadline() {
 		for r.held() == 0 && len(stuck) > 0 && len(r.engine.gaps(r.now, stuck[0].Key)) == 0 {

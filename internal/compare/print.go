@@ -22,7 +22,7 @@ func (m Method) String() string {
 func (m Method) Print(w io.Writer) error {
 	_, err := fmt.Fprintf(w, `%s
 "map" is the yardstick: a map and a counter with no limits or deadlines, told
-for free where to skip. Push times come from a pass of their own, and include
+at no cost where to skip. Push times come from a pass of their own, and include
 %v for reading the clock.
 
 `, m, m.ClockCost)
@@ -63,22 +63,43 @@ func (r *Result) Print(w io.Writer) error {
 	if handicap := r.Handicap(); handicap != "" {
 		fmt.Fprintln(&text, " ", handicap)
 	}
-	fmt.Fprintf(&text, "  fastest %s: %s\n\n", kind, winnerText(names(r.fastest())))
+	fmt.Fprintf(&text, "  fastest %s: %s", kind, winnerText(names(r.fastest())))
+	if noise := r.noise(); noise != "" {
+		fmt.Fprintf(&text, " (%s)", noise)
+	}
+	text.WriteString("\n\n")
 	_, err := text.WriteTo(w)
 	return err
 }
 
-// Warning says why the figures may mislead, or returns "".
+// Warning says why the figures of this source may mislead, or returns "".
 func (r *Result) Warning() string {
-	const wideTie = 1.1 * clearDifference
 	if r.IsTooShort() {
 		return fmt.Sprintf("%s: with only %d messages, the figures are mostly the cost of starting an engine", r.Source.Name, r.Replay.Pushed)
+	}
+	return ""
+}
+
+// Warning says if the rounds were too noisy for the verdict, or returns "".
+// Noise that affects only one of several sources is printed with that source's figures.
+func (r *Report) Warning() string {
+	if noise := overall(r.Results).noise(); noise != "" {
+		return noise + "; try more --rounds"
+	}
+	return ""
+}
+
+// noise names two buffers that count as tied although their medians are far apart, or returns "".
+func (r *Result) noise() string {
+	const wideTie = 1.1 * clearDifference
+	if r.IsTooShort() {
+		return ""
 	}
 	tied := r.fastest()
 	for _, a := range tied {
 		for _, b := range tied {
 			if speedup(a, b) > wideTie {
-				return fmt.Sprintf("%s: the rounds were too noisy to tell %s from %s; try more --rounds", r.Source.Name, a.Name, b.Name)
+				return fmt.Sprintf("the rounds were too noisy to tell %s from %s", a.Name, b.Name)
 			}
 		}
 	}
@@ -128,7 +149,7 @@ func (r *Report) Tie() string {
 	return fmt.Sprintf("It is %s: %s.", winnerText(v.Fastest), why)
 }
 
-// Reasons spells how the verdict's buffer compares, and then where it loses, a sentence each.
+// Reasons describes how the verdict's buffer compares, and then where it loses, a sentence each.
 func (r *Report) Reasons() []string {
 	v, scope := r.Verdict(), "On this source"
 	if len(r.Results) > 1 {
@@ -150,7 +171,7 @@ func (r *Report) Reasons() []string {
 }
 
 // IsTooShort reports whether the figures are mostly the cost of starting an engine.
-// A sorter's start costs more, as its radix heap takes its room at once.
+// A sorter's start costs more, as its radix heap allocates its memory at once.
 func (r *Result) IsTooShort() bool {
 	return r.Replay.Pushed < 500 || r.byTime && r.Replay.Pushed < 5000
 }

@@ -8,6 +8,7 @@ import (
 	"sort"
 	"time"
 
+	"github.com/reseq/reseq/internal/extra"
 	"github.com/reseq/reseq/scenarios"
 )
 
@@ -15,7 +16,7 @@ const (
 	defaultJump = 10 // messages
 	// After a change of epoch, the previous one still counts as itself for at least this long.
 	leastGrace = time.Minute
-	// A restart is judged by up to this many arrivals from the suspect on, and at least by three.
+	// A restart is judged by up to this many arrivals from the jump on, and at least by three.
 	mostEvidence, leastEvidence = 256, 3
 )
 
@@ -42,7 +43,7 @@ func usualCount(source *scenarios.Source) uint64 {
 	const sampled = 1000
 	var counts []uint64
 	for m := range source.Messages {
-		if count := source.Covers(m); count > 0 {
+		if count := extra.Covers(source.Counted, m.Count); count > 0 {
 			counts = append(counts, count)
 		}
 		if len(counts) == sampled {
@@ -117,7 +118,7 @@ func (f restartFinder) cutEpoch(arrivals []arrival) (first, rest []arrival) {
 	return arrivals[:change], arrivals[change:]
 }
 
-// cutAtRestart looks for a jump back to the beginning of the numbering, which the old numbering does not outlive.
+// cutAtRestart looks for a jump back to the beginning of the numbering, after which the old numbering does not continue.
 func (f restartFinder) cutAtRestart(arrivals []arrival) (first, rest []arrival) {
 	lowest, highest := uint64(math.MaxUint64), uint64(0)
 	for i, a := range arrivals {
@@ -135,7 +136,8 @@ func (f restartFinder) cutAtRestart(arrivals []arrival) (first, rest []arrival) 
 	return arrivals, nil
 }
 
-// covering returns the first arrivals, as many as cover so many positions, within the limits on evidence.
+// covering returns the first arrivals, enough to cover the given number of
+// positions, within the limits on how many a restart is judged by.
 func covering(arrivals []arrival, positions uint64) []arrival {
 	n := 0
 	for ; n < min(len(arrivals), mostEvidence) && (positions > 0 || n < leastEvidence); n++ {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 
+	"github.com/reseq/reseq/internal/extra"
 	"github.com/reseq/reseq/internal/format"
 	"github.com/reseq/reseq/scenarios"
 )
@@ -17,14 +18,14 @@ func LagWarning(source *scenarios.Source, r scenarios.Result) string {
 	var longest uint64
 	keys := make([]lagWatch, max(len(source.Keys), 1))
 	for m := range source.Messages {
-		if count := source.Covers(m); count > 0 {
+		if count := extra.Covers(source.Counted, m.Count); count > 0 {
 			longest = max(longest, keys[m.Key].lagOf(m, count, limit))
 		}
 	}
 	if longest == 0 {
 		return ""
 	}
-	return fmt.Sprintf("%s: a second feed seems to lag by up to %s positions, and passes for a restart or for strays (restarts %s, stray %s); set --max-back above that",
+	return fmt.Sprintf("%s: a second feed seems to lag by up to %s positions, and is mistaken for a restart or for strays (restarts %s, stray %s); set --max-back above that",
 		source.Name, format.Count(longest), format.Count(r.Restarts), format.Count(r.DroppedStray))
 }
 
@@ -35,7 +36,7 @@ type lagWatch struct {
 	trail trail
 }
 
-// trail is a row of arrivals far behind the front.
+// trail is a run of arrivals far behind the highest position.
 type trail struct {
 	first, end        uint64
 	frontAtFirst      uint64
