@@ -2,6 +2,7 @@ package consumer_test
 
 import (
 	"context"
+	"fmt"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -29,6 +30,31 @@ func TestCloseFailsNoMessageThatWaitsForAnother(t *testing.T) {
 				}
 				r.finish(1)
 			})
+		})
+	}
+}
+
+// Calls that end together contend for the lock, which is when a worker goes idle. The bubble fails if one stays so.
+func TestNoWorkerOutlastsRun(t *testing.T) {
+	for range 100 {
+		synctest.Test(t, func(t *testing.T) {
+			ctx, cancel := context.WithCancel(t.Context())
+			gate := make(chan struct{})
+			c, err := consumer.New(consumer.Config{Workers: 200}, consumer.Handler[int]{
+				Handle: func(context.Context, consumer.Message[int]) error { <-gate; return nil },
+			})
+			wantEqual(t, "the error", err, nil)
+			go func() { _ = c.Run(ctx) }()
+			a, err := c.Assign(consumer.Partition{}, nil)
+			wantEqual(t, "the error", err, nil)
+			for offset := range int64(200) {
+				_, err := c.Push(ctx, a, consumer.Message[int]{Offset: offset, Key: fmt.Sprint(offset)})
+				wantEqual(t, "the error", err, nil)
+			}
+			synctest.Wait()
+			cancel()
+			synctest.Wait()
+			close(gate)
 		})
 	}
 }

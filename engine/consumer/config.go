@@ -101,7 +101,8 @@ type Handler[T any] struct {
 	// once for a message that is finished, unless a revoke of its partition or Run's context
 	// ended first. Under [Reorder], repeats of held positions beyond MaxHeld get none.
 	Ack func(m Message[T])
-	// Encode and Decode turn a value into that of a [Letter], and back.
+	// Encode and Decode turn a value into that of a [Letter], and back. Without Reorder, a redrive
+	// knows a message that was delivered twice by its offset and these bytes, so all processes should write the same.
 	Encode func(value T) ([]byte, error)
 	Decode func(encoded []byte) (T, error)
 }

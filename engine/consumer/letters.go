@@ -2,6 +2,7 @@ package consumer
 
 import (
 	"context"
+	"strings"
 	"time"
 )
 
@@ -15,6 +16,11 @@ type Letter struct {
 	Value     []byte // from [Handler].Encode
 	Cause     string
 }
+
+// putBackMark starts the cause of a message that came as [Message].Redriven, and so is no repeat of its position.
+const putBackMark = "consumer: a dead letter was put back, and then diverted: "
+
+func (l Letter) wasPutBack() bool { return strings.HasPrefix(l.Cause, putBackMark) }
 
 // DivertedKey is a key that has letters.
 type DivertedKey struct {

@@ -35,6 +35,9 @@ func (s *Scheduler[T]) divert(ctx context.Context, m Message[T], cause error) (b
 		return false, fmt.Errorf("%w: Handler.Encode: %w", ErrPermanent, err)
 	}
 	letter := Letter{Partition: m.Partition, Offset: m.Offset, Key: m.Key, Pos: m.Pos, Value: value, Cause: cause.Error()}
+	if m.Redriven {
+		letter.Cause = putBackMark + letter.Cause
+	}
 	if errors.Is(cause, errBehindLetter) {
 		return s.config.Letters.Follow(ctx, letter)
 	}
@@ -98,12 +101,14 @@ func (s *Scheduler[T]) failToLoad(l *lane[T], err error) {
 // unload makes the key start again from what the stores say, because that has changed, or may.
 func (s *Scheduler[T]) unload(l *lane[T]) {
 	s.unpark(l)
+	var earlier queue[T]
 	for it := l.queue.pop(); it != nil; it = l.queue.pop() {
 		if it.gap == 0 {
 			it.step, it.cause, it.unplaced, it.failures = StepHandle, nil, false, 0
-			l.unloaded.push(it)
+			earlier.push(it)
 		}
 	}
+	l.unloaded.prepend(&earlier)
 	if s.forget(l); l.isRunning() {
 		l.task.outdated = true
 	}

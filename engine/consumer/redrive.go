@@ -189,8 +189,9 @@ func (r *redrive[T]) handle(ctx context.Context, message copies) error {
 	l := message[0]
 	if r.config.reorders(r.key) {
 		switch {
-		case r.isRepeat(l):
+		case r.isRepeat(message):
 			return r.remove(ctx, message)
+		case l.Pos < r.progress.Next && slices.ContainsFunc(message, Letter.wasPutBack):
 		case l.Pos < r.progress.Next || l.Pos == math.MaxUint64:
 			return ErrLate
 		case l.Pos > r.progress.Next:
@@ -204,11 +205,14 @@ func (r *redrive[T]) handle(ctx context.Context, message copies) error {
 		return err
 	}
 	r.handled++
-	return r.finish(ctx, message)
+	recording, cancel := context.WithTimeout(context.WithoutCancel(ctx), r.callLimit()) // or a cancelled redrive would repeat it
+	defer cancel()
+	return r.finish(recording, message)
 }
 
-func (r *redrive[T]) isRepeat(l Letter) bool {
-	return r.config.reorders(r.key) && l.Pos < r.progress.Next && !r.progress.isLate(l.Pos)
+func (r *redrive[T]) isRepeat(message copies) bool {
+	pos := message[0].Pos
+	return r.config.reorders(r.key) && pos < r.progress.Next && !r.progress.isLate(pos) && !slices.ContainsFunc(message, Letter.wasPutBack)
 }
 
 func (r *redrive[T]) call(ctx context.Context, l Letter) error {
@@ -246,7 +250,7 @@ func (r *redrive[T]) discard(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	first := slices.IndexFunc(messages, func(message copies) bool { return !r.isRepeat(message[0]) })
+	first := slices.IndexFunc(messages, func(message copies) bool { return !r.isRepeat(message) })
 	if first < 0 {
 		return errors.New("consumer: the key has no letter to discard")
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -30,7 +31,7 @@ func newDiverting(t *testing.T, reorder *consumer.Reorder) *diverting {
 
 func (d *diverting) failing(names ...string) {
 	d.handle = func(_ context.Context, name string) error {
-		if strings.Contains(fmt.Sprint(names), name) {
+		if slices.Contains(names, name) {
 			return consumer.ErrPermanent
 		}
 		return nil
@@ -53,7 +54,8 @@ func (d *diverting) consumer() *consumer.Consumer[string] {
 	return c
 }
 
-// consumes gives a new consumer messages such as "a1", which has key a and position 1, and checks that all are committed.
+// consumes gives a new consumer messages such as "a1", which has key a and position 1, and checks
+// that all are committed. "a1!" is a plain dead letter that was put back.
 func (d *diverting) consumes(names string) {
 	d.t.Helper()
 	c, result := d.consumer(), make(chan error)
@@ -61,7 +63,7 @@ func (d *diverting) consumes(names string) {
 	a, err := c.Assign(consumer.Partition{Topic: "orders"}, nil)
 	wantEqual(d.t, "the error", err, nil)
 	for name := range strings.FieldsSeq(names) {
-		_, err := c.Push(d.t.Context(), a, consumer.Message[string]{Offset: d.offset, Key: name[:1], Pos: uint64(name[1] - '0'), Value: name})
+		_, err := c.Push(d.t.Context(), a, consumer.Message[string]{Offset: d.offset, Key: name[:1], Pos: uint64(name[1] - '0'), Value: name, Redriven: strings.HasSuffix(name, "!")})
 		wantEqual(d.t, "the error", err, nil)
 		d.offset++
 	}
@@ -165,4 +167,56 @@ func TestOneRedriveOfAKeyAtATime(t *testing.T) {
 		d.failing()
 		d.redrives("a0", "<nil>")
 	})
+}
+
+func TestLetterThatWasPutBackIsNoRepeatInARedrive(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		d := newDiverting(t, &consumer.Reorder{Positions: consumer.NewMemoryPositions(9)})
+		d.failing("a0!")
+		d.consumes("a0 a1 a2 a0! a1 a1! a2 a3")
+		d.hasHandled("a0 a1 a2")
+		d.redrives("", "permanent failure")
+		d.failing()
+		d.redrives("a0! a1! a3", "<nil>")
+	})
+}
+
+// impatientLetters obeys its context, as a store on a network does.
+type impatientLetters struct{ consumer.LetterStore }
+
+func (s impatientLetters) Remove(ctx context.Context, l consumer.Letter) error {
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	return s.LetterStore.Remove(ctx, l)
+}
+
+func TestCancelledRedriveRecordsWhatItHandled(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		d := newDiverting(t, nil)
+		d.config.Letters = impatientLetters{d.config.Letters}
+		d.failing("a0")
+		d.consumes("a0 a1")
+		ctx, cancel := context.WithCancel(t.Context())
+		d.handle = func(context.Context, string) error { cancel(); return nil }
+		_, err := d.consumer().Redrive(ctx, "orders", "a")
+		wantEqual(t, "that it was cancelled", errors.Is(err, context.Canceled), true)
+		d.hasHandled("a0")
+		d.redrives("a1", "<nil>")
+	})
+}
+
+func TestReleasedKeyKeepsItsOrderWhenAnotherOfItsPartitionsIsRevoked(t *testing.T) {
+	letters := consumer.NewMemoryLetters(9)
+	wantEqual(t, "the error", letters.Add(t.Context(), consumer.Letter{Partition: consumer.Partition{Topic: "orders"}, Key: "a"}), nil)
+	s := newScript(t, consumer.Config{OnFailure: consumer.Divert, Letters: letters}, false)
+	s.offer("a1 a2")
+	s.assign("orders", 1)
+	s.offer("a7")
+	s.runs("load a1")
+	s.starts("dead-letter a1")
+	s.Release(s.now, s.at)
+	wantEqual(t, "the error", letters.Remove(t.Context(), consumer.Letter{ID: 1, Partition: consumer.Partition{Topic: "orders"}, Key: "a"}), nil)
+	s.ends("dead-letter a1", nil)
+	s.runs("load a1", "handle a1", "handle a2")
 }

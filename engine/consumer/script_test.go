@@ -33,6 +33,8 @@ func newScript(t *testing.T, config consumer.Config, acks bool) *script {
 			return s.result
 		}
 	}
+	handler.Encode = func(value string) ([]byte, error) { return []byte(value), nil }
+	handler.Decode = func(encoded []byte) (string, error) { return string(encoded), nil }
 	if acks {
 		handler.Ack = func(consumer.Message[string]) {}
 	}

@@ -86,7 +86,7 @@ func (c *Consumer[T]) work() {
 			}
 			c.react()
 		}
-		if c.idlers >= c.scheduler.config.Workers { // it had hung, and was replaced
+		if c.ended || c.idlers >= c.scheduler.config.Workers { // nobody would wake it, or it had hung and was replaced
 			return
 		}
 		c.idlers++
