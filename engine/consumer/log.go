@@ -2,6 +2,7 @@ package consumer
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"time"
 
@@ -47,6 +48,18 @@ func (s *Scheduler[T]) logRetry(l *lane[T], it *item[T], wait time.Duration) {
 	}
 	s.logAbout(it, slog.LevelWarn, "consumer: a call failed, and its key waits for a retry", l.trouble.err,
 		slog.String("call", stepNames[step]), slog.Int("attempts", l.trouble.calls), slog.Duration("wait", wait))
+}
+
+// logLetter has a text of its own for the letters that only follow, so that their rate hides no key that is newly diverted.
+func (s *Scheduler[T]) logLetter(it *item[T]) {
+	switch {
+	case s.config.OnFailure != Divert:
+		s.logAbout(it, slog.LevelWarn, "consumer: dead-lettered", it.cause)
+	case errors.Is(it.cause, errBehindLetter):
+		s.logAbout(it, slog.LevelInfo, "consumer: a message follows its diverted key", it.cause)
+	default:
+		s.logAbout(it, slog.LevelWarn, "consumer: a key is diverted until it is redriven", it.cause)
+	}
 }
 
 // logIfStalled tells of a partition that is full behind a stuck key. One that is merely busy is full all the time.

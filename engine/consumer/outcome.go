@@ -2,7 +2,6 @@ package consumer
 
 import (
 	"errors"
-	"log/slog"
 	"slices"
 
 	"github.com/reseq/reseq/engine"
@@ -62,7 +61,7 @@ func (s *Scheduler[T]) succeed(l *lane[T], it *item[T]) {
 		s.stats.Handled++
 	case StepDeadLetter:
 		s.stats.DeadLettered++
-		s.logAbout(it, slog.LevelWarn, "consumer: dead-lettered", it.cause)
+		s.logLetter(it)
 	}
 	wasSlow, isDiverted := l.trouble.slow, it.cause != nil && s.config.OnFailure == Divert
 	it.failures = 0

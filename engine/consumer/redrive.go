@@ -124,7 +124,7 @@ func (r *redrive[T]) read(ctx context.Context) ([]copies, error) {
 		progress, err := r.config.Reorder.Positions.Load(ctx, r.topic, r.key)
 		r.progress = progress.from(r.config.Reorder.First)
 		slices.SortStableFunc(letters, func(a, b Letter) int { return cmp.Compare(a.Pos, b.Pos) })
-		return group(letters, func(a, b Letter) bool { return a.Pos == b.Pos }), err
+		return group(letters, func(a, b Letter) bool { return a.Pos == b.Pos && !a.wasPutBack() && !b.wasPutBack() }), err
 	case r.handler.Ack != nil: // offsets may only count deliveries, so nothing tells a repeat from an equal message
 		return group(letters, func(_, _ Letter) bool { return false }), nil
 	}
@@ -189,9 +189,9 @@ func (r *redrive[T]) handle(ctx context.Context, message copies) error {
 	l := message[0]
 	if r.config.reorders(r.key) {
 		switch {
-		case r.isRepeat(message):
+		case r.isRepeat(l):
 			return r.remove(ctx, message)
-		case l.Pos < r.progress.Next && slices.ContainsFunc(message, Letter.wasPutBack):
+		case l.Pos < r.progress.Next && l.wasPutBack(): // handled, though the key has passed it
 		case l.Pos < r.progress.Next || l.Pos == math.MaxUint64:
 			return ErrLate
 		case l.Pos > r.progress.Next:
@@ -210,9 +210,8 @@ func (r *redrive[T]) handle(ctx context.Context, message copies) error {
 	return r.finish(recording, message)
 }
 
-func (r *redrive[T]) isRepeat(message copies) bool {
-	pos := message[0].Pos
-	return r.config.reorders(r.key) && pos < r.progress.Next && !r.progress.isLate(pos) && !slices.ContainsFunc(message, Letter.wasPutBack)
+func (r *redrive[T]) isRepeat(l Letter) bool {
+	return r.config.reorders(r.key) && l.Pos < r.progress.Next && !r.progress.isLate(l.Pos) && !l.wasPutBack()
 }
 
 func (r *redrive[T]) call(ctx context.Context, l Letter) error {
@@ -250,7 +249,7 @@ func (r *redrive[T]) discard(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	first := slices.IndexFunc(messages, func(message copies) bool { return !r.isRepeat(message) })
+	first := slices.IndexFunc(messages, func(message copies) bool { return !r.isRepeat(message[0]) })
 	if first < 0 {
 		return errors.New("consumer: the key has no letter to discard")
 	}

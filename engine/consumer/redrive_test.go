@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"slices"
 	"strings"
 	"testing"
@@ -219,4 +220,15 @@ func TestReleasedKeyKeepsItsOrderWhenAnotherOfItsPartitionsIsRevoked(t *testing.
 	wantEqual(t, "the error", letters.Remove(t.Context(), consumer.Letter{ID: 1, Partition: consumer.Partition{Topic: "orders"}, Key: "a"}), nil)
 	s.ends("dead-letter a1", nil)
 	s.runs("load a1", "handle a1", "handle a2")
+}
+
+func TestBusyDivertedKeyHidesNoOtherInTheLog(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var log strings.Builder
+		d := newDiverting(t, nil)
+		d.config.Logger = slog.New(slog.NewTextHandler(&log, nil))
+		d.failing("a0", "b0")
+		d.consumes("a0" + strings.Repeat(" a1", 20) + " b0")
+		wantEqual(t, "the keys that were logged", strings.Count(log.String(), "a key is diverted"), 2)
+	})
 }
