@@ -69,7 +69,7 @@ func NewConsumer(config Config, handle func(context.Context, Message) error, opt
 	if config.CommitInterval < 0 || config.DrainTimeout < 0 {
 		return nil, errors.New("kafka: Config.CommitInterval and DrainTimeout must not be negative")
 	}
-	config.CommitInterval, config.DrainTimeout = cmp.Or(config.CommitInterval, time.Second), cmp.Or(config.DrainTimeout, 20*time.Second)
+	config.CommitInterval, config.DrainTimeout = cmp.Or(config.CommitInterval, time.Second), cmp.Or(config.DrainTimeout, broker.DefaultDrainTimeout)
 	config.Logger = broker.Logger(config.Logger, config.Config)
 	config.SeparateFeeds = true
 	c := &Consumer{
@@ -121,12 +121,8 @@ func (c *Consumer) Run(ctx context.Context) (err error) {
 	if err := c.connect(); err != nil {
 		return err
 	}
+	finish := broker.Start(ctx, c.core, func() { stop(errStopping) })
 	var group sync.WaitGroup
-	var stopped error
-	group.Go(func() {
-		stopped = c.core.Run(context.WithoutCancel(ctx))
-		stop(errStopping)
-	})
 	group.Go(func() { c.commitRegularly(polling) })
 	group.Go(func() { c.watchEnds(polling) })
 	group.Go(func() { c.warnOfMissingTopics(polling) })
@@ -134,7 +130,7 @@ func (c *Consumer) Run(ctx context.Context) (err error) {
 		c.poll(polling)
 	}
 	uncommitted := c.release(c.allFed(), true)
-	c.core.Close()
+	stopped := finish()
 	group.Wait()
 	c.client.CloseAllowingRebalance()
 	if err = context.Cause(polling); errors.Is(err, errStopping) {

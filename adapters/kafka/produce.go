@@ -38,12 +38,11 @@ func StampNext(ctx context.Context, record *kgo.Record, service guard.VersionSer
 	if record.Topic == "" { // it would draw on another counter, and a repeated position is dropped
 		return errors.New("kafka: StampNext counts by topic, so set the record's Topic")
 	}
-	field := PositionHeader + " " + record.Topic
-	versions, err := service.Increment(ctx, string(record.Key), field)
+	pos, err := broker.NextPosition(ctx, service, record.Topic, string(record.Key))
 	if err != nil {
 		return err
 	}
-	return Stamp(record, versions[field])
+	return Stamp(record, pos)
 }
 
 func positionOf(record *kgo.Record) (uint64, error) {

@@ -1,18 +1,15 @@
 package kafka
 
 import (
-	"encoding/json"
-	"fmt"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
-)
 
-const recordVersion = 1
+	"github.com/reseq/reseq/adapters/internal/broker"
+)
 
 // storedRecord is a diverted record, but for its Context. What a released version wrote must always be read.
 type storedRecord struct {
-	Version       int            `json:"version"`
 	Topic         string         `json:"topic"`
 	Partition     int32          `json:"partition"`
 	Offset        int64          `json:"offset"`
@@ -36,7 +33,7 @@ type storedHeader struct {
 
 func encodeRecord(r *kgo.Record) ([]byte, error) {
 	s := storedRecord{
-		Version: recordVersion, Topic: r.Topic, Partition: r.Partition, Offset: r.Offset, Key: r.Key, Value: r.Value,
+		Topic: r.Topic, Partition: r.Partition, Offset: r.Offset, Key: r.Key, Value: r.Value,
 		Timestamp: r.Timestamp.UTC(), TimestampType: r.Attrs.TimestampType(), Compression: r.Attrs.CompressionType(),
 		Transactional: r.Attrs.IsTransactional(), Control: r.Attrs.IsControl(),
 		ProducerID: r.ProducerID, ProducerEpoch: r.ProducerEpoch, LeaderEpoch: r.LeaderEpoch,
@@ -44,17 +41,13 @@ func encodeRecord(r *kgo.Record) ([]byte, error) {
 	for _, h := range r.Headers {
 		s.Headers = append(s.Headers, storedHeader{[]byte(h.Key), h.Value})
 	}
-	return json.Marshal(s)
+	return broker.MarshalStoredJSON(s)
 }
 
 func decodeRecord(encoded []byte) (*kgo.Record, error) {
-	var s storedRecord
-	err := json.Unmarshal(encoded, &s) // it reads the version even if another field has another type
-	if s.Version != recordVersion && (err == nil || s.Version > recordVersion) {
-		return nil, fmt.Errorf("kafka: the stored record has version %d, and this release reads only version %d", s.Version, recordVersion)
-	}
+	s, err := broker.UnmarshalStoredJSON[storedRecord](encoded)
 	if err != nil {
-		return nil, fmt.Errorf("kafka: the stored record is damaged, or another adapter's: %w", err)
+		return nil, err
 	}
 	r := &kgo.Record{
 		Topic: s.Topic, Partition: s.Partition, Offset: s.Offset, Key: s.Key, Value: s.Value, Timestamp: s.Timestamp.Local(),

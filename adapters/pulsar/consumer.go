@@ -9,7 +9,6 @@ import (
 	"math"
 	"slices"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -36,7 +35,8 @@ type Config struct {
 
 	// DrainTimeout is how long running handlers may take before the consumer leaves. Default 20 s.
 	DrainTimeout time.Duration
-	// Logger gets the errors that the consumer outlasts. The default is slog's.
+	// Logger gets rebalances, retries and the errors that the consumer outlasts.
+	// The default is that of the consumer's Config, and then slog's.
 	Logger *slog.Logger
 }
 
@@ -63,7 +63,7 @@ func NewConsumer(config Config, handle func(context.Context, Message) error, cli
 	if err := check(config, options); err != nil {
 		return nil, err
 	}
-	config.DrainTimeout, config.Logger = cmp.Or(config.DrainTimeout, 20*time.Second), broker.Logger(config.Logger, config.Config)
+	config.DrainTimeout, config.Logger = cmp.Or(config.DrainTimeout, broker.DefaultDrainTimeout), broker.Logger(config.Logger, config.Config)
 	config.SeparateFeeds = false // all partitions come through one queue of the client's
 	options.EnableBatchIndexAcknowledgment = true
 	// The client acknowledges the chunks that expire, and back-pressure can keep the rest out for any time.
@@ -96,9 +96,9 @@ func (c *Consumer) Stats() consumer.Stats { return c.core.Stats() }
 // Stuck acts as [consumer.Consumer.Stuck] does.
 func (c *Consumer) Stuck() []consumer.StuckKey { return c.core.Stuck() }
 
-// Redrive acts as [consumer.Consumer.Redrive] does.
+// Redrive acts as [consumer.Consumer.Redrive] does. The topic may have its short name.
 func (c *Consumer) Redrive(ctx context.Context, topic, key string) (handled int, err error) {
-	return c.core.Redrive(ctx, topic, key)
+	return c.core.Redrive(ctx, wholeTopic(topic), key)
 }
 
 // RedriveAll acts as [consumer.Consumer.RedriveAll] does.
@@ -106,9 +106,9 @@ func (c *Consumer) RedriveAll(ctx context.Context) (handled int, err error) {
 	return c.core.RedriveAll(ctx)
 }
 
-// Discard acts as [consumer.Consumer.Discard] does.
+// Discard acts as [consumer.Consumer.Discard] does. The topic may have its short name.
 func (c *Consumer) Discard(ctx context.Context, topic, key string) error {
-	return c.core.Discard(ctx, topic, key)
+	return c.core.Discard(ctx, wholeTopic(topic), key)
 }
 
 // Run subscribes and consumes. Call it once. When ctx ends, it lets running handlers
@@ -128,16 +128,9 @@ func (c *Consumer) Run(ctx context.Context) (err error) {
 	}
 	consuming, stop := context.WithCancel(ctx)
 	defer stop()
-	var group sync.WaitGroup
-	var stopped error
-	group.Go(func() {
-		stopped = c.core.Run(context.WithoutCancel(ctx))
-		stop()
-	})
+	finish := broker.Start(ctx, c.core, stop)
 	err = c.consume(consuming)
-	c.core.Close()
-	group.Wait()
-	return errors.Join(stopped, err)
+	return errors.Join(finish(), err)
 }
 
 // lastingRefusals are those at which the client gives up too, less the ones that another consumer's leaving mends.

@@ -91,6 +91,9 @@ func fullName(topic string) string {
 	return "persistent://public/default/" + topic
 }
 
+// wholeTopic returns the name under which a topic's keys are stored, for any of its names or those of its partitions.
+func wholeTopic(name string) string { return partitionOf(fullName(name)).Topic }
+
 // partitionOf reads the name, as the client's own index is 0 for a partition that is subscribed to by itself.
 func partitionOf(topic string) consumer.Partition {
 	const mark = "-partition-"

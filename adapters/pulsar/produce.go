@@ -38,12 +38,11 @@ func StampNext(ctx context.Context, topic string, message *gopulsar.ProducerMess
 	if key == "" {
 		return ErrNoKey
 	}
-	field := PositionProperty + " " + partitionOf(fullName(topic)).Topic
-	versions, err := service.Increment(ctx, key, field)
+	pos, err := broker.NextPosition(ctx, service, wholeTopic(topic), key)
 	if err != nil {
 		return err
 	}
-	return Stamp(message, versions[field])
+	return Stamp(message, pos)
 }
 
 // keyOf prefers the ordering key, as the producer's router and the broker do.

@@ -70,7 +70,7 @@ func TestRedrivenMessageReadsAsItCame(t *testing.T) {
 		return nil
 	})
 	eventually(t, "the letters", func() bool { return m.Stats().DeadLettered == 2 })
-	if handled := must(m.RedriveAll(t.Context()))(t); handled != 2 || calls[0] != calls[1] {
+	if handled := must(m.Redrive(t.Context(), topic.name, "\xff"))(t); handled != 2 || calls[0] != calls[1] {
 		t.Errorf("got %q", calls)
 	}
 }

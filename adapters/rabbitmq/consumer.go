@@ -38,7 +38,8 @@ type Config struct {
 
 	// DrainTimeout is how long running handlers may take once the consumer stops. Default 20 s.
 	DrainTimeout time.Duration
-	// Logger gets the errors that the consumer outlasts. The default is slog's.
+	// Logger gets rebalances, retries and the errors that the consumer outlasts.
+	// The default is that of the consumer's Config, and then slog's.
 	Logger *slog.Logger
 }
 
@@ -73,7 +74,7 @@ func NewConsumer(config Config, handle func(context.Context, Message) error, top
 	if config.Reorder != nil && config.Reorder.SoleConsumer && len(config.Share) < topic.Queues {
 		return nil, fmt.Errorf("rabbitmq: Reorder.SoleConsumer is set, but Config.Share has %d of the %d queues", len(config.Share), topic.Queues)
 	}
-	config.DrainTimeout, config.Logger = cmp.Or(config.DrainTimeout, 20*time.Second), broker.Logger(config.Logger, config.Config)
+	config.DrainTimeout, config.Logger = cmp.Or(config.DrainTimeout, broker.DefaultDrainTimeout), broker.Logger(config.Logger, config.Config)
 	config.SeparateFeeds = true // each queue has its own prefetch and goroutine
 	topic.warnOfReplacedArgs(config.Logger)
 	prefetch, err := fitPrefetch(&config.Config)
@@ -159,13 +160,8 @@ func (c *Consumer) Run(ctx context.Context) error {
 	}
 	consuming, stop := context.WithCancel(ctx)
 	defer stop()
-	stopped := make(chan error, 1)
-	go func() {
-		stopped <- c.core.Run(context.WithoutCancel(ctx))
-		stop()
-	}()
-	refused := c.stayConnected(consuming)
-	c.core.Close()
 	defer c.letters.close()
-	return errors.Join(<-stopped, refused)
+	finish := broker.Start(ctx, c.core, stop)
+	refused := c.stayConnected(consuming)
+	return errors.Join(finish(), refused)
 }

@@ -50,12 +50,11 @@ func StampNext(ctx context.Context, topic, key string, message *amqp.Publishing,
 	if err := checkKey(key); err != nil {
 		return err
 	}
-	field := PositionHeader + " " + topic
-	versions, err := service.Increment(ctx, key, field)
+	pos, err := broker.NextPosition(ctx, service, topic, key)
 	if err != nil {
 		return err
 	}
-	return Stamp(key, message, versions[field])
+	return Stamp(key, message, pos)
 }
 
 // mark copies the headers, as other messages may share them.

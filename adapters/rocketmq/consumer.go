@@ -43,7 +43,8 @@ type Config struct {
 	// DrainTimeout is how long running handlers may take once their queue is revoked. Above
 	// 25 s, they can outlast the lock of a process that is cut off from the broker. Default 20 s.
 	DrainTimeout time.Duration
-	// Logger gets the errors that the consumer outlasts. The default is slog's. The client has its own log, rlog.
+	// Logger gets rebalances, retries and the errors that the consumer outlasts.
+	// The default is that of the consumer's Config, and then slog's. The client has its own log, rlog.
 	Logger *slog.Logger
 }
 
@@ -89,7 +90,7 @@ func NewConsumer(config Config, handle func(context.Context, Message) error, opt
 		return nil, errors.New("rocketmq: Config.DeadLetterTopic must not be a retry topic, which its group consumes")
 	}
 	config.SeparateFeeds = true // each queue has its own fetches and goroutine
-	config.DrainTimeout, config.Logger = cmp.Or(config.DrainTimeout, 20*time.Second), broker.Logger(config.Logger, config.Config)
+	config.DrainTimeout, config.Logger = cmp.Or(config.DrainTimeout, broker.DefaultDrainTimeout), broker.Logger(config.Logger, config.Config)
 	c := &Consumer{config: config, reader: reader.With(config.Config, config.Position), owned: map[primitive.MessageQueue]*queue{}, shares: map[string][]*primitive.MessageQueue{}}
 	c.options = []mq.Option{
 		mq.WithConsumeFromWhere(mq.ConsumeFromFirstOffset),
@@ -176,12 +177,7 @@ func (c *Consumer) Run(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("rocketmq: %w", err)
 	}
-	stopped := make(chan error)
-	go func() {
-		err := c.core.Run(context.WithoutCancel(ctx))
-		stop(errStopping)
-		stopped <- err
-	}()
+	finish := broker.Start(ctx, c.core, func() { stop(errStopping) })
 	<-running.Done()
 
 	c.handover.Lock()
@@ -189,11 +185,10 @@ func (c *Consumer) Run(ctx context.Context) error {
 	uncommitted := c.release(func(primitive.MessageQueue) bool { return true })
 	uncommitted = errors.Join(uncommitted, shutdown())
 	c.handover.Unlock()
-	c.core.Close()
 	if err = context.Cause(running); errors.Is(err, errStopping) {
 		err = nil
 	}
-	return errors.Join(<-stopped, err, uncommitted)
+	return errors.Join(finish(), err, uncommitted)
 }
 
 func (c *Consumer) connect() (shutdown func() error, err error) {

@@ -38,12 +38,11 @@ func StampNext(ctx context.Context, message *primitive.Message, service guard.Ve
 	if err := checkKey(message); err != nil {
 		return err
 	}
-	field := PositionProperty + " " + message.Topic
-	versions, err := service.Increment(ctx, message.GetShardingKey(), field)
+	pos, err := broker.NextPosition(ctx, service, message.Topic, message.GetShardingKey())
 	if err != nil {
 		return err
 	}
-	return Stamp(message, versions[field])
+	return Stamp(message, pos)
 }
 
 func checkKey(message *primitive.Message) error {

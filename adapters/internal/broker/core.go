@@ -3,12 +3,17 @@ package broker
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"log/slog"
+	"time"
 
 	"github.com/reseq/reseq/engine/consumer"
 	"github.com/reseq/reseq/internal/ratelog"
 )
+
+// DefaultDrainTimeout is how long running handlers may take once their partition is given up.
+const DefaultDrainTimeout = 20 * time.Second
 
 // Logger returns an adapter's logger, which logs each message at a bounded rate.
 func Logger(own *slog.Logger, config consumer.Config) *slog.Logger {
@@ -28,4 +33,18 @@ func NewCore[T any](config consumer.Config, handler consumer.Handler[T], logger 
 	}
 	config.Logger = logger
 	return consumer.New(config, handler)
+}
+
+// Start runs a consumer beyond the end of ctx, so that the adapter can drain it first, and calls
+// stopped when it has ended. finish closes it, waits for that, and returns the error of its Run.
+func Start[T any](ctx context.Context, core *consumer.Consumer[T], stopped func()) (finish func() error) {
+	result := make(chan error, 1)
+	go func() {
+		defer stopped()
+		result <- core.Run(context.WithoutCancel(ctx))
+	}()
+	return func() error {
+		core.Close()
+		return <-result
+	}
 }

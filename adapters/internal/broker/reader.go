@@ -3,22 +3,9 @@ package broker
 import (
 	"context"
 	"fmt"
-	"strconv"
 
 	"github.com/reseq/reseq/engine/consumer"
 )
-
-// PositionHeader holds the position in decimal.
-const PositionHeader = "reseq-position"
-
-// ParsePosition reads the text of that header, which is "" if it is absent.
-func ParsePosition(text string) (uint64, error) {
-	pos, err := strconv.ParseUint(text, 10, 64)
-	if err != nil {
-		return 0, fmt.Errorf("header %s is %.40q, which is no whole number", PositionHeader, text)
-	}
-	return pos, nil
-}
 
 // Reader turns a broker's deliveries into messages.
 type Reader[T any] struct {

@@ -3,15 +3,15 @@ package broker
 import (
 	"bytes"
 	"encoding/gob"
+	"encoding/json"
 	"errors"
 	"fmt"
 )
 
-// A stored message is this byte and then a gob, which unlike JSON keeps strings that are not UTF-8.
-// A gob is read by the names of its fields, so those must never change.
+// A stored message is this byte and then a gob or JSON. Both are read by the names of their fields, so those must never change.
 const storedVersion = 1
 
-// MarshalStored returns the value of a diverted message's letter.
+// MarshalStored returns the value of a diverted message's letter. It is a gob, which keeps strings that are not UTF-8.
 func MarshalStored[T any](message T) ([]byte, error) {
 	buffer := bytes.NewBuffer([]byte{storedVersion})
 	err := gob.NewEncoder(buffer).Encode(message)
@@ -19,14 +19,30 @@ func MarshalStored[T any](message T) ([]byte, error) {
 }
 
 // UnmarshalStored reads what MarshalStored wrote.
-func UnmarshalStored[T any](value []byte) (message T, _ error) {
+func UnmarshalStored[T any](value []byte) (T, error) {
+	return unmarshal(value, func(body []byte, message *T) error { return gob.NewDecoder(bytes.NewReader(body)).Decode(message) })
+}
+
+// MarshalStoredJSON is for a broker whose repeats a redrive knows by their bytes: those of
+// a gob depend on what else the process has encoded. It also keeps an empty value apart from none.
+func MarshalStoredJSON[T any](message T) ([]byte, error) {
+	body, err := json.Marshal(message)
+	return append([]byte{storedVersion}, body...), err
+}
+
+// UnmarshalStoredJSON reads what MarshalStoredJSON wrote.
+func UnmarshalStoredJSON[T any](value []byte) (T, error) {
+	return unmarshal(value, func(body []byte, message *T) error { return json.Unmarshal(body, message) })
+}
+
+func unmarshal[T any](value []byte, decode func(body []byte, message *T) error) (message T, _ error) {
 	switch {
 	case len(value) == 0:
 		return message, errors.New("the letter is empty")
 	case value[0] != storedVersion:
 		return message, fmt.Errorf("the letter has format %d, and this release reads only format %d; redrive it with the release that wrote it", value[0], storedVersion)
 	}
-	if err := gob.NewDecoder(bytes.NewReader(value[1:])).Decode(&message); err != nil {
+	if err := decode(value[1:], &message); err != nil {
 		return message, fmt.Errorf("the letter is damaged, or is another broker's: %w", err)
 	}
 	return message, nil
