@@ -124,7 +124,7 @@ func (r *redrive[T]) read(ctx context.Context) ([]copies, error) {
 		progress, err := r.config.Reorder.Positions.Load(ctx, r.topic, r.key)
 		r.progress = progress.from(r.config.Reorder.First)
 		slices.SortStableFunc(letters, func(a, b Letter) int { return cmp.Compare(a.Pos, b.Pos) })
-		return group(letters, func(a, b Letter) bool { return a.Pos == b.Pos }), err
+		return group(letters, func(a, b Letter) bool { return a.Pos == b.Pos && !a.wasPutBack() && !b.wasPutBack() }), err
 	case r.handler.Ack != nil: // offsets may only count deliveries, so nothing tells a repeat from an equal message
 		return group(letters, func(_, _ Letter) bool { return false }), nil
 	}
@@ -191,6 +191,7 @@ func (r *redrive[T]) handle(ctx context.Context, message copies) error {
 		switch {
 		case r.isRepeat(l):
 			return r.remove(ctx, message)
+		case l.Pos < r.progress.Next && l.wasPutBack(): // handled, though the key has passed it
 		case l.Pos < r.progress.Next || l.Pos == math.MaxUint64:
 			return ErrLate
 		case l.Pos > r.progress.Next:
@@ -204,11 +205,13 @@ func (r *redrive[T]) handle(ctx context.Context, message copies) error {
 		return err
 	}
 	r.handled++
-	return r.finish(ctx, message)
+	recording, cancel := context.WithTimeout(context.WithoutCancel(ctx), r.callLimit()) // or a cancelled redrive would repeat it
+	defer cancel()
+	return r.finish(recording, message)
 }
 
 func (r *redrive[T]) isRepeat(l Letter) bool {
-	return r.config.reorders(r.key) && l.Pos < r.progress.Next && !r.progress.isLate(l.Pos)
+	return r.config.reorders(r.key) && l.Pos < r.progress.Next && !r.progress.isLate(l.Pos) && !l.wasPutBack()
 }
 
 func (r *redrive[T]) call(ctx context.Context, l Letter) error {
