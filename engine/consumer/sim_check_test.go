@@ -116,11 +116,12 @@ func (w *world) checkTurn(p *process, c *call) {
 	for _, before := range w.partitions[d.partition].log {
 		require(before.offset >= d.offset || before.key != d.key || before.resolved || before.needs != nil, "out of order: a first effect is overtaken")
 	}
-	if c.step == consumer.StepDeadLetter {
+	switch {
+	case c.step == consumer.StepDeadLetter:
 		require(d.hopeless || d.failures >= w.config.Attempts && w.config.OnFailure == consumer.DeadLetter, "dead-lettered before its last attempt")
-	} else if d.postponed {
+	case d.postponed:
 		require(w.now.Sub(d.failedAt) >= simPostponement, "retried before the time that it asked for")
-	} else if d.failures > 0 && !w.mayBeReprieved(p, d) {
+	case d.failures > 0 && !w.mayBeReprieved(p, d):
 		require(w.now.Sub(d.failedAt) >= min(w.config.Backoff<<min(d.failures-1, 8), w.config.MaxBackoff), "retried before its backoff ended")
 	}
 }
