@@ -1,6 +1,7 @@
 package scenarios
 
 import (
+	"fmt"
 	"math"
 	"math/rand/v2"
 	"time"
@@ -78,12 +79,51 @@ func (s *scenario) checkLimits() error {
 	return nil
 }
 
+// checkArrivals goes by what is expected, so the command still has to count a close case.
+func (s *scenario) checkArrivals(limit int64) error {
+	if most := s.messagesToDeliver(float64(limit)); limit > 0 && float64(s.messages) > most {
+		return fmt.Errorf("this command holds %d million simulated messages at most, repeats included; --messages must be from 1 to %.0f", limit/1e6, math.Floor(most))
+	}
+	return nil
+}
+
+// messagesToDeliver returns how many must be sent for so many to arrive.
+func (s *scenario) messagesToDeliver(arrivals float64) float64 {
+	var sentInRound, deliveredInRound float64
+	for _, p := range s.phases {
+		sentInRound += float64(p.messages)
+		deliveredInRound += float64(float64(p.messages) * s.fewestCopies(p))
+	}
+	if deliveredInRound == 0 {
+		return math.Inf(1)
+	}
+	rounds := math.Floor(arrivals / deliveredInRound)
+	sent, left := float64(rounds*sentInRound), arrivals-float64(rounds*deliveredInRound)
+	for _, p := range s.phases {
+		delivered := float64(float64(p.messages) * s.fewestCopies(p))
+		if delivered > max(left, 0) {
+			return sent + left/s.fewestCopies(p)
+		}
+		sent, left = sent+float64(p.messages), left-delivered
+	}
+	return sent
+}
+
+// fewestCopies is how often a message arrives on average, less what chance may take off in millions.
+func (s *scenario) fewestCopies(p phase) float64 {
+	const chance = 0.001
+	if p.loss.Share == 0 && p.duplicates.Share == 0 {
+		return float64(s.feeds)
+	}
+	return float64(s.feeds) * float64((1-p.loss.Share)*(1+p.duplicates.Share)) * (1 - chance)
+}
+
 // arrivals holds only the messages that are under way, however many there are in all.
 func (s *scenario) arrivals(yield func(Message) bool) {
 	var (
 		n        = &network{scenario: s, random: rand.New(rand.NewPCG(s.seed, 0)), inBurst: make([]bool, s.feeds)}
 		packer   = newPacker(n)
-		counters = make([]counter, s.keys)
+		counters = s.newCounters()
 		current  = 0
 		left     = s.phases[0].messages
 	)

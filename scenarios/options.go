@@ -9,6 +9,7 @@ import (
 
 	"github.com/reseq/reseq/engine"
 	"github.com/reseq/reseq/internal/extra"
+	"github.com/reseq/reseq/internal/trace"
 )
 
 // Options change what a source says of itself. Zero values change nothing.
@@ -59,6 +60,9 @@ func (o allOptions) validate() error {
 	if o.extra.Count != "" && o.extra.Last != "" {
 		return errors.New("--count and --last say the same in two ways, so give only one of them")
 	}
+	if order := o.extra.RowOrder; order != "" && order != trace.FileOrder && order != trace.TimeOrder {
+		return errors.New("--row-order takes file or time")
+	}
 	if o.Wrap != nil && *o.Wrap != 0 && (*o.Wrap < minWrap || *o.Wrap > maxWrap) {
 		return errors.New("--wrap takes the bits of the counter, from 8 to 32")
 	}
@@ -71,6 +75,7 @@ func (o allOptions) validate() error {
 		}
 	}
 	return cmp.Or(
+		extra.CheckRanges(o.First, float64(*cmp.Or(o.AdaptLate, new(Share))), *cmp.Or(o.MaxKeys, new(int))),
 		positive("--capacity", o.Capacity), positive("--messages", o.Messages), positive("--period", o.Period),
 		notNegative("--max-wait", o.MaxWait), notNegative("--max-bytes", o.MaxBytes), notNegative("--noise", o.Noise),
 		notNegative("--snapshot-every", o.SnapshotEvery), notNegative("--idle-timeout", o.IdleTimeout),
@@ -114,6 +119,8 @@ func (o allOptions) configure(s *Source) error {
 	switch {
 	case c.AdaptLate != 0 && c.MaxWait == 0:
 		return errors.New("--adapt-late needs --max-wait as its ceiling")
+	case c.AdaptLate != 0 && slices.ContainsFunc(s.Changes, func(change Change) bool { return change.MaxWait == 0 }):
+		return errors.New("--adapt-late needs a ceiling, so no change may set `max_wait` to 0")
 	case c.Join && o.First != nil:
 		return errors.New("--join is for an unknown first position, so it excludes --first")
 	case c.Strict && (c.Join || c.MaxJump != 0 || c.AdaptLate != 0):

@@ -49,7 +49,7 @@ type Source struct {
 	Description string
 	// Messages yields the same messages each time, in order of arrival.
 	Messages iter.Seq[Message]
-	Keys     []string // may be empty if there is only one
+	Keys     []string // may be empty if there is only one, and may leave out those with no message
 	// Partitions and Workers are those that a trace names, if any.
 	Partitions, Workers []string
 	// Notes say how a trace was read.
@@ -70,7 +70,8 @@ type Source struct {
 	// SnapshotEvery, unless zero, makes a replay carry on in a restored engine so often.
 	SnapshotEvery time.Duration
 
-	timing extra.Timing
+	timing  extra.Timing
+	reading extra.Reading
 }
 
 // Change sets another MaxWait, some time After the first arrival.

@@ -27,6 +27,7 @@ func (c *reportCommand) Run() error {
 		return err
 	}
 	options := report.Options{Objective: objective, Rounds: c.Rounds, Messages: orZero(c.Flags.Messages), Args: os.Args[1:]}
+	options.Paths = append([]string{c.Output, c.Hgrm, c.SVG}, c.Sources...)
 	if err := c.checkOutputs(); err != nil {
 		return err
 	}
@@ -79,7 +80,7 @@ func (c *reportCommand) write(r *report.Report) error {
 	if err := writeOutput(c.Output, r.WriteHTML); err != nil {
 		return err
 	}
-	fmt.Fprintln(os.Stderr, "wrote", c.Output)
+	noteWritten(c.Output)
 	if err := errors.Join(c.writeAll(c.Hgrm, r.Histograms), c.writeAll(c.SVG, r.Charts)); err != nil {
 		return err
 	}
@@ -95,13 +96,13 @@ func (c *reportCommand) writeAll(dir string, files func() []report.File) error {
 	}
 	for _, file := range files() {
 		name := filepath.Join(dir, file.Name)
-		if err := refuseSources(name, c.Sources...); err != nil {
+		if err := errors.Join(refuseSources(name, c.Sources...), refuseSameOutput(name, c.Output)); err != nil {
 			return err
 		}
 		if err := writeOutput(name, file.Write); err != nil {
 			return err
 		}
-		fmt.Fprintln(os.Stderr, "wrote", name)
+		noteWritten(name)
 	}
 	return nil
 }
