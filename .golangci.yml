@@ -42,7 +42,7 @@ linters:
         below-internal:
           files: ["**/engine/**", "**/adapters/**", "**/scenarios/**", "**/bench/**"]
           list-mode: lax
-          allow: [github.com/reseq/reseq/internal/trace, github.com/reseq/reseq/internal/extra, github.com/reseq/reseq/internal/heap, github.com/reseq/reseq/internal/ring, github.com/reseq/reseq/internal/ratelog]
+          allow: [github.com/reseq/reseq/internal/trace, github.com/reseq/reseq/internal/extra, github.com/reseq/reseq/internal/heap, github.com/reseq/reseq/internal/ring, github.com/reseq/reseq/internal/ratelog, github.com/reseq/reseq/internal/testsize]
           deny:
             - { pkg: github.com/reseq/reseq/internal, desc: imports point one way }
   exclusions:

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/reseq/reseq/engine"
+	"github.com/reseq/reseq/internal/testsize"
 )
 
 // eventOfKey has the kinds "remove" and "crowded" besides those of an event.
@@ -248,7 +249,7 @@ func viewOf(k *engine.Keyed[int, int], now engine.Time, keys int) viewOfKeys {
 
 func TestKeyedAgreesWithModel(t *testing.T) {
 	onEveryBuffer(t, func(t *testing.T, buffer string) {
-		for seed := range uint64(500) {
+		for seed := range testsize.Sample(uint64(500)) {
 			if err := checkKeysAgainstModel(randomChoices(seed, 2000), buffer); err != nil {
 				t.Fatalf("seed %d: %v", seed, err)
 			}

@@ -11,10 +11,11 @@ import (
 	"time"
 
 	"github.com/reseq/reseq/engine"
+	"github.com/reseq/reseq/internal/testsize"
 )
 
 func TestEngineAgreesWithModel(t *testing.T) {
-	for seed := range uint64(3000) {
+	for seed := range testsize.Sample(uint64(3000)) {
 		length := 600
 		if seed%160 == 0 {
 			length = 30_000 // enough skips for the history to forget some

@@ -1,11 +1,26 @@
 #!/usr/bin/env bash
-# Runs all tests. Needs only Go: a test that needs a server says how to start it, and is skipped.
-# Arguments go to `go test`.
+# Runs the tests. Needs only Go: a test that needs a server says how to start it, and is skipped.
+#
+#   scripts/test.sh [--full] [FLAG...]
+#
+# The exhaustive checks take a sample or are skipped, unless you say --full. Flags go to `go test`.
 set -euo pipefail
 cd "$(dirname "$0")/.."
+
+if [[ ${1-} == --full ]]; then
+	shift
+	go test "$@" -tags explore -run 'Explored|Interleaving|PlantedBugs' ./engine ./engine/internal/handoff
+else
+	set -- -short "$@"
+fi
 go test "$@" ./...
-go test "$@" -tags explore -run 'Explored|Interleaving|PlantedBugs' ./engine ./engine/internal/handoff
-# One package at a time, so that no test's restart of a broker starves another's.
-go -C adapters test -p 1 "$@" ./...
+
+# An adapter restarts only its own broker, so the adapters run side by side.
+# An example may use or restart any server, so it runs alone.
+cd adapters
+go list ./... | sed '\|/adapters/examples/|d' | xargs go test "$@"
+go list ./... | sed '\|/adapters/examples/|!d' | xargs -r go test -p 1 "$@"
+cd ..
+
 [[ -n ${RESEQ_KAFKA-} ]] || echo 'To test the adapters on real servers: scripts/servers.sh up && eval "$(scripts/servers.sh env)"'
 [[ -d ${RESEQ_TRACES:-../shared/traces} ]] || echo 'The tests on recorded traces were skipped: see "Traces in the tests" in docs/traces.md'

@@ -10,11 +10,12 @@ import (
 	"time"
 
 	"github.com/reseq/reseq/engine/consumer"
+	"github.com/reseq/reseq/internal/testsize"
 )
 
 func TestSimulation(t *testing.T) {
 	seen := map[string]int{}
-	for seed := range uint64(10_000) {
+	for seed := range testsize.Sample(uint64(10_000)) {
 		if err := simulate(seed, seen); err != nil {
 			t.Fatalf("seed %d: %v", seed, err)
 		}
@@ -24,7 +25,7 @@ func TestSimulation(t *testing.T) {
 		"crash", "stop", "panic", "hung", "abandoned", "finished while draining", "came back beside its old call", "inherited",
 		"full", "taken when full", "parked", "slow", "postponed", "dead letter", "gap", "late", "duplicate",
 	} {
-		if seen[event] < 50 {
+		if seen[event] < testsize.Sample(50) {
 			t.Errorf("%q happened only %d times", event, seen[event])
 		}
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/reseq/reseq/engine"
 	"github.com/reseq/reseq/engine/consumer"
+	"github.com/reseq/reseq/internal/testsize"
 )
 
 const divertKeys, divertCount = 3, 12
@@ -259,7 +260,7 @@ func (w *divertWorld) check(mayRepeat bool) {
 }
 
 func TestSimulationOfDivertedKeys(t *testing.T) {
-	const seeds = 4000
+	seeds := testsize.Sample(4000)
 	redriven := 0
 	for seed := range uint64(seeds) {
 		redriven += newDivertWorld(t, seed).run()

@@ -7,6 +7,8 @@ package pipeline
 import (
 	"flag"
 	"testing"
+
+	"github.com/reseq/reseq/internal/testsize"
 )
 
 var seeds = flag.Uint64("seeds", 200, "how many seeds to run each pipeline with")
@@ -26,7 +28,7 @@ func TestNaiveFailsAndProtectedHolds(t *testing.T) {
 	for _, name := range Names() {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			for seed := range *seeds {
+			for seed := range testsize.Sample(*seeds) {
 				results, err := Run(seed, name)
 				if err != nil {
 					t.Fatal(err)

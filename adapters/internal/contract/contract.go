@@ -44,6 +44,9 @@ type Broker struct {
 // Two processes consume, with handlers that fail at random behind the Redis guard. The
 // busier one is killed and a third joins; later the broker restarts.
 func Run(t *testing.T, broker Broker) {
+	if testing.Short() {
+		t.Skip("the contract test restarts the broker")
+	}
 	servers.Address(t, broker.Name)
 	redisAddress := servers.Address(t, "redis")
 	if name := os.Getenv(envProcess); name != "" {

@@ -19,7 +19,11 @@ import (
 type Bug struct{ File, Correct, Broken, Want, Tests string }
 
 // Check runs the tests that match a pattern once for each bug. The package is that of the calling test.
+// Under -short it skips the test.
 func Check(t *testing.T, packageName, tests string, bugs map[string]Bug) {
+	if testing.Short() {
+		t.Skip("planted bugs need a build of their own")
+	}
 	binary := build(t, packageName, bugs)
 	for name, bug := range bugs {
 		run := exec.CommandContext(t.Context(), binary, "-test.run="+cmp.Or(bug.Tests, tests), "-test.failfast", "-test.timeout=1m")
