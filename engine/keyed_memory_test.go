@@ -22,6 +22,9 @@ const (
 )
 
 func TestMemoryOfKeysFollowsWhatTheyHold(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it pushes millions of messages")
+	}
 	t.Run("8 bytes", memoryFollows[[1]uint64])
 	t.Run("256 bytes", memoryFollows[[32]uint64])
 }
@@ -61,6 +64,9 @@ func memoryFollows[T any](t *testing.T) {
 }
 
 func TestIdleKeyIsSmallWhateverItHasBeenThrough(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it pushes millions of messages")
+	}
 	const keys, keyBytes = 400_000, 8 // the table has just grown
 	for _, config := range []engine.Config{{}, {MaxWait: time.Second, AdaptLate: 0.01}, {MaxWait: time.Second, MaxJump: 10}} {
 		before := liveHeap()

@@ -12,13 +12,14 @@ import (
 	"time"
 
 	"github.com/reseq/reseq/engine"
+	"github.com/reseq/reseq/internal/testsize"
 )
 
 // Three rigs get the same calls. One is left alone, one has snapshots taken,
 // and one is replaced again and again by what its own snapshot restores.
 func TestRestoredEngineCarriesOnIdentically(t *testing.T) {
 	onBothKinds(t, func(t *testing.T, keyed bool) {
-		for seed := range uint64(200) {
+		for seed := range testsize.Sample(uint64(200)) {
 			length, every := 1200, 1+int(seed%4*seed%16)
 			if seed%100 == 0 {
 				length, every = 60_000, 500 // enough skips for the history to forget some

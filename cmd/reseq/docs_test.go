@@ -76,6 +76,9 @@ func TestDocumentedCommandsRun(t *testing.T) {
 			t.Run(strings.TrimSpace(match[1]), func(t *testing.T) {
 				t.Parallel()
 				args := strings.Fields(placeholders.Replace(match[1]))
+				if testing.Short() && (args[0] == "compare" || args[0] == "report") {
+					t.Skip("benchmarks are slow, and TestScripts runs both commands")
+				}
 				if args[0] != "pipeline" && args[0] != "scenarios" && args[0] != "sort" && !slices.Contains(args, "--messages") {
 					args = append(args, "--messages", "1000")
 				}

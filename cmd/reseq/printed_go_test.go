@@ -113,6 +113,9 @@ func noisyTrace(t *testing.T, header string, spell func(key, serial int) string)
 }
 
 func TestThePrintedGoGivesThePromisedFigures(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it builds a program for each case")
+	}
 	const field = "testdata/advice/"
 	packets := noisyTrace(t, "key,seq,n", func(key, serial int) string {
 		return fmt.Sprintf("k%d,%d,%d", key, (50*key+2*(serial-serial/10))%256, 2*min(9-serial%10, 1))
@@ -148,6 +151,9 @@ func TestThePrintedGoGivesThePromisedFigures(t *testing.T) {
 }
 
 func TestThePrintedReorderGivesThePromisedFigures(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it builds a program for each case")
+	}
 	for _, partitionOf := range []func(key, serial int) int{func(key, _ int) int { return key % 2 }, func(_, serial int) int { return serial % 2 }} {
 		args := []string{noisyTrace(t, "key,partition,seq", func(key, serial int) string {
 			return fmt.Sprintf("k%d,%d,%d", key, partitionOf(key, serial), 1+serial)

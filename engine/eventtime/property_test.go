@@ -12,6 +12,7 @@ import (
 
 	"github.com/reseq/reseq/engine"
 	"github.com/reseq/reseq/engine/eventtime"
+	"github.com/reseq/reseq/internal/testsize"
 )
 
 // subject is what the sorter and its twin have in common.
@@ -95,7 +96,7 @@ func observe(to subject, log *recorder, apply func(subject) engine.Reason, asks 
 
 // A second sorter is replaced again and again by what its own snapshot restores.
 func TestSorterAgreesWithTwin(t *testing.T) {
-	for seed := range uint64(600) {
+	for seed := range testsize.Sample(uint64(600)) {
 		s := newScript(seed)
 		var log, restoredLog recorder
 		m, sorter, restored := newTwin(s.config), mustNew(s.config, log.handler()), mustNew(s.config, restoredLog.handler())

@@ -43,6 +43,9 @@ func TestPrintsWhatItsPageShows(t *testing.T) {
 }
 
 func crashTest(t *testing.T, restarts int, flags ...string) {
+	if testing.Short() {
+		t.Skip("a crash test is slow")
+	}
 	output, err := goRun(t, append([]string{".", "--crash-test"}, flags...)...)
 	switch {
 	case err != nil || !strings.Contains(output, passed):
@@ -78,6 +81,9 @@ func overlay(t *testing.T, file, right, wrong string) string {
 }
 
 func TestPlantedBugsFailTheCheck(t *testing.T) {
+	if testing.Short() {
+		t.Skip("planted bugs need a build of their own")
+	}
 	// Only a crash shows this one.
 	t.Run("an effect commits before the inbox records it", func(t *testing.T) {
 		bug := overlay(t, "service.go", "return outbox.Handler(s.inbox, apply)", `return func(ctx context.Context, m consumer.Message[T]) error {
