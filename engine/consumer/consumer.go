@@ -6,7 +6,6 @@ import (
 	"errors"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/reseq/reseq/engine"
@@ -24,7 +23,6 @@ type Consumer[T any] struct {
 	idle    *sync.Cond
 	idlers  int
 	waking  bool // a worker is on its way, and will call the next
-	calls   atomic.Int64
 	alarm   *time.Timer
 	alarmAt engine.Time
 }

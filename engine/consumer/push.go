@@ -24,7 +24,8 @@ func (c *Consumer[T]) Push(ctx context.Context, a *Assignment[T], messages ...Me
 	defer c.react()
 	c.scheduler.tick(engine.Now())
 	p := push[T]{to: a, rest: messages}
-	if c.scheduler.feed(&p); p.isOver() {
+	c.scheduler.feed(&p)
+	if p.isOver() {
 		return len(messages) - len(p.rest), p.err
 	}
 	left, err := c.awaitRoom(ctx, &push[T]{to: a, rest: p.rest})
