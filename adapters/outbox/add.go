@@ -20,7 +20,7 @@ const (
 	maxHeaders = 1000 // url.ParseQuery has a limit too
 
 	// A key's shard is part of the tables' format: its rows must all be in one.
-	shards      = 32
+	shards      = 16
 	parkedShard = -1
 )
 

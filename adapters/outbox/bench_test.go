@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -49,18 +50,20 @@ func BenchmarkAdd(b *testing.B) {
 	b.ReportMetric(float64(added)/float64(inserted), "x-insert")
 }
 
-// BenchmarkDrain empties a full table, in each round by the relay and by a poller, into a broker that takes no time.
+// BenchmarkDrain empties a full table, in each round by the relay and by pollers, into a broker that takes no time.
 func BenchmarkDrain(b *testing.B) {
 	for _, rows := range []int{100_000, 1_000_000} {
 		b.Run(fmt.Sprint("rows=", rows), func(b *testing.B) {
-			var relayed, polled time.Duration
+			var relayed, polled, polledByTwo time.Duration
 			for b.Loop() {
 				d := testdb.Open(b, "postgres")
 				relayed += drainByRelay(b, d, rows)
-				polled += drainByPoller(b, d, rows)
+				polled += drainByPollers(b, d, rows, 1)
+				polledByTwo += drainByPollers(b, d, rows, 2)
 			}
 			b.ReportMetric(float64(b.N*rows)/relayed.Seconds(), "rows/s")
 			b.ReportMetric(float64(polled)/float64(relayed), "x-poller")
+			b.ReportMetric(float64(polledByTwo)/float64(relayed), "x-two-pollers")
 		})
 	}
 }
@@ -103,8 +106,8 @@ func drainByRelay(b *testing.B, d sqlstore.Database, rows int) time.Duration {
 	return took
 }
 
-// drainByPoller locks, reads and deletes a batch in one statement, and commits once it is published.
-func drainByPoller(b *testing.B, d sqlstore.Database, rows int) time.Duration {
+// drainByPollers has each lock, read and delete a batch in one statement, and commit once it is published.
+func drainByPollers(b *testing.B, d sqlstore.Database, rows, pollers int) time.Duration {
 	table := plainTable(b, d)
 	fill(b, d, table, "", "", rows)
 	query := fmt.Sprintf("DELETE FROM %[1]s WHERE id = ANY (ARRAY(SELECT id FROM %[1]s ORDER BY id LIMIT %d FOR UPDATE SKIP LOCKED)) RETURNING topic, message_key, headers, payload", table, benchBatch)
@@ -112,19 +115,23 @@ func drainByPoller(b *testing.B, d sqlstore.Database, rows int) time.Duration {
 		outbox.Message
 		headers string
 	}
-	counts, start := map[string]int{}, time.Now()
-	for range rows / benchBatch {
-		tx := must(d.DB.BeginTx(b.Context(), nil))
-		for _, m := range must(tables.Collect(b.Context(), tx, func(m *polled) []any { return []any{&m.Topic, &m.Key, &m.headers, &m.Payload} }, query)) {
-			counts[m.Key]++
-		}
-		succeed(b, tx.Commit())
+	var count atomic.Int64
+	var group sync.WaitGroup
+	start := time.Now()
+	for range pollers {
+		group.Go(func() {
+			for range rows / benchBatch / pollers {
+				tx := must(d.DB.BeginTx(b.Context(), nil))
+				batch := must(tables.Collect(b.Context(), tx, func(m *polled) []any { return []any{&m.Topic, &m.Key, &m.headers, &m.Payload} }, query))
+				count.Add(int64(len(batch)))
+				check(tx.Commit())
+			}
+		})
 	}
+	group.Wait()
 	took := time.Since(start)
-	for _, count := range counts {
-		equal(b, count, rows/benchKeys)
-	}
-	testdb.Exec(b, d, "TRUNCATE "+table)
+	equal(b, count.Load(), int64(rows))
+	testdb.Exec(b, d, "DROP TABLE "+table)
 	return took
 }
 

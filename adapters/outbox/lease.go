@@ -96,6 +96,9 @@ func (r *relay) readLeases(ctx context.Context) (own, free []int, err error) {
 
 // leave lets the others take over at their next renewal. If it fails, the leases run out.
 func (r *relay) leave(ctx context.Context) {
+	if err := r.awaitDeletion(); err != nil {
+		r.Logger.Warn("outbox: the last batch will be published again", "error", err)
+	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
 	defer cancel()
 	_, _ = r.exec(ctx, "DELETE FROM {outbox_relays} WHERE relay = ?", r.name)

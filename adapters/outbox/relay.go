@@ -49,6 +49,7 @@ type relay struct {
 	hasMore   bool // this pass has left rows that it could have published
 	limit     int  // rows for the next read
 	failing   failing
+	deleting  chan error // the result for the last batch, unless it was taken
 }
 
 // Relay publishes messages and deletes them, until ctx ends; it then returns nil. It outlasts outages of the database
@@ -98,7 +99,10 @@ func (r *relay) step(ctx context.Context) (wait time.Duration, err error) {
 	}
 	reading := time.Since(began)
 	published, failure := r.publishInOrder(ctx, rows)
-	if err := r.finish(ctx, published); err != nil {
+	r.totals.published.Add(uint64(len(published)))
+	err = r.awaitDeletion()
+	r.startDeletion(ctx, published)
+	if err != nil {
 		return 0, err
 	}
 	switch {
@@ -123,9 +127,15 @@ func (r *relay) step(ctx context.Context) (wait time.Duration, err error) {
 
 // readNext reads from the next shard on, and moves the pass beyond the last shard that it reached.
 func (r *relay) readNext(ctx context.Context) (rows []row, isFull bool, err error) {
+	mustRenew := !time.Now().Before(r.renewAt)
+	if mustRenew || r.nextShard == shards || !r.failing.isEmpty() { // the last batch's shards may then be read again, here or by another relay
+		if err := r.awaitDeletion(); err != nil {
+			return nil, false, err
+		}
+	}
 	ctx, cancel := context.WithTimeout(ctx, r.Lease)
 	defer cancel()
-	if !time.Now().Before(r.renewAt) {
+	if mustRenew {
 		if err := r.renew(ctx); err != nil {
 			return nil, false, err
 		}
@@ -154,12 +164,24 @@ func (r *relay) readNext(ctx context.Context) (rows []row, isFull bool, err erro
 	return rows, isFull, nil
 }
 
-// finish deletes what the broker has even at a shutdown, or it would be published again.
-func (r *relay) finish(ctx context.Context, published []int64) error {
-	r.totals.published.Add(uint64(len(published)))
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), r.Lease)
-	defer cancel()
-	return r.deleteRows(ctx, published)
+// startDeletion runs while later shards are read and published. It goes on at a shutdown, or the rows would be published again.
+func (r *relay) startDeletion(ctx context.Context, published []int64) {
+	result := make(chan error, 1)
+	r.deleting = result
+	go func() {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), r.Lease)
+		defer cancel()
+		result <- r.deleteRows(ctx, published)
+	}()
+}
+
+func (r *relay) awaitDeletion() error {
+	result := r.deleting
+	if result == nil {
+		return nil
+	}
+	r.deleting = nil
+	return <-result
 }
 
 func (r *relay) leaveOut(rows []row) {

@@ -36,10 +36,12 @@ func (o *Outbox) readRows(ctx context.Context, leased []int, except *failing, li
 	}
 	defer found.Close() //nolint:errcheck // it fails only after a read that was cut off, or as Err does
 	var r row
-	for places := []any{&r.id, &r.Topic, &r.Key, &r.Pos, &r.headers, &r.Payload}; found.Next(); {
+	var pos int64 // database/sql would fill a uint64 by way of text
+	for places := []any{&r.id, &r.Topic, &r.Key, &pos, &r.headers, &r.Payload}; found.Next(); {
 		if err := found.Scan(places...); err != nil {
 			return nil, 0, err
 		}
+		r.Pos = uint64(pos)
 		rows, size = append(rows, r), size+len(r.headers)+len(r.Payload)
 		if size >= maxReadSize {
 			if isRemote := tables.Pick(o.tables, true, true, false); isRemote && len(rows) < limit {
