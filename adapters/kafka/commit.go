@@ -76,7 +76,8 @@ func (c *Consumer) commitOnce(ctx context.Context, commits map[consumer.Partitio
 	offsets, states := epochOffsets{}, map[consumer.Partition]string{}
 	for p, commit := range commits {
 		offset := kgo.EpochOffset{Epoch: feeds[p].epoch.Load(), Offset: commit.Offset}
-		if states[p] = fmt.Sprint(offset, metadata[p]); states[p] != feeds[p].committed {
+		states[p] = fmt.Sprint(offset, metadata[p])
+		if states[p] != feeds[p].committed {
 			offsets.set(p, offset)
 		}
 	}
@@ -95,7 +96,8 @@ func (c *Consumer) commitOnce(ctx context.Context, commits map[consumer.Partitio
 		return nil
 	})
 	c.client.CommitOffsetsSync(ctx, offsets, func(_ *kgo.Client, _ *kmsg.OffsetCommitRequest, response *kmsg.OffsetCommitResponse, err error) {
-		if failed = err; err != nil {
+		failed = err
+		if err != nil {
 			return
 		}
 		for _, topic := range response.Topics {

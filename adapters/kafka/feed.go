@@ -42,7 +42,8 @@ func (c *Consumer) deliver(partition consumer.Partition, records []*kgo.Record, 
 		return
 	}
 	last := records[len(records)-1]
-	if f.next = last.Offset + 1; f.next >= f.inheritedEnd {
+	f.next = last.Offset + 1
+	if f.next >= f.inheritedEnd {
 		f.epoch.Store(last.LeaderEpoch)
 	}
 	f.lock.Lock()
@@ -136,7 +137,8 @@ func (c *Consumer) pause(f *feed, paused bool) {
 		return
 	}
 	p := f.assignment.Partition()
-	if f.paused = paused; paused {
+	f.paused = paused
+	if paused {
 		c.client.PauseFetchPartitions(map[string][]int32{p.Topic: {p.Number}})
 	} else {
 		c.client.ResumeFetchPartitions(map[string][]int32{p.Topic: {p.Number}})

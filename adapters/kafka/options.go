@@ -30,7 +30,8 @@ func (c *Consumer) clientOptions(own []kgo.Opt) ([]kgo.Opt, error) {
 		kgo.OnPartitionsRevoked(both(c.revoked, users.revoked)),
 		kgo.OnPartitionsLost(both(c.lost, users.lost)),
 		kgo.OnOffsetsFetched(func(ctx context.Context, client *kgo.Client, response *kmsg.OffsetFetchResponse) error {
-			if c.inherit(response); users.offsetsFetched == nil {
+			c.inherit(response)
+			if users.offsetsFetched == nil {
 				return nil
 			}
 			return users.offsetsFetched(ctx, client, response)
@@ -48,7 +49,8 @@ func (c *Consumer) clientOptions(own []kgo.Opt) ([]kgo.Opt, error) {
 
 func both(ours, users partitionsHook) partitionsHook {
 	return func(ctx context.Context, client *kgo.Client, topics map[string][]int32) {
-		if ours(ctx, client, topics); users != nil {
+		ours(ctx, client, topics)
+		if users != nil {
 			users(ctx, client, topics)
 		}
 	}

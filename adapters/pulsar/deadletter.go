@@ -51,7 +51,8 @@ func (b *letterbox) connect(ctx context.Context, closed gopulsar.Producer) (gopu
 		if err != nil {
 			return nil, fmt.Errorf("pulsar: opening the dead-letter topic: %w", err)
 		}
-		if b.producer = producer; closed != nil {
+		b.producer = producer
+		if closed != nil {
 			closed.Close() // it may have other partitions
 		}
 	}

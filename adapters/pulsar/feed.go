@@ -49,7 +49,8 @@ func (s *session) place(topic string) (_ feed, err error) {
 	s.lock.Lock()
 	defer s.lock.Unlock()
 	f := s.feedOf(topic)
-	if f.queued--; f.stale > 0 {
+	f.queued--
+	if f.stale > 0 {
 		f.stale--
 		return feed{}, nil
 	}
@@ -65,7 +66,8 @@ func (s *session) BeforeConsume(m gopulsar.ConsumerMessage) {
 	s.lock.Lock()
 	defer s.lock.Unlock()
 	f := s.feedOf(m.Topic())
-	if f.queued++; f.standby {
+	f.queued++
+	if f.standby {
 		f.stale = f.queued
 	}
 	if s.options.Type == gopulsar.KeyShared && f.latest.Message != nil && shareBatch(f.latest, m) && keyOf(f.latest) != keyOf(m) {
@@ -83,13 +85,15 @@ func (*session) OnAcknowledge(gopulsar.Consumer, gopulsar.MessageID)        {}
 func (*session) OnNegativeAcksSend(gopulsar.Consumer, []gopulsar.MessageID) {}
 
 func (s *session) BecameActive(source gopulsar.Consumer, topic string, partition int32) {
-	if s.failOver(topic, false); s.options.EventListener != nil {
+	s.failOver(topic, false)
+	if s.options.EventListener != nil {
 		s.options.EventListener.BecameActive(source, topic, partition)
 	}
 }
 
 func (s *session) BecameInactive(source gopulsar.Consumer, topic string, partition int32) {
-	if s.failOver(topic, true); s.options.EventListener != nil {
+	s.failOver(topic, true)
+	if s.options.EventListener != nil {
 		s.options.EventListener.BecameInactive(source, topic, partition)
 	}
 }
@@ -101,7 +105,8 @@ func (s *session) failOver(topic string, standby bool) {
 	s.lock.Lock()
 	defer s.lock.Unlock()
 	f := s.feedOf(topic)
-	if f.standby, f.stale = standby, f.queued; f.assignment != nil {
+	f.standby, f.stale = standby, f.queued
+	if f.assignment != nil {
 		now, cancel := context.WithCancel(context.Background())
 		cancel()
 		s.core.Revoke(now, f.assignment)

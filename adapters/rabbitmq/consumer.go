@@ -102,7 +102,8 @@ func fitPrefetch(config *consumer.Config) (prefetch int, err error) {
 		limits = append(limits, &config.Reorder.MaxHeld)
 	}
 	for _, limit := range limits {
-		if *limit = cmp.Or(*limit, 1000); *limit > math.MaxUint16-prefetch {
+		*limit = cmp.Or(*limit, 1000)
+		if *limit > math.MaxUint16-prefetch {
 			return 0, errors.New("rabbitmq: MaxUncommitted, MaxParked and Reorder.MaxHeld add up to more than 65,535, the largest prefetch")
 		}
 		prefetch += max(*limit, 0) // the core refuses a negative one

@@ -35,7 +35,8 @@ func (c *Consumer) probe(ctx context.Context, channel *amqp.Channel, subscriptio
 				continue
 			}
 			s.ready.Store(-1)
-			if misses[i]++; misses[i] == mostMisses {
+			misses[i]++
+			if misses[i] == mostMisses {
 				s.lose(errCutOff)
 				return
 			}

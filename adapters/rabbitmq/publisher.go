@@ -88,7 +88,8 @@ func (p *Publisher) publish(ctx context.Context, messages []outbox.Message) []er
 		if failures[m.Topic] == nil {
 			failures[m.Topic] = p.declare(m.Topic)
 		}
-		if routed[i].unfit = failures[m.Topic]; routed[i].unfit == nil {
+		routed[i].unfit = failures[m.Topic]
+		if routed[i].unfit == nil {
 			routed[i] = route(p.topics[m.Topic], m, conn.Config.FrameSize)
 		}
 	}

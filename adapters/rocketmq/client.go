@@ -39,7 +39,8 @@ func overriding[Option ~func(*Options), Options any](users []Option, own map[str
 		var undone []string
 		for _, name := range slices.Sorted(maps.Keys(own)) {
 			before := fmt.Sprint(*options)
-			if own[name](options); fmt.Sprint(*options) != before {
+			own[name](options)
+			if fmt.Sprint(*options) != before {
 				undone = append(undone, name)
 			}
 		}

@@ -76,7 +76,8 @@ func (c *Consumer) release(chosen func(primitive.MessageQueue) bool) (err error)
 	c.lock.Lock()
 	queues := maps.Clone(c.owned)
 	c.lock.Unlock()
-	if maps.DeleteFunc(queues, func(id primitive.MessageQueue, _ *queue) bool { return !chosen(id) }); len(queues) == 0 {
+	maps.DeleteFunc(queues, func(id primitive.MessageQueue, _ *queue) bool { return !chosen(id) })
+	if len(queues) == 0 {
 		return nil
 	}
 	var group sync.WaitGroup

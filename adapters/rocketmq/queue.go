@@ -138,7 +138,8 @@ func (q *queue) switchTo(from source, offset int64) {
 	left := q.firstUnfinished(q.current)
 	delete(q.waiting, q.current)
 	q.lock.Unlock()
-	if q.current = from; left != nil && left.offset < offset {
+	q.current = from
+	if left != nil && left.offset < offset {
 		q.log(slog.LevelError, "rocketmq: the client has skipped unfinished messages, after a reset of the offset or the broker's loss of data", "first", left.offset, "resumed", offset)
 	}
 }
@@ -184,7 +185,8 @@ func (q *queue) drain() source {
 
 func (q *queue) offer(deliveries []*delivery) {
 	f := q.feed
-	if f.unpushed = append(f.unpushed, deliveries...); !f.pushing {
+	f.unpushed = append(f.unpushed, deliveries...)
+	if !f.pushing {
 		f.pushing = true
 		go q.push(f)
 	}

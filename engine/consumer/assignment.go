@@ -119,7 +119,8 @@ func (s *Scheduler[T]) reviewRoom(a *Assignment[T]) {
 
 func (s *Scheduler[T]) track(it *item[T]) {
 	a := it.from
-	if it.older = a.newest; a.newest == nil {
+	it.older = a.newest
+	if a.newest == nil {
 		a.oldest = it
 	} else {
 		a.newest.newer = it
@@ -151,7 +152,8 @@ func (s *Scheduler[T]) setWaiting(it *item[T], waiting bool) {
 	if it.waiting == waiting {
 		return
 	}
-	if it.waiting = waiting; waiting {
+	it.waiting = waiting
+	if waiting {
 		it.from.active--
 	} else {
 		it.from.active++

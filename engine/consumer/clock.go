@@ -41,14 +41,16 @@ func (s *Scheduler[T]) read(c *waitClock[T]) engine.Time {
 }
 
 func (s *Scheduler[T]) stopClock(c *waitClock[T]) {
-	if c.stops++; c.stops == 1 {
+	c.stops++
+	if c.stops == 1 {
 		c.stoppedAt = s.openTime
 		s.setGapTimer(c)
 	}
 }
 
 func (s *Scheduler[T]) startClock(c *waitClock[T]) {
-	if c.stops--; c.stops == 0 {
+	c.stops--
+	if c.stops == 0 {
 		c.behind += s.openTime.Sub(c.stoppedAt)
 		s.setGapTimer(c)
 	}

@@ -120,7 +120,8 @@ func (c *Consumer[T]) Revoke(ctx context.Context, assignments ...*Assignment[T])
 	c.react()
 	_ = c.await(ctx, func() bool { return !slices.ContainsFunc(assignments, s.Draining) || c.ended && s.stats.Running == 0 }) // the deadline is no failure
 	for _, a := range assignments {
-		if s.Release(engine.Now(), a); a.cancel != nil {
+		s.Release(engine.Now(), a)
+		if a.cancel != nil {
 			a.cancel(ErrRevoked)
 		}
 		if commit, ok := s.CommitPoint(a); ok {

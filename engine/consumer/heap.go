@@ -17,7 +17,8 @@ func (l *lane[T]) enter(h *laneHeap[T], rank int64) {
 
 // leaveLine takes a lane out of its heap, or from among the ready ones.
 func (l *lane[T]) leaveLine() {
-	if l.readyAt = 0; l.heap != nil {
+	l.readyAt = 0
+	if l.heap != nil {
 		l.heap.remove(l.index)
 		l.heap = nil
 	}
@@ -27,7 +28,8 @@ func (l *lane[T]) leaveLine() {
 func (h *laneHeap[T]) remove(hole int) {
 	all, end := *h, len(*h)-1
 	last := all[end]
-	if all[end], *h = (rankedLane[T]{}), all[:end]; hole == end {
+	all[end], *h = (rankedLane[T]{}), all[:end]
+	if hole == end {
 		return
 	}
 	for child := 2*hole + 1; child < end; hole, child = child, 2*child+1 {

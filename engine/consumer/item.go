@@ -105,7 +105,8 @@ func (f *freeList[T]) get() *T {
 
 func (f *freeList[T]) put(free *T) {
 	var zero T
-	if *free = zero; len(*f) < maxFree {
+	*free = zero
+	if len(*f) < maxFree {
 		*f = append(*f, free)
 	}
 }

@@ -103,7 +103,8 @@ func (m *memoryLetters) Lease(_ context.Context, topic, key, holder string, dura
 	if held := m.leases[name]; held.holder != holder && held.end.After(now) {
 		return false, nil
 	}
-	if delete(m.leases, name); duration > 0 {
+	delete(m.leases, name)
+	if duration > 0 {
 		m.leases[name] = lease{holder, now.Add(duration)}
 	}
 	return true, nil

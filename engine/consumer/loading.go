@@ -109,13 +109,15 @@ func (s *Scheduler[T]) unload(l *lane[T]) {
 		}
 	}
 	l.unloaded.prepend(&earlier)
-	if s.forget(l); l.isRunning() {
+	s.forget(l)
+	if l.isRunning() {
 		l.task.outdated = true
 	}
 }
 
 func (s *Scheduler[T]) forget(l *lane[T]) {
-	if l.loaded = false; l.reorders {
+	l.loaded = false
+	if l.reorders {
 		s.reorder.keyed.Remove(l)
 	}
 }
@@ -128,7 +130,8 @@ func (s *Scheduler[T]) settleTouched(also *lane[T]) {
 		}
 	}
 	clear(s.touched)
-	if s.touched = s.touched[:0]; also != nil {
+	s.touched = s.touched[:0]
+	if also != nil {
 		s.settle(also)
 	}
 }

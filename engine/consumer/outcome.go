@@ -15,7 +15,8 @@ func (s *Scheduler[T]) Done(now engine.Time, t *Task[T], err error) {
 		panic("consumer: Done was called twice for a task")
 	}
 	l.task = nil
-	if l.leaveLine(); t.givenUp {
+	l.leaveLine()
+	if t.givenUp {
 		s.givenUp = slices.DeleteFunc(s.givenUp, func(other *Task[T]) bool { return other == t })
 		err = ErrHung
 	} else {
@@ -71,7 +72,8 @@ func (s *Scheduler[T]) succeed(l *lane[T], it *item[T]) {
 	}
 	switch {
 	case !it.isWindingUp() && l.reorders && !it.unplaced && !isDiverted:
-		if it.step = StepSave; it.gap > 0 {
+		it.step = StepSave
+		if it.gap > 0 {
 			l.progress = l.progress.skipping(it.gap)
 		} else {
 			l.progress.Next = it.Pos + 1
@@ -80,7 +82,8 @@ func (s *Scheduler[T]) succeed(l *lane[T], it *item[T]) {
 		it.step = StepAck
 	default:
 		mayHaveMovedOn := it.cause == nil
-		if s.finishHead(l); mayHaveMovedOn {
+		s.finishHead(l)
+		if mayHaveMovedOn {
 			s.unpark(l)
 		} else if isDiverted && !l.diverted {
 			s.unload(l)
@@ -105,7 +108,8 @@ func (s *Scheduler[T]) popHead(l *lane[T]) *item[T] {
 }
 
 func (s *Scheduler[T]) leaveLane(it *item[T]) {
-	if it.lane = nil; it.timesParked > 0 {
+	it.lane = nil
+	if it.timesParked > 0 {
 		s.parkingPlaces--
 	}
 }
@@ -149,7 +153,8 @@ func (s *Scheduler[T]) noteFailure(err error) {
 // giveUp applies the policy to what no further attempt will mend.
 func (s *Scheduler[T]) giveUp(l *lane[T], it *item[T], cause error) {
 	s.setSlow(l, false)
-	if it.failures, it.cause = 0, cause; s.handler.DeadLetter == nil && s.config.OnFailure != Divert {
+	it.failures, it.cause = 0, cause
+	if s.handler.DeadLetter == nil && s.config.OnFailure != Divert {
 		s.stop(it, cause)
 	} else {
 		it.step = StepDeadLetter

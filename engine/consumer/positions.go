@@ -37,7 +37,8 @@ func (p Progress) isLate(pos uint64) bool { return pos < p.Horizon || contains(p
 // skipping leaves the slice of p unchanged, because a store may have kept it.
 func (p Progress) skipping(count uint64) Progress {
 	p.Skipped = append(slices.Clip(p.Skipped), Range[uint64]{p.Next, p.Next + count})
-	if p.Next += count; len(p.Skipped) > rememberedGaps {
+	p.Next += count
+	if len(p.Skipped) > rememberedGaps {
 		p.Horizon, p.Skipped = p.Skipped[0].End, p.Skipped[1:]
 	}
 	return p

@@ -90,7 +90,8 @@ func (r *reorderer[T]) takeRepeats(l *lane[T], pos uint64) []*item[T] {
 }
 
 func (r *reorderer[T]) enqueue(l *lane[T], it *item[T]) {
-	if r.release(l, it); l.queue.head == nil {
+	r.release(l, it)
+	if l.queue.head == nil {
 		r.touched = append(r.touched, l)
 	}
 	if gap := r.gap; gap.Count > 0 {

@@ -9,7 +9,8 @@ import (
 
 // Revoke starts no more of the partition's messages. Those that are running may still finish, until Release.
 func (s *Scheduler[T]) Revoke(now engine.Time, a *Assignment[T]) {
-	if s.tick(now); a.revoked {
+	s.tick(now)
+	if a.revoked {
 		return
 	}
 	a.revoked = true
@@ -85,7 +86,8 @@ func (s *Scheduler[T]) Draining(a *Assignment[T]) bool {
 // Release ends the assignment, and so makes its commit point final. It returns the tasks
 // that it abandons: they commit nothing, and the caller should cancel them, and still report them to Done.
 func (s *Scheduler[T]) Release(now engine.Time, a *Assignment[T]) (abandoned []*Task[T]) {
-	if s.Revoke(now, a); a.released {
+	s.Revoke(now, a)
+	if a.released {
 		return nil
 	}
 	s.Draining(a)

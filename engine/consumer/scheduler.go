@@ -92,7 +92,8 @@ func (s *Scheduler[T]) offer(a *Assignment[T], m *Message[T]) error {
 		return ErrFull
 	}
 	a.delivered, a.nextOffset = a.delivered+1, m.Offset+1
-	if s.stats.Received++; len(a.inherited) > 0 && contains(a.inherited, m.Offset) {
+	s.stats.Received++
+	if len(a.inherited) > 0 && contains(a.inherited, m.Offset) {
 		s.stats.Duplicates++
 		s.reviewRoom(a)
 		return nil
@@ -155,7 +156,8 @@ func (s *Scheduler[T]) settle(l *lane[T]) {
 }
 
 func (s *Scheduler[T]) retire(l *lane[T]) {
-	if l.leaveLine(); l.loaded {
+	l.leaveLine()
+	if l.loaded {
 		s.forget(l)
 	}
 	delete(l.home, l.name)
@@ -191,7 +193,8 @@ func (s *Scheduler[T]) Next(now engine.Time) *Task[T] {
 	}
 	t := s.freeTasks.get()
 	t.Step, t.Message, t.owner, t.lane, t.from, t.started = step, it.Message, s, l, it.from, s.now
-	if l.task = t; step != StepHandle {
+	l.task = t
+	if step != StepHandle {
 		t.cause, t.stored.progress = it.cause, l.progress
 	}
 	s.stats.Running++
@@ -202,7 +205,8 @@ func (s *Scheduler[T]) Next(now engine.Time) *Task[T] {
 	if l.task.slow {
 		s.slowRunning++
 	}
-	if l.leaveLine(); s.config.Timeout > 0 {
+	l.leaveLine()
+	if s.config.Timeout > 0 {
 		l.enter(&s.timers, int64(s.now.Add(s.config.Timeout)))
 	}
 	return l.task

@@ -138,7 +138,8 @@ func (s *Sequencer[R]) wait(ctx context.Context, q *sequence, position uint64) e
 func (s *Sequencer[R]) endTurn(q *sequence, progress Progress, unsaved error) {
 	s.lock.Lock()
 	defer s.lock.Unlock()
-	if q.running = false; unsaved == nil {
+	q.running = false
+	if unsaved == nil {
 		q.progress = progress
 		q.wake(progress.Next)
 	} else { // the save may have arrived all the same, so the next call asks the store
@@ -150,7 +151,8 @@ func (s *Sequencer[R]) endTurn(q *sequence, progress Progress, unsaved error) {
 }
 
 func (s *Sequencer[R]) leave(q *sequence) {
-	if q.users--; q.users == 0 && s.keys[q.key] == q {
+	q.users--
+	if q.users == 0 && s.keys[q.key] == q {
 		delete(s.keys, q.key)
 	}
 }

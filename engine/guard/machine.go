@@ -39,7 +39,8 @@ func NewMachine[S ~string](store StateStore, paths ...[]S) (*Machine[S], error) 
 	m.next[""] = slices.DeleteFunc(slices.Clone(states), func(s S) bool { return isLedTo[s] })
 	for _, state := range append(states, "") {
 		m.ahead[state] = map[S]bool{}
-		if m.explore(state, m.ahead[state]); m.ahead[state][state] {
+		m.explore(state, m.ahead[state])
+		if m.ahead[state][state] {
 			return nil, fmt.Errorf("guard: state %q leads back to itself; with a cycle, use versions or a log", state)
 		}
 	}

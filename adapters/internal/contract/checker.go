@@ -76,7 +76,8 @@ func (c *checker) note(what, process, key, body string) {
 		delete(c.unfinished, message)
 		return
 	case pos < c.next[key]:
-		if c.repeats++; c.killed == "" || process == c.killed || c.unfinished[message] != c.killed {
+		c.repeats++
+		if c.killed == "" || process == c.killed || c.unfinished[message] != c.killed {
 			c.wrong = append(c.wrong, fmt.Sprintf("%s: %d had its effect twice, and was not running at the kill", key, pos))
 		}
 	case pos > c.next[key]:
@@ -93,7 +94,8 @@ func (c *checker) note(what, process, key, body string) {
 func (c *checker) await(t *testing.T, firsts int, processes map[string]*process) {
 	t.Helper()
 	for movedAt, before := time.Now(), c.firsts; c.firsts < firsts; time.Sleep(20 * time.Millisecond) {
-		if c.read(t); c.firsts > before {
+		c.read(t)
+		if c.firsts > before {
 			movedAt, before = time.Now(), c.firsts
 		}
 		for _, p := range processes {

@@ -67,7 +67,8 @@ func Run(t *testing.T, broker Broker) {
 
 	await(messages * 3 / 5)
 	servers.Restart(t, broker.Name)
-	if journal.read(t); journal.firsts == messages {
+	journal.read(t)
+	if journal.firsts == messages {
 		t.Error("all was handled before the broker was back, so its restart showed nothing")
 	}
 	await(messages)

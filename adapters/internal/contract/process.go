@@ -101,7 +101,8 @@ func consume(t *testing.T, broker Broker, name, redisAddress string) {
 			return err
 		}
 		switch err := ids.Do(ctx, key+" "+string(body), func(context.Context) error {
-			if time.Sleep(work); fails {
+			time.Sleep(work)
+			if fails {
 				return errors.New("a random failure")
 			}
 			return note(lineEffect)

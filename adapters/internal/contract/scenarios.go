@@ -154,7 +154,8 @@ func fullPartition(t *testing.T, topic Topic) {
 		topic.send("d2")
 		awaitBacklog(3)
 		topic.send("a3 a4 a5 d1")
-		if time.Sleep(2 * maxWait); m.Stats().Gaps > 0 {
+		time.Sleep(2 * maxWait)
+		if m.Stats().Gaps > 0 {
 			t.Error("a gap was given up while its message was kept out")
 		}
 	}
@@ -162,7 +163,8 @@ func fullPartition(t *testing.T, topic Topic) {
 		m.awaitLag(0, 5)
 	}
 	close(gate)
-	if awaitBacklog(0); topic.HasLag {
+	awaitBacklog(0)
+	if topic.HasLag {
 		m.awaitLag(0, 0)
 	}
 }
