@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"log"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -14,30 +15,44 @@ import (
 
 // The broker here is franz-go's stand-in, so that the example runs anywhere.
 func Example() {
-	cluster := kfake.MustCluster(kfake.SeedTopics(4, "orders"))
+	cluster := kfake.MustCluster(kfake.SeedTopics(4, "orders", "orders-dead"))
 	defer cluster.Close()
 	brokers := kgo.SeedBrokers(cluster.ListenAddrs()...)
 	ctx, stop := context.WithCancel(context.Background())
 	defer stop()
 	go produce(ctx, brokers, "created", "paid", "shipped")
 
-	handle := func(_ context.Context, m kafka.Message) error {
-		if fmt.Println(m.Key, string(m.Value.Value)); string(m.Value.Value) == "shipped" {
+	bill := func(_ context.Context, order string, event []byte) error {
+		fmt.Println(order, string(event))
+		if string(event) == "shipped" {
 			stop()
 		}
 		return nil
 	}
-	c, err := kafka.NewConsumer(kafka.Config{Config: consumer.Config{Workers: 100}}, handle,
-		brokers, kgo.ConsumerGroup("billing"), kgo.ConsumeTopics("orders"))
-	if err == nil {
-		err = c.Run(ctx)
-	}
-	fmt.Println("stopped:", err)
+	fmt.Println("stopped:", consumeOrders(ctx, brokers, bill))
 	// Output:
 	// order-7 created
 	// order-7 paid
 	// order-7 shipped
 	// stopped: <nil>
+}
+
+func consumeOrders(ctx context.Context, brokers kgo.Opt, bill func(context.Context, string, []byte) error) error {
+	config := kafka.Config{
+		Config:          consumer.Config{Workers: 100, OnFailure: consumer.SlowLane, MaxBackoff: time.Second},
+		DeadLetterTopic: "orders-dead",
+	}
+	handle := func(ctx context.Context, m kafka.Message) error {
+		if len(m.Value.Value) == 0 {
+			return fmt.Errorf("%w: the record is empty", consumer.ErrPermanent) // dead-lettered at once
+		}
+		return bill(ctx, m.Key, m.Value.Value) // any other error is retried until the call succeeds
+	}
+	c, err := kafka.NewConsumer(config, handle, brokers, kgo.ConsumerGroup("billing"), kgo.ConsumeTopics("orders"))
+	if err != nil {
+		return err
+	}
+	return c.Run(ctx) // when ctx ends, it waits for running handlers, commits and leaves the group
 }
 
 func produce(ctx context.Context, brokers kgo.Opt, events ...string) {
