@@ -12,7 +12,7 @@ import (
 	"github.com/reseq/reseq/engine/consumer"
 )
 
-// unknown stands for an offset or a leader epoch, as in Kafka's protocol.
+// unknown marks an offset or a leader epoch that is not known, as in Kafka's protocol.
 const unknown = -1
 
 // checkpoint is how far a partition is finished. A log that is truncated uses its offsets
@@ -22,7 +22,7 @@ type checkpoint struct {
 	epoch int32
 }
 
-// before returns what still holds if the log has other records, or none, from the offset on.
+// before returns the part of the checkpoint that is still valid if the log was truncated at the offset.
 func (p checkpoint) before(offset int64) checkpoint {
 	kept := checkpoint{consumer.Commit{Offset: min(p.Offset, offset)}, p.epoch}
 	for _, r := range p.Done {
@@ -52,9 +52,9 @@ func (c *Consumer) inherit(response *kmsg.OffsetFetchResponse) {
 }
 
 // rewind fetches a truncated partition again, from its first unfinished record if that is
-// below the cut. It returns false if there is no offset to go back to, and the client keeps its own.
+// before the truncation point. It returns false if there is no offset to go back to; the client then keeps its own offset.
 func (c *Consumer) rewind(partition consumer.Partition, cut int64) bool {
-	c.config.Logger.Warn("kafka: the log was truncated, so its records from this offset on are other ones", "topic", partition.Topic, "partition", partition.Number, "offset", cut)
+	c.config.Logger.Warn("kafka: the log was truncated, so offsets from this one on now belong to new records", "topic", partition.Topic, "partition", partition.Number, "offset", cut)
 	c.abandon(partition)
 	c.lock.Lock()
 	if claim := c.owned[partition]; claim != nil {
@@ -89,7 +89,7 @@ func (c *Consumer) resumeFromStored(ctx context.Context, partitions []consumer.P
 	return nil
 }
 
-// seekStart moves the client to where the partitions' next feeds start, and reports whether that is known of any.
+// seekStart moves the client to where the partitions' next feeds start, and reports whether any of those starts is known.
 func (c *Consumer) seekStart(partitions ...consumer.Partition) bool {
 	offsets := epochOffsets{}
 	c.lock.Lock()

@@ -19,12 +19,12 @@ import (
 // Message is a record as a handler gets it.
 type Message = consumer.Message[*kgo.Record]
 
-// Config is a consumer's. The zero value is valid.
+// Config sets up a [Consumer]. The zero value is valid.
 type Config struct {
 	consumer.Config
 
-	// DeadLetterTopic, unless empty, gets what has failed for good, in place of a stop:
-	// with it, an OnFailure of Stop, which is zero, means DeadLetter.
+	// DeadLetterTopic, unless empty, receives the messages that have used up their attempts or failed
+	// permanently. If it is set, an OnFailure of Stop, which is the zero value, means DeadLetter.
 	DeadLetterTopic string
 	// Position reads a record's position for Reorder. The default reads [PositionHeader].
 	Position func(*kgo.Record) (uint64, error)
@@ -33,8 +33,8 @@ type Config struct {
 	// DrainTimeout is how long running handlers may take once their partition
 	// is revoked. Keep it below the rebalance timeout. Default 20 s.
 	DrainTimeout time.Duration
-	// Logger gets rebalances, pauses and the errors that the consumer outlasts.
-	// The default is that of the consumer's Config, and then slog's.
+	// Logger gets rebalances, pauses and the errors that the consumer recovers from.
+	// The default is the Logger of the embedded Config or, if that is nil, slog's default.
 	Logger *slog.Logger
 }
 
@@ -51,9 +51,9 @@ type Consumer struct {
 	lock   sync.Mutex
 	member string // the id under which the partitions were assigned
 	owned  map[consumer.Partition]*claim
-	feeds  map[consumer.Partition]*feed // of those that have had records
+	feeds  map[consumer.Partition]*feed // of the partitions that have had records
 
-	// A commit holds committing from reading its offsets to its reply, so none outlasts a revoke.
+	// committing is held from reading a commit's offsets until its reply, so no commit is in flight after a revoke.
 	committing   sync.Mutex
 	metadataSize int
 }
@@ -63,7 +63,7 @@ var reader = broker.Reader[*kgo.Record]{Key: func(r *kgo.Record) string { return
 // NewConsumer takes your client options, which must name a group and topics. It turns off
 // autocommit, and calls your OnPartitions hooks and OnOffsetsFetched after its own. Unless your
 // options say otherwise, it reads only what is committed, and a fetch waits 500 ms.
-// The handler's context has the values of the record's.
+// The handler's context has the values of the record's context.
 // Do not give Run's context to kgo.WithContext: the client needs to outlast it, to commit.
 func NewConsumer(config Config, handle func(context.Context, Message) error, options ...kgo.Opt) (_ *Consumer, err error) {
 	if config.CommitInterval < 0 || config.DrainTimeout < 0 {
@@ -110,7 +110,7 @@ var errStopping = errors.New("kafka: stopping")
 // Run joins the group and consumes. Call it once. When ctx ends, it gives running
 // handlers DrainTimeout, commits, leaves the group, and returns nil unless that commit fails.
 // It does the same, and returns an error, if the failure policy stops it, or a fetch fails in a way
-// that cannot pass, as when access is refused or a batch cannot be read.
+// that a retry cannot fix, as when access is refused or a batch cannot be read.
 func (c *Consumer) Run(ctx context.Context) (err error) {
 	if c.started.Swap(true) {
 		return errors.New("kafka: Run was called twice")

@@ -2,7 +2,8 @@ package kafka
 
 import "context"
 
-// recordContext has a record's values, such as its span, before the consumer's. Only the consumer ends it.
+// recordContext looks up values, such as a span, in the record's context first and
+// then in the consumer's. Only the consumer's context can cancel it.
 type recordContext struct {
 	context.Context
 	values context.Context

@@ -19,7 +19,7 @@ const pauseAbove = 4096
 type feed struct {
 	assignment *consumer.Assignment[*kgo.Record]
 	committed  string       // the last commit; under Consumer.committing
-	epoch      atomic.Int32 // of its checkpoints: that of the last record that they may cover
+	epoch      atomic.Int32 // the leader epoch of the last record that its checkpoints may cover
 
 	// Only polls use these.
 	next         int64 // the offset after the last fetched
@@ -59,7 +59,7 @@ func (c *Consumer) deliver(partition consumer.Partition, records []*kgo.Record, 
 	}
 }
 
-// findCut returns the first offset that was another record's before a truncation.
+// findCut returns the first offset that a truncated log has reused for a new record.
 func (f *feed) findCut(records []*kgo.Record) (offset int64, found bool) {
 	if records[0].Offset < f.next {
 		return records[0].Offset, true
@@ -125,7 +125,8 @@ func (c *Consumer) take(f *feed) (records []*kgo.Record) {
 	defer f.lock.Unlock()
 	n := min(len(f.fetched), atOnce)
 	records, f.fetched, f.pushing = f.fetched[:n], f.fetched[n:], n > 0
-	if p := f.assignment.Partition(); f.paused && len(f.fetched) <= pauseAbove/2 {
+	if f.paused && len(f.fetched) <= pauseAbove/2 {
+		p := f.assignment.Partition()
 		c.config.Logger.Info("kafka: a partition has room again, so its fetching is resumed", "topic", p.Topic, "partition", p.Number)
 		c.pause(f, false)
 	}
@@ -145,7 +146,7 @@ func (c *Consumer) pause(f *feed, paused bool) {
 	}
 }
 
-// discard resumes the partition, because a pause would outlast its return.
+// discard resumes the partition, or it would still be paused when it is assigned again.
 func (c *Consumer) discard(f *feed) {
 	f.lock.Lock()
 	defer f.lock.Unlock()

@@ -17,7 +17,7 @@ import (
 func (c *Consumer) poll(ctx context.Context) {
 	defer c.client.AllowRebalance()
 	fetches := c.client.PollFetches(ctx)
-	// News of a loss comes after the records that follow it, and must be acted on before them.
+	// The client reports lost data after the records that follow the loss, but the loss must be dealt with first.
 	var rewound []consumer.Partition
 	fetches.EachPartition(func(p kgo.FetchTopicPartition) {
 		partition := consumer.Partition{Topic: p.Topic, Number: p.Partition}
@@ -51,7 +51,7 @@ var finalErrors = []error{
 // The client exports no value for these.
 var finalTexts = []string{"partition has no prior committed offset", "response exceeds BrokerMaxReadBytes"}
 
-// isFinal reports whether only an operator can mend a fetch's error.
+// isFinal reports whether a fetch's error needs an operator, so that retrying is useless.
 func isFinal(p kgo.FetchTopicPartition) bool {
 	if slices.ContainsFunc(finalErrors, func(final error) bool { return errors.Is(p.Err, final) }) ||
 		slices.ContainsFunc(finalTexts, func(text string) bool { return strings.Contains(p.Err.Error(), text) }) {

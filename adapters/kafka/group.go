@@ -47,7 +47,7 @@ func (c *Consumer) assigned(ctx context.Context, client *kgo.Client, topics map[
 	}
 }
 
-// checkOwnsAll refuses only what is known: a failed request shows nothing.
+// checkOwnsAll fails only if partitions are known to be missing. A failed request proves nothing.
 func checkOwnsAll(ctx context.Context, client *kgo.Client, counts map[string]int) error {
 	request := kmsg.NewPtrMetadataRequest()
 	for topic := range counts {
@@ -63,8 +63,9 @@ func checkOwnsAll(ctx context.Context, client *kgo.Client, counts map[string]int
 	return nil
 }
 
-// isMember is false from when the client rejoins under a new id until its next assignment. If a commit
-// or a join finds that the group has expelled it, the client does so, and reports what it lost as revoked.
+// isMember is false from when the client rejoins under a new id until its next
+// assignment. The client rejoins when a commit or a join finds that the group has
+// expelled it, and it then reports the lost partitions as merely revoked.
 func (c *Consumer) isMember(id string) bool {
 	c.lock.Lock()
 	defer c.lock.Unlock()

@@ -14,7 +14,7 @@ import (
 
 const lagInterval, lagTimeout = time.Second, 5 * time.Second
 
-// Stats returns those of the consumer. A partition's Lag counts offsets up to its high
+// Stats returns the consumer's stats. A partition's Lag counts offsets up to its high
 // watermark, which is read with each fetch and once a second. Stats itself asks no broker.
 func (c *Consumer) Stats() consumer.Stats {
 	stats := c.core.Stats()
@@ -48,7 +48,7 @@ func (c *claim) lagFrom(offset int64) int64 {
 	return max(c.end-offset, 0)
 }
 
-// watchEnds keeps the lag true for partitions that are paused or idle, of which no fetch tells.
+// watchEnds keeps the lag up to date for paused and idle partitions, for which no fetch returns a high watermark.
 func (c *Consumer) watchEnds(ctx context.Context) {
 	for ticks := time.Tick(lagInterval); ; {
 		select {

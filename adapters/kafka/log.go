@@ -16,7 +16,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-// connectionLog tells of outages, which the client outlasts without a word.
+// connectionLog logs outages, because the client retries silently.
 type connectionLog struct {
 	logger  *slog.Logger
 	failing sync.Map // the addresses whose last dial failed

@@ -62,8 +62,8 @@ type groupHooks struct {
 	offsetsFetched          offsetsHook
 }
 
-// groupHooksOf makes a client, as only a client shows what options hold. That one
-// has the group's options alone, so it calls none of the user's code and reaches no broker.
+// groupHooksOf makes a temporary client, because only a client can show what options hold. It has the
+// group's options alone, so it calls none of the user's code and reaches no broker.
 func groupHooksOf(options []kgo.Opt) (*groupHooks, error) {
 	hooks := new(groupHooks)
 	probe := []kgo.Opt{kgo.ConsumerGroup("probe"), kgo.WithHooks(hooks), kgo.Dialer(func(context.Context, string, string) (net.Conn, error) {
@@ -98,9 +98,9 @@ func (c *Consumer) checkOptions() error {
 	case c.client.OptValue(kgo.RequiredAcks) != kgo.AllISRAcks():
 		return errors.New("kafka: a dead letter must be safely stored, so kgo.RequiredAcks must be AllISRAcks")
 	case c.client.OptValue(kgo.DefaultProduceTopicAlways) == true:
-		return errors.New("kafka: kgo.DefaultProduceTopicAlways would divert the dead letters")
+		return errors.New("kafka: kgo.DefaultProduceTopicAlways would send dead letters to the wrong topic")
 	case slices.Contains(topics, c.config.DeadLetterTopic):
-		return errors.New("kafka: Config.DeadLetterTopic is consumed too, so a dead letter would come back for ever")
+		return errors.New("kafka: Config.DeadLetterTopic is consumed too, so a dead letter would be consumed again without end")
 	}
 	return nil
 }

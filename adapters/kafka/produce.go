@@ -36,7 +36,7 @@ func StampNext(ctx context.Context, record *kgo.Record, service guard.VersionSer
 		return ErrNoKey
 	}
 	if record.Topic == "" { // it would draw on another counter, and a repeated position is dropped
-		return errors.New("kafka: StampNext counts by topic, so set the record's Topic")
+		return errors.New("kafka: StampNext counts positions for each topic, so set the record's Topic")
 	}
 	pos, err := broker.NextPosition(ctx, service, record.Topic, string(record.Key))
 	if err != nil {

@@ -15,12 +15,14 @@ import (
 // Publisher produces an outbox's messages. Give its Publish to [outbox.Outbox.Relay].
 type Publisher struct {
 	client *kgo.Client
-	// Kafka refuses a whole batch for one record, so a call has the client to itself while it finds that one.
+	// Kafka refuses a whole batch for one record, so each call has the client
+	// to itself while it finds out which record that was.
 	turn chan struct{}
 }
 
 // NewPublisher makes a client from your options, and does not connect. It refuses options with which
-// a record could be lost, go astray or never be sent. Unless they say otherwise, records do not linger.
+// a record could be lost, go to the wrong topic or partition, or never be
+// sent. Unless they say otherwise, records do not linger.
 func NewPublisher(options ...kgo.Opt) (*Publisher, error) {
 	client, err := kgo.NewClient(append([]kgo.Opt{kgo.ProducerLinger(0)}, options...)...)
 	if err != nil {
@@ -41,7 +43,7 @@ func checkPublisher(client *kgo.Client) error {
 	case !partitioner.RequiresConsistency(kgo.KeyStringRecord("key", "")):
 		return errors.New("kafka: this kgo.RecordPartitioner does not keep a key on one partition")
 	case client.OptValue(kgo.DefaultProduceTopicAlways) == true:
-		return errors.New("kafka: positions count by topic, and kgo.DefaultProduceTopicAlways would mix the topics")
+		return errors.New("kafka: positions are counted for each topic, and kgo.DefaultProduceTopicAlways would mix the topics")
 	case client.OptValue(kgo.ManualFlushing) == true || client.OptValues(kgo.TransactionalID)[1] == true:
 		return errors.New("kafka: a publisher can use neither kgo.ManualFlushing nor kgo.TransactionalID")
 	}

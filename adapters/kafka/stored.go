@@ -8,7 +8,7 @@ import (
 	"github.com/reseq/reseq/adapters/internal/broker"
 )
 
-// storedRecord is a diverted record, but for its Context. What a released version wrote must always be read.
+// storedRecord is a diverted record, without its Context. What a released version wrote must always be read.
 type storedRecord struct {
 	Topic         string         `json:"topic"`
 	Partition     int32          `json:"partition"`

@@ -23,11 +23,11 @@ import (
 // the key. Its Offset only counts deliveries; Value.ID names it to the broker.
 type Message = consumer.Message[gopulsar.Message]
 
-// Config is a consumer's. The zero value is valid.
+// Config sets up a [Consumer]. The zero value is valid.
 type Config struct {
 	consumer.Config
 
-	// DeadLetterTopic, unless empty, gets what has failed for good, in place of a stop.
+	// DeadLetterTopic, unless empty, receives the messages that would otherwise stop the consumer.
 	// Run gives it a subscription of the same name as yours, which keeps the letters until you read them.
 	DeadLetterTopic string
 	// Position reads a message's position for Reorder. The default reads [PositionProperty].
@@ -35,8 +35,8 @@ type Config struct {
 
 	// DrainTimeout is how long running handlers may take before the consumer leaves. Default 20 s.
 	DrainTimeout time.Duration
-	// Logger gets rebalances, retries and the errors that the consumer outlasts.
-	// The default is that of the consumer's Config, and then slog's.
+	// Logger gets rebalances, retries and the errors that the consumer recovers from.
+	// The default is the Logger of the embedded Config or, if that is nil, slog's default.
 	Logger *slog.Logger
 }
 
@@ -53,8 +53,8 @@ type Consumer struct {
 
 var reader = broker.Reader[gopulsar.Message]{Key: keyOf, Position: positionOf, IsLetter: isLetter}
 
-// NewConsumer takes your client, which it never closes, and your options. It refuses
-// those that would break the order or lose messages, and turns on batch index
+// NewConsumer takes your client, which it never closes, and your options. It refuses options
+// that would break the order or lose messages, and turns on batch index
 // acknowledgement. A Shared subscription needs Reorder with SoleConsumer.
 func NewConsumer(config Config, handle func(context.Context, Message) error, client gopulsar.Client, options gopulsar.ConsumerOptions) (_ *Consumer, err error) {
 	if client == nil {
@@ -90,7 +90,7 @@ func NewConsumer(config Config, handle func(context.Context, Message) error, cli
 	return c, nil
 }
 
-// Stats returns those of the consumer. It has no lag, which only Pulsar's admin service tells.
+// Stats returns the consumer's stats. It has no lag, which only Pulsar's admin service tells.
 func (c *Consumer) Stats() consumer.Stats { return c.core.Stats() }
 
 // Stuck acts as [consumer.Consumer.Stuck] does.
@@ -133,7 +133,8 @@ func (c *Consumer) Run(ctx context.Context) (err error) {
 	return errors.Join(finish(), err)
 }
 
-// lastingRefusals are those at which the client gives up too, less the ones that another consumer's leaving mends.
+// lastingRefusals are the broker errors that the client does not retry either,
+// except those that go away when another consumer leaves.
 var lastingRefusals = []string{"AuthorizationError", "IncompatibleSchema", "InvalidTopicName", "NotAllowedError", "SubscriptionNotFound", "TopicNotFound", "TopicTerminated"}
 
 // consume runs one session after another.
@@ -158,7 +159,8 @@ func (c *Consumer) consume(ctx context.Context) error {
 	}
 }
 
-// ack goes to the client's consumer of that one topic. The one of several cannot acknowledge a chunked message.
+// ack uses the client's consumer for the message's own topic, because its
+// multi-topic consumer cannot acknowledge a chunked message.
 func (c *Consumer) ack(m Message) {
 	delivery := m.Value.(gopulsar.ConsumerMessage)
 	if err := delivery.Ack(delivery.Message); err != nil {
@@ -179,7 +181,7 @@ func brokerSaid(err error, codes ...string) bool {
 	return err != nil && slices.ContainsFunc(codes, func(code string) bool { return strings.Contains(err.Error(), code) })
 }
 
-// open ends with ctx, which the client's own calls do not. What opens after that is closed.
+// open returns when ctx ends, though the client's own calls ignore ctx. Anything that opens after that is closed.
 func open[T interface{ Close() }](ctx context.Context, call func() (T, error)) (none T, _ error) {
 	opened, failed := make(chan T), make(chan error, 1)
 	go func() {

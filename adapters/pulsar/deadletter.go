@@ -75,7 +75,7 @@ func (b *letterbox) createProducer() (gopulsar.Producer, error) {
 }
 
 func (b *letterbox) close() {
-	b.turn <- struct{}{} // for good; a letter on its way has had its context cancelled
+	b.turn <- struct{}{} // never released; a letter in flight has had its context cancelled
 	b.producer.Close()
 }
 

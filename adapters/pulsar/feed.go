@@ -19,9 +19,9 @@ type feed struct {
 	pushed     int64
 
 	standby bool                     // of a Failover subscription
-	queued  int                      // in the client
-	stale   int                      // the first of those, which the broker will send again
-	latest  gopulsar.ConsumerMessage // to arrive
+	queued  int                      // messages in the client's queue
+	stale   int                      // how many of those, from the front, the broker will send again
+	latest  gopulsar.ConsumerMessage // the last message to arrive
 }
 
 func (s *session) feedOf(topic string) *feed {

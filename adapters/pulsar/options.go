@@ -53,7 +53,7 @@ func check(config Config, o gopulsar.ConsumerOptions) error {
 	return nil
 }
 
-// needsClaim is true if SoleConsumer is promised, and the broker does not see to it.
+// needsClaim is true if SoleConsumer is promised, and the subscription's type does not enforce it.
 func needsClaim(config Config, o gopulsar.ConsumerOptions) bool {
 	return config.Reorder != nil && config.Reorder.SoleConsumer && o.Type != gopulsar.Exclusive
 }

@@ -26,8 +26,8 @@ type Publisher struct {
 // sender is a topic's producer, which opens at its first use.
 type sender struct {
 	open func() (gopulsar.Producer, error)
-	// The client numbers a message before it queues it, and a broker that deduplicates
-	// confirms, and drops, one that a higher number has overtaken.
+	// The client numbers a message before it queues it. If a higher number overtakes the
+	// message, a broker that deduplicates confirms it but drops it.
 	sending sync.Mutex
 }
 
@@ -53,7 +53,7 @@ func (p *Publisher) Publish(ctx context.Context, messages []outbox.Message) []er
 		if err := Stamp(message, m.Pos); err != nil {
 			report(broker.Permanent(err))
 		} else if strings.HasPrefix(m.Topic, "non-persistent://") {
-			report(broker.Permanent(fmt.Errorf("pulsar: topic %q stores nothing", m.Topic)))
+			report(broker.Permanent(fmt.Errorf("pulsar: topic %q is non-persistent, so a message could be lost", m.Topic)))
 		} else if s := p.senderOf(m.Topic); s == nil {
 			report(errors.New("pulsar: the publisher is closed"))
 		} else { // a topic that is slow to open holds up no other
@@ -90,7 +90,7 @@ func (s *sender) close() {
 	}
 }
 
-// judge marks a refusal, and replaces a producer that may be broken: the client gives some up for good.
+// judge marks a permanent refusal, and replaces a producer that may be broken, as the client never reconnects some.
 // It goes by the errors' texts, as the client keeps some of their values private.
 func (p *Publisher) judge(topic string, s *sender, err error) error {
 	switch {

@@ -16,11 +16,10 @@ import (
 
 var errDisconnected = errors.New("pulsar: the broker or the connection dropped the consumer")
 
-// session is one consumer of the client's, until it first loses a connection.
-//
-// The client would connect again in silence, while the broker gives all that is
-// unacknowledged to this or another consumer. The backlog would then be handled
-// twice, and perhaps in two processes at once. So a session drops it and leaves.
+// session is one of the client's consumers, and lasts until it first loses a connection. The
+// client would reconnect silently, while the broker redelivers all unacknowledged messages to this
+// or another consumer. The backlog would then be handled twice, perhaps in two processes at once.
+// So a session drops its backlog and closes that consumer.
 type session struct {
 	*Consumer
 	end context.CancelCauseFunc
@@ -93,7 +92,7 @@ func (c *Consumer) warnOfEmptyTopics() {
 	}
 }
 
-// disconnected is the only sign that the client gives: it asks for a policy each time it starts to connect again.
+// disconnected is the client's only sign of a lost connection: it asks for a policy each time it starts to connect again.
 func (s *session) disconnected() backoff.Policy {
 	s.end(errDisconnected)
 	return s.options.BackOffPolicyFunc()

@@ -10,7 +10,7 @@ import (
 	"github.com/reseq/reseq/adapters/internal/broker"
 )
 
-// So many returns can wait to be read, so no more messages are published at once.
+// This many returned messages can wait to be read, so at most this many are published at once.
 const maxUnconfirmed = 1000
 
 var (

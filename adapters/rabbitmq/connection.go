@@ -57,7 +57,7 @@ func hangUp(conn *amqp.Connection) {
 	_ = conn.CloseDeadline(time.Now().Add(closeTimeout)) // the socket is closed in any case
 }
 
-// stayConnected returns nil when ctx ends, or what another attempt would not mend.
+// stayConnected returns nil when ctx ends, or an error that reconnecting would not fix.
 func (c *Consumer) stayConnected(ctx context.Context) error {
 	for pause, hasConnected := minPause, false; ; pause = min(2*pause, maxPause) {
 		began := time.Now()
@@ -67,7 +67,8 @@ func (c *Consumer) stayConnected(ctx context.Context) error {
 			hasConnected = true
 			isFinal, err = c.consume(ctx, conn)
 		} else if _, isNetwork := errors.AsType[*net.OpError](err); !isNetwork {
-			// The client reports a handshake that a restart cuts short as a wrong password, so only the first one counts.
+			// The client reports a handshake that a restart cuts short as a wrong
+			// password, so that error is believed only on the first connection.
 			isFinal = !hasConnected
 		}
 		select {

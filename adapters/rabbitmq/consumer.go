@@ -21,7 +21,7 @@ import (
 // on each connection. The consumer acknowledges it, so its own Ack, Nack and Reject only fail.
 type Message = consumer.Message[amqp.Delivery]
 
-// Config is a consumer's. The zero value is valid.
+// Config sets up a [Consumer]. The zero value is valid.
 type Config struct {
 	// MaxUncommitted, MaxParked and Reorder.MaxHeld default to 1,000 here. Their sum is each queue's prefetch.
 	consumer.Config
@@ -29,7 +29,8 @@ type Config struct {
 	// Share lists the topic's queues, from 0, that this process subscribes to. The default is all.
 	// A queue's first subscriber gets all its messages, so give processes different shares to spread the load.
 	Share []int
-	// DeadLetterExchange, unless empty, gets what has failed for good, in place of a stop. Declare and bind it yourself.
+	// DeadLetterExchange, unless empty, receives the messages that would
+	// otherwise stop the consumer. Declare and bind it yourself.
 	DeadLetterExchange string
 	// Key reads a delivery's key. The default is [KeyHeader], or else its routing key.
 	Key func(amqp.Delivery) string
@@ -38,8 +39,8 @@ type Config struct {
 
 	// DrainTimeout is how long running handlers may take once the consumer stops. Default 20 s.
 	DrainTimeout time.Duration
-	// Logger gets rebalances, retries and the errors that the consumer outlasts.
-	// The default is that of the consumer's Config, and then slog's.
+	// Logger gets rebalances, retries and the errors that the consumer recovers from.
+	// The default is the Logger of the embedded Config or, if that is nil, slog's default.
 	Logger *slog.Logger
 }
 
@@ -119,7 +120,7 @@ func readerOf(config Config) broker.Reader[amqp.Delivery] {
 	return reader.With(config.Config, config.Position)
 }
 
-// Stats returns those of the consumer. A queue's lag is what the broker had ready
+// Stats returns the consumer's stats. A queue's lag is what the broker had ready
 // about a second ago, and what this consumer has not acknowledged.
 func (c *Consumer) Stats() consumer.Stats {
 	stats, lags := c.core.Stats(), map[int32]int64{}

@@ -14,8 +14,8 @@ import (
 	"github.com/reseq/reseq/engine/consumer"
 )
 
-// letterbox publishes dead letters on a connection of its own: short of memory or
-// disk, the broker stops reading one that publishes, and would miss its acknowledgements.
+// letterbox publishes dead letters on a connection of its own: when the broker is short of memory or disk, it
+// stops reading from a connection that publishes, and would miss any acknowledgements on it.
 type letterbox struct {
 	dial     dialer
 	exchange string
@@ -32,7 +32,7 @@ type letterbox struct {
 func (b *letterbox) post(ctx context.Context, m Message, cause error) error {
 	// A restart delivers it again, and may then send it on, in case the binding is gone.
 	if m.Value.Exchange == b.exchange && m.Redriven && !m.Value.Redelivered {
-		return fmt.Errorf("%w: rabbitmq: the dead-letter exchange %q is bound to a queue that is consumed, so its letters would circle", consumer.ErrPermanent, b.exchange)
+		return fmt.Errorf("%w: rabbitmq: the dead-letter exchange %q is bound to a queue that is consumed, so its dead letters would be consumed again without end", consumer.ErrPermanent, b.exchange)
 	}
 	select {
 	case b.turn <- struct{}{}:
@@ -58,7 +58,7 @@ func (b *letterbox) publish(ctx context.Context, key string, letter amqp.Publish
 			return err
 		}
 	}
-	// The client's calls ignore ctx, and the answers to this letter must not pass for those to the next.
+	// The client's calls ignore ctx, and the answers to this letter must not be mistaken for answers to later ones.
 	conn := b.conn
 	keep := context.AfterFunc(ctx, func() { _ = conn.CloseDeadline(time.Now()) }) // a broker that has stopped reading would not answer
 	defer func() {
@@ -110,7 +110,7 @@ func (b *letterbox) openChannel() error {
 }
 
 func (b *letterbox) close() {
-	b.turn <- struct{}{} // for good; a letter on its way has had its context cancelled
+	b.turn <- struct{}{} // never released; a letter in flight has had its context cancelled
 	if b.conn != nil {
 		hangUp(b.conn)
 	}

@@ -18,8 +18,8 @@ const (
 
 var errCutOff = errors.New("the broker counts no consumer of it, so this node may be cut off from the queue's leader")
 
-// probe asks for each queue's counts until ctx ends or a queue is lost. Its channel
-// is its own, as the client would mix up the answers to two goroutines' calls.
+// probe asks for each queue's counts until ctx ends or a queue is lost. It has its own
+// channel, as the client would mix up the answers to two goroutines' calls.
 func (c *Consumer) probe(ctx context.Context, channel *amqp.Channel, subscriptions []*subscription) {
 	misses := make([]int, len(subscriptions))
 	for ticks := time.Tick(probeInterval); ctx.Err() == nil; <-ticks {

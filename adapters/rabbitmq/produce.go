@@ -26,7 +26,7 @@ var ErrNoKey = errors.New("rabbitmq: the message has no key, so nothing keeps it
 
 // Route gives a message its key, and makes it persistent. Publish it to the default exchange, "",
 // with the queue as its routing key. The queue's number is the key's CRC-32 (IEEE) modulo Queues,
-// for good. The topic's exchange chooses otherwise, so send all of a key the same way.
+// and that will not change. The topic's exchange chooses queues differently, so send all of a key's messages the same way.
 func (t Topic) Route(key string, message *amqp.Publishing) (queue string, err error) {
 	if err := cmp.Or(t.validate(), checkKey(key)); err != nil {
 		return "", err

@@ -18,7 +18,7 @@ type Publisher struct {
 	dial   dialer
 	topics map[string]Topic
 
-	// The broker closes a channel for one message, so a call has it to itself while it finds that one.
+	// One bad message makes the broker close the channel, so each call has the channel to itself while it finds that message.
 	turn     chan struct{}
 	isClosed bool
 	conn     *amqp.Connection
@@ -66,7 +66,7 @@ func (p *Publisher) publish(ctx context.Context, messages []outbox.Message) []er
 	if err := p.connect(ctx); err != nil {
 		return slices.Repeat([]error{err}, len(messages))
 	}
-	// The client's calls ignore ctx, and the answers to these messages must not pass for those to the next.
+	// The client's calls ignore ctx, and the answers to these messages must not be mistaken for answers to later ones.
 	conn := p.conn
 	cut := func() { _ = conn.CloseDeadline(time.Now()) } // a broker that has stopped reading would not answer
 	keep := context.AfterFunc(ctx, cut)
@@ -117,7 +117,7 @@ func (p *Publisher) connect(ctx context.Context) (err error) {
 
 func (p *Publisher) declare(name string) (err error) {
 	topic, isKnown := p.topics[name]
-	if !isKnown { // which is not for good: the next release of this program may have it
+	if !isKnown { // not a permanent failure: the program's next release may know the topic
 		return fmt.Errorf("rabbitmq: NewPublisher was given no topic %q", name)
 	}
 	if !p.declared[name] {

@@ -111,9 +111,10 @@ func (c *Consumer) receive(s *subscription, arrived chan<- *amqp.Delivery) {
 	}
 }
 
-// flush gets the acknowledgements to the queue. The broker's end of a channel holds them back while a
-// quorum queue is behind, and drops them when it closes. Subscribing goes through that queue's log: the
-// first time lets it catch up, and the second follows what was held back. Neither consumer becomes active.
+// flush makes sure that the acknowledgements reach the queue. The broker's end of a channel holds them back while
+// a quorum queue is behind, and drops them when the channel closes. A subscription goes through the queue's log,
+// so flush subscribes twice: the first waits for the queue to catch up, and the second comes after the
+// acknowledgements that were held back. Neither of these consumers becomes active.
 func (s *subscription) flush(queue string) {
 	for range 2 {
 		_, _ = s.channel.Consume(queue, "", false, false, false, false, nil) // if that fails, some messages repeat

@@ -12,15 +12,15 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 )
 
-// Topic is durable queues, each with a single active consumer.
+// Topic is a set of durable queues, each with a single active consumer.
 type Topic struct {
 	Name string
 	// Queues is how many share the keys. They are Name.0, Name.1 and so on, behind a consistent-hash
 	// exchange called Name. Zero stands for one queue called Name, and no exchange.
 	// That exchange may move keys between queues when the broker restarts; [Topic.Route] does not.
 	Queues int
-	// Args are each queue's, and must match those of one that exists. Single active consumer is
-	// added. Nil stands for a quorum queue whose delivery limit is out of reach.
+	// Args are the arguments of each queue, and must match those of a queue that exists. Single active consumer is
+	// added. Nil stands for a quorum queue whose delivery limit is too high to be reached.
 	Args amqp.Table
 }
 
@@ -101,7 +101,7 @@ func exists(conn *amqp.Connection, queue string) (bool, error) {
 	if _, err = channel.QueueDeclarePassive(queue, true, false, false, false, nil); err == nil {
 		return true, channel.Close()
 	}
-	// A queue whose node is down has the same code, and other words.
+	// A queue whose node is down gives the same code, with a different text.
 	if reply, ok := errors.AsType[*amqp.Error](err); ok && strings.HasPrefix(reply.Reason, "NOT_FOUND - no queue") {
 		return false, nil
 	}
@@ -118,7 +118,8 @@ func (t Topic) queue(number int) string {
 func (t Topic) args() amqp.Table {
 	args := maps.Clone(t.Args)
 	if args == nil {
-		// Each handover counts against the limit of all that was prefetched, and since RabbitMQ 4 the default drops it after 20.
+		// Each change of consumer counts as a delivery of every prefetched message.
+		// Since RabbitMQ 4, the default limit drops a message after 20.
 		args = amqp.Table{amqp.QueueTypeArg: amqp.QueueTypeQuorum, "x-delivery-limit": int32(math.MaxInt32)}
 	}
 	args[amqp.SingleActiveConsumerArg] = true

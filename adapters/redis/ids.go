@@ -22,7 +22,7 @@ local isLeased = leased and tonumber(leased) > now
 `
 
 // A token is the time of its claim, so tokens go on rising after their key has expired.
-// The client sends a script again if its reply is lost, so a call knows its own lease by a random id.
+// The client sends a script again if its reply is lost, so a call recognises its own lease by a random id.
 var claimID = goredis.NewScript(luaID + `
 if finished then return -1 end
 if isLeased and redis.call('HGET', KEYS[1], 'call') == ARGV[2] .. ' ' .. token then return tonumber(token) end

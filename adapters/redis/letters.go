@@ -109,7 +109,7 @@ func (s letters) Keys(ctx context.Context) ([]consumer.DivertedKey, error) {
 		topic, key, isPair := splitPairName(name)
 		count, err := strconv.Atoi(text)
 		if !isPair || err != nil {
-			return nil, fmt.Errorf("redis: field %q of %q is no count of a key's letters", name, s.index())
+			return nil, fmt.Errorf("redis: field %q of %q is not a count of a key's letters", name, s.index())
 		}
 		keys = append(keys, consumer.DivertedKey{Topic: topic, Key: key, Letters: count})
 	}

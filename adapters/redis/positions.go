@@ -39,7 +39,7 @@ func (s positions) Load(ctx context.Context, topic, key string) (p consumer.Prog
 		numbers[i], err = strconv.ParseUint(words[i], 10, 64)
 	}
 	if err != nil || len(numbers) == 0 || len(numbers)%2 != 0 {
-		return p, fmt.Errorf("%w: redis: %q holds no position", consumer.ErrPermanent, name)
+		return p, fmt.Errorf("%w: redis: %q does not hold a valid position", consumer.ErrPermanent, name)
 	}
 	p.Next, p.Horizon = numbers[0], numbers[1]
 	for i := 2; i < len(numbers); i += 2 {

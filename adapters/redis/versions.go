@@ -43,7 +43,7 @@ func (s versions) Read(ctx context.Context, key string, fields ...string) (guard
 	for i, value := range values {
 		if text, exists := value.(string); exists {
 			if found[fields[i]], err = strconv.ParseUint(text, 10, 64); err != nil {
-				return nil, fmt.Errorf("redis: field %q of %q is no version: %w", fields[i], s.prefix+key, err)
+				return nil, fmt.Errorf("redis: field %q of %q is not a version number: %w", fields[i], s.prefix+key, err)
 			}
 		}
 	}

@@ -26,14 +26,14 @@ import (
 // number is the queue's id, plus 65,536 for each broker that this process met before the queue's.
 type Message = consumer.Message[*primitive.MessageExt]
 
-// Config is a consumer's. Only Topic is required.
+// Config sets up a [Consumer]. Only Topic is required.
 type Config struct {
 	consumer.Config
 
 	Topic string
-	Tags  string // those to consume, as in "paid || sent"; the default is all
+	Tags  string // the tags to consume, as in "paid || sent"; the default is all
 
-	// DeadLetterTopic, unless empty, gets what has failed for good, in place of a stop.
+	// DeadLetterTopic, unless empty, receives the messages that would otherwise stop the consumer.
 	// DeadLetterProducer sends it, and stays yours to close.
 	DeadLetterTopic    string
 	DeadLetterProducer *Producer
@@ -43,8 +43,8 @@ type Config struct {
 	// DrainTimeout is how long running handlers may take once their queue is revoked. Above
 	// 25 s, they can outlast the lock of a process that is cut off from the broker. Default 20 s.
 	DrainTimeout time.Duration
-	// Logger gets rebalances, retries and the errors that the consumer outlasts.
-	// The default is that of the consumer's Config, and then slog's. The client has its own log, rlog.
+	// Logger gets rebalances, retries and the errors that the consumer recovers from.
+	// The default is the Logger of the embedded Config or, if that is nil, slog's default. The client has its own log, rlog.
 	Logger *slog.Logger
 }
 
@@ -116,12 +116,12 @@ func (c *Consumer) ownOptions() map[string]mq.Option {
 		"WithConsumerOrder":              mq.WithConsumerOrder(true),
 		"WithFilterMessageHook":          mq.WithFilterMessageHook([]hooks.FilterMessageHook{c.fetched}),
 		"WithInstance":                   mq.WithInstance(newInstanceName()),
-		"WithMaxReconsumeTimes":          mq.WithMaxReconsumeTimes(-1), // at any limit, the client would commit a message that is only slow
+		"WithMaxReconsumeTimes":          mq.WithMaxReconsumeTimes(-1), // at any limit, the client would commit a message that is merely slow
 		"WithStrategy":                   mq.WithStrategy(c.rebalance),
 	}
 }
 
-// Stats returns those of the consumer. A queue's lag is as of its last fetch. With
+// Stats returns the consumer's stats. A queue's lag is as of its last fetch. With
 // Config.Tags there is none, as the client does not tell how far it has filtered.
 func (c *Consumer) Stats() consumer.Stats {
 	stats, ends := c.core.Stats(), map[consumer.Partition]int64{}

@@ -17,7 +17,7 @@ import (
 // return. So messages are taken earlier, as they are fetched, and the client gets a
 // stand-in for each. Its callback only waits until that message is finished.
 
-// After so long the callback hands its stand-in back, so that the client checks its lock.
+// After this time the callback hands its stand-in back, so that the client checks its lock.
 const longestCall = 3 * time.Second
 
 type delivery struct {

@@ -18,8 +18,8 @@ import (
 // for 30 s. It only stops calling back. So the work on a queue ends after this silence.
 const longestSilence = 2 * time.Second
 
-// source is one spell of the client's fetching a queue. Each has a pointer of its own,
-// and the last fetch of one that was dropped may come in during the next.
+// source identifies one period in which the client fetches a queue. Each period has its own
+// pointer, as the last fetch of a dropped queue may arrive during the next period.
 type source = *primitive.MessageQueue
 
 // queue is one that the group has given to this member. It is worked on only while the client calls back for it.
@@ -87,7 +87,8 @@ func (q *queue) add(from source, deliveries []*delivery, newest *primitive.Messa
 	}
 }
 
-// end returns the queue's as of the last fetch. The client writes it on the stand-ins, just after the hook returns.
+// end returns the queue's end offset as of the last fetch. The client
+// writes it on the stand-ins, just after the hook returns.
 func (q *queue) end() int64 {
 	q.lock.Lock()
 	defer q.lock.Unlock()
@@ -98,7 +99,8 @@ func (q *queue) end() int64 {
 	return max(told, q.newest.QueueOffset+1)
 }
 
-// enter starts the work unless it runs. It returns what is closed once the offset is finished, or nil if it never will be.
+// enter starts the work if it is not running. It returns a channel that is closed
+// once the offset is finished, or nil if the offset never will be.
 func (q *queue) enter(from source, offset int64) chan struct{} {
 	q.turn.Lock()
 	defer q.turn.Unlock()

@@ -8,8 +8,8 @@ import (
 	"github.com/apache/rocketmq-client-go/v2/producer"
 )
 
-// selector hashes over the most queues that it has seen of a topic. A broker
-// that is down leaves the list, and that would move most keys.
+// selector hashes over the longest list of queues that it has seen for a topic. A broker that is down
+// drops out of the list, and hashing over the shorter list would move most keys.
 type selector struct {
 	hash   producer.QueueSelector
 	lock   sync.Mutex

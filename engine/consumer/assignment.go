@@ -7,7 +7,7 @@ import (
 	"slices"
 )
 
-// Assignment is one spell of owning a partition. A partition that comes back gets a new one.
+// Assignment is one period of owning a partition, from Assign to its revoke. A partition that comes back gets a new one.
 type Assignment[T any] struct {
 	partition Partition
 	keyLanes  map[string]*lane[T] // of its topic
@@ -24,7 +24,7 @@ type Assignment[T any] struct {
 	full           bool
 
 	revoked, released bool
-	draining          []*lane[T] // that were at work on its messages when it was revoked
+	draining          []*lane[T] // that were running its messages when it was revoked
 
 	ctx    context.Context // of its tasks, set by a Consumer
 	cancel context.CancelCauseFunc
@@ -33,7 +33,7 @@ type Assignment[T any] struct {
 // Partition returns what was assigned.
 func (a *Assignment[T]) Partition() Partition { return a.partition }
 
-// Assign starts a spell of owning a partition. Messages in done, from [Commit].Done, will count as finished.
+// Assign starts a period of owning a partition. Messages in done, from [Commit].Done, will count as finished.
 func (s *Scheduler[T]) Assign(partition Partition, done []Range[int64]) (*Assignment[T], error) {
 	if s.assigned[partition] != nil {
 		return nil, fmt.Errorf("consumer: partition %d of topic %q is assigned already", partition.Number, partition.Topic)
@@ -56,7 +56,7 @@ func (s *Scheduler[T]) Assign(partition Partition, done []Range[int64]) (*Assign
 }
 
 // CommitPoint returns how far the partition is finished, or false if nothing was offered yet.
-// It costs by the unfinished messages that are older than a finished one.
+// Its cost grows with the number of unfinished messages that are older than a finished one.
 func (s *Scheduler[T]) CommitPoint(a *Assignment[T]) (c Commit, ok bool) {
 	c.Offset = a.commitOffset()
 	for it, finished := a.oldest, int64(a.uncommitted()-a.backlog); finished > 0; it = it.newer {
@@ -91,7 +91,7 @@ func (s *Scheduler[T]) Room(a *Assignment[T]) int {
 		return 0
 	}
 	used := a.active
-	// Behind a message that waits for another, finished ones must not keep that other out.
+	// If the oldest message waits for another, finished ones take no room, so that the other can get in.
 	if a.oldest != nil && !a.oldest.waiting {
 		used = a.uncommitted()
 	}

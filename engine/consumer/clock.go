@@ -7,9 +7,9 @@ import (
 	"github.com/reseq/reseq/internal/heap"
 )
 
-// waitClock measures MaxWait and ParkFor. It stands still under back-pressure, because the
-// message that another one waits for may be the one that is kept out. Partitions
-// that can bring that message for each other share one.
+// waitClock measures MaxWait and ParkFor. It pauses under back-pressure, because the
+// message that another one waits for may be the one that is kept out. Partitions share a
+// clock if a message in one can wait for a message in another.
 type waitClock[T any] struct {
 	stops     int           // full partitions and blocked pushes
 	stoppedAt engine.Time   // on the scheduler's openTime

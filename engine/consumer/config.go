@@ -29,10 +29,11 @@ const (
 	DeadLetter
 	// SlowLane goes on trying every MaxBackoff, on at most SlowWorkers at once, while its key waits.
 	// When one such key succeeds, the others get an attempt on ordinary workers.
-	// What no attempt can mend is dead-lettered if the handler can, and otherwise stops the consumer.
+	// A failure that no retry can fix goes to Handler.DeadLetter if that is set, and otherwise stops the consumer.
 	SlowLane
-	// Divert stores the message in Config.Letters, and its key's later messages after it, untried, until
-	// [Consumer.Redrive] has handled them all. They are committed once stored. The key's position does not advance.
+	// Divert stores the message in Config.Letters. The key's later messages are stored after
+	// it without being handled, until [Consumer.Redrive] has handled them all. Messages are
+	// committed once stored. The key's position does not advance.
 	Divert
 )
 
@@ -53,7 +54,7 @@ type Config struct {
 
 	// Timeout, unless zero, is when a call counts as hung. Its context is cancelled,
 	// and another worker takes its place. Its key waits until it returns, and it
-	// has then failed, whatever it says.
+	// has then failed, even if it returns nil.
 	Timeout time.Duration
 
 	// A message that is still early after ParkFor, or while MaxParked others are parked, has failed.
@@ -67,10 +68,10 @@ type Config struct {
 	Letters LetterStore
 
 	// SeparateFeeds promises that a push that blocks holds up no other partition, as when each has a
-	// goroutine of its own. Without it, MaxWait and ParkFor stand still in all partitions while one blocks.
+	// goroutine of its own. Without it, MaxWait and ParkFor pause in all partitions while one blocks.
 	SeparateFeeds bool
 
-	// Logger, unless nil, is told by a [Consumer] of retries, gaps, dead letters, back-pressure and rebalances.
+	// Logger, unless nil, is where a [Consumer] logs retries, gaps, dead letters, back-pressure and rebalances.
 	// Each kind is logged at most 10 times in 10 s.
 	Logger *slog.Logger
 }
@@ -81,13 +82,13 @@ type Reorder struct {
 	// MaxWait is how long a message waits for those before it. Time under
 	// back-pressure does not count. Zero means no limit.
 	MaxWait time.Duration
-	// MaxHeld bounds the messages that wait so. Beyond it, the oldest gap is given up. Default 10,000.
+	// MaxHeld limits how many messages may wait for earlier ones. Beyond that, the oldest gap is given up. Default 10,000.
 	MaxHeld int
 	First   uint64 // every key's first position
 	// Positions keeps each key's progress. Only one that outlives the process can resume after a crash.
 	Positions PositionStore
 	// SoleConsumer promises that this process has all partitions. Without it, a key
-	// with unfinished messages in two of them stops the consumer, as others may have more of it.
+	// with unfinished messages in two of them stops the consumer, as other processes may have more of the key's messages.
 	SoleConsumer bool
 }
 
@@ -102,7 +103,7 @@ type Handler[T any] struct {
 	// ended first. Under [Reorder], repeats of held positions beyond MaxHeld get none.
 	Ack func(m Message[T])
 	// Encode and Decode turn a value into that of a [Letter], and back. Without Reorder, a redrive
-	// knows a message that was delivered twice by its offset and these bytes, so all processes should write the same.
+	// recognises a message that was delivered twice by its offset and these bytes, so all processes should encode alike.
 	Encode func(value T) ([]byte, error)
 	Decode func(encoded []byte) (T, error)
 }

@@ -23,7 +23,7 @@ type Consumer[T any] struct {
 
 	idle    *sync.Cond
 	idlers  int
-	waking  bool // a worker is on its way, and will call the next
+	waking  bool // a worker has been woken, and will wake the next
 	calls   atomic.Int64
 	alarm   *time.Timer
 	alarmAt engine.Time
@@ -51,7 +51,7 @@ func New[T any](config Config, handler Handler[T]) (*Consumer[T], error) {
 }
 
 // Run handles messages. Call it once. It returns nil when Close was called and
-// all is finished that can be; a [StopError] if the failure policy stops it; or
+// every message that can finish has finished; a [StopError] if the failure policy stops it; or
 // the error of ctx, whose end also cancels the handlers. In each case it waits
 // for the calls that are running, except those that are hung.
 func (c *Consumer[T]) Run(ctx context.Context) error {

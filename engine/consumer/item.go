@@ -7,7 +7,7 @@ type item[T any] struct {
 	prev, next   *item[T] // in its queue
 	serial       int64    // in order of delivery, over all partitions
 	step         Step
-	unplaced     bool     // late or a repeat; which, is known only in its turn
+	unplaced     bool     // late or a repeat; which of the two is decided at the head of the queue
 	waiting      bool     // for another message: it is held or parked
 	older, newer *item[T] // among its assignment's unfinished ones
 	index        int64    // within the assignment
@@ -26,7 +26,7 @@ type item[T any] struct {
 	earlyErr     error
 }
 
-// isWindingUp reports whether only the record of its effect is left to do.
+// isWindingUp reports whether the item's effect is done, and only saving or acknowledging it is left.
 func (it *item[T]) isWindingUp() bool { return it.step == StepSave || it.step == StepAck }
 
 // queue is first in, first out. An item is in one at most.
@@ -88,7 +88,7 @@ func (q *queue[T]) filter(keep func(*item[T]) bool) {
 	}
 }
 
-// freeList spares the collector the items and lanes of a steady load.
+// freeList reuses items and lanes, so that a steady load makes no garbage of them.
 type freeList[T any] []*T
 
 const maxFree = 1 << 14

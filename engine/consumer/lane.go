@@ -1,15 +1,16 @@
 package consumer
 
-// lane is the messages that run one at a time: those of a key, a partition, or all. It exists only
-// while it has unfinished ones or a task. What every message needs comes first, to share a cache line.
+// lane is a queue of messages that run one at a time: those of a key, of a partition, or
+// all of them. It exists only while it has unfinished messages or a task. The fields that
+// every message needs come first, to share a cache line.
 type lane[T any] struct {
-	queue      queue[T]     // the head is at work
+	queue      queue[T]     // the head is the one being worked on
 	task       *Task[T]     // while it runs
 	readyAt    int64        // the serial with which it is ready, if that is in no heap
 	heap       *laneHeap[T] // that it is in, if any
 	stuckPlace int32        // in the scheduler's list, from 1
 	backingOff bool
-	loads      bool // with Reorder or Divert, messages are unloaded until the stores have told of the key
+	loads      bool // with Reorder or Divert, messages wait in unloaded until the key's stored state is read
 	reorders   bool // they are then held before they are queued
 	trouble    trouble
 	parked     queue[T]

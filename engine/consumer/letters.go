@@ -17,7 +17,7 @@ type Letter struct {
 	Cause     string
 }
 
-// putBackMark starts the cause of a message that came as [Message].Redriven, and so is no repeat of its position.
+// putBackMark starts the cause of a message that came as [Message].Redriven, so that a redrive does not drop it as a repeat.
 const putBackMark = "consumer: a dead letter was put back, and then diverted: "
 
 func (l Letter) wasPutBack() bool { return strings.HasPrefix(l.Cause, putBackMark) }
@@ -41,12 +41,13 @@ type LetterStore interface {
 
 	// Diverted reports whether the key has letters.
 	Diverted(ctx context.Context, topic, key string) (bool, error)
-	// Letters returns all of a key's, by rising ID.
+	// Letters returns all of a key's letters, by rising ID.
 	Letters(ctx context.Context, topic, key string) ([]Letter, error)
-	// Keys returns all that have letters, in any order.
+	// Keys returns all keys that have letters, in any order.
 	Keys(ctx context.Context) ([]DivertedKey, error)
 
 	// Lease reserves the key for a holder's redrive, from now for the duration, and returns false if another
-	// holder's lease still lasts. With a duration of zero it ends the holder's own. It stops no other method.
+	// holder's lease still lasts. With a duration of zero it ends the holder's
+	// own lease. A lease does not block any other method.
 	Lease(ctx context.Context, topic, key, holder string, duration time.Duration) (bool, error)
 }

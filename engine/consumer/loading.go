@@ -122,7 +122,7 @@ func (s *Scheduler[T]) forget(l *lane[T]) {
 	}
 }
 
-// settleTouched settles each lane once: it may be retired by that.
+// settleTouched settles each lane only once, because settling may retire it.
 func (s *Scheduler[T]) settleTouched(also *lane[T]) {
 	for _, l := range s.touched {
 		if l != also {

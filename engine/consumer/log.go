@@ -17,7 +17,7 @@ type journal struct {
 	records []slog.Record
 	writing bool
 
-	sawFirstPosition bool // of any key, or has warned that it has not
+	sawFirstPosition bool // some key has started at 0, or the warning was logged
 }
 
 const mostUnwritten = 1000
@@ -50,7 +50,8 @@ func (s *Scheduler[T]) logRetry(l *lane[T], it *item[T], wait time.Duration) {
 		slog.String("call", stepNames[step]), slog.Int("attempts", l.trouble.calls), slog.Duration("wait", wait))
 }
 
-// logLetter has a text of its own for the letters that only follow, so that their rate hides no key that is newly diverted.
+// logLetter uses a separate message for letters that only follow an earlier one, so that
+// they cannot use up the rate limit and hide a newly diverted key.
 func (s *Scheduler[T]) logLetter(it *item[T]) {
 	switch {
 	case s.config.OnFailure != Divert:
@@ -62,7 +63,7 @@ func (s *Scheduler[T]) logLetter(it *item[T]) {
 	}
 }
 
-// logIfStalled tells of a partition that is full behind a stuck key. One that is merely busy is full all the time.
+// logIfStalled logs a partition that is full behind a stuck key. One that is merely busy is full all the time.
 func (s *Scheduler[T]) logIfStalled(a *Assignment[T]) {
 	if s.journal == nil || !a.full || a.oldest == nil || a.oldest.lane == nil {
 		return

@@ -29,7 +29,7 @@ type Message[T any] struct {
 
 // Commit is how far a partition is finished.
 type Commit struct {
-	// Offset is the lowest that is not finished, and so the one to resume at.
+	// Offset is the lowest offset that is not finished, and so the one to resume at.
 	Offset int64
 	// Done lists what is finished beyond it, in rising order. A consumer that is
 	// assigned the partition with these does not handle them again.

@@ -150,7 +150,7 @@ func (s *Scheduler[T]) noteFailure(err error) {
 	s.stats.LastFailure = err
 }
 
-// giveUp applies the policy to what no further attempt will mend.
+// giveUp applies the policy to a message that will get no further attempt.
 func (s *Scheduler[T]) giveUp(l *lane[T], it *item[T], cause error) {
 	s.setSlow(l, false)
 	it.failures, it.cause = 0, cause

@@ -36,11 +36,11 @@ func (s *Scheduler[T]) unpark(l *lane[T]) {
 	l.queue.prepend(&l.parked)
 }
 
-// awaitParked sets the time of the oldest one's last chance: another process may have done what it needs.
+// awaitParked sets a timer for a last attempt at the oldest parked message, as another process may have done what it needs.
 func (s *Scheduler[T]) awaitParked(l *lane[T]) {
 	oldest := l.parked.head
 	wait := s.patience(oldest)
-	if !s.isOpen() || oldest.from.clock.stops > 0 { // its patience does not run out meanwhile, so do not ask too often
+	if !s.isOpen() || oldest.from.clock.stops > 0 { // ParkFor is paused, so do not check too often
 		wait = max(wait, s.config.MaxBackoff)
 	}
 	l.enter(&s.timers, int64(s.now.Add(wait)))

@@ -22,7 +22,7 @@ type Progress struct {
 type PositionStore interface {
 	// Load returns the zero Progress for an unknown key, and an error if it cannot tell.
 	Load(ctx context.Context, topic, key string) (Progress, error)
-	// Save must leave alone what has the same or a higher Next: a process may
+	// Save must not overwrite progress with the same or a higher Next: a process may
 	// save after it has lost the key.
 	Save(ctx context.Context, topic, key string, p Progress) error
 }

@@ -15,7 +15,7 @@ import (
 
 var (
 	errNoLetters = errors.New("consumer: there are no letters to work on, as Config.OnFailure is not Divert")
-	errLeased    = errors.New("consumer: another redrive is at work on the key")
+	errLeased    = errors.New("consumer: another redrive is working on the key")
 )
 
 // Redrive gives a diverted key's letters to Handle, in order, and deletes each one that succeeds.
@@ -32,7 +32,7 @@ func (c *Consumer[T]) Redrive(ctx context.Context, topic, key string) (handled i
 }
 
 // RedriveAll calls Redrive for every diverted key, Config.Workers at a time. A key that fails stops
-// no other. The error counts those that did, and wraps the failure of one.
+// no other. The error counts the keys that failed, and wraps the failure of one.
 func (c *Consumer[T]) RedriveAll(ctx context.Context) (handled int, err error) {
 	config := &c.scheduler.config
 	if config.Letters == nil {
@@ -62,7 +62,7 @@ func (c *Consumer[T]) RedriveAll(ctx context.Context) (handled int, err error) {
 	return handled, nil
 }
 
-// Discard gives up for good what stands first in a diverted key: its first letter or, under
+// Discard permanently gives up what comes first in a diverted key: its first letter or, under
 // [Reorder], the gap before that. It handles nothing, so call Redrive next.
 func (c *Consumer[T]) Discard(ctx context.Context, topic, key string) error {
 	return c.scheduler.withLease(ctx, topic, key, func(r *redrive[T]) error { return r.discard(ctx) })

@@ -8,7 +8,7 @@ import (
 	"github.com/reseq/reseq/engine"
 )
 
-var errKeySpread = errors.New("consumer: the key is in two partitions, so other processes may have some of it; Reorder needs all of a key, or SoleConsumer")
+var errKeySpread = errors.New("consumer: the key is in two partitions, so other processes may have some of its messages; keep each key in one partition, or set Reorder.SoleConsumer if this process has all partitions")
 
 // reorderer puts an [engine.Keyed] in front of the lanes. A key is in it only while its lane exists,
 // so a position is never stale: a key that comes again is loaded again.
@@ -42,7 +42,8 @@ func (s *Scheduler[T]) startReordering() (err error) {
 	return err
 }
 
-// awaits is false while the key has other work, or a stuck key could take in a whole gap.
+// awaits is false while the key has other work. Otherwise a stuck key
+// could let any number of messages into a full partition.
 func (r *reorderer[T]) awaits(l *lane[T], pos uint64) bool {
 	return l != nil && l.held > 0 && l.queue.head == nil && pos == l.awaited
 }
@@ -148,7 +149,7 @@ func (r *reorderer[T]) placeHead(l *lane[T]) {
 	}
 }
 
-// giveUpGaps lets go what has been held for MaxWait.
+// giveUpGaps releases the messages that have been held for MaxWait.
 func (r *reorderer[T]) giveUpGaps() {
 	for len(r.gapTimers) > 0 && engine.Time(r.gapTimers[0].Rank) <= r.openTime {
 		oldest := r.gapTimers[0].Value.held.head

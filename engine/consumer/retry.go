@@ -6,8 +6,8 @@ import (
 )
 
 // RetryAfter returns an error for a failure that is not the message's fault, such as an outage.
-// The call is made again after the wait, however often, and uses up no attempt. Its key waits.
-// With a wait of zero, it doubles from Backoff to MaxBackoff. The error may be wrapped.
+// The call is made again after the wait, as often as it takes, and uses up no attempt. Its key waits.
+// A wait of zero selects a backoff that doubles from Backoff to MaxBackoff. The error may be wrapped.
 func RetryAfter(wait time.Duration, cause error) error { return &retryError{wait, cause} }
 
 type retryError struct {

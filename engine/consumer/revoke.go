@@ -34,7 +34,7 @@ func (l *lane[T]) headIsAtWork() bool {
 	return l.queue.head != nil && (l.isRunning() || l.queue.head.isWindingUp())
 }
 
-// withdraw takes a message out of its lane, unless it is at work. It does
+// withdraw takes a message out of its lane, unless it is running. It does
 // not look at the others, which under Global are those of all partitions.
 func (s *Scheduler[T]) withdraw(l *lane[T], it *item[T]) {
 	switch {
@@ -54,7 +54,7 @@ func (s *Scheduler[T]) withdraw(l *lane[T], it *item[T]) {
 	}
 }
 
-// withdrawAndUnload takes an assignment's messages out of a key's lane, but for one that is at work.
+// withdrawAndUnload takes an assignment's messages out of a key's lane, except one that is running.
 func (s *Scheduler[T]) withdrawAndUnload(l *lane[T], a *Assignment[T]) {
 	var atWork queue[T]
 	if l.headIsAtWork() {
@@ -77,7 +77,7 @@ func (s *Scheduler[T]) withdrawAndUnload(l *lane[T], a *Assignment[T]) {
 	s.settle(l)
 }
 
-// Draining reports whether a revoked partition still has messages at work.
+// Draining reports whether a revoked partition still has messages running.
 func (s *Scheduler[T]) Draining(a *Assignment[T]) bool {
 	a.draining = slices.DeleteFunc(a.draining, func(l *lane[T]) bool { return l.queue.head == nil || l.queue.head.from != a })
 	return len(a.draining) > 0

@@ -42,7 +42,7 @@ type Scheduler[T any] struct {
 	freshUntil            engine.Time // a single worker owes fresh work the time that its last retry took
 	nextReprieve          engine.Time
 
-	parkingPlaces int        // kept while a message is offered again, so that it can go back
+	parkingPlaces int        // a message keeps its place while it is offered again, so that it can be parked again
 	givenUp       []*Task[T] // and still running
 	stuck         []*lane[T]
 	reorder       *reorderer[T]
@@ -74,7 +74,7 @@ func NewScheduler[T any](config Config, handler Handler[T]) (*Scheduler[T], erro
 }
 
 // Offer takes the partition's next message. It returns [ErrFull] or [ErrRevoked]
-// if it does not. The position that an idle key holds messages for is taken even when full.
+// if it does not. A full partition still takes the position that an idle key is waiting for.
 func (s *Scheduler[T]) Offer(now engine.Time, a *Assignment[T], m Message[T]) error {
 	s.tick(now)
 	return s.offer(a, &m)
@@ -104,8 +104,11 @@ func (s *Scheduler[T]) offer(a *Assignment[T], m *Message[T]) error {
 	s.track(it)
 	if l.loads {
 		s.admit(it)
-	} else if l.queue.push(it); l.queue.head == it {
-		s.settle(l)
+	} else {
+		l.queue.push(it)
+		if l.queue.head == it {
+			s.settle(l)
+		}
 	}
 	return nil
 }

@@ -71,8 +71,8 @@ func NewSequencer[R any](config SequencerConfig) (*Sequencer[R], error) {
 // Do waits until the key's earlier positions have succeeded or were skipped, runs
 // the command, and returns its result. A call that ends sooner leaves the position free.
 //
-// A command that returns an error must have had no effect: Do returns that error,
-// and the position stays free. So make a refusal, such as too low a balance, a result.
+// A command that returns an error must have had no effect: Do returns that error, and the position stays
+// free. So report a refusal, such as too low a balance, in the result and not as an error.
 //
 // If ctx ends while the command runs, Do returns [ErrOutcomeUnknown] at once. The
 // command keeps its key until it returns, and what it returns still counts.

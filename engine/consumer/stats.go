@@ -10,9 +10,9 @@ import (
 // Stats are a consumer's state and running totals.
 type Stats struct {
 	Backlog     int           // unfinished messages, those that are running, held or parked too
-	OldestAge   time.Duration // of those, since it was pushed
+	OldestAge   time.Duration // of the oldest unfinished message, since it was pushed
 	Uncommitted int           // the backlog, and what is finished behind it
-	Running     int           // calls, less those in Hung
+	Running     int           // calls, not counting those in Hung
 	Held        int           // by Reorder
 	Parked      int
 	SlowKeys    int
@@ -21,7 +21,7 @@ type Stats struct {
 
 	// StuckKeys counts what Stuck lists.
 	StuckKeys map[StuckCause]int
-	// Partitions has those that are assigned, in order.
+	// Partitions has the assigned partitions, in order.
 	Partitions []PartitionStats
 
 	Received     uint64
@@ -51,7 +51,7 @@ type HungCall struct {
 	Age       time.Duration
 }
 
-// Stats costs by the partitions and the stuck keys.
+// Stats takes time in proportion to the number of partitions and stuck keys.
 func (s *Scheduler[T]) Stats(now engine.Time) Stats {
 	stats, now := s.stats, max(now, s.now)
 	for _, a := range s.assigned {

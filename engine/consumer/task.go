@@ -33,7 +33,7 @@ type Task[T any] struct {
 	started  engine.Time
 	retry    bool
 	slow     bool
-	givenUp  bool // it hung or was abandoned, and has no worker's place
+	givenUp  bool // it hung or was abandoned, and no longer counts against Workers
 	outdated bool // a load from before a revoke
 
 	cancel context.CancelCauseFunc // set by a Consumer

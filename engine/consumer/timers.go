@@ -45,7 +45,7 @@ func (s *Scheduler[T]) isBackingOff() bool {
 	return slices.ContainsFunc(s.timers, func(timer rankedLane[T]) bool { return timer.lane.backingOff })
 }
 
-// abandon frees the worker's place of a running task. Its lane stays blocked until the task is done.
+// abandon stops counting a running task against Workers. Its lane stays blocked until the task is done.
 func (s *Scheduler[T]) abandon(l *lane[T]) *Task[T] {
 	l.leaveLine()
 	s.freeWorker(l.task)

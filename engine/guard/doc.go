@@ -11,11 +11,11 @@
 // Work is recorded only after it has succeeded. A crash between the two repeats
 // it, and loses nothing. Guards nest: an inner one's refusal counts as finished work.
 //
-// Any goroutine may call a guard, and none starts one. Only IDs keeps two calls
-// apart; the others need a key's calls one at a time, as a consumer makes them.
+// Any goroutine may call a guard, and none starts one. Only IDs protects against concurrent
+// calls; the others need a key's calls one at a time, as a consumer makes them.
 //
 // Each method of a store is one atomic step, and fails if it cannot tell: an
-// outage never means "not seen". What follows the work is called with a context
+// outage never means "not seen". The store calls that follow the work get a context
 // that does not end, so a store needs a timeout of its own. The stores in
 // memory fail with [consumer.ErrFull] before the work, rather than forget.
 package guard

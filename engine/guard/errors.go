@@ -14,13 +14,13 @@ var (
 	ErrDuplicate = errors.New("guard: refused as a duplicate")
 	// ErrStale refuses a message that another has overtaken. Acknowledge it.
 	ErrStale = errors.New("guard: refused as stale")
-	// ErrContended is a failure, not a refusal: another call is, or was, at the same work. Try again.
+	// ErrContended is a failure, not a refusal: another call is doing the same work, or did it meanwhile. Try again.
 	// A consumer does so by itself, and counts no attempt.
 	ErrContended = consumer.RetryAfter(0, errors.New("guard: contended"))
 )
 
 // IgnoreRefusal returns nil for [ErrDuplicate], [ErrStale] and [consumer.ErrDuplicate], and any other error as it is.
-// Errors that are joined must all be refusals. What it returns is what a handler should.
+// For joined errors, it returns nil only if all are refusals. A handler should return its result.
 func IgnoreRefusal(err error) error {
 	if isRefusal(err) {
 		return nil

@@ -7,7 +7,7 @@ import (
 	"time"
 )
 
-// Claim is a store's answer to a call that wants an id. The zero value means that another's lease runs.
+// Claim is a store's answer to a call that wants an id. The zero value means that another call holds the lease.
 type Claim struct {
 	Token    uint64 // not zero if the claim is granted, and then above every earlier one for the id
 	Finished bool
@@ -40,7 +40,7 @@ func NewIDs(store IDStore, lease, retention time.Duration) (*IDs, error) {
 }
 
 // Do claims the id, does the work, and finishes the id; or releases it if the work fails or panics.
-// It refuses a finished id with [ErrDuplicate], and fails with [ErrContended] while another's lease runs.
+// It refuses a finished id with [ErrDuplicate], and fails with [ErrContended] while another call holds the lease.
 func (g *IDs) Do(ctx context.Context, id string, work func(context.Context) error) (err error) {
 	if id == "" {
 		return invalid("the message id is empty")

@@ -9,7 +9,7 @@ import (
 type LogStore[E any] interface {
 	// Append adds the event, unless the key has that version: the first copy wins.
 	Append(ctx context.Context, key string, version uint64, event E) error
-	// Events returns all of a key's, in a map that is the caller's.
+	// Events returns all of a key's events, in a map that the caller may keep.
 	Events(ctx context.Context, key string) (map[uint64]E, error)
 }
 

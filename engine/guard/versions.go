@@ -21,7 +21,7 @@ type VersionStore interface {
 
 // VersionService gives out versions. A producer increments the fields that it changes, then sends the result.
 type VersionService interface {
-	// Read acts as that of a [VersionStore] does.
+	// Read is the same as [VersionStore].Read.
 	Read(ctx context.Context, key string, fields ...string) (Versions, error)
 	// Increment adds one to all these fields at once, and returns their new versions. A field named twice counts once.
 	Increment(ctx context.Context, key string, fields ...string) (Versions, error)
@@ -51,7 +51,7 @@ func OnlyLatest(service VersionService) *VersionGuard {
 		read: service.Read,
 		isFresh: func(version, latest uint64) (bool, error) {
 			if version > latest {
-				return false, fmt.Errorf("version %d is beyond the service's %d, which lags or has lost data", version, latest)
+				return false, fmt.Errorf("version %d is higher than the version service's %d, so the service lags or has lost data", version, latest)
 			}
 			return version == latest, nil
 		},
@@ -59,7 +59,7 @@ func OnlyLatest(service VersionService) *VersionGuard {
 	}
 }
 
-// Do needs a key's calls one at a time, and so is no fence against a former owner of the key.
+// Do needs a key's calls to come one at a time, and so does not fence off a former owner of the key.
 // It calls apply with the names of the fresh fields, sorted. If there are none, it refuses
 // the message: with [ErrDuplicate] if it has just the versions applied last, or else with [ErrStale].
 func (g *VersionGuard) Do(ctx context.Context, key string, versions Versions, apply func(ctx context.Context, fields []string) error) error {

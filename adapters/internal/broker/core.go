@@ -1,4 +1,4 @@
-// Package broker has what the adapters of all brokers do alike.
+// Package broker has the code that all broker adapters share.
 package broker
 
 import (
@@ -24,7 +24,7 @@ func Logger(own *slog.Logger, config consumer.Config) *slog.Logger {
 func NewCore[T any](config consumer.Config, handler consumer.Handler[T], logger *slog.Logger) (*consumer.Consumer[T], error) {
 	if handler.DeadLetter != nil {
 		switch config.OnFailure {
-		case consumer.Stop: // it is zero, and so cannot be told from no choice
+		case consumer.Stop: // Stop is the zero value, so it looks the same as an unset policy
 			config.OnFailure = consumer.DeadLetter
 			logger.Info("consumer: the failure policy is DeadLetter, not Stop, as a place for dead letters is set")
 		case consumer.Divert:
@@ -35,8 +35,8 @@ func NewCore[T any](config consumer.Config, handler consumer.Handler[T], logger 
 	return consumer.New(config, handler)
 }
 
-// Start runs a consumer beyond the end of ctx, so that the adapter can drain it first, and calls
-// stopped when it has ended. finish closes it, waits for that, and returns the error of its Run.
+// Start runs a consumer that keeps going after ctx ends, so that the adapter can drain it first. It calls stopped when
+// the consumer has ended. finish closes the consumer, waits for it, and returns the error of its Run.
 func Start[T any](ctx context.Context, core *consumer.Consumer[T], stopped func()) (finish func() error) {
 	result := make(chan error, 1)
 	go func() {

@@ -19,7 +19,7 @@ const (
 // Header is a name and its text.
 type Header struct{ Name, Value string }
 
-// LetterHeaders returns those that a dead letter gets, in place of any of the same name.
+// LetterHeaders returns the headers for a dead letter. They replace any of the same name.
 func LetterHeaders[T any](m consumer.Message[T], cause error) []Header {
 	headers := []Header{
 		{ErrorHeader, fmt.Sprintf("%.1000s", cause)}, {TopicHeader, m.Partition.Topic},

@@ -39,7 +39,7 @@ func (r Reader[T]) Message(offset int64, delivery T) consumer.Message[T] {
 	return m
 }
 
-// Guard returns handle, but for deliveries whose position cannot be read, which go to the failure policy.
+// Guard wraps handle, and sends deliveries whose position cannot be read to the failure policy instead.
 func (r Reader[T]) Guard(handle func(context.Context, consumer.Message[T]) error) func(context.Context, consumer.Message[T]) error {
 	if r.Position == nil || handle == nil {
 		return handle

@@ -40,8 +40,8 @@ func SendAll[M any](ctx context.Context, messages []M, send func(m M, report fun
 // Permanent marks the reason why a broker will never take a message.
 func Permanent(refusal error) error { return fmt.Errorf("%w: %w", consumer.ErrPermanent, refusal) }
 
-// SendApart is for a broker that fails the messages around one that it refuses. It sends those that
-// fail so again, in ever smaller groups, and only a message that is refused when alone fails for good.
+// SendApart is for a broker that fails a whole batch when it refuses one message. It sends the failed messages
+// again in ever smaller groups, so only a message that is refused on its own fails permanently.
 func SendApart[M any](messages []M, send func([]M) []error, isRefusal func(error) bool) []error {
 	results := send(messages)
 	var narrow func(group []int)

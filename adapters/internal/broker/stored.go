@@ -23,8 +23,8 @@ func UnmarshalStored[T any](value []byte) (T, error) {
 	return unmarshal(value, func(body []byte, message *T) error { return gob.NewDecoder(bytes.NewReader(body)).Decode(message) })
 }
 
-// MarshalStoredJSON is for a broker whose repeats a redrive knows by their bytes: those of
-// a gob depend on what else the process has encoded. It also keeps an empty value apart from none.
+// MarshalStoredJSON is for brokers where a redrive recognises repeats by comparing bytes. A gob will not do there, as its
+// bytes depend on what else the process has encoded. JSON also keeps an empty value distinct from nil.
 func MarshalStoredJSON[T any](message T) ([]byte, error) {
 	body, err := json.Marshal(message)
 	return append([]byte{storedVersion}, body...), err

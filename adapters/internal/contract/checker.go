@@ -30,7 +30,7 @@ type checker struct {
 	refused        int
 	byProcess      map[string]int
 	unfinished     map[[2]string]string // the process of an effect that the guard has not recorded
-	killed         string               // empty until the kill, which alone excuses a repeat
+	killed         string               // the killed process, if any yet; only its messages may repeat
 	repeats        int
 	wrong          []string
 }

@@ -74,7 +74,7 @@ func (m *member) awaitLetters(count uint64) {
 	eventually(m.t, fmt.Sprint(count, " letters"), func() bool { return m.Stats().DeadLettered == count })
 }
 
-// awaitLag waits until the partitions have these, the lowest first.
+// awaitLag waits until the partitions have these lags, the lowest first.
 func (m *member) awaitLag(want ...int64) {
 	m.t.Helper()
 	eventually(m.t, fmt.Sprint("lags of ", want), func() bool {

@@ -13,14 +13,14 @@ import (
 	"github.com/reseq/reseq/engine/consumer"
 )
 
-// Consumer is an adapter's.
+// Consumer is the consumer of the adapter under test.
 type Consumer interface {
 	Run(context.Context) error
 	Stats() consumer.Stats
 	RedriveAll(context.Context) (int, error)
 }
 
-// Topic is a new one on a real server, with a place for dead letters. It has two
+// Topic is a new topic on a real server, with a place for dead letters. It has two
 // partitions, and the keys "a" and "d" have one each, as the usual hashes give them.
 type Topic struct {
 	// Send stores a message that is stamped with the position.
@@ -49,7 +49,7 @@ func Scenarios(t *testing.T, newTopic func(*testing.T) Topic) {
 	}
 }
 
-// Outage returns what fails more often than the default attempts allow, and then succeeds.
+// Outage returns a function that fails more often than the default attempts allow, and then succeeds.
 func Outage() func() error {
 	var calls atomic.Int32
 	return func() error {

@@ -145,7 +145,7 @@ type Case struct {
 // Expect returns a case. The message gets a position, and a key if it has none.
 func Expect(want Outcome, m outbox.Message) Case { return Case{m, want} }
 
-// Outcomes publishes messages in one batch, which has until the limit.
+// Outcomes publishes messages in one batch, within the time limit.
 func Outcomes(t *testing.T, publish outbox.Publisher, limit time.Duration, cases ...Case) {
 	t.Helper()
 	ctx, cancel := context.WithTimeout(t.Context(), limit)

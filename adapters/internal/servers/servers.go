@@ -20,7 +20,8 @@ func Required() bool { return os.Getenv("RESEQ_REQUIRE_SERVERS") != "" }
 func Address(t testing.TB, name string) string {
 	t.Helper()
 	address := os.Getenv("RESEQ_" + strings.ToUpper(name))
-	if server, _, _ := strings.Cut(name, "_"); address == "" {
+	if address == "" {
+		server, _, _ := strings.Cut(name, "_")
 		stop := t.Skipf
 		if Required() {
 			stop = t.Fatalf
