@@ -98,7 +98,7 @@ func (c *Consumer) checkOptions() error {
 	case c.client.OptValue(kgo.RequiredAcks) != kgo.AllISRAcks():
 		return errors.New("kafka: a dead letter must be safely stored, so kgo.RequiredAcks must be AllISRAcks")
 	case c.client.OptValue(kgo.DefaultProduceTopicAlways) == true:
-		return errors.New("kafka: kgo.DefaultProduceTopicAlways would send dead letters to the wrong topic")
+		return errors.New("kafka: kgo.DefaultProduceTopicAlways would divert the dead letters to the default topic")
 	case slices.Contains(topics, c.config.DeadLetterTopic):
 		return errors.New("kafka: Config.DeadLetterTopic is consumed too, so a dead letter would be consumed again without end")
 	}
