@@ -15,7 +15,7 @@ import (
 
 var (
 	errNoLetters = errors.New("consumer: there are no letters to work on, as Config.OnFailure is not Divert")
-	errLeased    = errors.New("consumer: another redrive is working on the key")
+	errLeased    = errors.New("consumer: another redrive is at work on the key")
 )
 
 // Redrive gives a diverted key's letters to Handle, in order, and deletes each one that succeeds.
