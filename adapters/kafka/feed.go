@@ -19,7 +19,7 @@ const pauseAbove = 4096
 type feed struct {
 	assignment *consumer.Assignment[*kgo.Record]
 	committed  string       // the last commit; under Consumer.committing
-	epoch      atomic.Int32 // of its checkpoints: that of the last record that they may cover
+	epoch      atomic.Int32 // the leader epoch of the last record that its checkpoints may cover
 
 	// Only polls use these.
 	next         int64 // the offset after the last fetched
@@ -42,7 +42,8 @@ func (c *Consumer) deliver(partition consumer.Partition, records []*kgo.Record, 
 		return
 	}
 	last := records[len(records)-1]
-	if f.next = last.Offset + 1; f.next >= f.inheritedEnd {
+	f.next = last.Offset + 1
+	if f.next >= f.inheritedEnd {
 		f.epoch.Store(last.LeaderEpoch)
 	}
 	f.lock.Lock()
@@ -58,7 +59,7 @@ func (c *Consumer) deliver(partition consumer.Partition, records []*kgo.Record, 
 	}
 }
 
-// findCut returns the first offset that was another record's before a truncation.
+// findCut returns the first offset that a truncated log has reused for a new record.
 func (f *feed) findCut(records []*kgo.Record) (offset int64, found bool) {
 	if records[0].Offset < f.next {
 		return records[0].Offset, true
@@ -124,7 +125,8 @@ func (c *Consumer) take(f *feed) (records []*kgo.Record) {
 	defer f.lock.Unlock()
 	n := min(len(f.fetched), atOnce)
 	records, f.fetched, f.pushing = f.fetched[:n], f.fetched[n:], n > 0
-	if p := f.assignment.Partition(); f.paused && len(f.fetched) <= pauseAbove/2 {
+	if f.paused && len(f.fetched) <= pauseAbove/2 {
+		p := f.assignment.Partition()
 		c.config.Logger.Info("kafka: a partition has room again, so its fetching is resumed", "topic", p.Topic, "partition", p.Number)
 		c.pause(f, false)
 	}
@@ -136,14 +138,15 @@ func (c *Consumer) pause(f *feed, paused bool) {
 		return
 	}
 	p := f.assignment.Partition()
-	if f.paused = paused; paused {
+	f.paused = paused
+	if paused {
 		c.client.PauseFetchPartitions(map[string][]int32{p.Topic: {p.Number}})
 	} else {
 		c.client.ResumeFetchPartitions(map[string][]int32{p.Topic: {p.Number}})
 	}
 }
 
-// discard resumes the partition, because a pause would outlast its return.
+// discard resumes the partition, or it would still be paused when it is assigned again.
 func (c *Consumer) discard(f *feed) {
 	f.lock.Lock()
 	defer f.lock.Unlock()

@@ -30,7 +30,8 @@ func (c *Consumer) clientOptions(own []kgo.Opt) ([]kgo.Opt, error) {
 		kgo.OnPartitionsRevoked(both(c.revoked, users.revoked)),
 		kgo.OnPartitionsLost(both(c.lost, users.lost)),
 		kgo.OnOffsetsFetched(func(ctx context.Context, client *kgo.Client, response *kmsg.OffsetFetchResponse) error {
-			if c.inherit(response); users.offsetsFetched == nil {
+			c.inherit(response)
+			if users.offsetsFetched == nil {
 				return nil
 			}
 			return users.offsetsFetched(ctx, client, response)
@@ -48,7 +49,8 @@ func (c *Consumer) clientOptions(own []kgo.Opt) ([]kgo.Opt, error) {
 
 func both(ours, users partitionsHook) partitionsHook {
 	return func(ctx context.Context, client *kgo.Client, topics map[string][]int32) {
-		if ours(ctx, client, topics); users != nil {
+		ours(ctx, client, topics)
+		if users != nil {
 			users(ctx, client, topics)
 		}
 	}
@@ -60,8 +62,8 @@ type groupHooks struct {
 	offsetsFetched          offsetsHook
 }
 
-// groupHooksOf makes a client, as only a client shows what options hold. That one
-// has the group's options alone, so it calls none of the user's code and reaches no broker.
+// groupHooksOf makes a temporary client, because only a client can show what options hold. It has the
+// group's options alone, so it calls none of the user's code and reaches no broker.
 func groupHooksOf(options []kgo.Opt) (*groupHooks, error) {
 	hooks := new(groupHooks)
 	probe := []kgo.Opt{kgo.ConsumerGroup("probe"), kgo.WithHooks(hooks), kgo.Dialer(func(context.Context, string, string) (net.Conn, error) {
@@ -96,9 +98,9 @@ func (c *Consumer) checkOptions() error {
 	case c.client.OptValue(kgo.RequiredAcks) != kgo.AllISRAcks():
 		return errors.New("kafka: a dead letter must be safely stored, so kgo.RequiredAcks must be AllISRAcks")
 	case c.client.OptValue(kgo.DefaultProduceTopicAlways) == true:
-		return errors.New("kafka: kgo.DefaultProduceTopicAlways would divert the dead letters")
+		return errors.New("kafka: kgo.DefaultProduceTopicAlways would divert the dead letters to the default topic")
 	case slices.Contains(topics, c.config.DeadLetterTopic):
-		return errors.New("kafka: Config.DeadLetterTopic is consumed too, so a dead letter would come back for ever")
+		return errors.New("kafka: Config.DeadLetterTopic is consumed too, so a dead letter would be consumed again without end")
 	}
 	return nil
 }

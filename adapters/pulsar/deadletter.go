@@ -51,7 +51,8 @@ func (b *letterbox) connect(ctx context.Context, closed gopulsar.Producer) (gopu
 		if err != nil {
 			return nil, fmt.Errorf("pulsar: opening the dead-letter topic: %w", err)
 		}
-		if b.producer = producer; closed != nil {
+		b.producer = producer
+		if closed != nil {
 			closed.Close() // it may have other partitions
 		}
 	}
@@ -74,7 +75,7 @@ func (b *letterbox) createProducer() (gopulsar.Producer, error) {
 }
 
 func (b *letterbox) close() {
-	b.turn <- struct{}{} // for good; a letter on its way has had its context cancelled
+	b.turn <- struct{}{} // never released; a letter in flight has had its context cancelled
 	b.producer.Close()
 }
 

@@ -18,7 +18,7 @@ import (
 func newInstanceName() string { return fmt.Sprintf("%d-%s", os.Getpid(), rand.Text()) }
 
 // withoutDefaultResolver must be the last option. With no name server, or an empty domain, the
-// client would ask a host of its makers' for one. This has it read NAMESRV_ADDR instead.
+// client would ask a public host on the internet for one. This has it read NAMESRV_ADDR instead.
 // The type of the client's options is private, hence the reflection.
 func withoutDefaultResolver[Option ~func(*Options), Options any](withResolver func(primitive.NsResolver) Option) Option {
 	return func(options *Options) {
@@ -39,7 +39,8 @@ func overriding[Option ~func(*Options), Options any](users []Option, own map[str
 		var undone []string
 		for _, name := range slices.Sorted(maps.Keys(own)) {
 			before := fmt.Sprint(*options)
-			if own[name](options); fmt.Sprint(*options) != before {
+			own[name](options)
+			if fmt.Sprint(*options) != before {
 				undone = append(undone, name)
 			}
 		}

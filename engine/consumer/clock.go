@@ -7,9 +7,9 @@ import (
 	"github.com/reseq/reseq/internal/heap"
 )
 
-// waitClock measures MaxWait and ParkFor. It stands still under back-pressure, because the
-// message that another one waits for may be the one that is kept out. Partitions
-// that can bring that message for each other share one.
+// waitClock measures MaxWait and ParkFor. It pauses under back-pressure, because the
+// message that another one waits for may be the one that is kept out. Partitions share a
+// clock if a message in one can wait for a message in another.
 type waitClock[T any] struct {
 	stops     int           // full partitions and blocked pushes
 	stoppedAt engine.Time   // on the scheduler's openTime
@@ -41,14 +41,16 @@ func (s *Scheduler[T]) read(c *waitClock[T]) engine.Time {
 }
 
 func (s *Scheduler[T]) stopClock(c *waitClock[T]) {
-	if c.stops++; c.stops == 1 {
+	c.stops++
+	if c.stops == 1 {
 		c.stoppedAt = s.openTime
 		s.setGapTimer(c)
 	}
 }
 
 func (s *Scheduler[T]) startClock(c *waitClock[T]) {
-	if c.stops--; c.stops == 0 {
+	c.stops--
+	if c.stops == 0 {
 		c.behind += s.openTime.Sub(c.stoppedAt)
 		s.setGapTimer(c)
 	}

@@ -22,7 +22,7 @@ type Consumer[T any] struct {
 
 	idle    *sync.Cond
 	idlers  int
-	waking  bool // a worker is on its way, and will call the next
+	waking  bool // a worker has been woken, and will wake the next
 	alarm   *time.Timer
 	alarmAt engine.Time
 }
@@ -49,7 +49,7 @@ func New[T any](config Config, handler Handler[T]) (*Consumer[T], error) {
 }
 
 // Run handles messages. Call it once. It returns nil when Close was called and
-// all is finished that can be; a [StopError] if the failure policy stops it; or
+// every message that can finish has finished; a [StopError] if the failure policy stops it; or
 // the error of ctx, whose end also cancels the handlers. In each case it waits
 // for the calls that are running, except those that are hung.
 func (c *Consumer[T]) Run(ctx context.Context) error {
@@ -118,7 +118,8 @@ func (c *Consumer[T]) Revoke(ctx context.Context, assignments ...*Assignment[T])
 	c.react()
 	_ = c.await(ctx, func() bool { return !slices.ContainsFunc(assignments, s.Draining) || c.ended && s.stats.Running == 0 }) // the deadline is no failure
 	for _, a := range assignments {
-		if s.Release(engine.Now(), a); a.cancel != nil {
+		s.Release(engine.Now(), a)
+		if a.cancel != nil {
 			a.cancel(ErrRevoked)
 		}
 		if commit, ok := s.CommitPoint(a); ok {

@@ -22,7 +22,7 @@ type Progress struct {
 type PositionStore interface {
 	// Load returns the zero Progress for an unknown key, and an error if it cannot tell.
 	Load(ctx context.Context, topic, key string) (Progress, error)
-	// Save must leave alone what has the same or a higher Next: a process may
+	// Save must not overwrite progress with the same or a higher Next: a process may
 	// save after it has lost the key.
 	Save(ctx context.Context, topic, key string, p Progress) error
 }
@@ -37,7 +37,8 @@ func (p Progress) isLate(pos uint64) bool { return pos < p.Horizon || contains(p
 // skipping leaves the slice of p unchanged, because a store may have kept it.
 func (p Progress) skipping(count uint64) Progress {
 	p.Skipped = append(slices.Clip(p.Skipped), Range[uint64]{p.Next, p.Next + count})
-	if p.Next += count; len(p.Skipped) > rememberedGaps {
+	p.Next += count
+	if len(p.Skipped) > rememberedGaps {
 		p.Horizon, p.Skipped = p.Skipped[0].End, p.Skipped[1:]
 	}
 	return p

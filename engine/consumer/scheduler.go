@@ -42,7 +42,7 @@ type Scheduler[T any] struct {
 	freshUntil            engine.Time // a single worker owes fresh work the time that its last retry took
 	nextReprieve          engine.Time
 
-	parkingPlaces int        // kept while a message is offered again, so that it can go back
+	parkingPlaces int        // a message keeps its place while it is offered again, so that it can be parked again
 	givenUp       []*Task[T] // and still running
 	stuck         []*lane[T]
 	reorder       *reorderer[T]
@@ -74,7 +74,7 @@ func NewScheduler[T any](config Config, handler Handler[T]) (*Scheduler[T], erro
 }
 
 // Offer takes the partition's next message. It returns [ErrFull] or [ErrRevoked]
-// if it does not. The position that an idle key holds messages for is taken even when full.
+// if it does not. A full partition still takes the position that an idle key is waiting for.
 func (s *Scheduler[T]) Offer(now engine.Time, a *Assignment[T], m Message[T]) error {
 	s.tick(now)
 	return s.offer(a, &m)
@@ -92,7 +92,8 @@ func (s *Scheduler[T]) offer(a *Assignment[T], m *Message[T]) error {
 		return ErrFull
 	}
 	a.delivered, a.nextOffset = a.delivered+1, m.Offset+1
-	if s.stats.Received++; len(a.inherited) > 0 && contains(a.inherited, m.Offset) {
+	s.stats.Received++
+	if len(a.inherited) > 0 && contains(a.inherited, m.Offset) {
 		s.stats.Duplicates++
 		s.reviewRoom(a)
 		return nil
@@ -103,8 +104,11 @@ func (s *Scheduler[T]) offer(a *Assignment[T], m *Message[T]) error {
 	s.track(it)
 	if l.loads {
 		s.admit(it)
-	} else if l.queue.push(it); l.queue.head == it {
-		s.settle(l)
+	} else {
+		l.queue.push(it)
+		if l.queue.head == it {
+			s.settle(l)
+		}
 	}
 	return nil
 }
@@ -155,7 +159,8 @@ func (s *Scheduler[T]) settle(l *lane[T]) {
 }
 
 func (s *Scheduler[T]) retire(l *lane[T]) {
-	if l.leaveLine(); l.loaded {
+	l.leaveLine()
+	if l.loaded {
 		s.forget(l)
 	}
 	delete(l.home, l.name)
@@ -191,7 +196,8 @@ func (s *Scheduler[T]) Next(now engine.Time) *Task[T] {
 	}
 	t := s.freeTasks.get()
 	t.Step, t.Message, t.owner, t.lane, t.from, t.started = step, it.Message, s, l, it.from, s.now
-	if l.task = t; step != StepHandle {
+	l.task = t
+	if step != StepHandle {
 		t.cause, t.stored.progress = it.cause, l.progress
 	}
 	s.stats.Running++
@@ -202,7 +208,8 @@ func (s *Scheduler[T]) Next(now engine.Time) *Task[T] {
 	if l.task.slow {
 		s.slowRunning++
 	}
-	if l.leaveLine(); s.config.Timeout > 0 {
+	l.leaveLine()
+	if s.config.Timeout > 0 {
 		l.enter(&s.timers, int64(s.now.Add(s.config.Timeout)))
 	}
 	return l.task

@@ -13,14 +13,14 @@ import (
 	"github.com/reseq/reseq/engine/consumer"
 )
 
-// Consumer is an adapter's.
+// Consumer is the consumer of the adapter under test.
 type Consumer interface {
 	Run(context.Context) error
 	Stats() consumer.Stats
 	RedriveAll(context.Context) (int, error)
 }
 
-// Topic is a new one on a real server, with a place for dead letters. It has two
+// Topic is a new topic on a real server, with a place for dead letters. It has two
 // partitions, and the keys "a" and "d" have one each, as the usual hashes give them.
 type Topic struct {
 	// Send stores a message that is stamped with the position.
@@ -49,7 +49,7 @@ func Scenarios(t *testing.T, newTopic func(*testing.T) Topic) {
 	}
 }
 
-// Outage returns what fails more often than the default attempts allow, and then succeeds.
+// Outage returns a function that fails more often than the default attempts allow, and then succeeds.
 func Outage() func() error {
 	var calls atomic.Int32
 	return func() error {
@@ -154,7 +154,8 @@ func fullPartition(t *testing.T, topic Topic) {
 		topic.send("d2")
 		awaitBacklog(3)
 		topic.send("a3 a4 a5 d1")
-		if time.Sleep(2 * maxWait); m.Stats().Gaps > 0 {
+		time.Sleep(2 * maxWait)
+		if m.Stats().Gaps > 0 {
 			t.Error("a gap was given up while its message was kept out")
 		}
 	}
@@ -162,7 +163,8 @@ func fullPartition(t *testing.T, topic Topic) {
 		m.awaitLag(0, 5)
 	}
 	close(gate)
-	if awaitBacklog(0); topic.HasLag {
+	awaitBacklog(0)
+	if topic.HasLag {
 		m.awaitLag(0, 0)
 	}
 }
