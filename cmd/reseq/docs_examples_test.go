@@ -33,7 +33,7 @@ func TestEachPageStartsWithAnExampleThatRuns(t *testing.T) {
 	examples, blocks := goExamples(t), regexp.MustCompile("(?s)```(\\w*)\n(.*?)```")
 	eachPage(t, func(page, text string) {
 		if page == "../../README.md" {
-			text = text[strings.Index(text, "```go"):]
+			_, text, _ = strings.Cut(text, "```\n") // after the two commands
 		}
 		first := blocks.FindStringSubmatch(text)
 		switch {
