@@ -66,7 +66,8 @@ func withTimesAsPositions(source *scenarios.Source) *scenarios.Source {
 	return &scenarios.Source{Name: source.Name, Keys: source.Keys, Keyed: len(source.Keys) > 1, Messages: func(yield func(scenarios.Message) bool) {
 		var index uint64
 		for m := range source.Messages {
-			if m.Pos, m.Payload = uint64(m.Origin), index; !yield(m) {
+			m.Pos, m.Payload = uint64(m.Origin), index
+			if !yield(m) {
 				return
 			}
 			index++

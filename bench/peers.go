@@ -34,7 +34,8 @@ func peerContender[V Value](name string, newPeer func(w *workload, send func(uin
 		}
 		r := &peerRunner{workload: w, input: peerInput(w)}
 		sent := &r.sent
-		if r.peer = newPeer(w, func(pos uint64, value V) { sent.add(pos, value[0]) }); r.peer == nil {
+		r.peer = newPeer(w, func(pos uint64, value V) { sent.add(pos, value[0]) })
+		if r.peer == nil {
 			return nil
 		}
 		return r
@@ -107,7 +108,8 @@ func (p *mapPeer[V]) push(input []message) {
 		case m.Pos < p.next || m.Pos == strayPos:
 		case m.Pos == p.next:
 			p.send(m.Pos, value)
-			if p.next++; len(p.held) > 0 {
+			p.next++
+			if len(p.held) > 0 {
 				p.skipTo(p.next)
 			}
 		case p.keepFirst && p.holds(m.Pos):
@@ -176,7 +178,8 @@ func (p *heapPeer[V]) push(input []message) {
 		case m.Pos < p.next || m.Pos == strayPos:
 		case m.Pos == p.next:
 			p.send(m.Pos, value)
-			if p.next++; len(p.held) > 0 {
+			p.next++
+			if len(p.held) > 0 {
 				p.skipTo(p.next)
 			}
 		default:

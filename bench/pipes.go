@@ -144,7 +144,8 @@ func channelAndMap[V Value](r *receiver, held map[uint64]V) pipe {
 				continue
 			}
 			p.send(m.Pos, m.Value)
-			if p.next++; len(p.held) > 0 {
+			p.next++
+			if len(p.held) > 0 {
 				p.skipTo(p.next)
 			}
 		}

@@ -25,7 +25,8 @@ func (r *keyedRunner[V]) start() (err error) {
 		Remove: func(key uint32, last engine.Removed) { removed[key] = last },
 		First: func(key uint32, epoch uint64) (uint64, bool) {
 			last := removed[key]
-			if delete(removed, key); last.Started && last.Epoch == epoch {
+			delete(removed, key)
+			if last.Started && last.Epoch == epoch {
 				return last.Next, true
 			}
 			return r.first, !config.Join

@@ -175,12 +175,14 @@ func replayInto[V Value](w *workload, source *scenarios.Source, newBuffer func()
 		switch e.Kind {
 		case scenarios.Push:
 			pushed++
-			if held++; held > peak {
+			held++
+			if held > peak {
 				peak, w.peakAt = held, pushed
 			}
 		case scenarios.Send:
 			held--
-			if w.sends.add(e.Pos, e.Payload); !w.isPlain() {
+			w.sends.add(e.Pos, e.Payload)
+			if !w.isPlain() {
 				w.ranks[e.Payload] = sentOfKey[e.Key]
 				sentOfKey[e.Key]++
 			}
@@ -221,7 +223,8 @@ func (w *workload) messages(batched bool) iter.Seq[scenarios.Message] {
 			return
 		}
 		for batch := range slices.Chunk(w.input, size) {
-			if end += len(batch); batched && !w.watchesJumps() {
+			end += len(batch)
+			if batched && !w.watchesJumps() {
 				sorted = append(sorted[:0], batch...)
 				slices.SortStableFunc(sorted, func(a, b message) int { return cmp.Compare(a.Pos, b.Pos) })
 				batch = sorted

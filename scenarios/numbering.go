@@ -104,7 +104,8 @@ func (n numbering) applyToScenario(simulated *scenario, source *Source) error {
 		}
 		return func(yield func(Message) bool) {
 			for m, s := range n.streams(arrivals, opened) {
-				if m.First = s.start; !yield(m) {
+				m.First = s.start
+				if !yield(m) {
 					return
 				}
 			}
@@ -148,7 +149,8 @@ func (n numbering) applyToTrace(source *Source) error {
 	source.Messages = func(yield func(Message) bool) {
 		for m, s := range streams {
 			first, rounds := n.startOf(given, lowest[s.number])
-			if m.Pos, m.First = m.Pos-rounds, first; !yield(m) {
+			m.Pos, m.First = m.Pos-rounds, first
+			if !yield(m) {
 				return
 			}
 		}

@@ -67,7 +67,8 @@ type Waits struct {
 // and then the engine is flushed. observe may be nil; its error ends the replay.
 func Replay[V Value](source *Source, newBuffer func() engine.Buffer[V], observe func(Event) error) (Result, error) {
 	r := replay[V]{audit: newAudit(source, observe), config: source.Config, changes: source.Changes, newBuffer: newBuffer}
-	if r.err = r.start(); r.err != nil {
+	r.err = r.start()
+	if r.err != nil {
 		return Result{}, r.err
 	}
 	var value V

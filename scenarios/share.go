@@ -18,7 +18,8 @@ func (s *Share) UnmarshalText(text []byte) error {
 	if isPercent {
 		value /= 100
 	}
-	switch *s = Share(value); {
+	*s = Share(value)
+	switch {
 	case err != nil:
 		return unstable.NewParserError(text, `%q is not a share such as "1%%"`, text)
 	case !s.valid() && (isPercent || value < 0 || value > 100 || math.IsNaN(value)):

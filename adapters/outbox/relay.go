@@ -226,7 +226,8 @@ func (r *relay) publishHeads(ctx context.Context, queues [][]row) []error {
 	results, messages := make([]error, len(queues)), make([]Message, 0, len(queues))
 	for i, queue := range queues {
 		m := queue[0].Message
-		if m.Headers, results[i] = decodeHeaders(queue[0].headers); results[i] == nil {
+		m.Headers, results[i] = decodeHeaders(queue[0].headers)
+		if results[i] == nil {
 			messages = append(messages, m)
 		}
 	}

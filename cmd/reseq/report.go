@@ -38,7 +38,8 @@ func (c *reportCommand) Run() error {
 	bar := newProgress(options.Steps(len(sources)))
 	options.Step = bar.step
 	r, err := report.Run(sources, options)
-	if bar.hide(); err != nil {
+	bar.hide()
+	if err != nil {
 		return err
 	}
 	if err := c.write(r); err != nil {
@@ -67,7 +68,8 @@ func (c *reportCommand) checkOutputs() error {
 }
 
 func (c *reportCommand) openSources(options *report.Options) ([]*scenarios.Source, error) {
-	if options.IsExample = len(c.Sources) == 0; options.IsExample {
+	options.IsExample = len(c.Sources) == 0
+	if options.IsExample {
 		c.Sources = []string{"article"}
 		if c.Flags.Messages == nil {
 			c.Flags.Messages = new(int64(100_000))

@@ -170,7 +170,8 @@ func sortInputs(names []string) (inputs []sort.Input, err error) {
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", input.Name, errors.Unwrap(err))
 		}
-		if input.IsLive = !info.Mode().IsRegular() && !info.IsDir(); !input.IsLive {
+		input.IsLive = !info.Mode().IsRegular() && !info.IsDir()
+		if !input.IsLive {
 			input.Written = info.ModTime()
 		}
 		if output, err := os.Stdout.Stat(); err == nil && !input.IsLive && os.SameFile(info, output) {

@@ -53,7 +53,8 @@ func (c *tuneCommand) Run() error {
 	}
 	bar := newProgress(tune.Steps)
 	tuning, err := tune.RunAndCheckOn(source, other, objective, func() { bar.step("tuning") })
-	if bar.hide(); err != nil {
+	bar.hide()
+	if err != nil {
 		return err
 	}
 	if p := tuning.Recommended; p != nil {

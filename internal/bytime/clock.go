@@ -22,7 +22,8 @@ func SteadyClock(source *scenarios.Source) {
 			if isWild {
 				rest = rest[1:]
 			}
-			if index++; !yield(m, isWild) {
+			index++
+			if !yield(m, isWild) {
 				return
 			}
 		}
@@ -41,7 +42,8 @@ func SteadyClock(source *scenarios.Source) {
 			if !isWild {
 				now = max(now, m.Origin)
 			}
-			if m.Arrival = now; !yield(m) {
+			m.Arrival = now
+			if !yield(m) {
 				return
 			}
 		}

@@ -25,7 +25,8 @@ type Cause struct {
 
 // note takes its example as a function, because only the first few examples are ever formatted.
 func (c *Cause) note(count int, example func() string) {
-	if c.Count += count; len(c.Examples) < examplesShown {
+	c.Count += count
+	if len(c.Examples) < examplesShown {
 		c.Examples = append(c.Examples, example())
 	}
 }
@@ -100,7 +101,8 @@ func (d *diagnosis) noteStream(key string, stream []arrival, isRepeat []bool, is
 	highest := map[uint32]arrival{} // in each partition
 	subject := func() string { return d.subject(key) }
 	for i, a := range stream {
-		if d.isRepeat[a.index] = isRepeat[i] && !isMixed; isRepeat[i] {
+		d.isRepeat[a.index] = isRepeat[i] && !isMixed
+		if isRepeat[i] {
 			continue
 		}
 		via := d.routes[a.index]

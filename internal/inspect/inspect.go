@@ -108,7 +108,8 @@ func (r *Report) groupByKey(source *scenarios.Source) (_ [][]arrival, starts []u
 		if r.Messages+r.Heartbeats > maxMessages {
 			return nil, nil, errTooLong
 		}
-		if counts[m.Key]++; counts[m.Key] == 1 {
+		counts[m.Key]++
+		if counts[m.Key] == 1 {
 			starts[m.Key] = m.First
 		}
 	}
@@ -138,7 +139,8 @@ func (r *Report) groupByKey(source *scenarios.Source) (_ [][]arrival, starts []u
 }
 
 func (r *Report) noteKey(name string, t *tally) {
-	if r.Keys++; !t.IsDisordered() {
+	r.Keys++
+	if !t.IsDisordered() {
 		return
 	}
 	r.DisorderedKeys++

@@ -79,7 +79,8 @@ func (r *TimeReport) Behind() *hdrhistogram.Histogram { return r.behind.Histogra
 func RunByTime(source *scenarios.Source) (*TimeReport, error) {
 	r := &TimeReport{Source: source.Name, ByTime: true, HasArrivals: !bytime.LacksArrivals(source), behind: replay.NewWaits()}
 	for range source.Messages {
-		if r.Messages++; r.Messages > maxMessages {
+		r.Messages++
+		if r.Messages > maxMessages {
 			return nil, errTooLong
 		}
 	}
@@ -157,7 +158,8 @@ func (m *timeMeter) add(message scenarios.Message) {
 
 func (m *timeMeter) hearFrom(key uint32) *sender {
 	s := &m.senders[key]
-	if s.Messages++; s.Messages == 1 {
+	s.Messages++
+	if s.Messages == 1 {
 		s.highest, s.lastSeen = earliest, m.start
 	}
 	s.silentUntil(m.now)

@@ -38,7 +38,8 @@ func (b *broker) publish(e *event) { b.publishTo(partitionOf(e), e) }
 func (b *broker) publishTo(partition int, e *event) {
 	b.clock.after(hop, func() {
 		l := &b.logs[partition]
-		if l.events = append(l.events, e); l.owner != nil {
+		l.events = append(l.events, e)
+		if l.owner != nil {
 			l.owner.deliver(partition, messageAt(len(l.events)-1, e))
 		}
 	})

@@ -72,7 +72,8 @@ func check(expected workload, done ledger) (s Side) {
 			}
 		}
 	}
-	if s.Applied = len(waits); s.Applied > 0 {
+	s.Applied = len(waits)
+	if s.Applied > 0 {
 		slices.Sort(waits)
 		percentile := func(p int) float64 { return format.InMillis(waits[(len(waits)*p-1)/100]) }
 		s.Latency = Latency{percentile(50), percentile(99), percentile(100)}

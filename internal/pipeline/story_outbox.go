@@ -34,7 +34,8 @@ func sendOrCrash(w *world, e *event) (survived bool) {
 func produceWithOutbox(w *world) {
 	var rows []*event
 	w.produce(func(e *event) {
-		if rows = append(rows, e); sendOrCrash(w, e) {
+		rows = append(rows, e)
+		if sendOrCrash(w, e) {
 			rows = rows[:len(rows)-1]
 		}
 	})

@@ -39,7 +39,8 @@ func (s stuck) String() string {
 	if s.Count > 1 {
 		text += fmt.Sprint(" to ", s.First+s.Count-1)
 	}
-	if text += " had been missing for " + format.Duration(s.age); s.Gaps > 1 {
+	text += " had been missing for " + format.Duration(s.age)
+	if s.Gaps > 1 {
 		text += ", the first of " + format.Count(s.Gaps) + " gaps"
 	}
 	return text

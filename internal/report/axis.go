@@ -67,7 +67,8 @@ func logAxis(title string, lowest, highest, steps float64, label func(float64) s
 	a := axis{Title: title, place: func(v float64) float64 { return max(100*(math.Log10(v)-from)/(to-from), 0) }}
 	for power := from; power <= to; power += math.Ceil((to - from) / steps) {
 		v := math.Pow(10, power)
-		if a.mark(v, label(v)); to-from <= 3 && power < to {
+		a.mark(v, label(v))
+		if to-from <= 3 && power < to {
 			a.mark(3*v, label(3*v))
 		}
 	}

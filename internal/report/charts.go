@@ -166,7 +166,8 @@ func (s *stream) pushChart(embed string, clockCost time.Duration) *chart {
 			p := curves[i][j]
 			line.Dots = append(line.Dots, c.dot(p, fmt.Sprintf("%s, p%.6g: %s", t.Name, percentileAt(p.x), brief(p.y))))
 		}
-		if c.Series = append(c.Series, line); t.Name == embed {
+		c.Series = append(c.Series, line)
+		if t.Name == embed {
 			c.Reading = fmt.Sprintf("On the %s, 99%% of pushes take %s or less and the longest %s, with %s for reading the clock and any pause by the system.",
 				embed, format.Duration(t.PushP99), format.Duration(t.PushMax), clockCost)
 		}

@@ -46,7 +46,8 @@ func newGrid(found *inspect.Report, held int, period float64, messages int64, st
 		Messages: messages, Period: significant(period, 2), Rows: make([]gridRow, gridRows),
 		Loss: min(significant(found.LostShare(), 2), maxGridLoss),
 	}
-	if g.isPeriodAssumed = period == 0; g.isPeriodAssumed {
+	g.isPeriodAssumed = period == 0
+	if g.isPeriodAssumed {
 		g.Period = float64(simulatedPeriod)
 	}
 	least := 1

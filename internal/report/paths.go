@@ -22,7 +22,8 @@ func (r *Report) shownNames() []string {
 			path = unquoted
 		}
 		names[i] = format.Text(filepath.Base(path))
-		if uses[names[i]]++; uses[names[i]] > 1 {
+		uses[names[i]]++
+		if uses[names[i]] > 1 {
 			names[i] += fmt.Sprintf(" (%d)", uses[names[i]])
 		}
 	}

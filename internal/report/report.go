@@ -88,7 +88,8 @@ func Run(sources []*scenarios.Source, o Options) (*Report, error) {
 		return nil, err
 	}
 	r.judged.Results = slices.DeleteFunc(r.judged.Results, (*compare.Result).IsTooShort)
-	if r.judgedByDepth = r.options.IsExample || len(r.judged.Results) == 0; r.judgedByDepth {
+	r.judgedByDepth = r.options.IsExample || len(r.judged.Results) == 0
+	if r.judgedByDepth {
 		r.judged = byDepth
 	}
 	return r, nil

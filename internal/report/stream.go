@@ -54,7 +54,8 @@ func study(source *scenarios.Source, tuned int64, o Options) (s *stream, err err
 	if s.tuning, err = tune.Run(head(*source, tuned), o.Objective, func() { o.Step("tuning " + source.Name) }); err != nil {
 		return nil, err
 	}
-	if s.chosen = s.tuning.Recommended; s.chosen == nil {
+	s.chosen = s.tuning.Recommended
+	if s.chosen == nil {
 		s.chosen = s.tuning.Nearest[len(s.tuning.Nearest)-1].Point
 	}
 	s.source.Config, s.source.Changes, s.source.SnapshotEvery = s.chosen.Source.Config, nil, 0

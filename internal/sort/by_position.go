@@ -47,7 +47,8 @@ func newByPosition(options *Options, output *output) (order, error) {
 	if config.MaxWait == 0 {
 		config.AdaptLate = 0
 	}
-	if config.Join = options.First == nil; !config.Join {
+	config.Join = options.First == nil
+	if !config.Join {
 		config.First = *options.First
 		if options.Columns.Wrap != 0 {
 			config.First += 1 << options.Columns.Wrap // where an Unwrapper starts
@@ -103,7 +104,8 @@ func (p *byPosition) forget(key uint64, _ engine.Removed) {
 func (p *byPosition) unwrap(row *item) uint64 {
 	counters := p.counters[row.key]
 	if counters == nil {
-		if counters = new([2]counter); row.count > 0 { // a heartbeat makes no key, so nothing would remove it
+		counters = new([2]counter)
+		if row.count > 0 { // a heartbeat makes no key, so nothing would remove it
 			p.counters[row.key] = counters
 		}
 	}
@@ -112,7 +114,8 @@ func (p *byPosition) unwrap(row *item) uint64 {
 	}
 	if counters[0].unwrapper == nil || counters[0].epoch != row.epoch {
 		unwrapper, _ := engine.NewUnwrapper(p.options.Columns.Wrap) // the width was checked
-		if counters[0] = (counter{row.epoch, unwrapper}); p.options.First != nil {
+		counters[0] = (counter{row.epoch, unwrapper})
+		if p.options.First != nil {
 			unwrapper.Position(uint32(*p.options.First))
 		}
 	}

@@ -56,7 +56,8 @@ func (t *byTime) push(now engine.Time, source string, row *item, l *line) {
 
 // pushRest gives the lines their row's time, and so its place.
 func (t *byTime) pushRest(now engine.Time, l *line) {
-	if l.rowEnd = 0; l.feed.held == nil && (t.options.MaxAhead > 0 || l.feed.at == noRow) {
+	l.rowEnd = 0
+	if l.feed.held == nil && (t.options.MaxAhead > 0 || l.feed.at == noRow) {
 		t.output.write(l) // its row may have been stray
 		return
 	}

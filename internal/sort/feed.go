@@ -58,7 +58,8 @@ func (m *merge) start(ctx context.Context, inputs []Input) error {
 			seed: seed, batches: f.batches, spent: f.spent, done: m.done, maxAhead: m.options.MaxAhead,
 		}
 		r.unwrapper, _ = engine.NewUnwrapper(m.options.Columns.Wrap) // nil without --wrap
-		if m.feeds = append(m.feeds, f); in.IsLive {
+		m.feeds = append(m.feeds, f)
+		if in.IsLive {
 			if len(m.pipes) > 0 {
 				f.source = strconv.Itoa(i)
 			}
@@ -113,7 +114,8 @@ func (m *merge) refill(f *feed) bool {
 }
 
 func (m *merge) end(f *feed, cause error) {
-	if f.hasEnded = true; f.IsLive && m.order != nil {
+	f.hasEnded = true
+	if f.IsLive && m.order != nil {
 		m.order.stopWaiting(m.now, f)
 	}
 	switch {
@@ -135,7 +137,8 @@ func (m *merge) end(f *feed, cause error) {
 // accept deals with all of a new batch but its lines.
 func (m *merge) accept(f *feed) (err error) {
 	if o := f.batch.opening; o != nil {
-		if o.name = f.Name; o.by != trace.Either {
+		o.name = f.Name
+		if o.by != trace.Either {
 			err = m.agree(o, f.isReady())
 		}
 		if err != nil {
@@ -159,10 +162,12 @@ func (m *merge) agree(o *opening, hasRows bool) (err error) {
 	if err := o.check(first, hasRows, &m.options); err != nil {
 		return err
 	}
-	if m.first = first; !hasRows {
+	m.first = first
+	if !hasRows {
 		return nil
 	}
-	if m.note(o.name + ": " + o.taken); m.order != nil {
+	m.note(o.name + ": " + o.taken)
+	if m.order != nil {
 		return nil
 	}
 	if o.by == trace.ByTime {

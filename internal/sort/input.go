@@ -128,13 +128,15 @@ func (r *reader) readLines(ctx context.Context, stream *trace.Stream) error {
 			line.Text += ending
 		}
 		if line.Fault != nil {
-			if r.batch.badLines++; !hasBadLine {
+			r.batch.badLines++
+			if !hasBadLine {
 				r.batch.warnings = append(r.batch.warnings, located(r.Name, line.Fault).Error()+"; such lines stay with the line before them")
 			}
 			hasBadLine = true
 		}
 		r.add(&line, stream.By)
-		if lines++; lines == linesToJudge {
+		lines++
+		if lines == linesToJudge {
 			r.warn(stream.Warning())
 		}
 		if len(r.batch.items) >= batchLines || r.bytes >= batchBytes {
@@ -156,7 +158,8 @@ func (r *reader) warn(warning string) {
 func (r *reader) add(line *trace.Line, by trace.Order) {
 	r.batch.items, r.bytes = append(r.batch.items, item{}), r.bytes+len(line.Text)
 	it := &r.batch.items[len(r.batch.items)-1]
-	switch it.text, it.isRow = line.Text, line.IsRow; {
+	it.text, it.isRow = line.Text, line.IsRow
+	switch {
 	case !line.IsRow:
 		it.rank = math.MinInt64 // it follows its row at once
 	case by == trace.ByTime:

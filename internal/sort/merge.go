@@ -90,7 +90,8 @@ func (m *merge) clock() engine.Time { return engine.Time(time.Since(m.started) -
 
 // lookAtPipes reports whether a silent pipe may still have the earliest line, and when the next one becomes idle.
 func (m *merge) lookAtPipes() (awaited bool, idleAt engine.Time) {
-	if idleAt = never; len(m.pipes) > 0 {
+	idleAt = never
+	if len(m.pipes) > 0 {
 		m.now = m.clock()
 	}
 	for _, f := range m.pipes {
@@ -126,7 +127,8 @@ func (m *merge) wait(until engine.Time) {
 			until = min(until, deadline)
 		}
 	}
-	if m.output.flush(); m.output.err != nil {
+	m.output.flush()
+	if m.output.err != nil {
 		return
 	}
 	if len(m.ready) > 0 && m.mayReadAhead() { // deadlines have made room
@@ -147,7 +149,8 @@ func (m *merge) takeLines(isAhead bool) {
 	maxHeldBytes := m.options.maxHeldBytes()
 	for range batchLines {
 		f := m.ready[0].Value
-		if m.take(f); m.output.heldBytes > maxHeldBytes {
+		m.take(f)
+		if m.output.heldBytes > maxHeldBytes {
 			m.order.flush(m.now)
 			m.output.flush()
 		}
@@ -221,7 +224,8 @@ func (m *merge) finish() error {
 	if m.order != nil {
 		m.order.flush(m.now)
 	}
-	if m.output.flush(); m.output.err != nil {
+	m.output.flush()
+	if m.output.err != nil {
 		return m.output.err
 	}
 	counts := plural(m.rows, "line")

@@ -82,7 +82,8 @@ func (o *output) release(l *line) {
 }
 
 func (o *output) write(l *line) {
-	if o.sent = append(o.sent, l); len(o.sent) == sentLines {
+	o.sent = append(o.sent, l)
+	if len(o.sent) == sentLines {
 		o.copySent()
 	}
 }
@@ -102,7 +103,8 @@ func (o *output) copySent() {
 }
 
 func (o *output) writeBytes(text []byte) {
-	if o.buffer = append(o.buffer, text...); len(o.buffer) >= outputBytes {
+	o.buffer = append(o.buffer, text...)
+	if len(o.buffer) >= outputBytes {
 		o.writeBuffer()
 	}
 }

@@ -83,7 +83,8 @@ func countLines(start string, fits func(line string) bool) (first, count int) {
 	offset := 0
 	for line := range strings.Lines(start[:titlesEnd(start)]) {
 		if fits(strings.TrimSpace(line)) {
-			if count++; count == 1 {
+			count++
+			if count == 1 {
 				first = offset
 			}
 		}

@@ -46,7 +46,8 @@ func (f *fields) hasOrder(options Options) bool {
 func (f *fields) text(object string, field int) string {
 	path, value := f.paths[field], gjson.Result{Type: gjson.JSON, Raw: object}
 	for depth, wanted := range path {
-		if value = opened(value); !isHeaders(path[:depth]) {
+		value = opened(value)
+		if !isHeaders(path[:depth]) {
 			value = value.Get(gjson.Escape(wanted))
 			continue
 		}

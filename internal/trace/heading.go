@@ -35,7 +35,8 @@ func findHeader(start string, options Options) (best heading, bestScore int) {
 		line++
 		for _, separator := range separators {
 			h := heading{line: line, offset: offset, separator: separator}
-			if h.header = h.cellsOf(text); h.header == nil || len(words(text)) == 0 {
+			h.header = h.cellsOf(text)
+			if h.header == nil || len(words(text)) == 0 {
 				continue
 			}
 			score := h.score(options)

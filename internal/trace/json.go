@@ -46,16 +46,20 @@ func newJSON(objects cutter, options Options, maxBytes int, isLive bool) (*jsonR
 	}
 	for count, bytes := 0, 0; count < maxObjects && bytes < maxBytes; {
 		var s sampled
-		if s.object, j.sampleErr = objects.cut(&s.record); j.sampleErr != nil {
+		s.object, j.sampleErr = objects.cut(&s.record)
+		if j.sampleErr != nil {
 			break
 		}
-		if j.sample, bytes = append(j.sample, s), bytes+len(s.raw); s.object == "" {
+		j.sample, bytes = append(j.sample, s), bytes+len(s.raw)
+		if s.object == "" {
 			continue
 		}
-		if count++; count == 1 {
+		count++
+		if count == 1 {
 			j.first = s
 		}
-		if j.learn(gjson.Parse(s.object), nil); isLive && (isPingByJC(j.fields) || j.chooseFields(options) == nil) {
+		j.learn(gjson.Parse(s.object), nil)
+		if isLive && (isPingByJC(j.fields) || j.chooseFields(options) == nil) {
 			break
 		}
 	}
@@ -172,7 +176,8 @@ func (j *jsonRows) next(r *record) error {
 		}
 	}
 	if j.cells[j.parser.orderedBy] == "" { // a tombstone, or another kind of line in a log
-		if j.ignored++; j.ignored == 1 {
+		j.ignored++
+		if j.ignored == 1 {
 			j.firstIgnored = r.line
 		}
 		return nil

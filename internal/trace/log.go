@@ -64,7 +64,8 @@ func leadingNumber(line string, decimalMark byte) string {
 		line = strings.TrimLeft(strings.TrimPrefix(strings.TrimPrefix(line, "\ufeff"), "["), " \t")
 	}
 	c := cursor{text: line}
-	if c.skip('-'); !c.skipDigits() {
+	c.skip('-')
+	if !c.skipDigits() {
 		return ""
 	}
 	if whole := c; c.skip(decimalMark) && !c.skipDigits() {

@@ -121,11 +121,13 @@ func (e *objectEnd) find(text string) (int, error) {
 			inString = !inString
 		case inString:
 		case c == '{' || c == '[':
-			if depth++; depth > maxNesting {
+			depth++
+			if depth > maxNesting {
 				return 0, errors.New("the object is nested more than 100 deep")
 			}
 		case c == '}' || c == ']':
-			if depth--; depth == 0 {
+			depth--
+			if depth == 0 {
 				return i + 1, nil
 			}
 		}

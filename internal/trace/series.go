@@ -87,7 +87,8 @@ func pack[T integer](values []T) chunk[T] {
 	if c.step == 0 {
 		return c
 	}
-	if c.width = uint64(bits.Len64((uint64(slices.Max(values)) - c.lowest) / c.step)); c.width > widestUnaligned {
+	c.width = uint64(bits.Len64((uint64(slices.Max(values)) - c.lowest) / c.step))
+	if c.width > widestUnaligned {
 		c.width = 64
 	}
 	c.packed = make([]byte, chunkRows*c.width/8+wordBytes)

@@ -22,7 +22,8 @@ func (l *labels) number(name string) (uint32, error) {
 	if number, known := l.numbers[name]; known {
 		return number, nil
 	}
-	if l.bytes += len(name); l.bytes > maxLabelBytes {
+	l.bytes += len(name)
+	if l.bytes > maxLabelBytes {
 		return 0, errors.New("brings the column's different values above 1 GiB")
 	}
 	if len(l.names) == maxLabels {

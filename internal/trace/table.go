@@ -70,7 +70,8 @@ func (t *table) next(r *record) (err error) {
 			return nil
 		}
 	}
-	if r.fault = t.check(cells); r.fault == nil {
+	r.fault = t.check(cells)
+	if r.fault == nil {
 		r.cells = cells
 	}
 	return nil

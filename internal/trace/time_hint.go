@@ -30,7 +30,8 @@ func (h *timeHint) warning(column string, hasArrivals bool) string {
 		positions, distinct[row] = append(positions, row.pos), true
 	}
 	slices.Sort(positions)
-	if positions = slices.Compact(positions); len(h.rows) < 4 {
+	positions = slices.Compact(positions)
+	if len(h.rows) < 4 {
 		return ""
 	}
 	jumps := 0

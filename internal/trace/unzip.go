@@ -39,7 +39,8 @@ func (u *unzipper) Read(p []byte) (n int, err error) {
 	for n == 0 && u.err == nil {
 		n, u.err = u.readMember(p)
 	}
-	switch u.unzipped += int64(n); {
+	u.unzipped += int64(n)
+	switch {
 	case u.unzipped > min(maxUnzipped, freeUnzipped+maxUnzipRatio*(maxUnzipped-u.zipped.N)):
 		return 0, errors.New("the file unzips to more than 64 GiB or 300 times its size; if that is right, pipe it through zcat")
 	case u.err != nil && !errors.Is(u.err, io.EOF):
@@ -57,7 +58,8 @@ func (u *unzipper) readMember(p []byte) (int, error) {
 		u.member.Multistream(false)
 	}
 	n, err := u.member.Read(p)
-	if u.isBetweenMembers = errors.Is(err, io.EOF); u.isBetweenMembers {
+	u.isBetweenMembers = errors.Is(err, io.EOF)
+	if u.isBetweenMembers {
 		return n, nil
 	}
 	return n, err

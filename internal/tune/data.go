@@ -65,7 +65,8 @@ func load(source *scenarios.Source, run *progress) (*data, error) {
 func copiedIfShort(messages iter.Seq[scenarios.Message]) iter.Seq[scenarios.Message] {
 	n := 0
 	for range messages {
-		if n++; n > maxCopied {
+		n++
+		if n > maxCopied {
 			return messages
 		}
 	}
@@ -101,7 +102,8 @@ func (d *data) withNoLimits() scenarios.Source {
 	source.Messages = func(yield func(scenarios.Message) bool) {
 		i := 0
 		for m := range d.source.Messages {
-			if i++; ranks[i-1] > 0 && !yield(scenarios.Message{Pos: uint64(ranks[i-1] - 1), Arrival: m.Arrival, Key: d.streamOf(m.Key)}) {
+			i++
+			if ranks[i-1] > 0 && !yield(scenarios.Message{Pos: uint64(ranks[i-1] - 1), Arrival: m.Arrival, Key: d.streamOf(m.Key)}) {
 				return
 			}
 		}
@@ -149,7 +151,8 @@ func (d *data) rank(source scenarios.Source) (ranks []uint32, result replay.Resu
 	source.Messages = func(yield func(scenarios.Message) bool) {
 		ranks = ranks[:0] // a replay may look ahead first
 		for m := range d.source.Messages {
-			if m.Payload, ranks = uint64(len(ranks)), append(ranks, 0); !yield(m) {
+			m.Payload, ranks = uint64(len(ranks)), append(ranks, 0)
+			if !yield(m) {
 				return
 			}
 		}

@@ -54,7 +54,8 @@ func (d *data) recommendForTrace(o Objective, earlier *data, early, best *Point)
 	var recommended *Point
 	recommended, check.Margin = d.withMargin(o, cmp.Or(early, best).Settings, usualMargin)
 	d.check(recommended.Settings, o, earlier, &check)
-	if check.conclude(o, d); early != nil && check.Passed && o.isMetBy(recommended) {
+	check.conclude(o, d)
+	if early != nil && check.Passed && o.isMetBy(recommended) {
 		return recommended, check
 	}
 	recommended, check.Margin = d.withMargin(o, best.Settings, usualMargin)
@@ -75,7 +76,8 @@ func (d *data) recommendAgainst(unseen *data, o Objective, best *Point) (recomme
 	recommended, check.Margin = d.withMargin(o, best.Settings, usualMargin)
 	unseen.source.Keyed = d.source.Keyed
 	unseen.check(recommended.Settings, o, nil, &check)
-	if check.conclude(o, d); !check.Passed {
+	check.conclude(o, d)
+	if !check.Passed {
 		check.warn("The settings miss the objective there. Tune on that trace, and check on this one.")
 	}
 	if caveats := unseen.uncountedLosses(o, unseen.try(recommended.Settings)); caveats != "" {
@@ -95,7 +97,8 @@ func (d *data) recommendForScenario(o Objective, best *Point) (recommended *Poin
 			other.withNoLimits()
 			other.check(recommended.Settings, o, nil, &check)
 		}
-		if check.conclude(o, d); check.Passed || check.Margin < margin {
+		check.conclude(o, d)
+		if check.Passed || check.Margin < margin {
 			break
 		}
 	}
