@@ -32,6 +32,7 @@ new_module() {
 }
 # go_block FILE prints the first block of Go in a Markdown file.
 go_block() { awk '/^```go$/ { on = 1; next } on && /^```$/ { exit } on' "$root/$1"; }
+point_at_clone() { eval "$(grep '^go mod ' "$root/README.md")"; }
 quietly() { "$@" 2>"$work/errors" || fail "$*: $(tail -n 10 "$work/errors")"; }
 
 new_module command
@@ -40,7 +41,6 @@ quietly go install "$module/cmd/reseq@main"
 
 new_module embed
 ln -s "$root" ../reseq
-eval "$(grep '^go mod edit' "$root/README.md")"
 cat >main.go <<GO
 package main
 import ("fmt"; "log"; "time"; "$module/engine")
@@ -48,14 +48,15 @@ func main() {
 $(go_block README.md)
 }
 GO
+quietly point_at_clone
 [[ $(go run .) == $'0 created\n1 paid\n3 done' ]] || fail "the README's program printed something else"
 linked=$(go list -deps -f '{{with .Module}}{{.Path}}{{end}}' . | sort -u | xargs)
 [[ $linked == "example.com/embed $module" ]] || fail "embedding the engine links $linked"
 echo "links $linked"
 
 new_module inlined
-eval "$(grep '^go mod edit' "$root/README.md")"
 cp "$root/scripts/testdata/inlined/main.go" .
+quietly point_at_clone
 quietly go build -o program .
 ./program
 # calls_only FUNCTION ALLOWED fails if the function calls any other by name, the runtime's aside.
