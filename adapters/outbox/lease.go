@@ -17,8 +17,9 @@ type lease struct {
 	holder string // empty if it has run out
 }
 
-func (r *relay) exec(ctx context.Context, statement string, args ...any) (changed bool, err error) {
-	return tables.Changed(r.tables.DB.ExecContext(ctx, r.tables.SQL(statement), args...))
+func (r *relay) exec(ctx context.Context, statement string, args ...any) error {
+	_, err := r.tables.DB.ExecContext(ctx, r.tables.SQL(statement), args...)
+	return err
 }
 
 func (r *relay) addShards(ctx context.Context) error {
@@ -48,10 +49,10 @@ func (r *relay) renew(ctx context.Context) error {
 // announce returns how many relays are alive.
 func (r *relay) announce(ctx context.Context) (relays int, err error) {
 	term := r.Lease.Milliseconds()
-	if _, err := r.exec(ctx, "INSERT INTO {outbox_relays} (relay, expires_at) VALUES (?, {NOW} + ?)"+r.tables.OnConflict("relay")+"expires_at = {NOW} + ?", r.name, term, term); err != nil {
+	if err := r.exec(ctx, "INSERT INTO {outbox_relays} (relay, expires_at) VALUES (?, {NOW} + ?)"+r.tables.OnConflict("relay")+"expires_at = {NOW} + ?", r.name, term, term); err != nil {
 		return 0, err
 	}
-	if _, err := r.exec(ctx, "DELETE FROM {outbox_relays} WHERE expires_at < {NOW}"); err != nil {
+	if err := r.exec(ctx, "DELETE FROM {outbox_relays} WHERE expires_at < {NOW}"); err != nil {
 		return 0, err
 	}
 	err = r.tables.DB.QueryRowContext(ctx, r.tables.SQL("SELECT count(*) FROM {outbox_relays}")).Scan(&relays)
@@ -64,7 +65,7 @@ func (r *relay) leaseShare(ctx context.Context, share int) ([]int, error) {
 		return nil, err
 	}
 	if len(own) > share {
-		if _, err := r.exec(ctx, "UPDATE {outbox_shards} SET expires_at = 0 WHERE relay = ? AND shard IN ("+list(own[share:])+")", r.name); err != nil {
+		if err := r.exec(ctx, "UPDATE {outbox_shards} SET expires_at = 0 WHERE relay = ? AND shard IN ("+list(own[share:])+")", r.name); err != nil {
 			return nil, err
 		}
 	}
@@ -72,7 +73,7 @@ func (r *relay) leaseShare(ctx context.Context, share int) ([]int, error) {
 	if len(wanted) == 0 {
 		return nil, nil
 	}
-	if _, err := r.exec(ctx, "UPDATE {outbox_shards} SET relay = ?, expires_at = {NOW} + ? WHERE (relay = ? OR expires_at < {NOW}) AND shard IN ("+
+	if err := r.exec(ctx, "UPDATE {outbox_shards} SET relay = ?, expires_at = {NOW} + ? WHERE (relay = ? OR expires_at < {NOW}) AND shard IN ("+
 		list(wanted[:min(share, len(wanted))])+")", r.name, r.Lease.Milliseconds(), r.name); err != nil {
 		return nil, err
 	}
@@ -101,6 +102,6 @@ func (r *relay) leave(ctx context.Context) {
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
 	defer cancel()
-	_, _ = r.exec(ctx, "DELETE FROM {outbox_relays} WHERE relay = ?", r.name)
-	_, _ = r.exec(ctx, "UPDATE {outbox_shards} SET expires_at = 0 WHERE relay = ?", r.name)
+	_ = r.exec(ctx, "DELETE FROM {outbox_relays} WHERE relay = ?", r.name)
+	_ = r.exec(ctx, "UPDATE {outbox_shards} SET expires_at = 0 WHERE relay = ?", r.name)
 }

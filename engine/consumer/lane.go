@@ -10,8 +10,7 @@ type lane[T any] struct {
 	heap       *laneHeap[T] // that it is in, if any
 	stuckPlace int32        // in the scheduler's list, from 1
 	backingOff bool
-	loads      bool // with Reorder or Divert, messages wait in unloaded until the key's stored state is read
-	reorders   bool // they are then held before they are queued
+	reorders   bool // with Reorder, messages are held before they are queued
 	trouble    trouble
 	parked     queue[T]
 

@@ -44,6 +44,9 @@ func (s *Scheduler[T]) divert(ctx context.Context, m Message[T], cause error) (b
 	return true, s.config.Letters.Add(ctx, letter)
 }
 
+// loads reports whether the lane's messages stay unloaded until the stores have told of its key.
+func (s *Scheduler[T]) loads(l *lane[T]) bool { return l.reorders || s.config.Letters != nil }
+
 // admit takes a new message into a lane that needs its key's stored state.
 func (s *Scheduler[T]) admit(it *item[T]) {
 	l := it.lane

@@ -21,7 +21,7 @@ func (s *Scheduler[T]) Revoke(now engine.Time, a *Assignment[T]) {
 	for it := a.newest; it != nil; it = it.older {
 		switch l := it.lane; {
 		case l == nil:
-		case !l.loads:
+		case !s.loads(l):
 			s.withdraw(l, it)
 		case !unloaded[l]:
 			unloaded[l] = true

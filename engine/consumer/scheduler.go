@@ -102,7 +102,7 @@ func (s *Scheduler[T]) offer(a *Assignment[T], m *Message[T]) error {
 	it.Message, it.from, it.serial, it.index, it.arrived, it.lane = *m, a, s.ready.deliver(l), a.delivered-1, s.now, l
 	it.Partition = a.partition
 	s.track(it)
-	if l.loads {
+	if s.loads(l) {
 		s.admit(it)
 	} else {
 		l.queue.push(it)
@@ -126,7 +126,6 @@ func (s *Scheduler[T]) laneOf(a *Assignment[T], key string) *lane[T] {
 	if l == nil {
 		l = s.freeLanes.get()
 		l.home, l.name, l.reorders, l.partition = home, name, byKey && s.reorder != nil, a.partition
-		l.loads = l.reorders || s.config.Letters != nil
 		home[name] = l
 	}
 	return l
@@ -202,17 +201,17 @@ func (s *Scheduler[T]) Next(now engine.Time) *Task[T] {
 	}
 	s.stats.Running++
 	if l.heap == &s.retries || l.heap == &s.slowRetries {
-		l.task.retry, l.task.slow = true, l.heap == &s.slowRetries
+		t.retry, t.slow = true, l.heap == &s.slowRetries
 		s.retrying++
 	}
-	if l.task.slow {
+	if t.slow {
 		s.slowRunning++
 	}
 	l.leaveLine()
 	if s.config.Timeout > 0 {
 		l.enter(&s.timers, int64(s.now.Add(s.config.Timeout)))
 	}
-	return l.task
+	return t
 }
 
 // Err returns the [StopError] at which the scheduler stopped, if it has.
