@@ -13,7 +13,7 @@ import (
 
 	"github.com/pelletier/go-toml/v2"
 
-	"github.com/reseq/reseq/internal/trace"
+	"github.com/reseq/reseq/trace"
 )
 
 const (

@@ -15,7 +15,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/reseq/reseq/internal/extra"
-	"github.com/reseq/reseq/internal/trace"
+	"github.com/reseq/reseq/trace"
 )
 
 // Open opens a built-in scenario by name, a scenario file (*.toml), a trace

@@ -9,7 +9,7 @@ import (
 
 	"github.com/reseq/reseq/engine"
 	"github.com/reseq/reseq/internal/extra"
-	"github.com/reseq/reseq/internal/trace"
+	"github.com/reseq/reseq/trace"
 )
 
 // Options change what a source says of itself. Zero values change nothing.

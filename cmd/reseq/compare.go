@@ -8,10 +8,10 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/reseq/reseq/cmd/reseq/internal/compare"
+	"github.com/reseq/reseq/cmd/reseq/internal/replay"
 	"github.com/reseq/reseq/internal/bytime"
-	"github.com/reseq/reseq/internal/compare"
 	"github.com/reseq/reseq/internal/extra"
-	"github.com/reseq/reseq/internal/replay"
 	"github.com/reseq/reseq/scenarios"
 )
 

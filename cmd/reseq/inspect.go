@@ -6,9 +6,9 @@ import (
 	"io"
 	"os"
 
+	"github.com/reseq/reseq/cmd/reseq/internal/format"
+	"github.com/reseq/reseq/cmd/reseq/internal/inspect"
 	"github.com/reseq/reseq/internal/bytime"
-	"github.com/reseq/reseq/internal/format"
-	"github.com/reseq/reseq/internal/inspect"
 	"github.com/reseq/reseq/scenarios"
 )
 

@@ -10,7 +10,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/reseq/reseq/internal/format"
+	"github.com/reseq/reseq/cmd/reseq/internal/format"
 )
 
 // refuseSources refuses an output file that is also a source, so that a typing error cannot destroy a trace.

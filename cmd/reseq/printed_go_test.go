@@ -19,10 +19,10 @@ import (
 
 	"github.com/alecthomas/kong"
 
+	"github.com/reseq/reseq/cmd/reseq/internal/format"
+	"github.com/reseq/reseq/cmd/reseq/internal/replay"
 	"github.com/reseq/reseq/engine"
 	"github.com/reseq/reseq/internal/extra"
-	"github.com/reseq/reseq/internal/format"
-	"github.com/reseq/reseq/internal/replay"
 )
 
 // printedGo is what testdata/advice/driver.tmpl is made from.

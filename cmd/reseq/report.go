@@ -6,7 +6,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/reseq/reseq/internal/report"
+	"github.com/reseq/reseq/cmd/reseq/internal/report"
 	"github.com/reseq/reseq/scenarios"
 )
 

@@ -17,12 +17,12 @@ import (
 
 	"github.com/alecthomas/kong"
 
+	"github.com/reseq/reseq/cmd/reseq/internal/format"
+	"github.com/reseq/reseq/cmd/reseq/internal/sort"
 	"github.com/reseq/reseq/engine"
 	"github.com/reseq/reseq/internal/extra"
-	"github.com/reseq/reseq/internal/format"
-	"github.com/reseq/reseq/internal/sort"
-	"github.com/reseq/reseq/internal/trace"
 	"github.com/reseq/reseq/scenarios"
+	"github.com/reseq/reseq/trace"
 )
 
 // The flags of these groups settle what the order is by.

@@ -8,9 +8,9 @@ import (
 
 	"github.com/alecthomas/kong"
 
+	"github.com/reseq/reseq/cmd/reseq/internal/format"
 	"github.com/reseq/reseq/internal/bytime"
 	"github.com/reseq/reseq/internal/extra"
-	"github.com/reseq/reseq/internal/format"
 	"github.com/reseq/reseq/scenarios"
 )
 

@@ -6,8 +6,8 @@ import (
 	"os"
 	"time"
 
-	"github.com/reseq/reseq/internal/replay"
-	"github.com/reseq/reseq/internal/tune"
+	"github.com/reseq/reseq/cmd/reseq/internal/replay"
+	"github.com/reseq/reseq/cmd/reseq/internal/tune"
 	"github.com/reseq/reseq/scenarios"
 )
 

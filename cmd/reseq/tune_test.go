@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/reseq/reseq/internal/replay"
+	"github.com/reseq/reseq/cmd/reseq/internal/replay"
 )
 
 func runJSON[T any](t *testing.T, args ...string) (value T) {

@@ -10,8 +10,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/reseq/reseq/internal/replay"
-	"github.com/reseq/reseq/internal/tune"
+	"github.com/reseq/reseq/cmd/reseq/internal/replay"
+	"github.com/reseq/reseq/cmd/reseq/internal/tune"
 )
 
 // traceWithRowsAhead writes the same 5,000 rows each time, with the times of some a day ahead.

@@ -4,13 +4,14 @@ import (
 	"slices"
 
 	"github.com/reseq/reseq/engine"
+	"github.com/reseq/reseq/internal/outlier"
 	"github.com/reseq/reseq/scenarios"
 )
 
 // SteadyClock is for a trace whose rows arrive at the highest event time so far. It keeps wild times from
 // moving that clock, which would fire every deadline at once and then stand still.
 func SteadyClock(source *scenarios.Source) {
-	wild := slices.DeleteFunc(FindWild(source), func(w Wild) bool { return w.Ahead < 0 })
+	wild := slices.DeleteFunc(FindWild(source), func(w outlier.Time) bool { return w.Ahead < 0 })
 	if len(wild) == 0 {
 		return
 	}
@@ -48,4 +49,15 @@ func SteadyClock(source *scenarios.Source) {
 			}
 		}
 	}
+}
+
+// FindWild returns the wild times in order of arrival.
+func FindWild(source *scenarios.Source) []outlier.Time {
+	return outlier.FindTimes(func(yield func(uint32, engine.Time) bool) {
+		for m := range source.Messages {
+			if !yield(m.Key, m.Origin) {
+				return
+			}
+		}
+	}, len(source.Keys), Config(source).MaxAhead)
 }

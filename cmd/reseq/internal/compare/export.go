@@ -1,0 +1,117 @@
+package compare
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"time"
+
+	"golang.org/x/perf/benchfmt"
+
+	"github.com/reseq/reseq/bench"
+	"github.com/reseq/reseq/cmd/reseq/internal/format"
+	"github.com/reseq/reseq/cmd/reseq/internal/replay"
+)
+
+type reportJSON struct {
+	Method  Method       `json:"method"`
+	Sources []resultJSON `json:"sources"`
+	Verdict Verdict      `json:"verdict"`
+}
+
+type concurrentJSON struct {
+	Method     Method              `json:"method"`
+	Concurrent []*ConcurrentResult `json:"concurrent"`
+}
+
+type resultJSON struct {
+	replay.Summary
+	Passes    int               `json:"passes"`
+	Buffers   []measurementJSON `json:"buffers"`
+	Yardstick measurementJSON   `json:"yardstick"`
+	Fastest   []string          `json:"fastest"`
+}
+
+type measurementJSON struct {
+	Name             string        `json:"name"`
+	NsPerMessage     float64       `json:"ns_per_message"`
+	Interval         [2]float64    `json:"confidence_interval"`
+	Rounds           []float64     `json:"rounds"`
+	AllocsPerMessage float64       `json:"allocs_per_message"`
+	BytesHeld        uint64        `json:"bytes_held"`
+	PushP99          time.Duration `json:"push_p99_ns"`
+	PushP999         time.Duration `json:"push_p999_ns"`
+	PushMax          time.Duration `json:"push_max_ns"`
+}
+
+func toJSON(m bench.Measurement) measurementJSON {
+	s := summary(m)
+	return measurementJSON{m.Name, s.Center, [2]float64{s.Lo, s.Hi}, m.NsPerMessage, m.AllocsPerMessage, m.BytesHeld, m.PushP99, m.PushP999, m.PushMax}
+}
+
+// Timing is the median time of a message, and its 95% interval, in nanoseconds.
+type Timing struct {
+	bench.Measurement
+	Median, Lo, Hi float64
+}
+
+// Timings returns those of the buffers, and last the yardstick's.
+func (r *Result) Timings() (timings []Timing) {
+	for _, m := range r.all() {
+		s := summary(m)
+		timings = append(timings, Timing{m, s.Center, s.Lo, s.Hi})
+	}
+	return timings
+}
+
+// WriteJSON writes the whole report.
+func (r *Report) WriteJSON(w io.Writer) error {
+	if len(r.Concurrent) > 0 {
+		return format.JSON(w, concurrentJSON{r.Method, r.Concurrent})
+	}
+	out := reportJSON{Method: r.Method, Verdict: r.Verdict()}
+	for _, result := range r.Results {
+		source := resultJSON{
+			Summary: replay.Summarize(result.Source, result.Replay), Passes: result.Passes,
+			Yardstick: toJSON(result.Yardstick), Fastest: names(result.fastest()),
+		}
+		for _, m := range result.Buffers {
+			source.Buffers = append(source.Buffers, toJSON(m))
+		}
+		out.Sources = append(out.Sources, source)
+	}
+	return format.JSON(w, out)
+}
+
+// WriteBenchfmt writes each round as a Go benchmark result, named as package bench names them.
+func (r *Report) WriteBenchfmt(w io.Writer) error {
+	out := benchfmt.NewWriter(w)
+	config := []benchfmt.Config{
+		{Key: "goos", Value: []byte(r.Method.OS), File: true},
+		{Key: "goarch", Value: []byte(r.Method.Arch), File: true},
+	}
+	var err error
+	write := func(name string, messages int, rounds []float64, allocs float64) {
+		for _, ns := range rounds {
+			err = cmp.Or(err, out.Write(&benchfmt.Result{
+				Config: config, Name: benchfmt.Name(fmt.Sprintf("%s-%d", name, r.Method.Cores)), Iters: messages,
+				Values: []benchfmt.Value{{Value: ns, Unit: "ns/msg"}, {Value: allocs, Unit: "allocs/msg"}},
+			}))
+		}
+	}
+	for _, result := range r.Results {
+		name := "Push/source=%s/buffer=%s"
+		if result.byTime {
+			name = "EventTime/source=%s/contender=%s"
+		}
+		for _, m := range append([]bench.Measurement{result.Yardstick}, result.Buffers...) {
+			write(fmt.Sprintf(name, bench.Label(result.Source), m.Name), result.messagesARound(), m.NsPerMessage, m.AllocsPerMessage)
+		}
+	}
+	for _, result := range r.Concurrent {
+		for _, c := range result.Contenders {
+			write(fmt.Sprintf("Concurrent/source=%s/producers=%d/contender=%s", result.label, result.Producers, c.Name), result.Messages, c.Rounds, c.AllocsPerMessage)
+		}
+	}
+	return err
+}

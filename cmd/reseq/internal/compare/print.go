@@ -1,0 +1,177 @@
+package compare
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/reseq/reseq/bench"
+	"github.com/reseq/reseq/cmd/reseq/internal/format"
+	"github.com/reseq/reseq/cmd/reseq/internal/replay"
+	"github.com/reseq/reseq/internal/bytime"
+)
+
+func (m Method) String() string {
+	return fmt.Sprintf("%s %s/%s, %d cores, %d-byte values; medians of %d interleaved rounds.", m.Go, m.OS, m.Arch, m.Cores, m.ValueSize, m.Rounds)
+}
+
+// Print says how the figures were taken.
+func (m Method) Print(w io.Writer) error {
+	_, err := fmt.Fprintf(w, `%s
+"map" is the yardstick: a map and a counter with no limits or deadlines, told
+at no cost where to skip. Push times come from a pass of their own, and include
+%v for reading the clock.
+
+`, m, m.ClockCost)
+	return err
+}
+
+// Print writes the figures for one source.
+func (r *Result) Print(w io.Writer) error {
+	var text bytes.Buffer
+	repeats := ""
+	if r.Passes > 1 {
+		repeats = fmt.Sprintf(", repeated %s times a round", format.Count(r.Passes))
+	}
+	kind, agreed, skipped := "buffer", "all buffers gave identical events", ", skipped "+format.Skipped(r.Replay.Stats)
+	if r.byTime {
+		kind, agreed, skipped = "contender", "all sent the same messages in the same order", ""
+	}
+	fmt.Fprintf(&text, "%s\n  %s\n  pushed %s%s; %s\n  peak held %s, dropped %s%s\n  wait %s\n",
+		replay.Title(r.Source), format.Settings(r.Source), format.Count(r.Replay.Pushed), repeats, agreed,
+		format.Count(r.Replay.PeakHeld), format.Dropped(r.Replay.Stats), skipped, format.Waits(r.Replay.Wait))
+	if bytime.LacksArrivals(r.Source) {
+		fmt.Fprintln(&text, " ", format.MadeUpWaits)
+	}
+
+	table := tabwriter.NewWriter(&text, 0, 0, 1, ' ', tabwriter.AlignRight)
+	fmt.Fprintf(table, "\n%s\tns/msg\t95%% CI\tvs %s\tallocs\theld\tpush p99\tp99.9\tlongest\t\n", kind, r.Yardstick.Name)
+	for _, m := range r.all() {
+		s := summary(m)
+		fmt.Fprintf(table, "%s\t%.1f\t%.1f-%.1f\t%.2fx\t%.3f\t%s\t%s\t%s\t%s\t\n", m.Name, s.Center, s.Lo, s.Hi, speedup(m, r.Yardstick),
+			m.AllocsPerMessage, format.Bytes(m.BytesHeld), format.Duration(m.PushP99), format.Duration(m.PushP999), format.Duration(m.PushMax))
+	}
+	if err := table.Flush(); err != nil {
+		return err
+	}
+	if r.Source.Counted {
+		fmt.Fprintln(&text, "  The map cannot follow ranges or heartbeats, so it gets the messages renumbered in hindsight.")
+	}
+	if handicap := r.Handicap(); handicap != "" {
+		fmt.Fprintln(&text, " ", handicap)
+	}
+	fmt.Fprintf(&text, "  fastest %s: %s", kind, winnerText(names(r.fastest())))
+	if noise := r.noise(); noise != "" {
+		fmt.Fprintf(&text, " (%s)", noise)
+	}
+	text.WriteString("\n\n")
+	_, err := text.WriteTo(w)
+	return err
+}
+
+// Warning says why the figures of this source may mislead, or returns "".
+func (r *Result) Warning() string {
+	if r.IsTooShort() {
+		return fmt.Sprintf("%s: with only %d messages, the figures are mostly the cost of starting an engine", r.Source.Name, r.Replay.Pushed)
+	}
+	return ""
+}
+
+// Warning says if the rounds were too noisy for the verdict, or returns "".
+// Noise that affects only one of several sources is printed with that source's figures.
+func (r *Report) Warning() string {
+	if noise := overall(r.Results).noise(); noise != "" {
+		return noise + "; try more --rounds"
+	}
+	return ""
+}
+
+// noise names two buffers that count as tied although their medians are far apart, or returns "".
+func (r *Result) noise() string {
+	const wideTie = 1.1 * clearDifference
+	if r.IsTooShort() {
+		return ""
+	}
+	tied := r.fastest()
+	for _, a := range tied {
+		for _, b := range tied {
+			if speedup(a, b) > wideTie {
+				return fmt.Sprintf("the rounds were too noisy to tell %s from %s", a.Name, b.Name)
+			}
+		}
+	}
+	return ""
+}
+
+func winnerText(winners []string) string {
+	if len(winners) == 1 {
+		return winners[0]
+	}
+	return "a tie of " + listed(winners)
+}
+
+func listed(names []string) string {
+	last := len(names) - 1
+	if last == 0 {
+		return names[0]
+	}
+	return strings.Join(names[:last], ", ") + " and " + names[last]
+}
+
+// PrintVerdict writes the verdict and the Go lines to paste.
+func (r *Report) PrintVerdict(w io.Writer) error {
+	v := r.Verdict()
+	headline := "embed the " + v.Embed + "."
+	if !slices.Contains(v.Fastest, v.Embed) {
+		headline = fmt.Sprintf("the %s led, with no watermark to keep. The lines below take the %s, which is the one that ships.", listed(v.Fastest), v.Embed)
+	} else if len(v.Fastest) > 1 {
+		headline += " " + r.Tie()
+	}
+	_, err := fmt.Fprintf(w, "Verdict: %s\n  %s\n\n%s", headline, strings.Join(r.Reasons(), "\n  "), v.Go)
+	return err
+}
+
+// Tie says why the verdict's buffer is taken from several, or returns "".
+func (r *Report) Tie() string {
+	v, why := r.Verdict(), "they are within the noise"
+	if len(v.Fastest) == 1 || !slices.Contains(v.Fastest, v.Embed) {
+		return ""
+	}
+	if overall(r.Results).IsTooShort() {
+		why = "so few messages leave them within the noise"
+	}
+	if v.Embed == r.Results[0].Buffers[0].Name {
+		why += ", so keep the default"
+	}
+	return fmt.Sprintf("It is %s: %s.", winnerText(v.Fastest), why)
+}
+
+// Reasons describes how the verdict's buffer compares, and then where it loses, a sentence each.
+func (r *Report) Reasons() []string {
+	v, scope := r.Verdict(), "On this source"
+	if len(r.Results) > 1 {
+		scope = fmt.Sprintf("Over %d sources (geometric mean)", len(r.Results))
+	}
+	var speedups []string
+	for _, s := range v.Speedups {
+		speedups = append(speedups, fmt.Sprintf("%.2fx as fast as the %s", s.Times, s.Slower))
+	}
+	sentences := []string{fmt.Sprintf("%s it is %s.", scope, strings.Join(speedups, ", "))}
+	for _, e := range v.Exceptions {
+		caveat := ""
+		if e.Faster == bench.Yardstick {
+			caveat = ", but alone it stalls at the first loss"
+		}
+		sentences = append(sentences, fmt.Sprintf("On %s the %s is %.2fx as fast as the %s%s.", e.Source, e.Faster, e.Times, e.Slower, caveat))
+	}
+	return sentences
+}
+
+// IsTooShort reports whether the figures are mostly the cost of starting an engine.
+// A sorter's start costs more, as its radix heap allocates its memory at once.
+func (r *Result) IsTooShort() bool {
+	return r.Replay.Pushed < 500 || r.byTime && r.Replay.Pushed < 5000
+}

@@ -1,0 +1,207 @@
+package inspect
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"time"
+
+	hdrhistogram "github.com/HdrHistogram/hdrhistogram-go"
+
+	"github.com/reseq/reseq/cmd/reseq/internal/format"
+	"github.com/reseq/reseq/cmd/reseq/internal/replay"
+	"github.com/reseq/reseq/engine"
+	"github.com/reseq/reseq/internal/bytime"
+	"github.com/reseq/reseq/scenarios"
+)
+
+const earliest engine.Time = math.MinInt64
+
+// TimeReport is what an inspection by event time found. A wild time counts only in Messages and Wild.
+type TimeReport struct {
+	Source      string `json:"source"`
+	ByTime      bool   `json:"by_time"`
+	HasArrivals bool   `json:"has_arrivals"`
+	Messages    int    `json:"messages"`
+	// SpanMs is from the earliest time to the latest.
+	SpanMs float64 `json:"span_ms"`
+	// Reordered messages came after one with a later time. BehindMs is how far they were behind the highest.
+	Reordered      int     `json:"reordered"`
+	ReorderedRatio float64 `json:"reordered_ratio"`
+	BehindMs       Spread  `json:"behind_ms"`
+	// Ties have the time of an earlier arrival.
+	Ties           int           `json:"ties"`
+	Wild           int           `json:"wild"`
+	WildExamples   []WildTime    `json:"wild_examples"`
+	BackwardClocks int           `json:"backward_clocks"`
+	Delay          *Delay        `json:"delay,omitempty"`
+	Sources        []SourceTimes `json:"sources"` // the furthest behind first
+	Advice         []string      `json:"advice"`
+
+	behind *replay.Waits
+	// These are within one source.
+	ownReordered int
+	ownBehindMs  float64
+}
+
+// Spread sums up some durations. The percentiles are within 0.1%.
+type Spread struct {
+	Mean float64 `json:"mean"`
+	P50  float64 `json:"p50"`
+	P90  float64 `json:"p90"`
+	P99  float64 `json:"p99"`
+	Max  float64 `json:"max"`
+}
+
+// WildTime names a message by its number in order of arrival, from 1.
+type WildTime struct {
+	Message int     `json:"message"`
+	Source  string  `json:"source"`
+	AheadMs float64 `json:"ahead_ms"`
+}
+
+// SourceTimes describes one sender's times by themselves, and its clock against the others'.
+type SourceTimes struct {
+	Source      string  `json:"source"`
+	Messages    int     `json:"messages"`
+	Reordered   int     `json:"reordered"`
+	MaxBehindMs float64 `json:"max_behind_ms"`
+	// SkewMs is how far its clock seems to be ahead of the middle source's.
+	SkewMs float64 `json:"skew_ms"`
+	// LongestSilenceMs includes those before its first message and after its last.
+	LongestSilenceMs float64 `json:"longest_silence_ms"`
+}
+
+// Behind returns how far each reordered message was behind, in nanoseconds.
+func (r *TimeReport) Behind() *hdrhistogram.Histogram { return r.behind.Histogram }
+
+// RunByTime inspects a source that is ordered by event time. It holds the times in memory, to count the ties.
+func RunByTime(source *scenarios.Source) (*TimeReport, error) {
+	r := &TimeReport{Source: source.Name, ByTime: true, HasArrivals: !bytime.LacksArrivals(source), behind: replay.NewWaits()}
+	for range source.Messages {
+		r.Messages++
+		if r.Messages > maxMessages {
+			return nil, errTooLong
+		}
+	}
+	wild := bytime.FindWild(source)
+	r.Wild, r.WildExamples = len(wild), []WildTime{}
+	for _, w := range wild[:min(len(wild), examplesShown)] {
+		r.WildExamples = append(r.WildExamples, WildTime{w.Index + 1, source.KeyName(w.Key), format.InMillis(w.Ahead)})
+	}
+	m := timeMeter{report: r, senders: make([]sender, max(len(source.Keys), 1)), times: make([]engine.Time, 0, r.Messages)}
+	index := 0
+	for message := range source.Messages {
+		if len(wild) > 0 && wild[0].Index == index {
+			wild = wild[1:]
+		} else {
+			m.add(message)
+		}
+		index++
+	}
+	m.finish()
+	m.listSenders(source)
+	r.Advice = r.advise()
+	return r, nil
+}
+
+// timeMeter fills a TimeReport.
+type timeMeter struct {
+	report  *TimeReport
+	senders []sender
+	times   []engine.Time
+
+	highest, start, now, previous engine.Time
+}
+
+type sender struct {
+	SourceTimes
+	highest, lastSeen engine.Time
+	// lag is its least delay, or with no arrival times its mean distance behind the highest time.
+	lag float64
+}
+
+func (m *timeMeter) add(message scenarios.Message) {
+	r, at, arrival := m.report, message.Origin, message.Arrival
+	if !r.HasArrivals { // a wild time may have carried the made-up clock away
+		arrival = at
+	}
+	if len(m.times) == 0 {
+		m.highest, m.start, m.now, m.previous = at, arrival, arrival, arrival
+	}
+	m.times, m.now = append(m.times, at), max(m.now, arrival)
+	if behind := m.highest.Sub(at); behind > 0 {
+		r.Reordered++
+		r.BehindMs.Mean += (format.InMillis(behind) - r.BehindMs.Mean) / float64(r.Reordered)
+		r.BehindMs.Max = max(r.BehindMs.Max, format.InMillis(behind))
+		r.behind.Add(behind)
+	}
+	m.highest = max(m.highest, at)
+	s := m.hearFrom(message.Key)
+	if at < s.highest {
+		s.Reordered++
+		s.MaxBehindMs = max(s.MaxBehindMs, format.InMillis(s.highest.Sub(at)))
+	}
+	s.highest = max(s.highest, at)
+	if !r.HasArrivals {
+		s.lag += (format.InMillis(m.highest.Sub(at)) - s.lag) / float64(s.Messages)
+		return
+	}
+	if delay := format.InMillis(arrival.Sub(at)); s.Messages == 1 || delay < s.lag {
+		s.lag = delay
+	}
+	if arrival < m.previous {
+		r.BackwardClocks++
+	}
+	r.Delay, m.previous = r.Delay.with(arrival.Sub(at)), arrival
+}
+
+func (m *timeMeter) hearFrom(key uint32) *sender {
+	s := &m.senders[key]
+	s.Messages++
+	if s.Messages == 1 {
+		s.highest, s.lastSeen = earliest, m.start
+	}
+	s.silentUntil(m.now)
+	return s
+}
+
+func (s *sender) silentUntil(now engine.Time) {
+	s.LongestSilenceMs, s.lastSeen = max(s.LongestSilenceMs, format.InMillis(now.Sub(s.lastSeen))), now
+}
+
+func (m *timeMeter) finish() {
+	r := m.report
+	if len(m.times) == 0 {
+		return
+	}
+	slices.Sort(m.times)
+	r.SpanMs = format.InMillis(m.highest.Sub(m.times[0]))
+	r.ReorderedRatio = float64(r.Reordered) / float64(len(m.times))
+	r.Ties = len(m.times) - len(slices.Compact(m.times))
+	at := func(percent float64) float64 {
+		return min(format.InMillis(time.Duration(r.behind.ValueAtPercentile(percent))), r.BehindMs.Max)
+	}
+	r.BehindMs.P50, r.BehindMs.P90, r.BehindMs.P99 = at(50), at(90), at(99)
+}
+
+func (m *timeMeter) listSenders(source *scenarios.Source) {
+	r := m.report
+	r.Sources = []SourceTimes{}
+	for key, s := range m.senders {
+		if s.Messages > 0 {
+			s.silentUntil(m.now)
+			s.Source, s.SkewMs = source.KeyName(uint32(key)), s.lag
+			r.Sources = append(r.Sources, s.SourceTimes)
+			r.ownReordered, r.ownBehindMs = r.ownReordered+s.Reordered, max(r.ownBehindMs, s.MaxBehindMs)
+		}
+	}
+	if len(r.Sources) == 0 {
+		return
+	}
+	slices.SortStableFunc(r.Sources, func(a, b SourceTimes) int { return cmp.Compare(b.SkewMs, a.SkewMs) })
+	middle := r.Sources[len(r.Sources)/2].SkewMs
+	for i := range r.Sources {
+		r.Sources[i].SkewMs = middle - r.Sources[i].SkewMs
+	}
+}

@@ -1,0 +1,61 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/reseq/reseq/cmd/reseq/internal/format"
+)
+
+// A page is made to be shared, and a path gives away its user's name and folders. So the page has only the names of files.
+
+// shownNames returns each source's name without its folders. Those that are then alike are numbered.
+func (r *Report) shownNames() []string {
+	names, uses := make([]string, len(r.streams)), map[string]int{}
+	for i, s := range r.streams {
+		path := s.source.Name
+		if unquoted, err := strconv.Unquote(path); err == nil && format.Text(unquoted) == path {
+			path = unquoted
+		}
+		names[i] = format.Text(filepath.Base(path))
+		uses[names[i]]++
+		if uses[names[i]] > 1 {
+			names[i] += fmt.Sprintf(" (%d)", uses[names[i]])
+		}
+	}
+	return names
+}
+
+// withShownNames returns a copy in which all that is said of a source has its shown name.
+func (r *Report) withShownNames() *Report {
+	shown, judged := *r, *r.judged
+	shown.streams, shown.judged, judged.Results = nil, &judged, slices.Clone(judged.Results)
+	for i, name := range r.shownNames() {
+		s, speed, timed := *r.streams[i], *r.streams[i].speed, *r.streams[i].speed.Source
+		if place := slices.Index(judged.Results, s.speed); place >= 0 {
+			judged.Results[place] = &speed
+		}
+		s.source.Name, timed.Name, s.speed, speed.Source = name, name, &speed, &timed
+		shown.streams = append(shown.streams, &s)
+	}
+	shown.options.Args = nil
+	for _, arg := range r.options.Args {
+		shown.options.Args = append(shown.options.Args, withoutFolders(arg, r.options.Paths))
+	}
+	return &shown
+}
+
+// withoutFolders shortens an argument that is one of the paths, or a flag with one attached.
+func withoutFolders(arg string, paths []string) string {
+	longestFirst := func(a, b string) int { return cmp.Compare(len(b), len(a)) }
+	for _, path := range slices.SortedFunc(slices.Values(paths), longestFirst) {
+		if flag, ok := strings.CutSuffix(arg, path); ok && path != "" && (flag == "" || flag[0] == '-') {
+			return flag + filepath.Base(path)
+		}
+	}
+	return arg
+}

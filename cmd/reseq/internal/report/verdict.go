@@ -1,0 +1,76 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"github.com/reseq/reseq/cmd/reseq/internal/compare"
+	"github.com/reseq/reseq/cmd/reseq/internal/format"
+	"github.com/reseq/reseq/cmd/reseq/internal/replay"
+	"github.com/reseq/reseq/internal/bytime"
+)
+
+// bufferReasons says what the choice of buffer rests on.
+func (r *Report) bufferReasons() (sentences []string) {
+	if tie := r.judged.Tie(); tie != "" {
+		sentences = append(sentences, tie)
+	}
+	if r.byTime {
+		sentences = append(sentences, "It is the only one that ships. "+compare.Rivals)
+	}
+	sentences = append(sentences, r.judged.Reasons()...)
+	switch {
+	case r.options.IsExample:
+		sentences = append(sentences, "The sources are the four depths in the chart of speed.")
+	case r.judgedByDepth:
+		sentences = append(sentences, "Yours is too short to time, so the sources are the four depths in the chart of speed.")
+	}
+	return sentences
+}
+
+// diagnosis says in one line what is wrong with the stream.
+func (s *stream) diagnosis() string {
+	if s.times != nil {
+		return cmp.Or(listFaults(s.timeFaults()), "Nothing reordered")
+	}
+	found := s.inspection
+	return cmp.Or(listFaults([]format.Part{
+		{Name: "reordered", Count: uint64(found.Reordered)}, {Name: "lost", Count: found.Lost}, {Name: "repeated", Count: uint64(found.Duplicates)},
+		{Name: "restarted unannounced", Count: uint64(found.UnannouncedRestarts)}, {Name: "without a key", Count: uint64(found.Keyless)},
+	}), "Nothing reordered, lost or repeated")
+}
+
+func listFaults(counts []format.Part) string {
+	var faults []string
+	for _, fault := range counts {
+		if fault.Count > 0 {
+			faults = append(faults, format.Count(fault.Count)+" "+fault.Name)
+		}
+	}
+	return strings.Join(faults, ", ")
+}
+
+// caveats are what a reader must know before trusting the settings.
+func (s *stream) caveats() (sentences []string) {
+	if s.tuning.Best == nil {
+		sentences = append(sentences, "No settings meet the objective. These drop least within its limits, and the charts show them.")
+	} else if s.tuning.Check.Thin {
+		sentences = append(sentences, s.tuning.Check.Caveat)
+	}
+	if warning := replay.LagWarning(&s.source, s.result.Result); warning != "" {
+		sentences = append(sentences, warning+".")
+	}
+	if bytime.LacksArrivals(&s.source) {
+		sentences = append(sentences, format.MadeUpWaits)
+	}
+	if r := s.result; s.isCut() {
+		repeats := ", repeats included"
+		if s.times != nil {
+			repeats = ""
+		}
+		sentences = append(sentences, fmt.Sprintf("Tuning, its check and the timing saw only the first %s messages (--messages takes more). On all %s, these settings drop %s as late%s.",
+			format.Count(s.chosen.Result.Pushed), format.Count(r.Pushed), format.WithShare(r.DroppedLate, float64(r.DroppedLate)/float64(r.Pushed)), repeats))
+	}
+	return sentences
+}

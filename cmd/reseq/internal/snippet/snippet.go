@@ -1,0 +1,88 @@
+// Package snippet writes the Go that runs a source's settings in a user's program.
+package snippet
+
+import (
+	"cmp"
+	"embed"
+	"strings"
+	"text/template"
+
+	"github.com/reseq/reseq/cmd/reseq/internal/format"
+	"github.com/reseq/reseq/engine"
+	"github.com/reseq/reseq/engine/eventtime"
+	"github.com/reseq/reseq/internal/bytime"
+	"github.com/reseq/reseq/scenarios"
+)
+
+// DefaultBuffer is the one that engine.New takes.
+const DefaultBuffer = "ring"
+
+//go:embed *.tmpl
+var templateFiles embed.FS
+
+var templates = template.Must(template.New("").Funcs(template.FuncMap{"contains": strings.Contains}).ParseFS(templateFiles, "*.tmpl"))
+
+// code is what a template shows.
+type code struct {
+	Shape
+	Config, Note string
+	Settings     engine.KeyedConfig
+	Buffer       string // the name of a package, unless it is the default
+	Keyed        bool
+	Wrap         int
+	FirstCounter uint64
+}
+
+// Go returns declarations that compile as they stand, for a source that has this shape.
+func (s Shape) Go(buffer string, source *scenarios.Source) string {
+	if bytime.Is(source) {
+		return render("sorter.tmpl", code{Shape: s, Config: sorterConfig(source)})
+	}
+	config := source.Config
+	c := code{Shape: s, Settings: config, Buffer: packageOf(buffer), Keyed: source.Keyed, Wrap: source.Wrap}
+	c.HasOwnFirsts = s.HasOwnFirsts && !config.Join
+	if c.Wrap != 0 { // an unwrapper has its own idea of where the counter's first round lies
+		c.FirstCounter, config.First = config.First%(1<<c.Wrap), 0
+	}
+	if config.First > 0 {
+		c.Note = "First is where this source starts; give your stream's own"
+	}
+	c.Config = format.GoConfig(config, source.Keyed)
+	return render("engine.tmpl", c)
+}
+
+// Example is Go for settings that only stand in for the user's own.
+func Example(buffer string, source *scenarios.Source) string {
+	const note = "set these for your stream"
+	if bytime.Is(source) {
+		return render("sorter.tmpl", code{Shape: Shape{HasSources: ShapeOf(source).HasSources}, Config: sorterConfig(source), Note: note})
+	}
+	return render("engine.tmpl", code{Config: format.GoConfig(source.Config, false), Note: note, Buffer: packageOf(buffer)})
+}
+
+// Reorder returns the consumer.Reorder that stands for a source's max wait and max held.
+func (s Shape) Reorder(source *scenarios.Source) string {
+	return render("reorder.tmpl", code{Shape: s, Settings: source.Config, Config: format.GoDuration(source.Config.MaxWait)})
+}
+
+// sorterConfig always has a capacity, as a sorter refuses a config that sets no limit.
+func sorterConfig(source *scenarios.Source) string {
+	limited := *source
+	limited.Config.Capacity = cmp.Or(source.Config.Capacity, eventtime.DefaultCapacity)
+	return format.SorterConfig(&limited)
+}
+
+func packageOf(buffer string) string {
+	if buffer == DefaultBuffer {
+		return ""
+	}
+	return buffer + "buf"
+}
+
+func render(name string, c code) string {
+	var text strings.Builder
+	if err := templates.ExecuteTemplate(&text, name, c); err != nil {
+		panic(err) // no input can cause this
+	}
+	return text.String()
+}

@@ -1,0 +1,164 @@
+package sort
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/reseq/reseq/cmd/reseq/internal/format"
+	"github.com/reseq/reseq/engine"
+	"github.com/reseq/reseq/engine/eventtime"
+)
+
+// byTime is the order of the sorter. A nil line there only takes up room: see pushWeight.
+type byTime struct {
+	sorter      *eventtime.Sorter[*line]
+	options     *Options
+	output      *output
+	guessedUnit string
+
+	// With several inputs, the lines of one time are gathered as they are sent, to be written by argument.
+	gathers    bool
+	ties       []*line
+	tiesAt     engine.Time
+	tiesWeight int
+	isCrowded  bool // they were sent to make room, so more may follow
+
+	late, stray uint64
+}
+
+func newByTime(options *Options, output *output, feeds []*feed, guessedUnit string, now engine.Time) (order, error) {
+	t := &byTime{options: options, output: output, guessedUnit: guessedUnit, gathers: len(feeds) > 1}
+	// Without their flags, every time is trusted and every input is waited for: a filter must not guess.
+	sorter, err := eventtime.New(eventtime.Config{
+		Lateness: *options.Lateness, MaxWait: *options.MaxWait, Capacity: options.Capacity,
+		MaxAhead: cmp.Or(options.MaxAhead, eventtime.Unlimited), IdleTimeout: cmp.Or(options.IdleTimeout, eventtime.Unlimited),
+	}, eventtime.Handler[*line]{Send: t.send, Drop: t.drop, Restart: func(eventtime.Restarted) { t.writeTies() }})
+	if err != nil {
+		return nil, err
+	}
+	t.sorter = sorter
+	for _, f := range feeds {
+		if f.IsLive && !f.hasEnded && t.gathers {
+			sorter.Announce(now, f.source)
+		}
+	}
+	return t, nil
+}
+
+func (t *byTime) push(now engine.Time, source string, row *item, l *line) {
+	if t.options.Columns.Source != "" {
+		source = strings.Clone(row.source[:min(len(row.source), weightBytes)]) // the sorter may keep it
+	}
+	l.feed.at, l.feed.rowSource = row.at, source
+	t.pushWeight(now, l)
+}
+
+// pushRest gives the lines their row's time, and so its place.
+func (t *byTime) pushRest(now engine.Time, l *line) {
+	l.rowEnd = 0
+	if l.feed.held == nil && (t.options.MaxAhead > 0 || l.feed.at == noRow) {
+		t.output.write(l) // its row may have been stray
+		return
+	}
+	t.pushWeight(now, l)
+}
+
+// pushWeight pushes a long line as several messages, so that the sorter's capacity bounds the bytes too.
+// With MaxAhead it cannot, because three in a row would confirm a wrong time.
+func (t *byTime) pushWeight(now engine.Time, l *line) {
+	at, source, weight := l.feed.at, l.feed.rowSource, l.weight()
+	for ; weight > 0; weight, l = weight-1, nil {
+		var dropped engine.Reason
+		if source == "" {
+			dropped = t.sorter.Push(now, at, l)
+		} else {
+			dropped = t.sorter.PushFrom(now, source, at, l)
+		}
+		if dropped != 0 || t.options.MaxAhead > 0 {
+			return
+		}
+	}
+}
+
+func (t *byTime) send(s eventtime.Sent[*line]) {
+	switch {
+	case s.Value == nil:
+		t.tiesWeight++
+	case !t.gathers:
+		t.output.write(s.Value)
+	default:
+		if s.At != t.tiesAt || t.tiesWeight >= defaultCapacity/2 {
+			t.writeTies()
+		}
+		t.ties, t.tiesAt, t.tiesWeight = append(t.ties, s.Value), s.At, t.tiesWeight+1
+		t.isCrowded = s.Reason == engine.Full
+	}
+}
+
+func (t *byTime) writeTies() {
+	if len(t.ties) > 1 {
+		slices.SortStableFunc(t.ties, func(a, b *line) int { return cmp.Compare(a.feed.argument, b.feed.argument) })
+	}
+	for i, l := range t.ties {
+		t.output.write(l)
+		t.ties[i] = nil
+	}
+	t.ties, t.tiesWeight = t.ties[:0], 0
+}
+
+func (t *byTime) drop(d eventtime.Dropped[*line]) {
+	switch {
+	case d.Value == nil:
+		return
+	case d.Value.rowEnd == 0: // its row was written
+		t.output.write(d.Value)
+		return
+	case d.Reason == engine.Late:
+		t.late++
+	default:
+		t.stray++
+	}
+	t.output.writeLate(d.Value)
+}
+
+func (t *byTime) stopWaiting(now engine.Time, f *feed) { t.sorter.Finish(now, f.source) }
+func (t *byTime) advance(now engine.Time)              { t.sorter.Advance(now) }
+func (t *byTime) deadline() (engine.Time, bool)        { return t.sorter.Deadline() }
+
+func (t *byTime) pause() {
+	if !t.isCrowded {
+		t.writeTies()
+	}
+}
+
+func (t *byTime) flush(now engine.Time) {
+	t.sorter.Flush(now)
+	t.writeTies()
+}
+
+func (t *byTime) summary() string {
+	text, stats := format.Count(t.late)+" late", t.sorter.Stats()
+	if t.stray > 0 {
+		text += " and " + format.Count(t.stray) + " stray"
+	}
+	if t.late+t.stray > 0 {
+		text += ", " + t.output.fate()
+	}
+	if stats.Restarts > 0 {
+		text += "; " + plural(stats.Restarts, "restart") + " after a wrong time"
+	}
+	text += fmt.Sprintf("; --lateness %v", stats.Disorder)
+	if t.guessedUnit != "" && stats.Disorder > 0 {
+		text += " --time-unit " + t.guessedUnit
+	}
+	text += " would have been enough"
+	if t.late > 0 && stats.SentFull > 0 {
+		text += ", with a larger --capacity"
+	}
+	if t.late > 0 && stats.SentTimeout > 0 {
+		text += ", with a longer --max-wait"
+	}
+	return text
+}

@@ -1,0 +1,203 @@
+package sort
+
+import (
+	"context"
+	"errors"
+	"hash/maphash"
+	"io"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/reseq/reseq/engine"
+	"github.com/reseq/reseq/internal/heap"
+	"github.com/reseq/reseq/trace"
+)
+
+// noRow is the time of an input's latest row before its first.
+const noRow = engine.Time(math.MinInt64)
+
+// feed is the state that the merge keeps for one input.
+type feed struct {
+	Input
+	argument int
+	source   string // its name in the sorter
+
+	batches chan batch
+	spent   chan []item
+	batch   batch
+	next    int // in the batch
+	index   int // among those that have a line ready, or heap.Absent
+
+	hasEnded   bool
+	isRefused  bool
+	silentFrom engine.Time
+
+	// Of its latest row, which the lines after it follow.
+	held       *line // nil once it has left
+	wasDropped bool
+	at         engine.Time
+	rowSource  string
+}
+
+func (f *feed) isReady() bool { return f.next < len(f.batch.items) }
+func (f *feed) head() *item   { return &f.batch.items[f.next] }
+
+func (f *feed) ranked() heap.Item[*feed] {
+	return heap.Item[*feed]{Rank: f.head().rank, Tie: uint64(f.argument), Value: f, Index: &f.index}
+}
+
+// start waits for the first lines of the regular files, so that a bad one is refused before anything is written.
+func (m *merge) start(ctx context.Context, inputs []Input) error {
+	seed := maphash.MakeSeed()
+	for i, in := range inputs {
+		f := &feed{Input: in, argument: i, batches: make(chan batch, 1), spent: make(chan []item, 2), index: heap.Absent, at: noRow}
+		r := &reader{
+			Input: in, options: trace.StreamOptions{Options: m.options.Columns, By: m.options.By, IsLive: in.IsLive, Written: in.Written},
+			seed: seed, batches: f.batches, spent: f.spent, done: m.done, maxAhead: m.options.MaxAhead,
+		}
+		r.unwrapper, _ = engine.NewUnwrapper(m.options.Columns.Wrap) // nil without --wrap
+		m.feeds = append(m.feeds, f)
+		if in.IsLive {
+			if len(m.pipes) > 0 {
+				f.source = strconv.Itoa(i)
+			}
+			m.pipes, r.wake = append(m.pipes, f), m.wake
+		}
+		go r.run(ctx)
+	}
+	for _, f := range m.feeds {
+		if f.IsLive {
+			continue
+		}
+		f.batch = <-f.batches
+		if end := f.batch.end; !f.isReady() && end != nil && !errors.Is(end, io.EOF) && !errors.Is(end, ErrInterrupted) {
+			return located(f.Name, end)
+		}
+		if err := m.accept(f); err != nil {
+			return err
+		}
+	}
+	m.writeOpenings()
+	for _, f := range m.feeds {
+		if !f.IsLive && m.refill(f) {
+			m.ready.Push(f.ranked())
+		}
+	}
+	return nil
+}
+
+// refill reports whether the feed has a line ready. It waits for a file, but not for a pipe.
+func (m *merge) refill(f *feed) bool {
+	for !f.isReady() && !f.hasEnded {
+		if f.batch.end != nil {
+			m.end(f, f.batch.end)
+			break
+		}
+		if f.IsLive && len(f.batches) == 0 {
+			break
+		}
+		clear(f.batch.items)
+		select {
+		case f.spent <- f.batch.items[:0]:
+		default:
+		}
+		f.batch, f.next = <-f.batches, 0
+		if err := m.accept(f); err != nil {
+			f.batch.items, f.isRefused = nil, true
+			m.end(f, err)
+		}
+		m.writeOpenings()
+	}
+	return f.isReady()
+}
+
+func (m *merge) end(f *feed, cause error) {
+	f.hasEnded = true
+	if f.IsLive && m.order != nil {
+		m.order.stopWaiting(m.now, f)
+	}
+	switch {
+	case errors.Is(cause, io.EOF):
+	case errors.Is(cause, ErrInterrupted):
+		m.wasInterrupted = true
+	default:
+		if !f.isRefused {
+			cause = located(f.Name, cause)
+		}
+		// The others may go on for long.
+		if slices.ContainsFunc(m.pipes, func(pipe *feed) bool { return !pipe.hasEnded }) {
+			m.note("warning: " + cause.Error())
+		}
+		m.failures = append(m.failures, cause)
+	}
+}
+
+// accept deals with all of a new batch but its lines.
+func (m *merge) accept(f *feed) (err error) {
+	if o := f.batch.opening; o != nil {
+		o.name = f.Name
+		if o.by != trace.Either {
+			err = m.agree(o, f.isReady())
+		}
+		if err != nil {
+			return err
+		}
+		m.openings = append(m.openings, o)
+	}
+	for _, warning := range f.batch.warnings {
+		m.note(warning)
+	}
+	m.badLines += f.batch.badLines
+	return nil
+}
+
+// agree lets the first input with lines settle what the order is by.
+func (m *merge) agree(o *opening, hasRows bool) (err error) {
+	first := m.first
+	if first == nil || m.order == nil && o.columns == first.columns {
+		first = o
+	}
+	if err := o.check(first, hasRows, &m.options); err != nil {
+		return err
+	}
+	m.first = first
+	if !hasRows {
+		return nil
+	}
+	m.note(o.name + ": " + o.taken)
+	if m.order != nil {
+		return nil
+	}
+	if o.by == trace.ByTime {
+		m.order, err = newByTime(&m.options, m.output, m.feeds, o.guessedUnit, m.now)
+	} else {
+		m.order, err = newByPosition(&m.options, m.output)
+	}
+	return err
+}
+
+// writeOpenings writes what stands above the rows. What tables have in common there is written once,
+// but a log may start amid a stack trace, which is no title.
+func (m *merge) writeOpenings() {
+	writeOnce := func(o *opening, place, text string) {
+		if same := place + strings.ReplaceAll(text, "\r", ""); o.header == "" || !m.written[same] {
+			m.written[same] = true
+			m.output.writeString(text)
+		}
+	}
+	for _, o := range m.openings {
+		writeOnce(o, "above", o.title)
+	}
+	for _, o := range m.openings {
+		if o.header != "" && !m.hasHeader {
+			m.hasHeader = true
+			m.output.writeString(o.header)
+		}
+	}
+	for _, o := range m.openings {
+		writeOnce(o, "below", o.below)
+	}
+	m.openings = nil
+}

@@ -1,0 +1,219 @@
+package sort
+
+import (
+	"context"
+	"errors"
+	"hash/maphash"
+	"io"
+	"math"
+	"strings"
+	"time"
+
+	"github.com/reseq/reseq/engine"
+	"github.com/reseq/reseq/trace"
+)
+
+const batchLines, batchBytes = 512, 64 << 10
+
+// noEpoch is the epoch of an item whose cell is empty.
+const noEpoch = 0
+
+// item is a line that has been read. Its strings are parts of the reader's buffer.
+type item struct {
+	text  string
+	isRow bool
+	rank  int64 // for merging the inputs
+
+	at     engine.Time
+	source string
+
+	pos, count uint64
+	key, epoch uint64 // hashes, so that a long key takes no memory
+}
+
+// batch is what a reader hands over at once.
+type batch struct {
+	opening  *opening // in the first
+	items    []item
+	warnings []string
+	badLines int
+	end      error // io.EOF, or why the input failed
+}
+
+// reader parses one input.
+type reader struct {
+	Input
+	options trace.StreamOptions
+	seed    maphash.Seed
+
+	batches chan<- batch
+	spent   <-chan []item
+	wake    chan<- struct{} // told of each batch of a live input
+	done    <-chan struct{}
+
+	batch     batch
+	bytes     int
+	maxAhead  time.Duration
+	unwrapper *engine.Unwrapper
+	lastRows  [2]int // in the batch, or -1
+}
+
+func (r *reader) run(ctx context.Context) {
+	r.lastRows = [2]int{-1, -1}
+	r.batch.end = r.read(ctx)
+	r.handOver(len(r.batch.items))
+}
+
+func (r *reader) read(ctx context.Context) error {
+	source, err := r.open(ctx)
+	if err != nil {
+		return err
+	}
+	defer source.Close() //nolint:errcheck // it is only read
+	stream, err := trace.NewStream(readerFunc(func(p []byte) (int, error) {
+		if ctx.Err() != nil {
+			return 0, ErrInterrupted
+		}
+		if r.IsLive && len(r.batch.items) > 0 { // the next read may be a long one
+			r.handOver(len(r.batch.items))
+		}
+		return source.Read(p)
+	}), r.options)
+	if err == nil {
+		err = r.readLines(ctx, stream)
+	}
+	if ctx.Err() != nil && !errors.Is(err, io.EOF) { // whatever the parser made of it
+		return ErrInterrupted
+	}
+	return err
+}
+
+type readerFunc func(p []byte) (int, error)
+
+func (f readerFunc) Read(p []byte) (int, error) { return f(p) }
+
+// open leaves a live input to a goroutine of its own, because nothing can end a read of standard input.
+func (r *reader) open(ctx context.Context) (io.ReadCloser, error) {
+	if !r.IsLive {
+		return r.Open()
+	}
+	source, sink := io.Pipe()
+	context.AfterFunc(ctx, func() { sink.CloseWithError(ErrInterrupted) })
+	go func() {
+		file, err := r.Open()
+		if err == nil {
+			_, err = io.CopyBuffer(sink, readerFunc(file.Read), make([]byte, 64<<10))
+			_ = file.Close() // it is only read
+		}
+		sink.CloseWithError(err)
+	}()
+	return source, nil
+}
+
+func (r *reader) readLines(ctx context.Context, stream *trace.Stream) error {
+	const linesToJudge = 1000
+	var line trace.Line
+	var below strings.Builder
+	err := stream.Next(&line)
+	for ; err == nil && !line.IsRow && line.Fault == nil && (below.Len() < batchBytes || stream.By == trace.Either); err = stream.Next(&line) {
+		below.WriteString(line.Text)
+	}
+	r.batch.opening = newOpening(stream, below.String())
+	ending, lines, hasBadLine := "\n", 0, false
+	if strings.HasSuffix(line.Text, "\r\n") || strings.HasSuffix(stream.Header, "\r\n") {
+		ending = "\r\n"
+	}
+	for ; err == nil; err = stream.Next(&line) {
+		if line.Text[len(line.Text)-1] != '\n' {
+			line.Text += ending
+		}
+		if line.Fault != nil {
+			r.batch.badLines++
+			if !hasBadLine {
+				r.batch.warnings = append(r.batch.warnings, located(r.Name, line.Fault).Error()+"; such lines stay with the line before them")
+			}
+			hasBadLine = true
+		}
+		r.add(&line, stream.By)
+		lines++
+		if lines == linesToJudge {
+			r.warn(stream.Warning())
+		}
+		if len(r.batch.items) >= batchLines || r.bytes >= batchBytes {
+			r.handOver(r.settledItems())
+		}
+	}
+	if lines < linesToJudge && ctx.Err() == nil {
+		r.warn(stream.Warning())
+	}
+	return err
+}
+
+func (r *reader) warn(warning string) {
+	if warning != "" {
+		r.batch.warnings = append(r.batch.warnings, r.Name+": "+warning)
+	}
+}
+
+func (r *reader) add(line *trace.Line, by trace.Order) {
+	r.batch.items, r.bytes = append(r.batch.items, item{}), r.bytes+len(line.Text)
+	it := &r.batch.items[len(r.batch.items)-1]
+	it.text, it.isRow = line.Text, line.IsRow
+	switch {
+	case !line.IsRow:
+		it.rank = math.MinInt64 // it follows its row at once
+	case by == trace.ByTime:
+		it.rank, it.at, it.source = int64(line.At), line.At, line.Key
+		if r.maxAhead > 0 {
+			r.rankWildRowsBefore(it)
+		}
+	default:
+		it.pos, it.count = line.Pos, line.Count
+		it.key = maphash.String(r.seed, line.Key)
+		if line.Epoch != "" {
+			it.epoch = maphash.String(r.seed, line.Epoch)
+		}
+		if r.unwrapper != nil {
+			line.Pos = r.unwrapper.Position(uint32(line.Pos))
+		}
+		it.rank = int64(line.Pos) + math.MinInt64
+	}
+}
+
+// rankWildRowsBefore keeps a time that is far ahead of those after it from holding up the rest of its input in the merge.
+func (r *reader) rankWildRowsBefore(row *item) {
+	for _, i := range r.lastRows {
+		if i >= 0 && r.batch.items[i].at.Sub(row.at) > r.maxAhead {
+			r.batch.items[i].rank = min(r.batch.items[i].rank, row.rank)
+		}
+	}
+	r.lastRows = [2]int{r.lastRows[1], len(r.batch.items) - 1}
+}
+
+// settledItems returns how many have their final rank, or else all, so that a batch stays small.
+func (r *reader) settledItems() int {
+	if first := r.lastRows[0]; first > 0 {
+		return first
+	}
+	return len(r.batch.items)
+}
+
+// handOver keeps the items from count on for the next batch.
+func (r *reader) handOver(count int) {
+	var next []item
+	select {
+	case next = <-r.spent:
+	default:
+	}
+	full := r.batch
+	full.items, r.batch, r.bytes = full.items[:count], batch{items: append(next, full.items[count:]...)}, 0
+	r.lastRows = [2]int{max(r.lastRows[0]-count, -1), max(r.lastRows[1]-count, -1)}
+	select {
+	case r.batches <- full:
+	case <-r.done:
+	}
+	select {
+	case r.wake <- struct{}{}:
+	default:
+	}
+}

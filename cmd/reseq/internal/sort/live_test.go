@@ -1,0 +1,162 @@
+package sort
+
+import (
+	"context"
+	"errors"
+	"io"
+	"strings"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/reseq/reseq/trace"
+)
+
+// live is a run on pipes, in virtual time.
+type live struct {
+	t         *testing.T
+	pipes     []*io.PipeWriter
+	interrupt func()
+	result    chan error
+
+	mutex  sync.Mutex
+	output strings.Builder
+	stall  time.Duration // of the next write
+}
+
+func runLive(t *testing.T, options Options, pipes int, inputs []Input, script func(l *live)) {
+	synctest.Test(t, func(t *testing.T) {
+		ctx, cancel := context.WithCancel(t.Context())
+		l := &live{t: t, interrupt: cancel, result: make(chan error, 1)}
+		for range pipes {
+			r, w := io.Pipe()
+			defer w.Close() //nolint:errcheck // it never fails
+			l.pipes, inputs = append(l.pipes, w), append(inputs, Input{IsLive: true, Open: func() (io.ReadCloser, error) { return r, nil }})
+		}
+		go func() { l.result <- Run(ctx, inputs, options, l, func(string) {}) }()
+		script(l)
+	})
+}
+
+func (l *live) Write(p []byte) (int, error) {
+	l.mutex.Lock()
+	stall := l.stall
+	l.stall = 0
+	l.output.Write(p)
+	l.mutex.Unlock()
+	time.Sleep(stall)
+	return len(p), nil
+}
+
+func (l *live) send(pipe int, text string) {
+	if _, err := io.WriteString(l.pipes[pipe], text); err != nil {
+		l.t.Fatal(err)
+	}
+	synctest.Wait()
+}
+
+// expect checks what has been written since its last call, after a time.
+func (l *live) expect(after time.Duration, want string) {
+	l.t.Helper()
+	time.Sleep(after)
+	synctest.Wait()
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	if got := l.output.String(); got != want {
+		l.t.Errorf("got %q, want %q", got, want)
+	}
+	l.output.Reset()
+}
+
+func inSeconds(lateness time.Duration) Options {
+	return Options{Columns: trace.Options{TimeUnit: "s"}, Lateness: &lateness}
+}
+
+func TestAPipeIsWrittenWhileItIsOpen(t *testing.T) {
+	runLive(t, inSeconds(2*time.Second), 1, nil, func(l *live) {
+		l.send(0, "11 b\n10 a\n13 c\n")
+		l.expect(0, "10 a\n11 b\n")
+		l.expect(3*time.Second-1, "")
+		l.expect(1, "13 c\n")
+		l.send(0, "12 late\n")
+		l.expect(0, "12 late\n")
+	})
+}
+
+func TestAPipeJoinsByPosition(t *testing.T) {
+	runLive(t, Options{}, 1, nil, func(l *live) {
+		l.send(0, "seq\n8\n7\n")
+		l.expect(0, "seq\n")
+		l.expect(time.Second, "7\n8\n")
+		l.send(0, "9\n11\n")
+		l.expect(0, "9\n")
+		l.send(0, "# of 11\n10\n")
+		l.expect(0, "10\n11\n# of 11\n")
+	})
+}
+
+func TestAStackTraceAfterAPause(t *testing.T) {
+	options := inSeconds(2 * time.Second)
+	options.DropsLate = true
+	runLive(t, options, 1, nil, func(l *live) {
+		l.send(0, "11 held\n")
+		l.send(0, " one\n10 a\n")
+		l.expect(3*time.Second, "10 a\n11 held\n one\n")
+		l.send(0, " two\n")
+		l.expect(0, " two\n")
+		l.send(0, "5 dropped\n")
+		l.send(0, " three\n")
+		l.expect(time.Minute, "")
+	})
+}
+
+func TestPipesWaitForTheSlowestUntilItIsIdle(t *testing.T) {
+	options := inSeconds(0)
+	options.MaxWait, options.IdleTimeout = new(time.Duration), time.Minute
+	runLive(t, options, 2, nil, func(l *live) {
+		l.send(0, "1 a\n3 a\n5 a\n")
+		l.expect(time.Second, "")
+		l.send(1, "2 b\n4 b\n")
+		l.expect(0, "1 a\n2 b\n3 a\n4 b\n")
+		l.expect(time.Minute, "5 a\n")
+	})
+}
+
+func TestASilentPipeHoldsAnotherNoLongerThanMaxWait(t *testing.T) {
+	runLive(t, Options{Capacity: 4}, 2, nil, func(l *live) {
+		l.send(0, "2 a\n1 a\n3 a\n")
+		l.expect(time.Second, "1 a\n2 a\n")
+		l.expect(time.Second, "3 a\n")
+	})
+}
+
+func TestAFileWaitsForAPipeAndNotForAClock(t *testing.T) {
+	runLive(t, inSeconds(0), 1, files("2 file\n4 file\n"), func(l *live) {
+		l.expect(time.Hour, "")
+		l.send(0, "1 pipe\n3 pipe\n")
+		l.expect(time.Hour, "1 pipe\n2 file\n3 pipe\n")
+		_ = l.pipes[0].Close() // it never fails
+		l.expect(0, "4 file\n")
+	})
+}
+
+func TestASlowReaderMakesNoLineLate(t *testing.T) {
+	runLive(t, inSeconds(2*time.Second), 1, nil, func(l *live) {
+		l.stall = time.Hour
+		l.send(0, "10 a\n13 c\n")
+		l.send(0, "12 b\n")
+		l.expect(2*time.Hour, "10 a\n12 b\n13 c\n")
+	})
+}
+
+func TestAnInterruptWritesWhatIsHeld(t *testing.T) {
+	runLive(t, Options{}, 2, nil, func(l *live) {
+		l.send(0, "2 b\n1 a\n3 half a li")
+		l.interrupt()
+		l.expect(0, "1 a\n2 b\n")
+		if err := <-l.result; !errors.Is(err, ErrInterrupted) {
+			l.t.Errorf("got %v", err)
+		}
+	})
+}

@@ -1,0 +1,253 @@
+package sort
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/reseq/reseq/cmd/reseq/internal/format"
+	"github.com/reseq/reseq/engine"
+	"github.com/reseq/reseq/internal/heap"
+)
+
+const (
+	never = engine.Time(math.MaxInt64)
+
+	// maxJoinedBytes is how long a row grows by the lines that follow it. The rest follows in pieces.
+	maxJoinedBytes = 1 << 20
+)
+
+// order holds lines, and gives each to the output in the end.
+type order interface {
+	// push takes a row. Its source is that of a pipe.
+	push(now engine.Time, source string, row *item, l *line)
+	// pushRest takes lines that belong to the feed's latest row, but could not be joined to it.
+	pushRest(now engine.Time, l *line)
+	// stopWaiting says that the feed has nothing earlier to give, for now or for ever.
+	stopWaiting(now engine.Time, f *feed)
+
+	advance(now engine.Time)
+	deadline() (engine.Time, bool)
+	pause() // of the input
+	flush(now engine.Time)
+	summary() string
+}
+
+// merge takes the earliest line that the inputs have ready. That alone puts sorted files in order.
+type merge struct {
+	options Options
+	note    func(string)
+	output  *output
+	order   order // nil until an input has lines
+
+	feeds, pipes []*feed
+	ready        heap.Heap[*feed]
+	wake, done   chan struct{}
+
+	started time.Time
+	now     engine.Time // stays 0 without pipes
+	highest int64       // of the ranks taken
+	taken   item        // kept here, as a local copy would be allocated
+	lead    string      // the source as which lines of files are pushed
+
+	first     *opening
+	openings  []*opening // still to be written
+	written   map[string]bool
+	hasHeader bool
+
+	rows, others, badLines int
+	failures               []error
+	wasInterrupted         bool
+}
+
+func newMerge(options Options, w io.Writer, note func(string)) *merge {
+	return &merge{
+		options: options, note: note, output: newOutput(w, options.DropsLate), written: map[string]bool{},
+		wake: make(chan struct{}, 1), done: make(chan struct{}), started: time.Now(), highest: math.MinInt64,
+	}
+}
+
+// run returns when all inputs have ended, or the output has failed.
+func (m *merge) run() {
+	for m.output.err == nil {
+		awaited, idleAt := m.lookAtPipes()
+		switch {
+		case len(m.ready) > 0 && (!awaited || m.mayReadAhead()):
+			m.takeLines(awaited)
+		case slices.ContainsFunc(m.pipes, func(f *feed) bool { return !f.hasEnded }):
+			m.wait(idleAt)
+		default:
+			return
+		}
+	}
+}
+
+// clock stands still while the output is blocked, or a slow reader would make lines late.
+func (m *merge) clock() engine.Time { return engine.Time(time.Since(m.started) - m.output.blocked) }
+
+// lookAtPipes reports whether a silent pipe may still have the earliest line, and when the next one becomes idle.
+func (m *merge) lookAtPipes() (awaited bool, idleAt engine.Time) {
+	idleAt = never
+	if len(m.pipes) > 0 {
+		m.now = m.clock()
+	}
+	for _, f := range m.pipes {
+		if f.index == heap.Absent && m.refill(f) {
+			m.ready.Push(f.ranked())
+		}
+		switch idleFrom := f.silentFrom.Add(m.options.IdleTimeout); {
+		case f.hasEnded:
+		case f.isReady():
+			if len(m.pipes) > 1 && f.head().rank > m.highest { // the merge will take it in time
+				m.order.stopWaiting(m.now, f)
+			}
+		case m.options.IdleTimeout == 0:
+			awaited = true
+		case m.now < idleFrom:
+			awaited, idleAt = true, min(idleAt, idleFrom)
+		}
+	}
+	return awaited, idleAt
+}
+
+// mayReadAhead lets other pipes go on while one is silent, so that their lines have deadlines. It leaves
+// room for the silent one's, and lets no file run ahead of all pipes.
+func (m *merge) mayReadAhead() bool {
+	return m.output.heldWeight < (m.options.Capacity+1)/2 && slices.ContainsFunc(m.pipes, (*feed).isReady)
+}
+
+func (m *merge) wait(until engine.Time) {
+	if m.order != nil {
+		m.order.advance(m.now)
+		m.order.pause()
+		if deadline, ok := m.order.deadline(); ok {
+			until = min(until, deadline)
+		}
+	}
+	m.output.flush()
+	if m.output.err != nil {
+		return
+	}
+	if len(m.ready) > 0 && m.mayReadAhead() { // deadlines have made room
+		return
+	}
+	var timeout <-chan time.Time
+	if until != never {
+		timeout = time.After(until.Sub(m.clock()))
+	}
+	select {
+	case <-m.wake:
+	case <-timeout:
+	}
+}
+
+// takeLines returns when the pipes need another look.
+func (m *merge) takeLines(isAhead bool) {
+	maxHeldBytes := m.options.maxHeldBytes()
+	for range batchLines {
+		f := m.ready[0].Value
+		m.take(f)
+		if m.output.heldBytes > maxHeldBytes {
+			m.order.flush(m.now)
+			m.output.flush()
+		}
+		if !f.isReady() && !m.refill(f) {
+			m.ready.Remove(0)
+			f.silentFrom = m.now
+			return
+		}
+		if len(m.ready) > 1 {
+			m.ready.Replace(0, f.ranked())
+		} else {
+			m.ready[0].Rank = f.head().rank
+		}
+		if isAhead && !m.mayReadAhead() {
+			return
+		}
+	}
+}
+
+// take pushes a feed's next line, with those that belong to it.
+func (m *merge) take(f *feed) {
+	m.taken = *f.head()
+	first := &m.taken
+	l := m.output.hold(f, first.text)
+	for f.next++; len(l.text) < maxJoinedBytes && m.follows(f); f.next++ {
+		m.output.extend(l, f.head().text)
+		m.others++
+	}
+	switch {
+	case first.isRow:
+		m.rows, m.highest = m.rows+1, max(m.highest, first.rank)
+		f.held, f.wasDropped = l, false
+		m.order.push(m.now, m.sourceOf(f), first, l)
+	case f.held != nil && len(f.held.text) < maxJoinedBytes:
+		m.others++
+		m.output.extend(f.held, string(l.text))
+		m.output.release(l)
+	case f.wasDropped:
+		m.others++
+		l.rowEnd = 0
+		m.output.drop(l)
+	default:
+		m.others++
+		m.order.pushRest(m.now, l)
+	}
+}
+
+// follows reports whether a line that is no row is next. It leaves the end of the input for later, when the row has been pushed.
+func (m *merge) follows(f *feed) bool {
+	if !f.isReady() && !f.IsLive && f.batch.end == nil {
+		m.refill(f)
+	}
+	return f.isReady() && !f.head().isRow
+}
+
+// sourceOf does not give a file a source of its own in the sorter, as that would seem idle whenever
+// the file is ahead. A pipe that has a later line ready stands in for it.
+func (m *merge) sourceOf(f *feed) string {
+	if f.IsLive {
+		return f.source
+	}
+	for _, pipe := range m.pipes {
+		if pipe.isReady() {
+			m.lead = pipe.source
+		}
+	}
+	return m.lead
+}
+
+func (m *merge) finish() error {
+	if m.order != nil {
+		m.order.flush(m.now)
+	}
+	m.output.flush()
+	if m.output.err != nil {
+		return m.output.err
+	}
+	counts := plural(m.rows, "line")
+	if m.others > 0 {
+		counts += fmt.Sprintf(" and %s that stayed with them", format.Count(m.others))
+	}
+	if m.order != nil {
+		counts += ": " + m.order.summary()
+	}
+	m.note(counts)
+	if m.badLines > 0 {
+		m.failures = append(m.failures, fmt.Errorf("%s could not be read, and stayed with the line before", plural(m.badLines, "line")))
+	}
+	if m.wasInterrupted {
+		m.failures = append(m.failures, ErrInterrupted)
+	}
+	return errors.Join(m.failures...)
+}
+
+func plural[N int | uint64](n N, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return format.Count(n) + " " + noun
+}

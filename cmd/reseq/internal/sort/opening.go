@@ -1,0 +1,72 @@
+package sort
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"strings"
+
+	"github.com/reseq/reseq/cmd/reseq/internal/format"
+	"github.com/reseq/reseq/trace"
+)
+
+// opening is what an input has shown by its first row.
+type opening struct {
+	name                 string
+	title, header, below string // each empty, or whole lines
+	by                   trace.Order
+	columns, taken       string
+	guessedUnit          string
+	hasNoDates           bool
+}
+
+func newOpening(s *trace.Stream, below string) *opening {
+	o := &opening{title: s.Title, header: ended(s.Header), below: ended(below), by: s.By}
+	if s.By != trace.Either {
+		o.columns, o.taken, o.guessedUnit, o.hasNoDates = s.Columns(), s.Describe(), s.GuessedUnit(), s.HasNoDates()
+	}
+	return o
+}
+
+func ended(text string) string {
+	if text != "" && !strings.HasSuffix(text, "\n") {
+		return text + "\n"
+	}
+	return text
+}
+
+// check refuses an input whose lines cannot be put in order with the first's. That may be itself.
+func (o *opening) check(first *opening, hasRows bool, options *Options) error {
+	switch {
+	case o.columns != first.columns:
+		return fmt.Errorf("%s has %s, and %s has %s; tables must have the same columns to be merged", o.name, o.heading(), first.name, first.heading())
+	case o.by != first.by:
+		return fmt.Errorf("%s has its %s, and %s its %s; choose with --position or --time", o.name, o.taken, first.name, first.taken)
+	case !hasRows:
+	case o.guessedUnit != "" && (*options.Lateness != unlimited && *options.Lateness > 0 || options.MaxAhead > 0):
+		return fmt.Errorf("%s: the times have no unit, which --lateness and --max-ahead need; give it with --time-unit s, ms, us or ns", o.name)
+	case o.guessedUnit != first.guessedUnit:
+		return fmt.Errorf("the times of %s and %s may differ in their unit; give it with --time-unit s, ms, us or ns", o.name, first.name)
+	case o.hasNoDates != first.hasNoDates:
+		return fmt.Errorf("of %s and %s, only one has dates with its times, so they cannot be merged", o.name, first.name)
+	}
+	return nil
+}
+
+func (o *opening) heading() string {
+	if o.columns == "" {
+		return "no header"
+	}
+	return "the header " + format.Key(o.columns)
+}
+
+// located puts err in the form file:line: cause.
+func located(name string, err error) error {
+	if atLine, ok := errors.AsType[*trace.LineError](err); ok {
+		name, err = fmt.Sprintf("%s:%d", name, atLine.Line), atLine.Err
+	}
+	if ofPath, ok := errors.AsType[*fs.PathError](err); ok {
+		err = ofPath.Err
+	}
+	return fmt.Errorf("%s: %w", name, err)
+}

@@ -1,0 +1,192 @@
+package tune
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"strings"
+
+	"github.com/reseq/reseq/cmd/reseq/internal/format"
+	"github.com/reseq/reseq/engine"
+	"github.com/reseq/reseq/internal/bytime"
+	"github.com/reseq/reseq/internal/extra"
+	"github.com/reseq/reseq/scenarios"
+)
+
+const (
+	usualMargin  = 0.2
+	tunedPart    = 0.7 // of a trace; the rest checks
+	seedsInCheck = 2
+)
+
+// Check says how a recommendation did on data that it was not tuned on.
+type Check struct {
+	Margin   float64 `json:"margin"` // added to the wait and the capacity, where the objective left room
+	TunedOn  string  `json:"tuned_on"`
+	Data     string  `json:"data"`
+	Messages uint64  `json:"messages"`
+	Drops    uint64  `json:"drops"`
+	// DropBound is the upper end of a 95% interval for the share of drops, were they independent.
+	DropBound float64 `json:"drop_bound"`
+	// MoreMessages would bring that down to the objective, if they dropped the same share.
+	MoreMessages uint64 `json:"more_messages,omitempty"`
+	Passed       bool   `json:"passed"`
+	// Thin warns against taking the recommendation as it is. Caveat says why.
+	Thin   bool   `json:"thin"`
+	Caveat string `json:"caveat,omitempty"`
+
+	isVoid     bool   // its counts say nothing of the recommended settings
+	sent, slow uint64 // messages, and those sent after more than P99Delay
+}
+
+func (d *data) earlierPart() *data {
+	earlier := newData(d.source, Head(d.cut(), &d.source, d.source.Messages), d.run)
+	earlier.waitAtLeast(d.leastWait)
+	earlier.sample = d.sample // which has tried much already
+	return earlier
+}
+
+func (d *data) cut() uint64 { return uint64(math.Ceil(tunedPart * float64(d.messages))) }
+
+// recommendForTrace trusts what was tuned on the earlier part only if it also meets the objective on the later part.
+func (d *data) recommendForTrace(o Objective, earlier *data, early, best *Point) (*Point, Check) {
+	check := Check{TunedOn: "the first 70% of the trace", Data: "the last 30% of the trace"}
+	var recommended *Point
+	recommended, check.Margin = d.withMargin(o, cmp.Or(early, best).Settings, usualMargin)
+	d.check(recommended.Settings, o, earlier, &check)
+	check.conclude(o, d)
+	if early != nil && check.Passed && o.isMetBy(recommended) {
+		return recommended, check
+	}
+	recommended, check.Margin = d.withMargin(o, best.Settings, usualMargin)
+	check.TunedOn = "the whole trace"
+	finding := "missed the objective"
+	if !check.Passed {
+		finding += " on the rest, with " + check.outcome(o)
+	}
+	check.invalidate("Settings tuned on the first 70% alone " + finding + ": the stream changes, or the trace is short. " +
+		"These are tuned on all of it, and no unseen data has checked them; give another trace with --check-on.")
+	return recommended, check
+}
+
+// recommendAgainst leaves the settings as they are if they fail the check, because changing
+// them would tune them on the data that is meant to check them.
+func (d *data) recommendAgainst(unseen *data, o Objective, best *Point) (recommended *Point, check Check) {
+	check = Check{TunedOn: "all of " + d.source.Name, Data: unseen.source.Name}
+	recommended, check.Margin = d.withMargin(o, best.Settings, usualMargin)
+	unseen.source.Keyed = d.source.Keyed
+	unseen.check(recommended.Settings, o, nil, &check)
+	check.conclude(o, d)
+	if !check.Passed {
+		check.warn("The settings miss the objective there. Tune on that trace, and check on this one.")
+	}
+	if caveats := unseen.uncountedLosses(o, unseen.try(recommended.Settings)); caveats != "" {
+		check.warn("In " + unseen.source.Name + ": " + caveats)
+	}
+	return recommended, check
+}
+
+// recommendForScenario widens the margin until it holds, with new seeds each time.
+func (d *data) recommendForScenario(o Objective, best *Point) (recommended *Point, check Check) {
+	for round, margin := range []float64{usualMargin, 0.5, 1} {
+		check = Check{TunedOn: "the scenario's seed", Data: fmt.Sprint(seedsInCheck, " other seeds")}
+		recommended, check.Margin = d.withMargin(o, best.Settings, margin)
+		for i := range seedsInCheck {
+			other := &data{source: d.source, run: d.run}
+			other.source.Messages = d.source.Reseed(uint64(1 + round*seedsInCheck + i))
+			other.withNoLimits()
+			other.check(recommended.Settings, o, nil, &check)
+		}
+		check.conclude(o, d)
+		if check.Passed || check.Margin < margin {
+			break
+		}
+	}
+	if !check.Passed {
+		check.warn("The settings missed the objective on other seeds, even with the widest margin tried; loosen the objective, or simulate more --messages.")
+	}
+	return recommended, check
+}
+
+// withMargin loosens the settings by as much of the margin as the objective allows.
+func (d *data) withMargin(o Objective, tight Settings, margin float64) (*Point, float64) {
+	for ; margin > 0.01; margin /= 2 {
+		s := tight.loosened(o, margin)
+		if bytime.Is(&d.source) {
+			s = tight.loosenedByTime(o, margin)
+		}
+		if p := d.try(s); s != tight && o.allowsWaitsOf(p) {
+			return p, margin
+		}
+	}
+	return d.try(tight), 0
+}
+
+func (s Settings) loosened(o Objective, margin float64) Settings {
+	s.MaxWait = min(widen(s.MaxWait, margin), cmp.Or(o.MaxDelay, math.MaxInt64))
+	s.Capacity = min(int(math.Ceil((1+margin)*float64(s.Capacity))), cmp.Or(o.MaxHeld, unlimited))
+	if s.AdaptLate > 0 {
+		s.AdaptLate = max(roundShare(s.AdaptLate/(1+margin)), minAdaptLate)
+	}
+	return s
+}
+
+// check adds what the settings do after the earlier part, which may be nil.
+func (d *data) check(s Settings, o Objective, earlier *data, into *Check) {
+	var after, pushed, sent, late uint64
+	if earlier != nil {
+		after = earlier.messages
+	}
+	p := d.watch(s, func(e scenarios.Event) error {
+		switch {
+		case e.Kind == scenarios.Push:
+			pushed++
+		case pushed < after:
+		case e.Kind == scenarios.Send:
+			sent = sum(sent, e.Count)
+			into.sent++
+			if o.P99Delay > 0 && e.Waited > o.P99Delay {
+				into.slow++
+			}
+		case e.Reason == engine.Late:
+			late++
+		}
+		return nil
+	})
+	drops := min(late, p.Drops)
+	if d.source.Counted { // no event shows a range that is late in part
+		drops = p.Drops
+		if earlier != nil {
+			drops -= min(earlier.try(s).Drops, drops)
+		}
+	}
+	into.Messages, into.Drops = sum(into.Messages, sum(sent, drops)), sum(into.Drops, drops)
+}
+
+// uncountedLosses describes what the count of drops does not show, or returns "".
+func (d *data) uncountedLosses(o Objective, p *Point) string {
+	if bytime.Is(&d.source) {
+		return strings.Join(d.caveatsByTime(o, p), " ")
+	}
+	return strings.Join(d.unsentCaveats(o, p), " ")
+}
+
+// unsentCaveats warn of messages that are given up and yet are not among the drops.
+func (d *data) unsentCaveats(o Objective, p *Point) (caveats []string) {
+	const usualRepeats = 0.25
+	if column := extra.ReadingOf(&d.source).TimesAsPositions; column != "" {
+		caveats = append(caveats, fmt.Sprintf("These settings send %s of the %s messages, and may be of no use: column %s seems to hold times, "+
+			"and equal ones are mistaken for duplicates, so use --time %[3]s.", format.Count(p.Result.Sent), format.Count(p.Result.Pushed), column))
+	}
+	if d.shape.HasFades {
+		caveats = append(caveats, "The figures take the counter to have gone round in a silence, which the Go alone cannot see.")
+	}
+	if unsent := d.pushed - d.sendable; d.source.Reseed == nil && float64(unsent) > usualRepeats*float64(d.pushed) {
+		caveats = append(caveats, fmt.Sprintf("%s of %s %s cannot be sent with any capacity or wait, and do not count as drops. "+
+			"If they are not true repeats, name the streams with --key, or the restarts with --epoch or --max-jump.", format.Count(unsent), format.Count(d.pushed), unit(&d.source)))
+	}
+	if short := p.shortfall; short > p.Drops && float64(short) > o.MaxDrop*float64(d.sendable) {
+		caveats = append(caveats, fmt.Sprintf("Besides the late ones, these settings drop %s %s for other reasons; reseq replay lists them.", format.Count(short-p.Drops), unit(&d.source)))
+	}
+	return caveats
+}
