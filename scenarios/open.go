@@ -82,25 +82,32 @@ func openTrace(r io.Reader, o allOptions) (*Source, error) {
 		return nil, err
 	}
 	format := trace.Options{
-		Position: o.Position, Arrival: o.Arrival, Origin: o.Origin, Key: o.Key, Epoch: o.Epoch, Size: o.Size,
-		Partition: o.Partition, Worker: o.Worker, Order: o.Order, TimeUnit: o.TimeUnit, DecimalMark: o.DecimalMark,
-		Count: o.extra.Count, Last: o.extra.Last, RowOrder: o.extra.RowOrder,
+		Columns: trace.Columns{
+			Position: o.Position, Arrival: o.Arrival, Origin: o.Origin, Keys: o.extra.Keys, Epoch: o.Epoch, Size: o.Size,
+			Partition: o.Partition, Worker: o.Worker, Count: o.extra.Count, Last: o.extra.Last,
+		},
+		Statuses: o.Order, TimeUnit: o.TimeUnit, DecimalMark: o.DecimalMark, RowOrder: o.extra.RowOrder,
 	}
-	if len(o.extra.Keys) > 1 {
-		format.MoreKeys = o.extra.Keys[1:]
+	if len(format.Keys) == 0 && o.Key != "" {
+		format.Keys = []string{o.Key}
 	}
 	if byTime {
 		format.Time, format.Source = o.extra.Time, o.extra.Source
 	}
 	override(&format.Period, o.Period)
 	override(&format.Wrap, o.Wrap)
-	recorded, err := trace.Read(r, format)
+	reader, err := trace.Open(r, format)
+	if err != nil {
+		return nil, err
+	}
+	recorded, err := trace.Collect(reader)
 	if err != nil {
 		return nil, err
 	}
 	source := &Source{
 		Keys: recorded.Keys, Partitions: recorded.Partitions, Workers: recorded.Workers, Notes: recorded.Notes,
-		Keyed: len(recorded.Keys) > 1 || recorded.Epochs > 1, Counted: recorded.HasCounts, reading: recorded.Reading,
+		Keyed: len(recorded.Keys) > 1 || recorded.Epochs > 1, Counted: recorded.HasCounts,
+		reading: extra.Reading{Columns: recorded.Columns, TimesAsPositions: recorded.TimesAsPositions, StalledShare: recorded.StalledShare},
 	}
 	if o.Noise != nil || o.Loss != nil || o.Seed != nil {
 		source.Notes = append(source.Notes, "--noise, --loss and --seed do not change a trace")
@@ -134,6 +141,9 @@ func messagesOf(recorded *trace.Trace, limit int64) iter.Seq[Message] {
 			m := Message{
 				Pos: row.Pos, Origin: row.Origin, Arrival: row.Arrival, Payload: payload(n, row.Size), Count: row.Count,
 				Key: row.Key, Epoch: row.Epoch, Partition: row.Partition, Worker: row.Worker,
+			}
+			if !recorded.HasCounts {
+				m.Count = 0
 			}
 			if n > limit || !yield(m) {
 				return

@@ -97,7 +97,7 @@ func (d *datagrams) addRows(streams []*rtpStream, into *Trace) (restarts int) {
 	}
 	for i, p := range d.packets {
 		if l := labels[i]; l.isRTP {
-			into.add(Row{Pos: uint64(p.sequence), Origin: p.at, Arrival: p.at, Key: l.key, Epoch: l.epoch, Size: uint32(p.size)})
+			into.add(Message{Pos: uint64(p.sequence), Origin: p.at, Arrival: p.at, Key: l.key, Epoch: l.epoch, Size: uint32(p.size)})
 		}
 	}
 	return restarts

@@ -9,7 +9,7 @@ import (
 )
 
 // readTimed reads 1,000 rows, each given as its key, position and time in ms.
-func readTimed(t *testing.T, options Options, row func(i int) (key, pos, ms int)) (rows []Row, notes string) {
+func readTimed(t *testing.T, options Options, row func(i int) (key, pos, ms int)) (rows []Message, notes string) {
 	t.Helper()
 	var file strings.Builder
 	file.WriteString("key,seq,arrival_ms\n")
@@ -31,8 +31,8 @@ func when(condition bool, n int) int {
 	return 0
 }
 
-func isInTimeOrder(rows []Row) bool {
-	return slices.IsSortedFunc(rows, func(a, b Row) int { return int(a.Arrival.Sub(b.Arrival).Milliseconds()) })
+func isInTimeOrder(rows []Message) bool {
+	return slices.IsSortedFunc(rows, func(a, b Message) int { return int(a.Arrival.Sub(b.Arrival).Milliseconds()) })
 }
 
 func TestAClockStepIsToldFromASortedExport(t *testing.T) {

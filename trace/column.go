@@ -29,7 +29,7 @@ type role struct {
 }
 
 func positionRole(o Options) role {
-	if o.Order != nil {
+	if o.Statuses != nil {
 		return role{"position", o.Position, [][]string{{"position", "status", "state"}, {"event", "eventtype", "type"}}}
 	}
 	return role{"position", o.Position, [][]string{
@@ -66,10 +66,10 @@ func orderRole(o Options) role {
 
 // settleOrder finds a column of times for a stream that has no positions, or is not to use them.
 func settleOrder(h header, o Options) (Options, error) {
-	if !o.isStream || o.by == ByPosition || o.Time+o.Position != "" || o.by == Either && positionRole(o).candidates(h) != nil {
+	if !o.isStream || o.By == ByPosition || o.Time+o.Position != "" || o.By == Either && positionRole(o).candidates(h) != nil {
 		return o, nil
 	}
-	column, err := eventRole.find(h, o.by == ByTime)
+	column, err := eventRole.find(h, o.By == ByTime)
 	if err == nil && column < 0 {
 		err = fmt.Errorf("no column of positions or times among %s; name one with --position or --time", list(h.names))
 	}
@@ -84,10 +84,10 @@ func keyRole(o Options) role {
 	if o.Time != "" && o.isStream { // in many logs, "source" is a line of code
 		return role{name: "source", given: o.Source}
 	}
-	if o.Time != "" && (o.Source != "" || o.Key == "") {
+	if o.Time != "" && (o.Source != "" || o.key() == "") {
 		return labelRole("source", o.Source)
 	}
-	return labelRole("key", o.Key)
+	return labelRole("key", o.key())
 }
 
 func labelRole(name, given string) role { return role{name, given, [][]string{{name}}} }

@@ -67,7 +67,7 @@ func TestToolsOutputsReadAlike(t *testing.T) {
 				t.Errorf("%s, %s: got %s", name, form, arrivals(got))
 			}
 			for _, isLive := range []bool{false, true} {
-				_, lines, err := readLines(strings.NewReader(file), StreamOptions{By: ByPosition, IsLive: isLive})
+				_, lines, err := readLines(strings.NewReader(file), StreamOptions{Options: Options{By: ByPosition}, IsLive: isLive})
 				var got []uint64
 				for _, l := range lines {
 					if l.IsRow {

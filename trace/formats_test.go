@@ -43,16 +43,16 @@ func TestOtherFormatsReadAlike(t *testing.T) {
 	}{
 		"flat":           {file: lines(`{"Seq":%d,"time_ms":%d}` + "\r\n\n")},
 		"nested":         {file: "\ufeffRun 7\n" + lines(`{"a":{"seq":"%d","x":[{"}":1}]},"b":{"time_ms":%d}}`+"\n")},
-		"named":          {file: lines(`{"seq":0,"a.b":{"n":%d},"t":%d}` + "\n"), options: Options{Position: "a.b.n", Arrival: "t", TimeUnit: "ms"}},
+		"named":          {file: lines(`{"seq":0,"a.b":{"n":%d},"t":%d}` + "\n"), options: Options{Columns: Columns{Position: "a.b.n", Arrival: "t"}, TimeUnit: "ms"}},
 		"indented array": {file: "[\n" + lines("  {\n    \"seq\": %d,\n    \"time_ms\": %d\n  },\n") + "]"},
 		"gzip":           {file: zipped(lines(`{"seq":%d,"time_ms":%d}`))},
 		"joined gzip":    {file: zipped("seq,time_ms\n1,0\n") + zipped("3,2\n2,1500")},
 		"since 1970":     {file: "seq,timestamp\n1,1700000000.000\n3,1700000000.002\n2,1700000001.5"},
-		"payload":        {file: dump(`"payload":"{\"seq\":%d}"`), options: Options{Position: "payload.seq"}},
+		"payload":        {file: dump(`"payload":"{\"seq\":%d}"`), options: Options{Columns: Columns{Position: "payload.seq"}}},
 		"avro payload":   {file: dump(`"payload":{"seq":%d}`)},
-		"header list":    {file: dump(`"headers":["n","9","x",null,"n","%d"],"payload":"text"`), options: Options{Position: "headers.n"}},
+		"header list":    {file: dump(`"headers":["n","9","x",null,"n","%d"],"payload":"text"`), options: Options{Columns: Columns{Position: "headers.n"}}},
 		"header map":     {file: dump(`"headers":{"seq":["9","%d"]},"payload":"text"`)},
-		"statuses":       {file: "Status,time_ms\nPaid,0\ndone,2\nStatus,time_ms\nshipped,1500", options: Options{Order: []string{"created", "paid", "shipped", "done"}}},
+		"statuses":       {file: "Status,time_ms\nPaid,0\ndone,2\nStatus,time_ms\nshipped,1500", options: Options{Statuses: []string{"created", "paid", "shipped", "done"}}},
 	} {
 		if got, err := Read(strings.NewReader(tc.file), tc.options); err != nil {
 			t.Errorf("%s: %v", name, err)
@@ -103,8 +103,8 @@ func TestBadFilesOfOtherFormats(t *testing.T) {
 		{file: good + `{"seq":-2,"time_ms":2}`, want: `line 2: "-2" in column "seq" is negative`},
 		{file: `{"a":` + strings.Repeat("[", 1000), want: "nested more than 100 deep"},
 		{file: kcat(0, 1, `"k"`, `"payload":"{\"n\":1}"`), want: `no position column among "topic"`},
-		{file: kcat(0, 1, `"k"`, `"payload":""`), want: "never a key's position", options: Options{Position: "offset"}},
-		{file: "status,time_ms\nrefunded,1", want: `"refunded" in column "status" is not in --order`, options: Options{Order: []string{"paid"}}},
+		{file: kcat(0, 1, `"k"`, `"payload":""`), want: "never a key's position", options: Options{Columns: Columns{Position: "offset"}}},
+		{file: "status,time_ms\nrefunded,1", want: `"refunded" in column "status" is not in --order`, options: Options{Statuses: []string{"paid"}}},
 		{file: zipped(strings.Repeat(good, 1000))[:60], want: "gzip file is cut short"},
 		{file: zipped("seq,time_ms\n" + strings.Repeat(strings.Repeat(" ", 1<<20)+"\n", 64)), want: "300 times its size"},
 	} {

@@ -68,7 +68,7 @@ func (h heading) hasRowBelow(start string, options Options) bool {
 			continue
 		}
 		if len(h.cellsOf(line)) == len(h.header) || strings.Count(line, `"`)%2 == 1 {
-			return options.Order != nil || strings.ContainsAny(line, "0123456789")
+			return options.Statuses != nil || strings.ContainsAny(line, "0123456789")
 		}
 	}
 	return false

@@ -31,8 +31,8 @@ func (t *Trace) checkOrder(byEventTime bool) {
 		return
 	}
 	var times, positions, acrossKeys, events steps
-	keyChanges, last := 0, make([]Row, max(len(t.Keys), 1))
-	previous, keysSeen := Row{Origin: t.arrival.at(0) - t.delay.at(0), Arrival: t.arrival.at(0)}, uint32(0)
+	keyChanges, last := 0, make([]Message, max(len(t.Keys), 1))
+	previous, keysSeen := Message{Origin: t.arrival.at(0) - t.delay.at(0), Arrival: t.arrival.at(0)}, uint32(0)
 	for row := range t.Rows() {
 		if row.Key == keysSeen {
 			keysSeen++

@@ -68,7 +68,7 @@ func (p *pings) reply(timestamp, bytes, from, sequence string) string {
 }
 
 func (p *pings) settle(o Options) Options {
-	if o.Time == "" && o.by != ByTime {
+	if o.Time == "" && o.By != ByTime {
 		o.Position, o.Epoch = cmp.Or(o.Position, "icmp_seq"), cmp.Or(o.Epoch, "run")
 	}
 	return o

@@ -43,7 +43,7 @@ func (h *rangeHint) wanted() []wholeColumn {
 	return h.columns
 }
 
-func (h *rangeHint) add(cells []string, row Row) {
+func (h *rangeHint) add(cells []string, row Message) {
 	if len(h.wanted()) == 0 {
 		return
 	}

@@ -78,7 +78,7 @@ type sessionEnd struct {
 
 const sessionEndCount = 0xFFFF
 
-func (s *sessionEnd) add(row Row, line int) {
+func (s *sessionEnd) add(row Message, line int) {
 	if row.Count == sessionEndCount && s.line == 0 {
 		s.line, s.end = line, row.Pos+row.Count
 	}

@@ -9,6 +9,18 @@ import (
 	"golang.org/x/text/transform"
 )
 
+// Reader reads the rows of one input.
+type Reader struct {
+	input   io.Reader
+	options Options
+}
+
+// Open finds the format of an input.
+func Open(r io.Reader, options Options) (*Reader, error) { return &Reader{r, options}, nil }
+
+// Collect reads the whole recording, and puts it in order of arrival.
+func Collect(r *Reader) (*Trace, error) { return Read(r.input, r.options) }
+
 // Read reads a table, JSON Lines, the output of a known tool or a packet capture, gzipped or not.
 func Read(r io.Reader, options Options) (*Trace, error) {
 	input, err := unzipped(r)

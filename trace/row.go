@@ -8,7 +8,7 @@ import (
 	"strings"
 )
 
-// rowParser turns the cells of a row into a Row.
+// rowParser turns the cells of a row into a Message.
 type rowParser struct {
 	header    []string
 	orderedBy int      // the column of positions, or of event times
@@ -39,7 +39,7 @@ func newRowParser(h header, separator rune, o Options) (p *rowParser, err error)
 	if o, err = settleOrder(h, o); err != nil {
 		return nil, err
 	}
-	p = &rowParser{header: h.names, statuses: o.Order, keyIsNamed: o.Key != ""}
+	p = &rowParser{header: h.names, statuses: o.Statuses, keyIsNamed: o.key() != ""}
 	if p.numbers, err = newNumbers(o.DecimalMark, separator); err != nil {
 		return nil, err
 	}
@@ -77,7 +77,7 @@ func newRowParser(h header, separator rune, o Options) (p *rowParser, err error)
 	if err := p.findTimes(h, o); err != nil {
 		return nil, err
 	}
-	if o.Count+o.Last == "" && o.Order == nil {
+	if o.Count+o.Last == "" && o.Statuses == nil {
 		p.hint = newRangeHint(len(h.names), p.columns())
 	}
 	return p, nil
@@ -100,7 +100,7 @@ func (p *rowParser) add(cells []string, line int, into *Trace) error {
 		return errTooManyRows
 	}
 	p.numbers.line = line
-	var row Row
+	var row Message
 	column, err := p.parse(cells, into.len, &row)
 	if err != nil && column == p.orderedBy && label(cell(cells, column)) == "" { // such as a control packet
 		p.ignored, p.firstIgnored = p.ignored+1, cmp.Or(p.firstIgnored, line)
@@ -135,7 +135,7 @@ func cell(cells []string, column int) string {
 }
 
 // parseOrder reads a row's event time, or its position and count. With an error it returns the column at fault.
-func (p *rowParser) parseOrder(cells []string, row *Row) (column int, err error) {
+func (p *rowParser) parseOrder(cells []string, row *Message) (column int, err error) {
 	if p.event != nil {
 		row.Origin, err = p.event.parse(cell(cells, p.orderedBy), &p.numbers)
 	} else {
@@ -151,7 +151,7 @@ func (p *rowParser) parseOrder(cells []string, row *Row) (column int, err error)
 }
 
 // parse reads the row that has n rows before it. With an error it returns the column at fault, or -1.
-func (p *rowParser) parse(cells []string, n int, row *Row) (column int, err error) {
+func (p *rowParser) parse(cells []string, n int, row *Message) (column int, err error) {
 	if column, err := p.parseOrder(cells, row); err != nil {
 		return column, err
 	}
@@ -239,7 +239,7 @@ func (p *rowParser) finish(t *Trace) error {
 	}
 	t.Keys, t.Partitions, t.Workers, t.Epochs, t.HasSizes = p.key.names, p.partition.names, p.worker.names, len(p.epoch.names), p.size >= 0
 	t.HasCounts, t.HasArrivals = p.ranges.index >= 0, p.arrival != nil
-	t.hasEventTimes = p.event != nil
+	t.hasEventTimes, t.ByTime = p.event != nil, p.event != nil
 	t.emptyEpoch, t.hasEmptyEpoch = p.epoch.numbers[""]
 	keyColumn := p.key.index
 	if !p.keyIsNamed && p.event == nil && p.statuses == nil && t.countsAcrossKeys() {

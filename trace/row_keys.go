@@ -9,12 +9,12 @@ import (
 )
 
 func (p *rowParser) findMoreKeys(h header, o Options) error {
-	for _, name := range o.MoreKeys {
+	for _, name := range o.Keys[min(1, len(o.Keys)):] {
 		index, err := role{name: "key", given: name}.find(h, false)
 		switch {
 		case err != nil:
 			return err
-		case index < 0 || p.key.index < 0 || o.Key == "":
+		case index < 0 || p.key.index < 0 || o.key() == "":
 			return errors.New("each of several --key flags must name a column")
 		case index == p.key.index || slices.Contains(p.moreKeys, index):
 			return fmt.Errorf("--key names %s twice", quote(h.names[index]))

@@ -93,7 +93,7 @@ func checkUnitIsUsed(unit string, first, second *timeColumn) error {
 }
 
 // parseTimes reads the row that has n rows before it. With an error it returns the column at fault, or -1.
-func (t *rowTimes) parseTimes(cells []string, n int, numbers *numbers, row *Row) (column int, err error) {
+func (t *rowTimes) parseTimes(cells []string, n int, numbers *numbers, row *Message) (column int, err error) {
 	if t.arrival == nil && t.period <= 0 {
 		if n == 0 || row.Origin > t.highest {
 			t.highest = row.Origin

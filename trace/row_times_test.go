@@ -49,9 +49,9 @@ func TestTimesThatCannotBeMeantAreRefused(t *testing.T) {
 	}{
 		{"seq,origin_ms,ts_ms\n1,1O,5", Options{}, typo},
 		{"seq,origin,ts_ms\n1,1,5\n2,1O,6", Options{}, "--origin none"},
-		{"seq,origin,ts_ms\n1,1O,5", Options{Origin: "origin"}, typo},
+		{"seq,origin,ts_ms\n1,1O,5", Options{Columns: Columns{Origin: "origin"}}, typo},
 		{"seq,ts_ms\n1,5", Options{TimeUnit: "s"}, `--time-unit is s, but the name "ts_ms" says ms`},
-		{"seq,sent_ms\n1,5", Options{Origin: "sent_ms", Period: time.Second}, "--origin cannot be compared"},
+		{"seq,sent_ms\n1,5", Options{Columns: Columns{Origin: "sent_ms"}, Period: time.Second}, "--origin cannot be compared"},
 	} {
 		if _, err := Read(strings.NewReader(tc.file), tc.options); err == nil || !strings.Contains(err.Error(), tc.want) {
 			t.Errorf("%q: got %v", tc.file, err)

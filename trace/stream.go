@@ -6,27 +6,14 @@ import (
 	"fmt"
 	"io"
 	"strings"
-	"time"
 
 	"github.com/reseq/reseq/engine"
-)
-
-// Order is what lines are put in order by.
-type Order uint8
-
-// With Either, it is a column of positions if there is one, and else a time.
-const (
-	Either Order = iota
-	ByPosition
-	ByTime
 )
 
 // StreamOptions are the Options of a Stream, which reads no arrivals.
 type StreamOptions struct {
 	Options
-	By      Order
-	IsLive  bool      // more may be long in coming, so nothing is read ahead
-	Written time.Time // about when the input ends; a date with no year is in the year before that
+	IsLive bool // more may be long in coming, so nothing is read ahead
 }
 
 // Stream gives the lines of a table, of JSON Lines or of a text log as they come, in constant memory.
@@ -75,7 +62,7 @@ func openStream(r io.Reader, options StreamOptions) (*Stream, string, error) {
 	if err != nil {
 		return nil, "", err
 	}
-	options.isStream, options.by = true, options.By
+	options.isStream = true
 	input, s := newText(Decode(content)), new(Stream)
 	lookAhead := readBytes / 2
 	if options.IsLive {
@@ -130,7 +117,7 @@ func (s *Stream) Next(l *Line) error {
 }
 
 func (s *Stream) parse(r *record, l *Line) error {
-	p, row := s.parser, Row{Count: 1}
+	p, row := s.parser, Message{Count: 1}
 	p.numbers.line = r.line
 	if column, err := p.parseOrder(r.cells, &row); err != nil {
 		return p.explain(r.cells, column, err)
@@ -174,7 +161,7 @@ func (s *Stream) joinTopicsOfSharedCounter(start string, options StreamOptions) 
 		if l.IsRow && l.Count > 0 {
 			key, _ := keys.number(l.Key) // the sample is too small to reach a limit
 			_ = d.add(rows.len, topic())
-			rows.add(Row{Pos: l.Pos, Count: l.Count, Key: key})
+			rows.add(Message{Pos: l.Pos, Count: l.Count, Key: key})
 		}
 	}
 	if shared, apart := d.countersOfTopics(&rows); shared > apart {
@@ -184,7 +171,7 @@ func (s *Stream) joinTopicsOfSharedCounter(start string, options StreamOptions) 
 
 // dropKeyOfSharedCounter does the same for keys.
 func (s *Stream) dropKeyOfSharedCounter(start string, options StreamOptions) {
-	if s.parser.key.index < 0 || options.Key != "" || options.Order != nil {
+	if s.parser.key.index < 0 || options.key() != "" || options.Statuses != nil {
 		return
 	}
 	sample, _, err := openStream(strings.NewReader(start), options)
@@ -193,7 +180,7 @@ func (s *Stream) dropKeyOfSharedCounter(start string, options StreamOptions) {
 	for l := new(Line); err == nil && sample.Next(l) == nil; {
 		if l.IsRow && l.Count > 0 {
 			key, _ := keys.number(l.Key) // the sample is too small to reach a limit
-			rows.add(Row{Pos: l.Pos, Key: key})
+			rows.add(Message{Pos: l.Pos, Key: key})
 		}
 	}
 	if rows.countsAcrossKeys() {

@@ -67,7 +67,7 @@ func TestALiveStreamGivesItsFirstRowAtOnce(t *testing.T) {
 		"seq,note\n1,a\n", "Run 7, time\n\nid;ts;n\n1;1741183509;2\n", "seq,note\n1,\"a\nb\"\n", `{"seq":1}` + "\n", "[\n {\n \"ts\": 5\n }\n",
 		"% waiting\n" + `{"payload":null}` + "\n" + `{"payload":"{\"seq\":1}"}` + "\n", "Mar  5 14:05:09 a\n", "17 a\n", zipped("seq\n1\n"),
 	} {
-		s, err := NewStream(io.MultiReader(iotest.OneByteReader(strings.NewReader(start)), stalled{t}), StreamOptions{IsLive: true, Written: written})
+		s, err := NewStream(io.MultiReader(iotest.OneByteReader(strings.NewReader(start)), stalled{t}), StreamOptions{IsLive: true, Options: Options{Written: written}})
 		var l Line
 		for err == nil && !l.IsRow {
 			err = s.Next(&l)
@@ -122,7 +122,7 @@ func TestPositionsThatAreTimesGetAWarning(t *testing.T) {
 			at += int64(random.ExpFloat64() * 1e9 / float64(perSecond))
 			file += fmt.Sprintf("%d,%d\n", position(row, at), at+2e6)
 		}
-		got, err := Read(strings.NewReader(file), Options{Position: name})
+		got, err := Read(strings.NewReader(file), Options{Columns: Columns{Position: name}})
 		if err != nil {
 			t.Fatal(err)
 		}

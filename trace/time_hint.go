@@ -16,7 +16,7 @@ type timeHint struct {
 	arrivals []float64
 }
 
-func (h *timeHint) add(row Row) {
+func (h *timeHint) add(row Message) {
 	if len(h.rows) < hintRows {
 		h.rows, h.arrivals = append(h.rows, place{row.Key, row.Pos}), append(h.arrivals, float64(row.Arrival))
 	}

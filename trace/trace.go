@@ -5,10 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"iter"
-	"time"
 
 	"github.com/reseq/reseq/engine"
-	"github.com/reseq/reseq/internal/extra"
 )
 
 const (
@@ -19,52 +17,23 @@ const (
 
 var errTooManyRows = errors.New("more than 100 million rows; split the trace")
 
-// The values of Options.RowOrder: the rows came as they stand in the file, or in the order of their arrival times.
-const (
-	FileOrder = "file"
-	TimeOrder = "time"
-)
-
-// Options settle what a file does not. Each is optional.
-type Options struct {
-	// The names of columns. "none" ignores one that would otherwise be found by its name.
-	Position, Arrival, Origin string
-	Key, Epoch, Size          string
-	Partition, Worker         string
-	Count, Last               string // at most one of them
-
-	MoreKeys []string // columns that make up the key together with Key
-
-	// With Time, the rows have no positions. That column gives their origins, and Source their keys.
-	Time, Source string
-
-	Order       []string // the statuses that stand for positions
-	TimeUnit    string   // s, ms, us or ns
-	DecimalMark string   // "." or ","
-	RowOrder    string
-	Period      time.Duration
-	Wrap        int // the bits of the positions, if they wrap
-
-	isStream bool  // the rows need no arrivals
-	by       Order // for a stream
-}
-
-func (o Options) namesColumns() bool {
-	return o.Position+o.Arrival+o.Origin+o.Key+o.Epoch+o.Size+o.Partition+o.Worker+o.Count+o.Last+o.Time+o.Source != "" || len(o.Order)+len(o.MoreKeys) > 0
-}
-
-// Row is one recorded arrival.
-type Row struct {
+// Message is one recorded arrival.
+type Message struct {
 	Pos                           uint64
 	Origin, Arrival               engine.Time
 	Key, Epoch, Partition, Worker uint32 // numbered from 0
 	Size                          uint32
-	Count                         uint64 // of positions, if the trace has counts; then 0 is a heartbeat
+	Count                         uint64 // of positions: 1 for a plain row, and 0 for a heartbeat
 }
 
 // Trace is a whole recording, in order of arrival.
 type Trace struct {
-	extra.Reading
+	Columns          string // describes what the columns were taken for
+	Doubt            string // if it is not empty, why no wait can be tuned on this trace
+	ByTime           bool   // the rows have no positions: Origin is their event time, and Key their source
+	TimesAsPositions string
+	StalledShare     float64
+
 	Notes                     []string // what was taken for what, to be shown to the user
 	Keys, Partitions, Workers []string
 	Wrap                      int // the bits of the positions, if the format says that they wrap
@@ -93,12 +62,16 @@ type LineError struct {
 func (e *LineError) Error() string { return fmt.Sprintf("line %d: %v", e.Line, e.Err) }
 
 // Rows yields the rows in order of arrival.
-func (t *Trace) Rows() iter.Seq[Row] {
-	return func(yield func(Row) bool) {
+func (t *Trace) Rows() iter.Seq[Message] {
+	return func(yield func(Message) bool) {
 		for n := range uint32(t.len) {
 			i := t.arrived(n)
 			arrival := t.arrival.at(i)
-			if !yield(Row{t.pos.at(i), arrival - t.delay.at(i), arrival, t.key.at(i), t.epoch.at(i), t.partition.at(i), t.worker.at(i), t.size.at(i), t.count.at(i)}) {
+			count := uint64(1)
+			if t.HasCounts {
+				count = t.count.at(i)
+			}
+			if !yield(Message{t.pos.at(i), arrival - t.delay.at(i), arrival, t.key.at(i), t.epoch.at(i), t.partition.at(i), t.worker.at(i), t.size.at(i), count}) {
 				return
 			}
 		}
@@ -113,7 +86,7 @@ func (t *Trace) arrived(n uint32) uint32 {
 	return n
 }
 
-func (t *Trace) add(row Row) {
+func (t *Trace) add(row Message) {
 	t.pos.set(t.len, row.Pos)
 	t.count.set(t.len, row.Count)
 	t.arrival.set(t.len, row.Arrival)

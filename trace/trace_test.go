@@ -40,7 +40,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		"padded":            {file: " POSITION , arrivalMs \n 1 , 0 \n 3.0 , \"2.5\"\n +2 , 1.5e3 \n"},
 		"title and blanks":  {file: "Run 7, arrival times\n,\n\nposition,arrival_ms,\n1,0,\n,,\n\n# note\n3,2.5\nposition,arrival_ms,\n2,1500,\n,\n"},
 		"usual names":       {file: "id,Seq,timestamp\n9,1,0\n9,3,0.0025\n9,2,1.5", options: Options{TimeUnit: "s"}},
-		"named columns":     {file: "S.ID,position,got.us\n1,7,0\n3,7,2500\n2,7,1 500 000", options: Options{Position: "s.id", Arrival: "got.us"}},
+		"named columns":     {file: "S.ID,position,got.us\n1,7,0\n3,7,2500\n2,7,1 500 000", options: Options{Columns: Columns{Position: "s.id", Arrival: "got.us"}}},
 		"thousands":         {file: "position,arrival_ms\n1,0\n3,2.5\n2,\"1,500\"", options: Options{DecimalMark: "."}},
 		"epoch ns":          {file: "position,arrival_ns\n1,1700000000000000001\n3,1700000000002500001\n2,\"1,700,000,001,500,000,001\""},
 		"dates":             {file: "position,arrival\n1,2025-03-31T12:00:00Z\n3,2025-03-31 14:00:00.0025+02:00\n2,\"31.03.2025 12:00:01,5\""},

@@ -73,7 +73,7 @@ func (c *sortCommand) Run(parsed *kong.Context) error {
 	debug.SetGCPercent(60) // nearly all garbage is text, which is cheap to collect
 	ctx, status := untilSignal()
 	err = sort.Run(ctx, inputs, sort.Options{
-		Columns: c.columns(), By: by, DropsLate: c.Late == "drop", Capacity: c.Capacity, MaxWait: c.MaxWait, IdleTimeout: c.IdleTimeout,
+		Reading: c.reading(by), DropsLate: c.Late == "drop", Capacity: c.Capacity, MaxWait: c.MaxWait, IdleTimeout: c.IdleTimeout,
 		Lateness: c.Lateness, MaxAhead: c.MaxAhead, First: c.First,
 		Engine: engine.KeyedConfig{
 			Config:     engine.Config{Strict: c.Strict, MaxJump: c.MaxJump, MaxBack: c.MaxBack, MaxBytes: c.MaxBytes, AdaptLate: float64(c.AdaptLate)},
@@ -89,15 +89,11 @@ func (c *sortCommand) Run(parsed *kong.Context) error {
 	return err
 }
 
-func (c *sortCommand) columns() trace.Options {
-	columns := trace.Options{
-		Time: c.Time, Source: c.Source, TimeUnit: c.TimeUnit, DecimalMark: c.DecimalMark,
-		Position: c.Position, Epoch: c.Epoch, Count: c.Count, Last: c.Last, Order: c.Order, Wrap: c.Wrap,
+func (c *sortCommand) reading(by trace.Order) trace.Options {
+	return trace.Options{
+		Columns: trace.Columns{Time: c.Time, Source: c.Source, Position: c.Position, Keys: c.Key, Epoch: c.Epoch, Count: c.Count, Last: c.Last},
+		By:      by, TimeUnit: c.TimeUnit, DecimalMark: c.DecimalMark, Statuses: c.Order, Wrap: c.Wrap,
 	}
-	if len(c.Key) > 0 {
-		columns.Key, columns.MoreKeys = c.Key[0], c.Key[1:]
-	}
-	return columns
 }
 
 func sortOrder(parsed *kong.Context) (trace.Order, error) {

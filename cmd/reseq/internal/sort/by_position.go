@@ -51,8 +51,8 @@ func newByPosition(options *Options, output *output) (order, error) {
 	config.Join = options.First == nil
 	if !config.Join {
 		config.First = *options.First
-		if options.Columns.Wrap != 0 {
-			config.First += 1 << options.Columns.Wrap // where an Unwrapper starts
+		if options.Reading.Wrap != 0 {
+			config.First += 1 << options.Reading.Wrap // where an Unwrapper starts
 		}
 	}
 	handler := engine.KeyedHandler[uint64, message]{
@@ -63,7 +63,7 @@ func newByPosition(options *Options, output *output) (order, error) {
 		Skip:    func(_ uint64, s engine.Skipped) { p.skipped += min(s.Count, math.MaxUint64-p.skipped) },
 		Remove:  p.forget,
 	}
-	if options.Columns.Count+options.Columns.Last != "" {
+	if options.Reading.Count+options.Reading.Last != "" {
 		handler.Count = func(m message) uint64 { return m.count }
 	}
 	keyed, err := engine.NewKeyed(config, handler)
@@ -71,7 +71,7 @@ func newByPosition(options *Options, output *output) (order, error) {
 		return nil, err
 	}
 	p.engine = keyed
-	if options.By == trace.Either {
+	if options.Reading.By == trace.Either {
 		p.recent = newRecent()
 	}
 	return p, nil
@@ -82,7 +82,7 @@ func (p *byPosition) push(now engine.Time, _ string, row *item, l *line) {
 	if row.epoch == noEpoch {
 		row.epoch = p.epochs[row.key]
 	}
-	if p.options.Columns.Wrap != 0 {
+	if p.options.Reading.Wrap != 0 {
 		p.engine.Advance(now - 1) // or the push might remove the key as idle, and with it the counter just used
 		pos = p.unwrap(row)
 	}
@@ -115,7 +115,7 @@ func (p *byPosition) unwrap(row *item) uint64 {
 		counters[0], counters[1] = counters[1], counters[0]
 	}
 	if counters[0].unwrapper == nil || counters[0].epoch != row.epoch {
-		unwrapper, _ := engine.NewUnwrapper(p.options.Columns.Wrap) // the width was checked
+		unwrapper, _ := engine.NewUnwrapper(p.options.Reading.Wrap) // the width was checked
 		counters[0] = (counter{row.epoch, unwrapper})
 		if p.options.First != nil {
 			unwrapper.Position(uint32(*p.options.First))

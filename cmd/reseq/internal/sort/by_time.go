@@ -48,7 +48,7 @@ func newByTime(options *Options, output *output, feeds []*feed, guessedUnit stri
 }
 
 func (t *byTime) push(now engine.Time, source string, row *item, l *line) {
-	if t.options.Columns.Source != "" {
+	if t.options.Reading.Source != "" {
 		source = strings.Clone(row.source[:min(len(row.source), weightBytes)]) // the sorter may keep it
 	}
 	l.feed.at, l.feed.rowSource = row.at, source

@@ -54,10 +54,11 @@ func (m *merge) start(ctx context.Context, inputs []Input) error {
 	for i, in := range inputs {
 		f := &feed{Input: in, argument: i, batches: make(chan batch, 1), spent: make(chan []item, 2), index: heap.Absent, at: noRow}
 		r := &reader{
-			Input: in, options: trace.StreamOptions{Options: m.options.Columns, By: m.options.By, IsLive: in.IsLive, Written: in.Written},
+			Input: in, options: trace.StreamOptions{Options: m.options.Reading, IsLive: in.IsLive},
 			seed: seed, batches: f.batches, spent: f.spent, done: m.done, maxAhead: m.options.MaxAhead,
 		}
-		r.unwrapper, _ = engine.NewUnwrapper(m.options.Columns.Wrap) // nil without --wrap
+		r.options.Written = in.Written
+		r.unwrapper, _ = engine.NewUnwrapper(m.options.Reading.Wrap) // nil without --wrap
 		m.feeds = append(m.feeds, f)
 		if in.IsLive {
 			if len(m.pipes) > 0 {

@@ -70,7 +70,7 @@ func (l *live) expect(after time.Duration, want string) {
 }
 
 func inSeconds(lateness time.Duration) Options {
-	return Options{Columns: trace.Options{TimeUnit: "s"}, Lateness: &lateness}
+	return Options{Reading: trace.Options{TimeUnit: "s"}, Lateness: &lateness}
 }
 
 func TestAPipeIsWrittenWhileItIsOpen(t *testing.T) {

@@ -22,8 +22,7 @@ const (
 
 // Options are the command's flags. Zero values and nil stand for the defaults.
 type Options struct {
-	Columns   trace.Options
-	By        trace.Order
+	Reading   trace.Options
 	DropsLate bool
 
 	Capacity    int
@@ -40,7 +39,7 @@ type Options struct {
 // settle fills in the defaults, which depend on whether any input is live.
 func (o *Options) settle(inputs []Input) error {
 	isLive := slices.ContainsFunc(inputs, func(in Input) bool { return in.IsLive })
-	if o.Columns.Source != "" && isLive && len(inputs) > 1 {
+	if o.Reading.Source != "" && isLive && len(inputs) > 1 {
 		return errors.New("--source takes regular files or a single pipe; of several pipes, each is a source already")
 	}
 	wait, capacity := defaultWait, defaultCapacity

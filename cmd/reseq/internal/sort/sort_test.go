@@ -120,27 +120,27 @@ func TestFiles(t *testing.T) {
 		"array":        {files: []string{`[{"seq":2},{"seq":1}]`}, want: `{"seq":1}` + "\n" + `{"seq":2}` + "\n"},
 		"json and log": {files: []string{`{"ts":1741183510}`, "2025-03-05 14:05:09 a\n"}, want: "2025-03-05 14:05:09 a\n" + `{"ts":1741183510}` + "\n"},
 
-		"late":    {[]string{"5\n7\n2\n x\n8\n"}, Options{Columns: inSeconds, Lateness: new(time.Second)}, "5\n2\n x\n7\n8\n", "1 late, written out of order; --lateness 5s would"},
-		"dropped": {[]string{"5\n7\n2\n x\n8\n"}, Options{Columns: inSeconds, Lateness: new(time.Second), DropsLate: true}, "5\n7\n8\n", "1 late, dropped with 1 line that followed;"},
+		"late":    {[]string{"5\n7\n2\n x\n8\n"}, Options{Reading: inSeconds, Lateness: new(time.Second)}, "5\n2\n x\n7\n8\n", "1 late, written out of order; --lateness 5s would"},
+		"dropped": {[]string{"5\n7\n2\n x\n8\n"}, Options{Reading: inSeconds, Lateness: new(time.Second), DropsLate: true}, "5\n7\n8\n", "1 late, dropped with 1 line that followed;"},
 		"full":    {[]string{"3\n4\n1\n"}, Options{Capacity: 1}, "3\n1\n4\n", "with a larger --capacity"},
 		"stray": {
-			[]string{"1\n2\n3\n4\n9999\n a\n b\n c\n5\n7\n", "3\n6\n8\n"}, Options{Columns: inSeconds, Lateness: new(time.Duration), MaxAhead: time.Minute, DropsLate: true},
+			[]string{"1\n2\n3\n4\n9999\n a\n b\n c\n5\n7\n", "3\n6\n8\n"}, Options{Reading: inSeconds, Lateness: new(time.Duration), MaxAhead: time.Minute, DropsLate: true},
 			"1\n2\n3\n3\n4\n5\n6\n7\n8\n", "0 late and 1 stray, dropped with 3 lines that followed;",
 		},
 		"sources": {
-			[]string{"ts_s,host\n1,b\n11,a\n12,a\n2,b\n3,b\n"}, Options{Columns: trace.Options{Source: "host"}, By: trace.ByTime, Lateness: new(time.Duration)},
+			[]string{"ts_s,host\n1,b\n11,a\n12,a\n2,b\n3,b\n"}, Options{Reading: trace.Options{Columns: trace.Columns{Source: "host"}, By: trace.ByTime}, Lateness: new(time.Duration)},
 			"ts_s,host\n1,b\n2,b\n3,b\n11,a\n12,a\n", `source from "host"`,
 		},
 
 		"repeats":    {files: []string{"seq\n7\n5\n7\n# kept\n"}, want: "seq\n# kept\n5\n7\n", said: "1 repeat dropped; 1 position skipped"},
 		"reused":     {files: []string{"seq,x\n1,a\n1,b\n1,a\n1,b\n"}, want: "seq,x\n1,b\n1,a\n", said: "1 at a position already used, written out of order; 2 repeats dropped"},
-		"asked for":  {[]string{"seq,x\n1,a\n1,b\n"}, Options{By: trace.ByPosition}, "seq,x\n1,a\n", "0 late; 1 repeat dropped"},
+		"asked for":  {[]string{"seq,x\n1,a\n1,b\n"}, Options{Reading: trace.Options{By: trace.ByPosition}}, "seq,x\n1,a\n", "0 late; 1 repeat dropped"},
 		"first":      {[]string{"seq\n6\n4\n5\n# of 5\n"}, Options{First: new(uint64(5))}, "seq\n4\n5\n# of 5\n6\n", "1 late"},
 		"keys":       {files: []string{"key,seq\na,2\nb,1\na,1\n"}, want: "key,seq\na,1\na,2\nb,1\n"},
 		"evicted":    {[]string{"key,seq\na,2\na,1\nb,1\n"}, Options{Engine: engine.KeyedConfig{MaxKeys: 1}, DropsLate: true}, "key,seq\na,1\na,2\nb,1\n", "1 key forgotten"},
-		"wrap":       {[]string{"seq\n254\n1\n0\n", "seq\n255\n2\n"}, Options{Columns: trace.Options{Wrap: 8}, First: new(uint64(254))}, "seq\n254\n255\n0\n1\n2\n", "0 positions skipped"},
-		"epochs":     {[]string{"seq,boot\n9,x\n8,x\n2,y\n7,x\n1,y\n"}, Options{Columns: trace.Options{Epoch: "boot", Wrap: 8}}, "seq,boot\n8,x\n9,x\n7,x\n1,y\n2,y\n", "1 of an old epoch"},
-		"ranges":     {[]string{"seq,n\n4,2\n1,3\n8,0\n"}, Options{Columns: trace.Options{Count: "n"}, First: new(uint64(1))}, "seq,n\n1,3\n4,2\n8,0\n", "2 positions skipped"},
+		"wrap":       {[]string{"seq\n254\n1\n0\n", "seq\n255\n2\n"}, Options{Reading: trace.Options{Wrap: 8}, First: new(uint64(254))}, "seq\n254\n255\n0\n1\n2\n", "0 positions skipped"},
+		"epochs":     {[]string{"seq,boot\n9,x\n8,x\n2,y\n7,x\n1,y\n"}, Options{Reading: trace.Options{Columns: trace.Columns{Epoch: "boot"}, Wrap: 8}}, "seq,boot\n8,x\n9,x\n7,x\n1,y\n2,y\n", "1 of an old epoch"},
+		"ranges":     {[]string{"seq,n\n4,2\n1,3\n8,0\n"}, Options{Reading: trace.Options{Columns: trace.Columns{Count: "n"}}, First: new(uint64(1))}, "seq,n\n1,3\n4,2\n8,0\n", "2 positions skipped"},
 		"times":      {files: []string{"seq\n1741183509000\n1741183509020\n1741183509045\n1741183509070\n"}, want: "seq\n1741183509000\n1741183509020\n1741183509045\n1741183509070\n", said: "use --time"},
 		"bad cell":   {files: []string{"ts,x\n3,a\n\x1b,b\n1,c\n"}, want: "ts,x\n1,c\n3,a\n\x1b,b\n", said: `a:3: "\x1b" in column "ts" is not a number`},
 		"bad object": {files: []string{"{\"ts\":2}\n{\"ts\":\n{\"ts\":1}\n"}, want: "{\"ts\":1}\n{\"ts\":2}\n{\"ts\":\n", said: "error: 1 line could not be read"},
@@ -154,7 +154,7 @@ func TestFiles(t *testing.T) {
 		"no dates":     {files: []string{"14:05:09 a\n", "2025-03-05 14:05:09 a\n"}, said: "only one has dates"},
 		"no unit":      {files: []string{"5\n"}, options: Options{Lateness: new(time.Second)}, said: "give it with --time-unit"},
 		"no time":      {files: []string{"1\n", "hello\n"}, said: `error: b:1: there is no column of positions or times, and no line starts with a time; the first is "hello"`},
-		"no column":    {files: []string{"ts,x\n1,a\n"}, options: Options{Columns: trace.Options{Time: "at"}}, said: `no column "at" for --time`},
+		"no column":    {files: []string{"ts,x\n1,a\n"}, options: Options{Reading: trace.Options{Columns: trace.Columns{Time: "at"}}}, said: `no column "at" for --time`},
 	} {
 		got, said := sorted(t, tc.options, files(tc.files...))
 		if got != tc.want || !strings.Contains(said, tc.said) || tc.said == "" && strings.Contains(said, "error") {
