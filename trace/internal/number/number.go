@@ -1,4 +1,8 @@
-package trace
+// Package number reads decimal numbers exactly, which a float64 cannot do for a time in nanoseconds since 1970.
+//
+// A number may have a sign, an exponent, and marks between its thousands. One such as 1,234 is read as a fraction.
+// Unless the user named the decimal mark, other numbers in the file must confirm that.
+package number
 
 import (
 	"errors"
@@ -6,11 +10,17 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+
+	"github.com/reseq/reseq/trace/internal/text"
+)
+
+// These errors complete a sentence that starts with the cell.
+var (
+	ErrNotNumber = errors.New("is not a number")
+	ErrTooLarge  = errors.New("is too large")
 )
 
 var (
-	errNotNumber = errors.New("is not a number")
-	errTooLarge  = errors.New("is too large")
 	errRounded   = errors.New("has lost digits, as spreadsheets do to long numbers; export the column in full")
 
 	// A sign, digits with marks between them, and an exponent.
@@ -19,53 +29,58 @@ var (
 	groupedPattern = regexp.MustCompile(`^[1-9][0-9]{0,2}(?:[^0-9][0-9]{2,3})*[^0-9][0-9]{3}$`)
 )
 
-// numbers reads decimal numbers exactly, which a float64 cannot do for a time
-// in nanoseconds since 1970.
-//
-// A number such as 1,234 is read as a fraction. Unless the user named the
-// decimal mark, other numbers in the file must confirm that.
-type numbers struct {
+// Parser reads the numbers of one file.
+type Parser struct {
+	Line int // of the cell that is read next
+
 	given        byte // the decimal mark, or 0
 	pointIsUsual bool
-	line         int
 	point, comma markUse
 }
 
 // markUse is what a file has shown about one mark.
 type markUse struct {
 	decimal, grouping bool
-	doubt             *LineError // the first number that could be either
+	doubt             *text.LineError // the first number that could be either
 }
 
-type number struct {
-	value     uint64
-	negative  bool
-	rounded   bool // digits below the last place were cut off
-	ambiguous bool
+// Number is the size of a number, and what else its cell showed.
+type Number struct {
+	Value uint64
+	IsNegative bool
+	IsRounded bool // digits below the last place were cut off
+	IsAmbiguous bool // its mark might group thousands
 }
 
-func newNumbers(decimalMark string, separator rune) (numbers, error) {
+// NewParser takes the mark that the user named, if any, and what separates the cells of the file.
+func NewParser(decimalMark, separator string) (Parser, error) {
 	switch decimalMark {
 	case "":
-		return numbers{pointIsUsual: separator != ';'}, nil
+		return Parser{pointIsUsual: separator != ";"}, nil
 	case ".", ",":
-		return numbers{given: decimalMark[0]}, nil
+		return Parser{given: decimalMark[0]}, nil
 	}
-	return numbers{}, fmt.Errorf(`--decimal-mark is %s; use "." or ","`, quote(decimalMark))
+	return Parser{}, fmt.Errorf(`--decimal-mark is %s; use "." or ","`, text.Quote(decimalMark))
 }
 
-// parse returns text times ten to the power of shift.
-func (p *numbers) parse(text string, shift int) (n number, err error) {
-	if value, ok := wholeNumber(text, shift); ok {
-		return number{value: value}, nil
+// Parse returns the number in a cell times ten to the power of shift.
+func (p *Parser) Parse(cell string, shift int) (n Number, err error) {
+	if value, ok := wholeNumber(cell, shift); ok {
+		return Number{Value: value}, nil
 	}
-	digits := text
-	if !onlyDigitsAndOneMark(text) {
-		parts := numberPattern.FindStringSubmatch(text)
-		if parts == nil {
-			return n, errNotNumber
+	if hex, isHex := strings.CutPrefix(cell, "0x"); isHex && shift == 0 { // as tshark prints some counters
+		if n.Value, err = strconv.ParseUint(hex, 16, 64); err != nil {
+			return Number{}, ErrNotNumber
 		}
-		n.negative, digits = parts[1] != "" && parts[1] != "+", parts[2]
+		return n, nil
+	}
+	digits := cell
+	if !onlyDigitsAndOneMark(cell) {
+		parts := numberPattern.FindStringSubmatch(cell)
+		if parts == nil {
+			return n, ErrNotNumber
+		}
+		n.IsNegative, digits = parts[1] != "" && parts[1] != "+", parts[2]
 		if parts[3] != "" {
 			exponent, _ := strconv.Atoi(parts[3]) // the pattern has checked it
 			if mark := strings.LastIndexAny(digits, ".,"); mark >= 0 && exponent > max(len(digits)-mark-1, 8) {
@@ -74,23 +89,23 @@ func (p *numbers) parse(text string, shift int) (n number, err error) {
 			shift += exponent
 		}
 	}
-	whole, fraction, ambiguous := p.split(text, digits)
-	n.ambiguous = ambiguous
+	whole, fraction, ambiguous := p.split(cell, digits)
+	n.IsAmbiguous = ambiguous
 	if high, ok := wholeNumber(whole, shift); ok && len(fraction) <= shift {
 		if low, ok := wholeNumber(fraction, shift-len(fraction)); ok {
-			n.value = high + low
+			n.Value = high + low
 			return n, nil
 		}
 	}
 	if !allDigits(fraction) || !allDigits(whole) && !groupedPattern.MatchString(whole) {
-		return n, errNotNumber
+		return n, ErrNotNumber
 	}
-	n.value, n.rounded, err = scale(whole, fraction, shift)
+	n.Value, n.IsRounded, err = scale(whole, fraction, shift)
 	return n, err
 }
 
 // split cuts digits at the decimal mark, and notes what that shows about the marks.
-func (p *numbers) split(text, digits string) (whole, fraction string, ambiguous bool) {
+func (p *Parser) split(cell, digits string) (whole, fraction string, ambiguous bool) {
 	i := max(strings.LastIndexByte(digits, '.'), strings.LastIndexByte(digits, ','))
 	if i < 0 {
 		return digits, "", false
@@ -108,8 +123,8 @@ func (p *numbers) split(text, digits string) (whole, fraction string, ambiguous 
 	case len(fraction) == 3 && len(whole) >= 1 && len(whole) <= 3 && whole[0] != '0':
 		ambiguous = true
 		if use.doubt == nil {
-			use.doubt = &LineError{p.line, fmt.Errorf(
-				`%s could hold a decimal mark or a thousands mark; say which with --decimal-mark "." or ","`, quote(text))}
+			use.doubt = &text.LineError{Line: p.Line, Err: fmt.Errorf(
+				`%s could hold a decimal mark or a thousands mark; say which with --decimal-mark "." or ","`, text.Quote(cell))}
 		}
 	default:
 		use.decimal = true
@@ -118,8 +133,8 @@ func (p *numbers) split(text, digits string) (whole, fraction string, ambiguous 
 	return whole, fraction, ambiguous
 }
 
-// checkSettled fails if the file as a whole leaves a number in doubt.
-func (p *numbers) checkSettled() error {
+// CheckSettled fails if the file as a whole leaves a number in doubt.
+func (p *Parser) CheckSettled() error {
 	if doubt := p.comma.doubt; doubt != nil && (p.comma.grouping || !p.comma.decimal) {
 		return doubt
 	}
@@ -146,7 +161,7 @@ func scale(whole, fraction string, shift int) (value uint64, rounded bool, err e
 			case places <= 0:
 				rounded = rounded || digit != 0
 			case value > limit/10 || value*10 > limit-digit:
-				return 0, false, errTooLarge
+				return 0, false, ErrTooLarge
 			default:
 				value = value*10 + digit
 				places--
@@ -155,7 +170,7 @@ func scale(whole, fraction string, shift int) (value uint64, rounded bool, err e
 	}
 	for ; places > 0; places-- {
 		if value > limit/10 {
-			return 0, false, errTooLarge
+			return 0, false, ErrTooLarge
 		}
 		value *= 10
 	}
@@ -163,36 +178,36 @@ func scale(whole, fraction string, shift int) (value uint64, rounded bool, err e
 }
 
 // wholeNumber is scale in one pass, for the usual case: plain digits, too few to overflow.
-func wholeNumber(text string, shift int) (value uint64, ok bool) {
+func wholeNumber(cell string, shift int) (value uint64, ok bool) {
 	const safeDigits = 19
-	for i := range len(text) {
-		if !isDigit(text[i]) {
+	for i := range len(cell) {
+		if !isDigit(cell[i]) {
 			return 0, false
 		}
-		value = value*10 + uint64(text[i]-'0')
+		value = value*10 + uint64(cell[i]-'0')
 	}
 	for range shift {
 		value *= 10
 	}
-	return value, text != "" && len(text)+shift <= safeDigits
+	return value, cell != "" && len(cell)+shift <= safeDigits
 }
 
 // onlyDigitsAndOneMark recognises the usual fraction, for which the pattern is too slow.
-func onlyDigitsAndOneMark(text string) bool {
+func onlyDigitsAndOneMark(cell string) bool {
 	marks := 0
-	for i := range len(text) {
-		if text[i] == '.' || text[i] == ',' {
+	for i := range len(cell) {
+		if cell[i] == '.' || cell[i] == ',' {
 			marks++
-		} else if !isDigit(text[i]) {
+		} else if !isDigit(cell[i]) {
 			return false
 		}
 	}
-	return marks <= 1 && len(text) > marks
+	return marks <= 1 && len(cell) > marks
 }
 
-func allDigits(text string) bool {
-	for i := range len(text) {
-		if !isDigit(text[i]) {
+func allDigits(cell string) bool {
+	for i := range len(cell) {
+		if !isDigit(cell[i]) {
 			return false
 		}
 	}

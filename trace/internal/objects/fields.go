@@ -1,4 +1,4 @@
-package trace
+package objects
 
 import (
 	"slices"
@@ -9,41 +9,53 @@ import (
 
 const maxFields, maxFieldDepth, maxNameBytes = 10_000, 16, 1024
 
-// fields are the values that JSON objects have, as the columns of a table.
-type fields struct {
-	names []string // such as payload.seq
+// Fields are the values that JSON objects have, as the columns of a table.
+type Fields struct {
+	Names []string // such as payload.seq
+
 	paths [][]string
 	known map[string]bool
 
 	arrays []int // the fields that first held one
 }
 
-func (f *fields) learn(value gjson.Result, path []string) {
+// Learn adds the fields of an object.
+func (f *Fields) Learn(object string) {
+	if f.known == nil {
+		f.known = map[string]bool{}
+	}
+	f.learn(gjson.Parse(object), nil)
+}
+
+func (f *Fields) learn(value gjson.Result, path []string) {
 	// A name is repeated in all those below it, so a long one would take quadratic time.
 	name := strings.Join(path, ".")
 	isLeaf := len(path) == maxFieldDepth || !members(value, path, func(part string, member gjson.Result) {
-		if len(f.names) < maxFields && len(name)+len(part) < maxNameBytes {
+		if len(f.Names) < maxFields && len(name)+len(part) < maxNameBytes {
 			f.learn(member, append(path, part))
 		}
 	})
 	isKey := len(path) == 1 && strings.EqualFold(path[0], "key") // one that is JSON itself is still one key
-	if (isLeaf || isKey) && !f.known[name] && len(f.names) < maxFields {
+	if (isLeaf || isKey) && !f.known[name] && len(f.Names) < maxFields {
 		if value.IsArray() {
-			f.arrays = append(f.arrays, len(f.names))
+			f.arrays = append(f.arrays, len(f.Names))
 		}
-		f.known[name], f.names, f.paths = true, append(f.names, name), append(f.paths, slices.Clone(path))
+		f.known[name] = true
+		f.Names = append(f.Names, name)
+		f.paths = append(f.paths, slices.Clone(path))
 	}
 }
 
-// hasOrder reports whether there is a field to put the rows in order by.
-func (f *fields) hasOrder(options Options) bool {
-	h := header{names: f.names, nested: true}
-	options, err := settleOrder(h, options)
-	return err == nil && orderRole(options).candidates(h) != nil
+// Has reports whether there is a field of this name.
+func (f *Fields) Has(name string) bool { return f.known[name] }
+
+// HasMember reports whether the objects themselves have a member of this name, whatever it holds.
+func (f *Fields) HasMember(name string) bool {
+	return slices.ContainsFunc(f.paths, func(path []string) bool { return path[0] == name })
 }
 
-// text returns a field of an object as a cell would hold it.
-func (f *fields) text(object string, field int) string {
+// Cell returns a field of an object as a cell would hold it.
+func (f *Fields) Cell(object string, field int) string {
 	path, value := f.paths[field], gjson.Result{Type: gjson.JSON, Raw: object}
 	for depth, wanted := range path {
 		value = opened(value)
@@ -58,6 +70,11 @@ func (f *fields) text(object string, field int) string {
 			}
 		})
 		value = found
+	}
+	if value.IsArray() { // tshark puts each value in an array, as a packet may have a field twice
+		if only := value.Get("0"); only.Type != gjson.JSON && value.Get("#").Int() == 1 {
+			value = only
+		}
 	}
 	switch value.Type {
 	case gjson.Null:

@@ -1,4 +1,4 @@
-package trace
+package text
 
 import (
 	"bufio"
@@ -11,8 +11,8 @@ import (
 // Logs shrink some 5 to 50 times, and gzip can reach 1,032.
 const maxUnzipped, maxUnzipRatio, freeUnzipped = 64 << 30, 300, 32 << 20
 
-// unzipped returns the content of r, gzipped or not.
-func unzipped(r io.Reader) (*bufio.Reader, error) {
+// Unzipped returns the content of r, gzipped or not.
+func Unzipped(r io.Reader) (*bufio.Reader, error) {
 	input := bufio.NewReaderSize(r, readBytes)
 	if magic, err := input.Peek(2); err != nil && !errors.Is(err, io.EOF) {
 		return nil, err
