@@ -9,6 +9,7 @@ require (
 	github.com/destel/rill v0.9.0
 	github.com/google/pprof v0.0.0-20211214055906-6f57359322fd
 	github.com/gopacket/gopacket v1.8.0
+	github.com/itchyny/timefmt-go v0.1.9
 	github.com/klauspost/cpuid/v2 v2.4.2
 	github.com/pelletier/go-toml/v2 v2.4.3
 	github.com/pion/interceptor v0.1.53

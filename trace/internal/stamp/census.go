@@ -1,0 +1,38 @@
+package stamp
+
+import "strings"
+
+// census counts the lines that have a time, and those that should have one.
+type census struct {
+	timed, untimed int
+	example        string // of the untimed
+
+	// A stack trace is indented, but for the lines that head it or its frames, and the one that ends it.
+	timedBefore int
+	wasIndented bool
+	wasCounted  bool
+}
+
+func (c *census) addUntimed(line string) {
+	if c.timed != c.timedBefore {
+		c.timedBefore = c.timed
+		c.wasIndented, c.wasCounted = false, false
+	}
+	isIndented := line != "" && (line[0] == ' ' || line[0] == '\t')
+	if isIndented && c.wasCounted {
+		c.untimed--
+	}
+	// Comments, rules, closing brackets and empty lines are no entries either.
+	isEntry := line != "" && (isWordByte(line[0]) || line[0] >= 0x80 || strings.IndexByte("[<{\x1b", line[0]) >= 0)
+	c.wasCounted = isEntry && !c.wasIndented
+	c.wasIndented = isIndented
+	if c.wasCounted {
+		if c.untimed == 0 {
+			c.example = strings.TrimSpace(line[:min(len(line), 60)])
+		}
+		c.untimed++
+	}
+}
+
+// isSparse allows for a few lines of titles.
+func (c *census) isSparse() bool { return c.untimed > c.timed+2 }

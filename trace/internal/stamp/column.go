@@ -1,0 +1,111 @@
+package stamp
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/reseq/reseq/engine"
+)
+
+// Column reads the times in the cells of one column, in the order of their rows.
+type Column struct {
+	timeline timeline
+	format   *format // or nil
+	usual    int     // the shape of the latest cell
+}
+
+// NewColumn returns a Column that has read nothing yet.
+func NewColumn(options Options) *Column {
+	format, _ := newFormat(options.Format) // Check reports the error
+	return &Column{timeline: newTimeline(options), format: format}
+}
+
+// IsDate reports whether a text is a date or a time of day, and nothing else.
+func IsDate(text string) bool { return new(fields).scanCell(text, 0) }
+
+// Matches reports whether a cell is written as a date or a time of day.
+func (c *Column) Matches(cell string) bool { return c.scan(new(fields), cell) }
+
+// Learn takes the first cells, which Parse is then given again. They may show which part of a date is the day.
+func (c *Column) Learn(cells []string) {
+	var sample []fields
+	for _, cell := range cells {
+		if f := (fields{}); c.scan(&f, cell) {
+			sample = append(sample, f)
+		}
+	}
+	c.timeline.learn(sample)
+}
+
+// Parse reads the next cell. An error is worded to follow the cell's text, as in "is not between the years".
+func (c *Column) Parse(cell string) (engine.Time, error) {
+	recent := &c.timeline.recent
+	if recent.starts(cell) {
+		if at, end, ok := recent.read(cell); ok && end == len(cell) {
+			return at, nil
+		}
+	}
+	var f fields
+	if !c.scan(&f, cell) {
+		if c.format != nil {
+			return 0, fmt.Errorf("does not fit --time-format %q", c.format.text)
+		}
+		return 0, ErrNoTime
+	}
+	if t := &c.timeline; f.shape == noDate && t.shows.Date || f.shape != noDate && t.days.steps > 0 {
+		return 0, errors.New("cannot be compared with the times before it, as only some have a date")
+	}
+	c.usual = f.shape
+	at, isSteady, err := c.timeline.instant(&f)
+	if isSteady {
+		recent.remember(cell, &f, len(cell), at)
+	}
+	return at, err
+}
+
+func (c *Column) scan(f *fields, cell string) bool {
+	if c.format != nil {
+		return c.format.scan(f, cell) && f.start == 0 && f.end == len(cell)
+	}
+	return f.scanCell(cell, c.usual)
+}
+
+func (f *fields) scanCell(cell string, usual int) bool {
+	// Digits alone are a number, even if they could be a date.
+	if c := (cursor{text: cell}); c.skipAny("0123456789.,") == len(cell) && strings.Count(cell, ".") != 2 || !f.scan(cell, 0, usual) {
+		return false
+	}
+	f.scanExtras(cell, allExtras)
+	switch rest := cell[f.end:]; {
+	case rest == "":
+		return true
+	case f.hasOffset: // the name of the zone may follow, as in Java and JavaScript
+		return rest[0] == '[' || strings.HasPrefix(rest, " (") || len(rest) > 1 && rest[0] == ' ' && !strings.Contains(rest[1:], " ")
+	case f.hasClock && !f.hasZone() && f.shape == wiresharkDate && len(rest) > 3 && rest[0] == ' ' && !isDigit(rest[1]):
+		f.zoneName = rest[1:] // on Windows it has a whole name, in any language
+		return true
+	case f.hasClock && !f.hasZone() && len(rest) > 3 && rest[0] == ' ' && strings.Trim(rest[1:], "ABCDEFGHIJKLMNOPQRSTUVWXYZ") == "":
+		f.zoneName = rest[1:]
+		return true
+	}
+	return false
+}
+
+// Shows tells what the cells so far say of themselves.
+func (c *Column) Shows() Shows { return c.timeline.report() }
+
+// Describe says how the cells are read, in words that follow the column's name.
+func (c *Column) Describe() string {
+	if !c.timeline.shows.Date {
+		return "as times of day"
+	}
+	return "as dates" + c.timeline.describeYear()
+}
+
+func (t *timeline) describeYear() string {
+	if t.firstYear == 0 {
+		return ""
+	}
+	return fmt.Sprintf(", taking the year for %d", t.firstYear)
+}

@@ -1,0 +1,150 @@
+package stamp
+
+import "strings"
+
+// A place is where in a line something stands, in terms that stay the same from line to line.
+type place struct {
+	words int // before it; what stands in brackets is one word
+	// mark is the last character before it but for spaces: 'a' for any letter or digit, and 0 for none.
+	mark       byte
+	isIndented bool
+}
+
+func (p place) isStart() bool {
+	return p.words == 0 && (p.mark == 0 || strings.IndexByte(`["(`, p.mark) >= 0)
+}
+
+// A time is looked for only so far into a line.
+const (
+	mostWordsBefore = 8
+	mostBytesBefore = 256
+)
+
+// A walker visits the places in a line at which a time could start.
+type walker struct {
+	cursor
+	place
+	depth    int  // of brackets
+	previous byte // the byte before the cursor, colour codes aside
+}
+
+func walk(line string) walker {
+	return walker{cursor: cursor{text: line}, place: place{isIndented: isIndented(line)}}
+}
+
+// isIndented does not count a single space, with which levels are padded.
+func isIndented(line string) bool {
+	return strings.HasPrefix(line, "\t") || strings.HasPrefix(line, "  ")
+}
+
+// find moves to the next start of a word or a number. What is joined to the one before, as in a
+// file's name or an address, is none. The search ends at an object, as its times are fields.
+func (w *walker) find() bool {
+	for w.at < min(len(w.text), mostBytesBefore) && w.words <= mostWordsBefore {
+		b := w.text[w.at]
+		isJoined := isWordByte(w.previous) || w.previous == '.' || w.previous == '-' || w.previous == '_' || w.previous == '/'
+		switch {
+		case b == '{' && (w.mark == 0 || w.peek(1) == '"'):
+			return false
+		case isWordByte(b) && !isJoined:
+			return true
+		}
+		w.step()
+	}
+	return false
+}
+
+func (w *walker) step() {
+	b := w.text[w.at]
+	switch {
+	case isWordByte(b) || b >= 0x80:
+		w.mark = 'a'
+	case b == '\x1b' && w.skipColour():
+		return
+	case b == ' ' || b == '\t':
+		if w.depth == 0 && w.mark != 0 && w.previous != ' ' && w.previous != '\t' {
+			w.words++
+		}
+	case b == '[':
+		w.depth++
+		w.mark = b
+	case b == ']':
+		w.depth = max(w.depth-1, 0)
+		w.mark = b
+	default:
+		w.mark = b
+	}
+	w.previous = b
+	w.at++
+}
+
+// time moves to the first time that is here or further on. A time of day alone is passed over if a date is needed.
+func (w *walker) time(f *fields, usual, mostWords int, needsDate bool) bool {
+	for ; w.find() && w.words <= mostWords; w.step() {
+		if !f.scan(w.text, w.at, usual) {
+			continue
+		}
+		isInAddress := f.shape == noDate && w.previous == ':' && (w.at < 2 || strings.IndexByte(hexadecimal, w.text[w.at-2]) >= 0)
+		if f.hasClock && !isInAddress && (f.shape != noDate || !needsDate) || !f.hasClock && w.isStart() {
+			return true
+		}
+	}
+	return false
+}
+
+const hexadecimal = "0123456789abcdef:"
+
+// epoch moves to the first number that has the size of a time since 1970, and returns it.
+// Away from the start of the line, a whole number must be named as a time, since it could be any id.
+func (w *walker) epoch(decimalMark byte) string {
+	for ; w.find(); w.step() {
+		number := numberAt(w.cursor, decimalMark)
+		whole := (&cursor{text: number}).digits()
+		if whole < 10 || whole > 19 || whole%3 != 1 || number[0] != '1' && number[0] != '2' {
+			continue
+		}
+		name := w.text[:w.at]
+		if w.isStart() || whole < len(number) || strings.HasSuffix(name, "ts=") || strings.HasSuffix(name, "time=") || strings.HasSuffix(name, "timestamp=") {
+			return number
+		}
+	}
+	return ""
+}
+
+// leadingNumber returns the number that is a line's first word, or "".
+func leadingNumber(line string, decimalMark byte) string {
+	c := cursor{text: line}
+	if !isDigit(c.peek(0)) {
+		for c.skipColour() {
+		}
+		if c.skip('<') && (c.digits() == 0 || !c.skip('>') || c.peek(0) != '[') { // the kernel's priority
+			return ""
+		}
+		c.skip('[')
+		c.skipAny(" \t")
+	}
+	return numberAt(c, decimalMark)
+}
+
+func numberAt(c cursor, decimalMark byte) string {
+	from := c.at
+	c.skip('-')
+	if c.digits() == 0 {
+		return ""
+	}
+	if c.peek(0) == decimalMark && isDigit(c.peek(1)) {
+		c.at++
+		c.digits()
+	}
+	switch c.peek(0) {
+	case 0, ' ', '\t', '\r', '\n', ']', ',', ';', '|', '\x1b':
+	case ':':
+		// Two digits before it would make it a time of day that was not understood.
+		if isDigit(c.peek(1)) && c.at-from < 10 {
+			return ""
+		}
+	default:
+		return ""
+	}
+	return c.text[from:c.at]
+}
