@@ -30,7 +30,7 @@ func (t *Trace) settleSortedOrStepped(name string, sharesPositions bool) {
 	if overtaken := t.countOvertaken(); 2*steps > falls && overtaken > 0 {
 		t.notef("warning: the %ss never fall, but the arrival time steps backwards %s; keeping the rows in the order of the file, so that none is reordered; "+
 			"if they were sorted by %[1]s and the times are right, that makes %[3]d reordered, and --row-order time reads them so", name, counted(falls, "time"), overtaken)
-		t.noteStandstill()
+		t.keepClockRunning()
 	} else {
 		t.notef("the rows are sorted by %s; taking them in order of arrival time instead, which makes %d reordered; "+
 			"if they came in the order of the file and the clock stepped backwards %s, none is, and --row-order file reads them so", name, overtaken, counted(falls, "time"))
@@ -84,41 +84,26 @@ func (t *Trace) countOvertaken() (rows int) {
 	return rows
 }
 
-// noteBackwardSteps is for rows that are not sorted by their times.
-func (t *Trace) noteBackwardSteps() {
-	t.setAsideWildTimes(leastWild)
-	steps := 0
-	for i := uint32(1); i < uint32(t.len); i++ {
-		if t.stepTo(i) < 0 {
-			steps++
-		}
+// mendClock is for rows that keep their order, although their times may fall.
+func (t *Trace) mendClock() {
+	t.setOutliersAside(leastOutlying)
+	if t.countFalls() == 0 {
+		return
 	}
-	if steps > 0 {
-		t.notef("the arrival time steps backwards %s; keeping the rows in the order of the file, with the clock standing still there", counted(steps, "time"))
-		t.noteStandstill()
+	t.keepClockRunning()
+	if falls := t.countFalls(); falls > 0 {
+		t.notef("the arrival time steps backwards %s; keeping the rows in the order of the file, with the clock standing still there", counted(falls, "time"))
 	}
 }
 
-// noteStandstill warns of the longest stretch in which no deadline can fire.
-func (t *Trace) noteStandstill() {
-	const leastRows = 50
-	var start, longest, longestStart, stalled uint32
-	for i := range uint32(t.len) {
-		if t.timeOf(i) >= t.timeOf(start) {
-			start = i
+func (t *Trace) countFalls() (falls int) {
+	previous := engine.Time(math.MinInt64)
+	for n := range uint32(t.len) {
+		at := t.timeOf(n)
+		if at < previous {
+			falls++
 		}
-		if i-start > longest {
-			longest, longestStart = i-start, start
-		}
-		if i-start == leastRows {
-			stalled += leastRows
-		} else if i-start > leastRows {
-			stalled++
-		}
+		previous = at
 	}
-	t.StalledShare = float64(stalled) / float64(max(t.len, 1))
-	if longest >= leastRows {
-		t.notef("warning: the clock stands still for %d rows from row %d, where no timeout can fire, so a max wait may drop more than is shown; "+
-			"correct those times, or cut the trace there", longest, t.arrived(longestStart+1)+1)
-	}
+	return falls
 }

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"time"
 
 	"github.com/reseq/reseq/engine"
 )
@@ -55,12 +56,14 @@ func (t *Trace) checkOrder(byEventTime bool) {
 	switch {
 	case !t.HasArrivals && order.falls == 0:
 		t.notef("the %ss never fall; if the file was sorted by %[1]s, its disorder is lost", name)
+	case times.falls == 0 && t.HasArrivals:
+		t.setOutliersAside(leastOutlying) // the first or the last time may be one
 	case times.falls == 0:
 	case times.rises == 0:
 		t.reverse()
 	case order.falls == 0 && (!isGrouped || !t.fallsBetweenKeys()):
-		// A sorted export has late rows, so only one that is further ahead than the trace is long is wild.
-		t.setAsideWildTimes(max(plainlyWild, previous.Arrival.Sub(t.arrival.at(0))))
+		// A sorted export has late rows, so only one that is further off than the trace is long is an outlier.
+		t.setOutliersAside(t.roughLength())
 		t.settleSortedOrStepped(name, acrossKeys.falls == 0)
 	case order.falls == 0 || order.rises == 0:
 		t.notef("the rows are sorted by %s; taking them in order of arrival time instead", name)
@@ -71,14 +74,14 @@ func (t *Trace) checkOrder(byEventTime bool) {
 	case times.falls > mostly*times.rises:
 		t.reverse()
 	default:
-		t.noteBackwardSteps()
+		t.mendClock()
 	}
 }
 
 func (t *Trace) reverse() {
 	t.notef("the rows run from newest to oldest; taking them in reverse")
 	slices.Reverse(t.numberRows())
-	t.noteBackwardSteps()
+	t.mendClock()
 }
 
 func (t *Trace) fallsBetweenKeys() bool {
@@ -95,7 +98,7 @@ func (t *Trace) takeAsRecorded() {
 	if t.rowOrder == TimeOrder {
 		t.sortByArrival()
 	} else {
-		t.noteBackwardSteps()
+		t.mendClock()
 	}
 }
 
@@ -105,13 +108,7 @@ func (t *Trace) mergePartitions() {
 		t.takeAsRecorded()
 		return
 	}
-	rowsOf := make([][]uint32, len(t.Partitions))
-	for i := range uint32(t.len) {
-		rowsOf[t.partition.at(i)] = append(rowsOf[t.partition.at(i)], i)
-	}
-	for _, rows := range rowsOf {
-		t.setAsideAmong(len(rows), func(n int) uint32 { return rows[n] }, plainlyWild)
-	}
+	t.setAsideAmong(t.arrivalsBy(&t.partition), len(t.Partitions), time.Minute)
 	var reached series[engine.Time]
 	latest := make([]engine.Time, len(t.Partitions))
 	for i := range uint32(t.len) {
@@ -121,7 +118,8 @@ func (t *Trace) mergePartitions() {
 	}
 	slices.SortFunc(t.numberRows(), func(a, b uint32) int { return cmp.Or(cmp.Compare(reached.at(a), reached.at(b)), cmp.Compare(a, b)) })
 	t.notef("merging %d partitions by time, each in its own order", len(t.Partitions))
-	t.noteStandstill()
+	// The rows of a partition may come from several producers, so a step back need not be one of a clock.
+	t.doubtStandstills("if the times are right, add --row-order time")
 }
 
 // countsAcrossKeys reports whether the keys share one counter: in the first

@@ -7,6 +7,8 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/reseq/reseq/trace/internal/capture"
 )
 
 // Reader reads the rows of one input.
@@ -28,11 +30,11 @@ func Read(r io.Reader, options Options) (*Trace, error) {
 		return nil, err
 	}
 	t := &Trace{rowOrder: options.RowOrder}
-	switch start, peekErr := input.Peek(captureMagicBytes); {
+	switch start, peekErr := input.Peek(capture.MagicBytes); {
 	case peekErr != nil && !errors.Is(peekErr, io.EOF):
 		err = peekErr
-	case isCapture(start):
-		err = readCapture(input, start, options, t)
+	case capture.Is(start):
+		err = readCapture(input, options, t)
 	default:
 		err = readText(newText(Decode(input)), options, t)
 	}

@@ -11,9 +11,12 @@ const chunkRows = 1 << 10
 
 type integer interface{ ~uint32 | ~uint64 | ~int64 }
 
-// series is one field of all rows, zero unless it was set. A chunk is packed once a later one is
-// begun, so a trace pays only for the columns that it has, and only for the bits in which they differ.
-type series[T integer] struct{ chunks []chunk[T] }
+// series is one field of all rows, zero unless it was set. A chunk is packed once another is written to, so a trace
+// pays only for the columns that it has, and only for the bits in which they differ. Set the rows in order, up or down.
+type series[T integer] struct {
+	chunks []chunk[T]
+	open   int // the one chunk that is not packed
+}
 
 // chunk has plain values, or else each is lowest plus a number of steps, which packed has in width bits.
 type chunk[T integer] struct {
@@ -27,16 +30,10 @@ func (s *series[T]) set(row int, value T) {
 		return
 	}
 	index := row / chunkRows
-	if index >= len(s.chunks) {
-		plain := s.packLast()
-		s.chunks = append(s.chunks, make([]chunk[T], index+1-len(s.chunks))...)
-		s.chunks[index].plain = plain
+	if index != s.open || len(s.chunks) == 0 {
+		s.reopen(index)
 	}
-	c := &s.chunks[index]
-	if c.plain == nil {
-		c.unpack()
-	}
-	c.plain[row%chunkRows] = value
+	s.chunks[index].plain[row%chunkRows] = value
 }
 
 func (s *series[T]) at(row uint32) T {
@@ -46,16 +43,24 @@ func (s *series[T]) at(row uint32) T {
 	return 0
 }
 
-// packLast returns the room that this frees, cleared.
-func (s *series[T]) packLast() *[chunkRows]T {
+// reopen packs the open chunk, and unpacks another into the room that this frees.
+func (s *series[T]) reopen(index int) {
+	var plain *[chunkRows]T
 	if len(s.chunks) == 0 {
-		return new([chunkRows]T)
+		plain = new([chunkRows]T)
+	} else {
+		plain = s.chunks[s.open].plain
+		s.chunks[s.open] = pack(plain[:])
 	}
-	last := &s.chunks[len(s.chunks)-1]
-	plain := last.plain
-	*last = pack(plain[:])
-	clear(plain[:])
-	return plain
+	if index >= len(s.chunks) {
+		s.chunks = append(s.chunks, make([]chunk[T], index+1-len(s.chunks))...)
+		clear(plain[:])
+	} else {
+		for i := range plain {
+			plain[i] = s.chunks[index].at(uint64(i))
+		}
+	}
+	s.chunks[index], s.open = chunk[T]{plain: plain}, index
 }
 
 func (c *chunk[T]) at(i uint64) T {
@@ -68,14 +73,6 @@ func (c *chunk[T]) at(i uint64) T {
 	bit := i * c.width
 	steps := binary.LittleEndian.Uint64(c.packed[bit/8:]) >> (bit % 8) & (1<<c.width - 1)
 	return T(c.lowest + steps*c.step)
-}
-
-func (c *chunk[T]) unpack() {
-	plain := new([chunkRows]T)
-	for i := range plain {
-		plain[i] = c.at(uint64(i))
-	}
-	*c = chunk[T]{plain: plain}
 }
 
 func pack[T integer](values []T) chunk[T] {

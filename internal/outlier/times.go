@@ -1,118 +1,175 @@
 // Package outlier finds the times of a whole recording that lie far from those around them.
+//
+// A time that is far from its sender's last good time is put to the vote of the sender's next times. If most of them
+// return to where the sender was, it is an outlier. If most stay with it, the sender has paused, or its clock was set.
+//
+// The ends of a sender's times have no such votes. A few times there that are out of order are outliers. A few that
+// are in order, but far off, look like a pause. They are judged among the times of all senders, and with only one
+// sender they are outliers if that pause would be longer than half a year.
 package outlier
 
 import (
 	"cmp"
 	"iter"
-	"math"
 	"math/bits"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/reseq/reseq/engine"
 )
 
-// Time is a time far from those that its sender gave just before and just after it.
+// Time is a time far from those that its sender gave before and after it.
 type Time struct {
 	Index int // how many messages came before it
 	Key   uint32
 	Ahead time.Duration // negative if it is behind
+	usual engine.Time   // the sender's last good time, or else its first
 }
-
-// side is how many neighbours on each side a time is judged by. That many far
-// times in a row are a jump of the clock, and not wild.
-const side = 3
 
 // FindTimes returns the outliers in order of arrival. Each time comes with its sender, a number below senders.
-// A limit of zero is taken from the pace of the times.
-func FindTimes(times iter.Seq2[uint32, engine.Time], senders int, limit time.Duration) (found []Time) {
+// The limit says what is far. If it is zero, it is taken from the pace of the times, and is at least a minute.
+func FindTimes(times iter.Seq2[uint32, engine.Time], senders int, limit time.Duration) []Time {
 	if limit == 0 {
-		limit = usualLimit(times, senders)
+		return FindByPace(times, senders, time.Minute)
 	}
-	windows := make([]window, max(senders, 1))
-	judge := func(key uint32) {
-		if wild, ok := windows[key].judge(limit); ok {
-			wild.Key = key
-			found = append(found, wild)
+	return survey(times, senders).find(limit, func() []Time { return FindTimes(asOneSender(times), 1, limit) })
+}
+
+// FindByPace is FindTimes with a limit of about 100 of a sender's usual steps, or least if that is more.
+func FindByPace(times iter.Seq2[uint32, engine.Time], senders int, least time.Duration) []Time {
+	r := survey(times, senders)
+	amongAll := sync.OnceValue(func() []Time { return FindByPace(asOneSender(times), 1, least) })
+	for limit := max(least, r.usualLimit()); ; limit *= 16 {
+		// What a large share of the times do is the nature of the stream, so only the further ones are outliers.
+		found := r.find(limit, amongAll)
+		if len(found) <= max(longestRun, r.messages/8) || limit > longestPause {
+			return found
 		}
+	}
+}
+
+// Mend yields the times again, with its sender's last good time in place of each of the outliers that were found in them.
+func Mend(times iter.Seq2[uint32, engine.Time], outliers []Time) iter.Seq2[uint32, engine.Time] {
+	return func(yield func(uint32, engine.Time) bool) {
+		index, rest := 0, outliers
+		for key, at := range times {
+			if len(rest) > 0 && rest[0].Index == index {
+				at, rest = rest[0].usual, rest[1:]
+			}
+			index++
+			if !yield(key, at) {
+				return
+			}
+		}
+	}
+}
+
+func asOneSender(times iter.Seq2[uint32, engine.Time]) iter.Seq2[uint32, engine.Time] {
+	return func(yield func(uint32, engine.Time) bool) {
+		for _, at := range times {
+			if !yield(0, at) {
+				return
+			}
+		}
+	}
+}
+
+// recording is what one pass over the times shows. Most recordings need no other.
+type recording struct {
+	times         iter.Seq2[uint32, engine.Time]
+	messages      int
+	senders       []sender
+	stepsOfLength [64]int // in bits; steps of no length do not count
+}
+
+type sender struct {
+	messages    int
+	last        engine.Time
+	longestStep time.Duration
+}
+
+func survey(times iter.Seq2[uint32, engine.Time], senders int) *recording {
+	r := &recording{times: times, senders: make([]sender, max(senders, 1))}
+	for key, at := range times {
+		s := &r.senders[key]
+		if s.messages > 0 && at != s.last {
+			step := at.Sub(s.last).Abs()
+			r.stepsOfLength[bits.Len64(uint64(step))]++
+			s.longestStep = max(s.longestStep, step)
+		}
+		s.last = at
+		s.messages++
+		r.messages++
+	}
+	return r
+}
+
+// usualLimit is about 100 times what four in five of the steps stay within.
+func (r *recording) usualLimit() time.Duration {
+	steps := 0
+	for _, n := range r.stepsOfLength {
+		steps += n
+	}
+	// In a short trace, the steps to an outlier and back must not set the scale.
+	length, within := 0, min(steps*4/5, steps-2)
+	for ; within > r.stepsOfLength[length]; length++ {
+		within -= r.stepsOfLength[length]
+	}
+	return 1 << min(length+6, 62)
+}
+
+// find takes the outliers among the times of all senders together for those that their own sender cannot judge.
+func (r *recording) find(limit time.Duration, amongAll func() []Time) []Time {
+	v := verdicts{limit: limit, isAlone: len(r.senders) == 1, undecided: map[int]time.Duration{}}
+	r.vote(&v)
+	hasFew := func(s sender) bool { return s.messages > 0 && s.messages <= few }
+	if !v.isAlone && (len(v.undecided) > 0 || slices.ContainsFunc(r.senders, hasFew)) {
+		index, rest := 0, amongAll()
+		for key := range r.times {
+			if len(rest) == 0 {
+				break
+			}
+			if found := rest[0]; found.Index == index {
+				// A sender whose clock is always off is far from the others too, but has made no such jump.
+				hasJumped := float64(v.undecided[index])/float64(found.Ahead) > 0.5
+				if hasJumped || hasFew(r.senders[key]) {
+					found.Key = key
+					v.outliers = append(v.outliers, found)
+				}
+				rest = rest[1:]
+			}
+			index++
+		}
+	}
+	slices.SortFunc(v.outliers, func(a, b Time) int { return cmp.Compare(a.Index, b.Index) })
+	return v.outliers
+}
+
+// vote judges the times of each sender that has enough of them, and a far step.
+func (r *recording) vote(v *verdicts) {
+	var tracks []*track
+	for key, s := range r.senders {
+		if s.messages > few && s.longestStep > v.limit {
+			if tracks == nil {
+				tracks = make([]*track, len(r.senders))
+			}
+			tracks[key] = &track{key: uint32(key), verdicts: v}
+		}
+	}
+	if tracks == nil {
+		return
 	}
 	index := 0
-	for key, at := range times {
+	for key, at := range r.times {
+		if t := tracks[key]; t != nil {
+			t.add(stamp{at, index})
+		}
 		index++
-		windows[key].slide(stamp{at, index})
-		judge(key)
 	}
-	for key := range uint32(len(windows)) {
-		for range side {
-			windows[key].slide(stamp{})
-			judge(key)
+	for _, t := range tracks {
+		for t != nil && len(t.waiting) > 0 {
+			t.judgeFirst()
 		}
 	}
-	slices.SortFunc(found, func(a, b Time) int { return cmp.Compare(a.Index, b.Index) })
-	return found
-}
-
-// usualLimit is a minute, or about 100 times what 90% of a sender's steps stay within, if that is more.
-func usualLimit(times iter.Seq2[uint32, engine.Time], senders int) time.Duration {
-	var stepsOfLength [64]int // in bits
-	steps, last := 0, make([]stamp, max(senders, 1))
-	for key, at := range times {
-		if previous := last[key]; previous.number > 0 && previous.at != at {
-			stepsOfLength[bits.Len64(uint64(at.Sub(previous.at).Abs()))]++
-			steps++
-		}
-		last[key] = stamp{at, 1}
-	}
-	// In a short trace, the steps to a wild time and back must not set the scale.
-	length, within := 0, min(steps*9/10, steps-2)
-	for ; within > stepsOfLength[length]; length++ {
-		within -= stepsOfLength[length]
-	}
-	return max(time.Minute, 1<<min(length+6, 62))
-}
-
-// stamp's number counts the messages from 1, and is 0 where there is none.
-type stamp struct {
-	at     engine.Time
-	number int
-}
-
-// window has a sender's latest times. The middle one is judged.
-type window [2*side + 1]stamp
-
-func (w *window) slide(s stamp) {
-	copy(w[:], w[1:])
-	w[len(w)-1] = s
-}
-
-// judge calls a time wild only if it is far above the later times or far below the
-// earlier ones. So the first time after a pause is not wild.
-func (w *window) judge(limit time.Duration) (Time, bool) {
-	judged, isSideFull := w[side], w[0].number > 0 || w[2*side].number > 0
-	if judged.number == 0 || !isSideFull {
-		return Time{}, false
-	}
-	lowBefore, highBefore := usual(w[:side])
-	lowAfter, highAfter := usual(w[side+1:])
-	if ahead := judged.at.Sub(max(highBefore, highAfter)); w[side+1].number > 0 && ahead > limit {
-		return Time{Index: judged.number - 1, Ahead: ahead}, true
-	}
-	behind := min(lowBefore, lowAfter).Sub(judged.at)
-	return Time{Index: judged.number - 1, Ahead: -behind}, w[side-1].number > 0 && behind > limit
-}
-
-// usual returns the range of the times on one side. If the side is full, both ends are its median;
-// near a sender's first or last message, they are its lowest and highest time.
-func usual(stamps []stamp) (low, high engine.Time) {
-	if a, b, c := stamps[0], stamps[1], stamps[2]; a.number > 0 && c.number > 0 {
-		median := max(min(a.at, b.at), min(max(a.at, b.at), c.at))
-		return median, median
-	}
-	low, high = math.MaxInt64, math.MinInt64
-	for _, s := range stamps {
-		if s.number > 0 {
-			low, high = min(low, s.at), max(high, s.at)
-		}
-	}
-	return low, high
 }

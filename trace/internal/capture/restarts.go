@@ -1,4 +1,4 @@
-package trace
+package capture
 
 import "time"
 
@@ -9,20 +9,20 @@ const (
 	stragglesFor   = 2 * time.Second
 )
 
-func (p rtpPacket) stepFrom(other rtpPacket) int64 { return int64(int16(p.sequence - other.sequence)) }
+func (p Packet) stepFrom(other Packet) int64 { return int64(int16(p.Sequence - other.Sequence)) }
 
-func (p rtpPacket) ticksFrom(other rtpPacket) int64 {
+func (p Packet) ticksFrom(other Packet) int64 {
 	return int64(int32(p.timestamp - other.timestamp))
 }
 
 func abs(n int64) int64 { return max(n, -n) }
 
-// rtpRun is a stream from one start of its sender to the next.
-type rtpRun struct {
+// senderRun is a stream from one start of its sender to the next.
+type senderRun struct {
 	epoch        uint32
-	first, top   rtpPacket // top has the highest number
-	steps, ticks int64     // from first to top
-	slack        int64     // the most that timestamps fell while numbers rose, as with B-frames
+	first, top   Packet // top has the highest number
+	steps, ticks int64  // from first to top
+	slack        int64  // the most that timestamps fell while numbers rose, as with B-frames
 	sent         map[uint16]sentPacket
 }
 
@@ -31,20 +31,20 @@ type sentPacket struct {
 	timestamp uint32
 }
 
-func newRun(epoch uint32, first rtpPacket) *rtpRun {
-	return &rtpRun{epoch: epoch, first: first, top: first, sent: map[uint16]sentPacket{}}
+func newRun(epoch uint32, first Packet) *senderRun {
+	return &senderRun{epoch: epoch, first: first, top: first, sent: map[uint16]sentPacket{}}
 }
 
 // findEpochs numbers the restarts of a stream's sender. A packet that is repeated or late has
 // the timestamp that belongs to its number, and one that is numbered anew has not.
-func findEpochs(all []rtpPacket, stream []uint32) []uint32 {
+func findEpochs(all []Packet, stream []uint32) []uint32 {
 	epochs := make([]uint32, len(stream))
-	var previous *rtpRun
+	var previous *senderRun
 	run := newRun(0, all[stream[0]])
 	for i, index := range stream {
 		p := all[index]
 		switch {
-		case previous != nil && p.at.Sub(run.first.at) < stragglesFor && previous.ownsBefore(run, p):
+		case previous != nil && p.At.Sub(run.first.At) < stragglesFor && previous.ownsBefore(run, p):
 			epochs[i] = previous.epoch
 			continue
 		case run.mayHaveGoneRound(p):
@@ -58,9 +58,9 @@ func findEpochs(all []rtpPacket, stream []uint32) []uint32 {
 	return epochs
 }
 
-func (r *rtpRun) add(p rtpPacket) {
+func (r *senderRun) add(p Packet) {
 	step, ticks := p.stepFrom(r.top), p.ticksFrom(r.top)
-	r.sent[p.sequence] = sentPacket{r.steps + step, p.timestamp}
+	r.sent[p.Sequence] = sentPacket{r.steps + step, p.timestamp}
 	if step <= 0 {
 		return
 	}
@@ -71,13 +71,13 @@ func (r *rtpRun) add(p rtpPacket) {
 }
 
 // timestampOf returns the one that p's number has had in this round of the counter.
-func (r *rtpRun) timestampOf(p rtpPacket) (timestamp uint32, wasSent bool) {
-	twin, wasSent := r.sent[p.sequence]
+func (r *senderRun) timestampOf(p Packet) (timestamp uint32, wasSent bool) {
+	twin, wasSent := r.sent[p.Sequence]
 	return twin.timestamp, wasSent && twin.step == r.steps+p.stepFrom(r.top)
 }
 
 // ownsBefore reports whether p is a straggler of this run, though a later one has begun.
-func (r *rtpRun) ownsBefore(later *rtpRun, p rtpPacket) bool {
+func (r *senderRun) ownsBefore(later *senderRun, p Packet) bool {
 	if timestamp, wasSent := r.timestampOf(p); wasSent {
 		return timestamp == p.timestamp
 	}
@@ -85,25 +85,25 @@ func (r *rtpRun) ownsBefore(later *rtpRun, p rtpPacket) bool {
 }
 
 // perSecond returns the rate of something that has grown by so much in the run.
-func (r *rtpRun) perSecond(grown int64) float64 {
-	return float64(grown) / max(r.top.at.Sub(r.first.at), time.Millisecond).Seconds()
+func (r *senderRun) perSecond(grown int64) float64 {
+	return float64(grown) / max(r.top.At.Sub(r.first.At), time.Millisecond).Seconds()
 }
 
 // mostTicksTo is a generous bound, as a capture does not say at which rate the timestamps count.
-func (r *rtpRun) mostTicksTo(p rtpPacket) int64 {
+func (r *senderRun) mostTicksTo(p Packet) int64 {
 	const leeway = 10 // seconds
-	return int64(min(2*max(r.perSecond(r.ticks), videoClockRate)*(p.at.Sub(r.top.at).Abs().Seconds()+leeway), 1<<32))
+	return int64(min(2*max(r.perSecond(r.ticks), videoClockRate)*(p.At.Sub(r.top.At).Abs().Seconds()+leeway), 1<<32))
 }
 
 // mayHaveGoneRound reports an outage so long that the numbers say nothing, through which the timestamps kept time.
-func (r *rtpRun) mayHaveGoneRound(p rtpPacket) bool {
-	silence := p.at.Sub(r.top.at).Seconds()
+func (r *senderRun) mayHaveGoneRound(p Packet) bool {
+	silence := p.At.Sub(r.top.At).Seconds()
 	expected, ticks := silence*r.perSecond(r.ticks), float64(p.timestamp-r.top.timestamp)
 	return silence*r.perSecond(r.steps) > 1<<14 && ticks > expected/2 && ticks < 2*expected
 }
 
 // endsAt reports whether p does not fit the run, and the next packets go on from p.
-func (r *rtpRun) endsAt(p rtpPacket, all []rtpPacket, next []uint32) bool {
+func (r *senderRun) endsAt(p Packet, all []Packet, next []uint32) bool {
 	if len(next) == 0 {
 		return false
 	}
@@ -117,7 +117,7 @@ func (r *rtpRun) endsAt(p rtpPacket, all []rtpPacket, next []uint32) bool {
 }
 
 // fits reports whether a number that has not come before has a timestamp that suits it.
-func (r *rtpRun) fits(p rtpPacket) bool {
+func (r *senderRun) fits(p Packet) bool {
 	switch step, ticks := p.stepFrom(r.top), p.ticksFrom(r.top); {
 	case step >= 0 && step <= closeBy:
 		return true
