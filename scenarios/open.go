@@ -94,6 +94,9 @@ func openTrace(r io.Reader, o allOptions) (*Source, error) {
 	if byTime {
 		format.Time, format.Source = o.extra.Time, o.extra.Source
 	}
+	if !byTime {
+		format.By = trace.ByPosition
+	}
 	override(&format.Period, o.Period)
 	override(&format.Wrap, o.Wrap)
 	reader, err := trace.Open(r, format)
@@ -107,7 +110,7 @@ func openTrace(r io.Reader, o allOptions) (*Source, error) {
 	source := &Source{
 		Keys: recorded.Keys, Partitions: recorded.Partitions, Workers: recorded.Workers, Notes: recorded.Notes,
 		Keyed: len(recorded.Keys) > 1 || recorded.Epochs > 1, Counted: recorded.HasCounts,
-		reading: extra.Reading{Columns: recorded.Columns, TimesAsPositions: recorded.TimesAsPositions, StalledShare: recorded.StalledShare},
+		reading: extra.Reading{Columns: recorded.Columns},
 	}
 	if o.Noise != nil || o.Loss != nil || o.Seed != nil {
 		source.Notes = append(source.Notes, "--noise, --loss and --seed do not change a trace")

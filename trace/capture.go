@@ -8,16 +8,33 @@ import (
 	"github.com/reseq/reseq/trace/internal/capture"
 )
 
-func readCapture(r io.Reader, options Options, into *Trace) error {
+// captured is the source for a packet capture.
+type captured struct {
+	packets *capture.Reader
+	packet  capture.Packet
+}
+
+func openCapture(r io.Reader, options Options) (source, error) {
 	if options.namesColumns() {
-		return errors.New("a capture has no columns to name: its positions are RTP sequence numbers, and its keys SSRCs")
+		return nil, errors.New("a capture has no columns to name: its positions are RTP sequence numbers, and its keys SSRCs")
 	}
 	packets, err := capture.Open(r)
-	if err != nil {
+	return &captured{packets: packets}, err
+}
+
+// next gives every datagram that may be RTP.
+func (c *captured) next(row *Row) error {
+	p := &c.packet
+	if err := c.packets.Next(p); err != nil {
 		return err
 	}
-	return into.collectCapture(packets)
+	*row = Row{Kind: Ordered, Pos: uint64(p.Sequence), Count: 1, Origin: p.At, Arrival: p.At, Size: uint32(p.Size), Key: c.packets.SSRC(*p)}
+	return nil
 }
+
+func (c *captured) describe(l *Layout) { l.Columns = capture.Description }
+
+func (c *captured) collect(t *Trace) error { return t.collectCapture(c.packets) }
 
 // collectCapture fills the trace with the streams of RTP, which only the whole capture shows.
 func (t *Trace) collectCapture(packets *capture.Reader) error {

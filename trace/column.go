@@ -3,21 +3,34 @@ package trace
 import (
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
-	"unicode"
+
+	"github.com/reseq/reseq/trace/internal/number"
+	"github.com/reseq/reseq/trace/internal/text"
 )
 
-// header has the names of the columns. If they are nested, dots separate their parts.
+// header has the names of the columns, and what their format says of them.
 type header struct {
-	names  []string
-	nested bool
+	names     []string
+	separator string // of a table
+	nested    bool   // dots separate the parts of a name
+
+	arrival    string // the column of arrivals, unless the user names one
+	recordTime string // of a dump of Kafka, the column of the records' own times
 }
 
 // without hides a column from the search for others.
 func (h header) without(column int) header {
 	h.names = slices.Clone(h.names)
 	h.names[column] = ""
+	return h
+}
+
+// withoutArrival hides the column that the user has named for arrivals.
+func (h header) withoutArrival(o Options) header {
+	if named := arrivalRole(o).candidates(h); o.Arrival != "" && named != nil {
+		return h.without(named[0])
+	}
 	return h
 }
 
@@ -38,23 +51,28 @@ func positionRole(o Options) role {
 	}}
 }
 
+var (
+	arrivalNames = []string{"arrivaltime", "arrived", "arrivedat", "received", "receivedat", "receivetime"}
+	timeNames    = []string{"timestamp", "time", "ts", "datetime"}
+)
+
 func arrivalRole(o Options) role {
-	return role{"arrival", o.Arrival, [][]string{
-		{"arrival"},
-		{"arrivaltime", "arrived", "arrivedat", "received", "receivedat", "receivetime"},
-		{"timestamp", "time", "ts", "datetime"},
-	}}
+	return role{"arrival", o.Arrival, [][]string{{"arrival"}, arrivalNames, timeNames}}
 }
 
 func originRole(o Options) role {
 	return role{"origin", o.Origin, [][]string{{"origintime"}, {"origin"}}}
 }
 
-// eventRole prefers the times of the sender to those of the receiver.
-var eventRole = func() role {
-	arrivals := arrivalRole(Options{}).usual
-	return role{name: "time", usual: slices.Concat([][]string{{"eventtime", "origintime"}, arrivals[2]}, arrivals[:2])}
-}()
+// eventRole prefers the times of the sender to those of the receiver. Arrivals are in order by their nature, so they
+// are a last resort, and only for merging rows or if the user asks for an order by time.
+func eventRole(mayBeArrivals bool) role {
+	r := role{name: "time", usual: [][]string{{"eventtime", "origintime"}, timeNames, {"realtimetimestamp", "linetime"}}}
+	if mayBeArrivals {
+		r.usual = append(r.usual, []string{"arrival"}, arrivalNames)
+	}
+	return r
+}
 
 // orderRole is that of the column by which the rows are put in order.
 func orderRole(o Options) role {
@@ -64,24 +82,25 @@ func orderRole(o Options) role {
 	return positionRole(o)
 }
 
-// settleOrder finds a column of times for a stream that has no positions, or is not to use them.
+// settleOrder names a column of times in the options, if the rows have no positions or are not to use them.
 func settleOrder(h header, o Options) (Options, error) {
-	if !o.isStream || o.By == ByPosition || o.Time+o.Position != "" || o.By == Either && positionRole(o).candidates(h) != nil {
+	if o.Time != "" || o.By == ByPosition || o.By == Either && positionRole(o).candidates(h) != nil {
 		return o, nil
 	}
-	column, err := eventRole.find(h, o.By == ByTime)
-	if err == nil && column < 0 {
-		err = fmt.Errorf("no column of positions or times among %s; name one with --position or --time", list(h.names))
-	}
-	if err == nil {
+	column, err := eventRole(o.OrderOnly || o.By == ByTime).find(h.withoutArrival(o), o.By == ByTime)
+	switch {
+	case err != nil:
+	case column >= 0:
 		o.Time = strings.TrimSpace(h.names[column])
+	case o.OrderOnly:
+		err = fmt.Errorf("no column of positions or times among %s; name one with --position or --time", text.List(h.names))
 	}
 	return o, err
 }
 
 // keyRole is that of the sources, if the order is by time.
 func keyRole(o Options) role {
-	if o.Time != "" && o.isStream { // in many logs, "source" is a line of code
+	if o.Time != "" && o.OrderOnly { // in many logs, "source" is a line of code
 		return role{name: "source", given: o.Source}
 	}
 	if o.Time != "" && (o.Source != "" || o.key() == "") {
@@ -106,7 +125,7 @@ func (r role) candidates(h header) []int {
 		if found := matching(func(name string) bool { return name == r.given }); found != nil {
 			return found
 		}
-		if found := matching(func(name string) bool { return slices.Equal(words(name), words(r.given)) }); found != nil {
+		if found := matching(func(name string) bool { return slices.Equal(text.Words(name), text.Words(r.given)) }); found != nil {
 			return found
 		}
 		return matching(func(name string) bool { return strings.EqualFold(name, r.given) }) // bdSeq has two words, and BDSEQ one
@@ -117,7 +136,12 @@ func (r role) candidates(h header) []int {
 	}
 	for _, part := range parts {
 		for _, names := range r.usual {
-			if found := matching(func(name string) bool { stem, _ := splitUnit(part(name)); return slices.Contains(names, stem) }); found != nil {
+			isUsual := func(name string) bool {
+				stem, _ := splitUnit(part(name))
+				// journald's __SEQNUM counts the entries of one journal, and says nothing of their senders' order.
+				return slices.Contains(names, stem) && name != "__SEQNUM"
+			}
+			if found := matching(isUsual); found != nil {
 				return found
 			}
 		}
@@ -132,57 +156,22 @@ func (r role) find(h header, required bool) (int, error) {
 		return found[0], nil
 	case len(found) > 1:
 		return 0, fmt.Errorf("columns %d, %s, and %d, %s, could both be the %s; choose one with --%s, or rename one",
-			found[0]+1, quote(h.names[found[0]]), found[1]+1, quote(h.names[found[1]]), r.name, r.name)
+			found[0]+1, text.Quote(h.names[found[0]]), found[1]+1, text.Quote(h.names[found[1]]), r.name, r.name)
 	case r.given != "" && (r.given != "none" || required):
-		return 0, fmt.Errorf("no column %s for --%s; the header has %s", quote(r.given), r.name, list(h.names))
+		return 0, fmt.Errorf("no column %s for --%s; the header has %s", text.Quote(r.given), r.name, text.List(h.names))
 	case required:
-		return 0, fmt.Errorf("no %s column among %s; name it with --%s", r.name, list(h.names), r.name)
+		return 0, fmt.Errorf("no %s column among %s; name it with --%s", r.name, text.List(h.names), r.name)
 	}
 	return -1, nil
 }
 
-// words splits a name in any style (arrival_ms, Arrival (ms), arrivalMs) into lower-case words.
-func words(name string) []string {
-	var spaced strings.Builder
-	previous := ' '
-	for _, r := range name {
-		if unicode.IsUpper(r) && unicode.IsLower(previous) {
-			spaced.WriteByte(' ')
-		}
-		spaced.WriteRune(unicode.ToLower(r))
-		previous = r
-	}
-	return strings.FieldsFunc(spaced.String(), func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) })
-}
-
 // splitUnit returns a name's words joined, less a last word that is a unit of time.
 func splitUnit(name string) (stem, unit string) {
-	parts := words(name)
+	parts := text.Words(name)
 	if last := len(parts) - 1; last > 0 {
-		if _, isUnit := unitDigits[parts[last]]; isUnit {
+		if _, isUnit := number.UnitDigits[parts[last]]; isUnit {
 			parts, unit = parts[:last], parts[last]
 		}
 	}
 	return strings.Join(parts, ""), unit
-}
-
-// quote makes a user's text short, and safe to print on one line.
-func quote(text string) string {
-	const limit = 60
-	if text = strings.TrimSpace(text); len(text) > limit {
-		return strconv.Quote(strings.ToValidUTF8(text[:limit], "")) + "…"
-	}
-	return strconv.Quote(text)
-}
-
-func list(header []string) string {
-	const limit = 30
-	var quoted []string
-	for _, name := range header[:min(len(header), limit)] {
-		quoted = append(quoted, quote(name))
-	}
-	if len(header) > limit {
-		quoted = append(quoted, "…")
-	}
-	return strings.Join(quoted, ", ")
 }

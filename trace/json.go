@@ -1,225 +1,168 @@
 package trace
 
 import (
-	"errors"
-	"fmt"
-	"io"
-	"strings"
+	"cmp"
+	"slices"
 
-	"github.com/tidwall/gjson"
+	"github.com/reseq/reseq/trace/internal/objects"
+	"github.com/reseq/reseq/trace/internal/text"
+	"github.com/reseq/reseq/trace/internal/tools"
 )
 
-// The fields are those of the first objects.
-const sampledObjects, sampledBytes, sampledStreamBytes = 10_000, 16 << 20, 256 << 10
-
-// Each field that is read takes a pass over the object, and the search for a column of ranges reads dozens.
-const maxHintedBytes = 256 << 10
-
-// jsonRows is the format whose rows are objects.
-type jsonRows struct {
-	fields
-	objects   cutter
-	sample    []sampled // not yet given
-	sampleErr error
-	first     sampled
-
-	parser       *rowParser
-	used         []int
-	cells        []string
-	dump         *dump  // or nil
-	into         *Trace // nil for a stream
-	object       string // of the latest row
-	ignored      int
-	firstIgnored int
+// objectFormat is a way to cut objects out of an input, and what the first of them show.
+type objectFormat struct {
+	tool      *tools.Tool // or nil
+	newCutter func(*text.Input) objects.Cutter
+	sample    *objects.Sample
 }
 
-type sampled struct {
-	record
-	object string
-}
-
-// newJSON learns the fields from a limited number of bytes. Of a live input, it waits only until the wanted ones have come.
-func newJSON(objects cutter, options Options, maxBytes int, isLive bool) (*jsonRows, error) {
-	j, maxObjects := &jsonRows{fields: fields{known: map[string]bool{}}, objects: objects}, sampledObjects
-	if isLive {
-		maxObjects = maxTitleLines
-	}
-	for count, bytes := 0, 0; count < maxObjects && bytes < maxBytes; {
-		var s sampled
-		s.object, j.sampleErr = objects.cut(&s.record)
-		if j.sampleErr != nil {
-			break
+// planObjects takes nothing from the input.
+func planObjects(input *text.Input, start objectsStart, o Options) (*plan, error) {
+	o.DecimalMark = cmp.Or(o.DecimalMark, ".")
+	f := &objectFormat{tool: start.tool}
+	f.newCutter = func(input *text.Input) objects.Cutter {
+		if start.tool != nil {
+			return start.tool.Open(input, o.forDates())
 		}
-		j.sample, bytes = append(j.sample, s), bytes+len(s.raw)
-		if s.object == "" {
-			continue
-		}
-		count++
-		if count == 1 {
-			j.first = s
-		}
-		j.learn(gjson.Parse(s.object), nil)
-		if isLive && (isPingByJC(j.fields) || j.chooseFields(options) == nil) {
-			break
-		}
+		return objects.NewCutter(input, o.OrderOnly)
 	}
-	if j.sampleErr != nil && !errors.Is(j.sampleErr, io.EOF) && (!options.isStream || j.first.object == "") {
-		return nil, j.sampleErr
-	}
-	inner, err := j.innerRows(options)
-	if inner != nil {
-		return newJSON(inner, options, maxBytes, isLive)
-	}
-	if err == nil {
-		err = j.chooseFields(options)
-	}
-	if err != nil {
-		return nil, j.firstFault(err)
-	}
-	return j, nil
-}
-
-// innerRows returns nil if the sampled objects are the rows themselves.
-func (j *jsonRows) innerRows(options Options) (dialect, error) {
-	if _, isDialect := j.objects.(dialect); isDialect {
-		return nil, nil
-	}
-	if isPingByJC(j.fields) {
-		return &pingObjects{objects: j}, nil
-	}
-	if j.hasOrder(options) {
-		return nil, nil
-	}
-	rows, err := findWrappedRows(j, options)
-	if rows == nil {
+	if err := f.learn(input, start.offset, o); err != nil {
 		return nil, err
 	}
-	for object := ""; object == "" && err == nil; { // passes the document
-		object, err = j.cut(new(record))
+	unwrap, err := f.findInnerRows(o)
+	if err != nil {
+		return nil, text.AtLine(f.sample.FirstLine, err)
 	}
-	return rows, err
-}
-
-// firstFault says why there is no object, if there is none, and else places err at the first.
-func (j *jsonRows) firstFault(err error) error {
-	if j.first.object != "" || len(j.sample) == 0 {
-		return &LineError{max(j.first.line, 1), err}
-	}
-	for _, s := range j.sample {
-		if s.fault != nil {
-			return &LineError{s.line, s.fault}
+	if outer := f.newCutter; unwrap != nil {
+		f.newCutter = func(input *text.Input) objects.Cutter { return unwrap(outer(input)) }
+		if err := f.learn(input, start.offset, o); err != nil {
+			return nil, err
 		}
 	}
-	return &LineError{j.sample[0].line, errors.New("there are no messages")}
+	p := &plan{header: f.header(&f.sample.Fields), offset: start.offset, line: f.sample.FirstLine, noun: "object", options: f.withColumns(o), open: f.open}
+	return p, p.settle(input)
 }
 
-func (j *jsonRows) chooseFields(options Options) (err error) {
-	if d, isDialect := j.objects.(dialect); isDialect {
-		options = d.settle(options)
-	}
-	j.dump = findDump(j.fields, j.objects)
-	if j.dump != nil && j.dump.time == "ts" && j.known["ts"] && options.Arrival == "" && !strings.EqualFold(options.Time, "ts") {
-		options.Arrival = "ts"
-	}
-	if options.DecimalMark == "" {
-		options.DecimalMark = "."
-	}
-	if j.parser, err = newRowParser(header{names: j.names, nested: true}, ',', options); err != nil {
-		return err
-	}
-	j.used, j.cells = j.parser.columns(), make([]string, len(j.names))
-	for _, times := range []*timeColumn{j.parser.arrival, j.parser.event} {
-		if j.isRecordTime(times) {
-			times.fallback = "ms"
+// learn reads ahead for the fields. Of a live input, it waits only until the wanted ones have come.
+func (f *objectFormat) learn(input *text.Input, offset int, o Options) (err error) {
+	ahead := input.Fork()
+	ahead.Take(offset)
+	f.sample, err = objects.ReadSample(f.newCutter(ahead), func(fields *objects.Fields, count, bytes int) bool {
+		if o.IsLive && count > 0 && (count == text.MaxTitleLines || tools.IsPingByJC(fields) || f.suffice(fields, o)) {
+			return true
 		}
+		return count == sampledRecords || bytes >= sampledBytes(o)
+	})
+	return err
+}
+
+// suffice reports whether the fields have all that the options ask for.
+func (f *objectFormat) suffice(fields *objects.Fields, o Options) bool {
+	h := f.header(fields)
+	o, err := settleOrder(h, f.withColumns(o))
+	if err == nil {
+		_, err = newRowParser(h, o)
 	}
-	return nil
+	return err == nil
 }
 
-func (j *jsonRows) isRecordTime(times *timeColumn) bool {
-	return j.dump != nil && times != nil && j.names[times.index] == j.dump.time
-}
-
-// topic returns that of the latest row of a dump.
-func (j *jsonRows) topic() string { return j.text(j.object, j.dump.topicField) }
-
-// topicsHaveKeys reports whether the same key in two topics may be two streams.
-func (j *jsonRows) topicsHaveKeys() bool {
-	isKeyNone := j.parser.keyIsNamed && j.parser.key.index < 0
-	return j.dump != nil && j.dump.topicField >= 0 && j.parser.event == nil && !isKeyNone
-}
-
-func (j *jsonRows) cut(r *record) (object string, err error) {
+// findInnerRows returns nil if the sampled objects are the rows themselves.
+func (f *objectFormat) findInnerRows(o Options) (unwrap func(objects.Cutter) objects.Cutter, err error) {
 	switch {
-	case len(j.sample) > 0:
-		*r, object = j.sample[0].record, j.sample[0].object
-		j.sample[0], j.sample = sampled{}, j.sample[1:]
-		return object, nil
-	case j.sampleErr != nil:
-		return "", j.sampleErr
+	case f.tool != nil:
+		return nil, nil
+	case tools.IsPingByJC(&f.sample.Fields):
+		f.tool = tools.Ping
+		return tools.PingByJC, nil
 	}
-	return j.objects.cut(r)
+	// A document may have a time of its own beside an array of rows with positions, so those are looked for first.
+	orders := []Order{o.By}
+	if o.By == Either && f.sample.Count == 1 {
+		orders = []Order{ByPosition, Either}
+	}
+	for _, o.By = range orders {
+		hasOrder := func(fields *objects.Fields) bool {
+			h := f.header(fields)
+			o, err := settleOrder(h, o)
+			return err == nil && orderRole(o).candidates(h) != nil
+		}
+		if hasOrder(&f.sample.Fields) {
+			break
+		}
+		if unwrap, err = objects.FindArray(f.sample, hasOrder); unwrap != nil || err != nil {
+			break
+		}
+	}
+	return unwrap, err
 }
 
-func (j *jsonRows) next(r *record) error {
-	object, err := j.cut(r)
+func (f *objectFormat) header(fields *objects.Fields) header {
+	h := header{names: fields.Names, nested: true, recordTime: tools.KafkaTime(fields, f.tool)}
+	if f.tool != nil {
+		h.arrival = f.tool.Arrival
+	}
+	if h.recordTime == "ts" && fields.Has("ts") { // a timestamp in the payload would otherwise do as well
+		h.arrival = "ts"
+	}
+	return h
+}
+
+// withColumns names those that the tool has and the user has not named.
+func (f *objectFormat) withColumns(o Options) Options {
+	if f.tool != nil && f.tool.Position != "" && o.By != ByTime {
+		o.Position = cmp.Or(o.Position, f.tool.Position)
+		o.Epoch = cmp.Or(o.Epoch, f.tool.Epoch)
+	}
+	return o
+}
+
+// objectRecords gives objects the cells that are wanted. Each takes a pass over the object.
+type objectRecords struct {
+	*objectFormat
+	cutter objects.Cutter
+	rows   *cellRows
+	cells  []string
+	topic  int // the field, if these are the records of Kafka topics, or else -1
+
+	areCreateTimes bool // the records have the times of their producers
+}
+
+func (f *objectFormat) open(input *text.Input, rows *cellRows) records {
+	j := &objectRecords{objectFormat: f, cutter: f.newCutter(input), rows: rows, cells: make([]string, len(f.sample.Names)), topic: -1}
+	if rows.plan.header.recordTime != "" {
+		j.topic = slices.Index(f.sample.Names, "topic")
+	}
+	if field := slices.Index(f.sample.Names, "tstype"); field >= 0 {
+		j.areCreateTimes = f.sample.Cell(f.sample.First, field) == "create"
+	}
+	return j
+}
+
+func (j *objectRecords) Next(r *text.Record) error {
+	object, err := j.cutter.Cut(r)
 	if object == "" {
 		return err
 	}
-	for _, field := range j.used {
-		j.cells[field] = j.text(object, field)
+	for _, field := range j.rows.wanted {
+		j.cells[field] = j.sample.Cell(object, field)
 	}
-	for _, column := range j.parser.hint.wanted() {
-		j.cells[column.index] = ""
-		if len(object) <= maxHintedBytes {
-			j.cells[column.index] = j.text(object, column.index)
+	if j.topic >= 0 {
+		j.cells[j.topic] = j.sample.Cell(object, j.topic)
+		if partition := j.rows.parser.partition; partition >= 0 { // each topic numbers its own
+			j.cells[partition] = j.cells[j.topic] + " [" + j.cells[partition] + "]"
 		}
 	}
-	if j.cells[j.parser.orderedBy] == "" { // a tombstone, or another kind of line in a log
-		j.ignored++
-		if j.ignored == 1 {
-			j.firstIgnored = r.line
-		}
-		return nil
-	}
-	r.cells, j.object = j.cells, object
-	if j.into == nil || j.dump == nil || j.dump.topicField < 0 {
-		return nil
-	}
-	topic := j.topic()
-	if partition := j.parser.partition.index; partition >= 0 {
-		j.cells[partition] = topic + " [" + j.cells[partition] + "]"
-	}
-	r.fault = j.dump.add(j.into.len, topic)
+	r.Cells = j.cells
 	return nil
 }
 
-func (j *jsonRows) finish(t *Trace) error {
-	orderedBy := quote(j.names[j.parser.orderedBy])
-	if t.len == 0 {
-		return &LineError{j.first.line, fmt.Errorf("%s is empty in every object", orderedBy)}
+// addTo gives a trace what the format knows and its rows do not say.
+func (j *objectRecords) addTo(t *Trace) {
+	t.Notes = append(t.Notes, j.cutter.Notes()...)
+	if j.tool != nil {
+		t.Wrap = j.tool.Wrap
 	}
-	if err := j.parser.finish(t); err != nil {
-		return err
+	if key := tools.KeyInDoubt(j.cutter); key != "" && slices.Contains(t.Keys, key) {
+		t.notef("%s is taken for a key; if it is a header, add --key none, or print the keys too", text.Quote(key))
 	}
-	if j.ignored > 0 {
-		t.notef("ignoring %s with no %s, the first at line %d", counted(j.ignored, "object"), orderedBy, j.firstIgnored)
-	}
-	if d, isDialect := j.objects.(dialect); isDialect {
-		d.finish(t)
-	}
-	if j.topicsHaveKeys() {
-		if err := j.dump.splitKeys(t); err != nil {
-			return err
-		}
-	}
-	if !t.HasArrivals || !j.isRecordTime(j.parser.arrival) && !j.isRecordTime(j.parser.event) {
-		t.checkOrder(j.parser.event != nil)
-		return nil
-	}
-	if gjson.Get(j.first.object, "tstype").Str == "create" {
-		t.notef("%s is when the producer made each message, so delays on the way to the broker do not show in waits and late times", j.dump.time)
-	}
-	t.mergePartitions()
-	return nil
 }

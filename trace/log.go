@@ -1,84 +1,108 @@
 package trace
 
 import (
-	"strings"
-	"time"
+	"cmp"
+	"errors"
+	"fmt"
 
-	"github.com/reseq/reseq/engine"
+	"github.com/reseq/reseq/trace/internal/number"
+	"github.com/reseq/reseq/trace/internal/stamp"
+	"github.com/reseq/reseq/trace/internal/text"
+	"github.com/reseq/reseq/trace/internal/tools"
 )
 
-// logLines is the format of a text log. A row is a line that starts with a time, which is its one cell.
+// logLines is the source for a text log, whose rows are the lines that have a time.
 type logLines struct {
-	input       *text
-	stamps      stamps
-	isNumeric   bool
-	decimalMark byte
-	times       *timeColumn // reads the numbers
-	cells       [1]string
-	at          engine.Time // of the latest row, unless it is numeric
+	input  *text.Input
+	record text.Record
+	log    *stamp.Log
+	clock  madeUpClock
+
+	// If the times are numbers, they are read as a column of a table is.
+	column  *timeColumn
+	numbers number.Parser
 }
 
-// findLog returns where the first two lines with a time are, or the length of start for those that are missing.
-func findLog(start string) (first, second int, isNumeric bool) {
-	var dated, numbered []int
-	offset, lines, stamps := 0, 0, stamps{near: time.Unix(0, 0)}
-	for line := range strings.Lines(start) {
-		if _, ok := stamps.parse(line); ok {
-			dated = append(dated, offset)
-		} else if leadingNumber(line, '.') != "" {
-			numbered = append(numbered, offset)
+func (r *Reader) openLog(input *text.Input, log *stamp.Log) (err error) {
+	o := r.options
+	l := &logLines{input: input, log: log, clock: madeUpClock{period: o.Period}}
+	if log.IsNumeric {
+		l.column = newTimeColumn(header{names: []string{tools.LineTime}}, 0, o)
+		l.column.name = log.Describe()
+		if o.OrderOnly && log.Decimals > 6 {
+			l.column.guess = "s"
 		}
-		if offset, lines = offset+len(line), lines+1; lines > maxTitleLines && len(dated)+len(numbered) > 0 {
-			break
-		}
+		l.numbers, err = number.NewParser(cmp.Or(o.DecimalMark, "."), " ")
 	}
-	// A message may have lines that start with numbers, and a title may start with one.
-	if isNumeric = len(numbered) > len(dated) && (dated == nil || numbered[0] < dated[0]); isNumeric {
-		dated = numbered
-	}
-	dated = append(dated, len(start), len(start))
-	return dated[0], dated[1], isNumeric
+	r.layout.Title = input.Take(log.First)
+	r.source, r.ByTime = l, true
+	return err
 }
 
-func (l *logLines) next(r *record) error {
-	if err := l.input.takeLine(r); err != nil {
+func (l *logLines) next(row *Row) error {
+	if err := l.input.TakeLine(&l.record); err != nil {
 		return err
 	}
-	isRow := false
-	if l.isNumeric {
-		l.cells[0] = leadingNumber(r.raw, l.decimalMark)
-		// Among times since 1970, a small number is part of a message.
-		isRow = l.cells[0] != "" && (!l.times.inferred || len(l.cells[0]) >= 18-l.times.digits)
-	} else {
-		l.at, isRow = l.stamps.parse(r.raw)
+	*row = Row{Text: l.record.Raw, Line: l.record.Line, Count: 1}
+	var isRow bool
+	var fault error
+	if l.column == nil {
+		row.Origin, isRow, fault = l.log.Time(row.Text)
+	} else if cell := l.log.Number(row.Text); cell != "" {
+		isRow = true
+		if row.Origin, fault = l.column.parseNumber(cell, &l.numbers); fault != nil {
+			fault = fmt.Errorf("the time %s %w", text.Quote(cell), fault)
+		}
 	}
-	if isRow {
-		r.cells = l.cells[:]
+	if isRow && fault == nil {
+		row.Arrival, fault = l.clock.next(row.Origin)
+	}
+	if fault != nil {
+		row.Fault = text.AtLine(row.Line, fault)
+	} else if isRow {
+		row.Kind = Ordered
 	}
 	return nil
 }
 
-// leadingNumber returns the number that is a line's first word, or "".
-func leadingNumber(line string, decimalMark byte) string {
-	if line != "" && !isDigit(line[0]) {
-		line = strings.TrimLeft(strings.TrimPrefix(strings.TrimPrefix(line, "\ufeff"), "["), " \t")
+func (l *logLines) describe(layout *Layout) {
+	if l.column != nil {
+		layout.Columns = "time from " + l.column.describe()
+		l.column.addTo(layout)
+		return
 	}
-	c := cursor{text: line}
-	c.skip('-')
-	if !c.skipDigits() {
-		return ""
-	}
-	if whole := c; c.skip(decimalMark) && !c.skipDigits() {
-		c = whole
-	}
-	switch c.peek() {
-	case 0, ' ', '\t', '\r', '\n', ']', ',', ';', '|':
-	case ':':
-		if c.at+1 < len(line) && isDigit(line[c.at+1]) {
-			return ""
-		}
-	default:
-		return ""
-	}
-	return line[:c.at]
+	layout.Columns = l.log.Describe()
+	layout.add(l.log.Shows())
 }
+
+func (l *logLines) collect(t *Trace) error {
+	g := gathering{Trace: t}
+	if err := g.readAll(l); err != nil {
+		return err
+	}
+	if err := l.log.Check(); err != nil {
+		return err
+	}
+	t.describe(l)
+	t.Notes = append(t.Notes, l.clock.describe())
+	t.Notes = append(t.Notes, g.others.Notes("line", "with no time")...)
+	if l.clock.period == 0 {
+		t.steadyClock()
+	}
+	t.checkOrder(true)
+	return nil
+}
+
+// blankLines is the source for an input that shows no format, as it has no letter or digit.
+type blankLines struct{ input *text.Input }
+
+func (b blankLines) next(row *Row) error {
+	var r text.Record
+	err := b.input.TakeLine(&r)
+	*row = Row{Text: r.Raw, Line: r.Line}
+	return err
+}
+
+func (blankLines) describe(l *Layout) { l.IsEmpty = true }
+
+func (blankLines) collect(*Trace) error { return text.AtLine(1, errors.New("the file is empty")) }

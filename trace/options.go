@@ -1,11 +1,20 @@
 package trace
 
-import "time"
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	"github.com/reseq/reseq/trace/internal/number"
+	"github.com/reseq/reseq/trace/internal/stamp"
+	"github.com/reseq/reseq/trace/internal/text"
+)
 
 // Order is what rows are put in order by.
 type Order uint8
 
-// With Either, it is a column of positions if there is one, and else a time.
+// With Either, it is a column of positions if there is one, and else a time. Naming a column that only one of
+// the orders has, or the bits of Wrap, chooses that order.
 const (
 	Either Order = iota
 	ByPosition
@@ -55,9 +64,43 @@ type Options struct {
 	RowOrder    string
 	Period      time.Duration // between the rows of a trace that has no arrival times
 	Wrap        int           // the bits of the positions, if they wrap
-	Written     time.Time     // about when the input ends, which gives the year to dates that have none; zero means now
 
-	isStream bool // the rows need no arrivals
+	// For dates that are not found, or that do not say everything.
+	TimeFormat string         // a layout for strptime
+	TimeRegex  string         // finds the time in a line of a log: its first group, or else its whole match
+	Zone       *time.Location // of times that show none; nil is UTC
+	Year       int            // of the first time, if it shows none
+	// Without Year, the first time is the one nearest to Near, or else in the year before Written, which is now if it is zero.
+	Near, Written time.Time
+
+	// OrderOnly is for a caller of Next that puts the text of the rows in order. It needs no arrivals, and no unit of time.
+	OrderOnly bool
+	// IsLive says that more input may be long in coming, so that Open waits only until it knows the format.
+	IsLive bool
+}
+
+// check also sets By, if another option implies it.
+func (o *Options) check() error {
+	ofPositions := Columns{Position: o.Position, Origin: o.Origin, Epoch: o.Epoch, Size: o.Size, Partition: o.Partition, Worker: o.Worker, Count: o.Count, Last: o.Last}
+	switch {
+	case o.Time != "":
+		o.By = ByTime
+	case !ofPositions.IsZero() || o.Statuses != nil || o.Wrap != 0:
+		o.By = cmp.Or(o.By, ByPosition)
+	case o.Source != "":
+		o.By = cmp.Or(o.By, ByTime)
+	}
+	if _, isKnown := number.UnitDigits[o.TimeUnit]; o.TimeUnit != "" && !isKnown {
+		return fmt.Errorf("--time-unit is %s; use s, ms, us or ns", text.Quote(o.TimeUnit))
+	}
+	return o.forDates().Check()
 }
 
 func (o Options) namesColumns() bool { return !o.IsZero() || len(o.Statuses) > 0 }
+
+func (o Options) forDates() stamp.Options {
+	return stamp.Options{
+		Format: o.TimeFormat, Regex: o.TimeRegex, Zone: o.Zone, Year: o.Year, Near: o.Near, Written: o.Written,
+		DecimalMark: cmp.Or(o.DecimalMark, ".")[0],
+	}
+}

@@ -5,6 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"math"
+
+	"github.com/reseq/reseq/trace/internal/number"
+	"github.com/reseq/reseq/trace/internal/text"
 )
 
 // rangeColumn says how many positions each row covers.
@@ -17,7 +20,7 @@ type rangeColumn struct {
 func findRangeColumn(h header, position int, o Options) (c rangeColumn, err error) {
 	c = rangeColumn{isLast: o.Last != "", wrap: o.Wrap}
 	if c.index, err = (role{name: c.flag(), given: cmp.Or(o.Last, o.Count)}).find(h, false); err == nil && c.index == position {
-		err = fmt.Errorf("--%s names %s, which is the column of positions", c.flag(), quote(h.names[position]))
+		err = fmt.Errorf("--%s names %s, which is the column of positions", c.flag(), text.Quote(h.names[position]))
 	}
 	return c, err
 }
@@ -30,19 +33,19 @@ func (c rangeColumn) flag() string {
 }
 
 // parse returns the count of the row at pos, which is 0 for a heartbeat.
-func (c rangeColumn) parse(text string, pos uint64, numbers *numbers) (uint64, error) {
-	n, err := numbers.parse(text, 0)
+func (c rangeColumn) parse(cell string, pos uint64, numbers *number.Parser) (uint64, error) {
+	n, err := numbers.Parse(cell, 0)
 	switch {
 	case err != nil:
 		return 0, err
-	case n.rounded:
+	case n.IsRounded:
 		return 0, errors.New("is not a whole number")
-	case c.isLast && n.negative && n.value == 1 && pos == 0:
+	case c.isLast && n.IsNegative && n.Value == 1 && pos == 0:
 		return 0, nil
-	case n.negative && n.value != 0:
+	case n.IsNegative && n.Value != 0:
 		return 0, errors.New("is negative")
 	}
-	return c.count(n.value, pos)
+	return c.count(n.Value, pos)
 }
 
 func (c rangeColumn) count(value, pos uint64) (uint64, error) {
@@ -68,21 +71,33 @@ func (c rangeColumn) count(value, pos uint64) (uint64, error) {
 	return count, nil
 }
 
-// sessionEnd watches for the count with which MoldUDP64 ends a session. That row is not a
-// range, but a byte stream may have a real range of that length.
-type sessionEnd struct {
-	line     int    // of the first row with that count, or zero
-	end      uint64 // of that row, as a range
-	isRanged bool   // other rows show that the count means what it says
-}
-
+// sessionEndCount is the count with which MoldUDP64 ends a session. Such a packet announces the next position, as a heartbeat does.
 const sessionEndCount = 0xFFFF
 
-func (s *sessionEnd) add(row Message, line int) {
-	if row.Count == sessionEndCount && s.line == 0 {
-		s.line, s.end = line, row.Pos+row.Count
+// endSessions makes heartbeats of the rows with that count, unless other rows show that it means what it says, as in a stream of bytes.
+func (t *Trace) endSessions() {
+	var rows []uint32
+	ends := map[place]bool{} // of those rows, as ranges
+	for i := range uint32(t.len) {
+		switch count := t.count.at(i); {
+		case count == sessionEndCount:
+			rows = append(rows, i)
+			ends[place{t.key.at(i), t.pos.at(i) + count}] = true
+		case count > sessionEndCount/2: // a packet of MoldUDP64 takes two bytes or more for each message
+			return
+		}
 	}
-	// A packet of MoldUDP64 takes two bytes or more for each message.
-	isTooLong := row.Count != sessionEndCount && row.Count > sessionEndCount/2
-	s.isRanged = s.isRanged || isTooLong || s.line != 0 && row.Pos == s.end
+	if rows == nil {
+		return
+	}
+	for i := range uint32(t.len) {
+		if ends[place{t.key.at(i), t.pos.at(i)}] {
+			return
+		}
+	}
+	for _, i := range rows {
+		t.count.set(int(i), 0)
+		t.size.set(int(i), 0)
+	}
+	t.notef("the count %d ends a session of MoldUDP64, so it is read as a heartbeat, in %s", sessionEndCount, text.Counted(len(rows), "row"))
 }

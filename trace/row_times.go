@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/reseq/reseq/engine"
+	"github.com/reseq/reseq/trace/internal/number"
+	"github.com/reseq/reseq/trace/internal/text"
 )
 
 const (
@@ -22,8 +24,7 @@ const (
 type rowTimes struct {
 	arrival, origin *timeColumn // nil if absent
 	event           *timeColumn // in place of origin, if the order is by time
-	period          time.Duration
-	highest         engine.Time // of the event times
+	clock           madeUpClock // if there is no column of arrivals
 
 	// A column that is merely called origin may hold places.
 	originInDoubt, originSeen bool
@@ -31,21 +32,22 @@ type rowTimes struct {
 }
 
 func (t *rowTimes) findTimes(h header, o Options) (err error) {
-	t.period = o.Period
-	if t.arrival, err = findTimeColumn(arrivalRole(o), h, o.TimeUnit); err != nil {
+	t.clock.period = o.Period
+	o.Arrival = cmp.Or(o.Arrival, h.arrival)
+	if t.arrival, err = findTimeColumn(arrivalRole(o), h, o); err != nil {
 		return err
 	}
 	switch {
-	case t.arrival == nil && t.period <= 0:
-		return fmt.Errorf("no arrival column among %s; name it with --arrival, or space the rows with --period", list(h.names))
-	case t.arrival != nil && t.period > 0:
+	case t.arrival == nil && t.clock.period <= 0:
+		return fmt.Errorf("no arrival column among %s; name it with --arrival, or space the rows with --period", text.List(h.names))
+	case t.arrival != nil && t.clock.period > 0:
 		return t.periodError()
 	case t.arrival == nil && o.Origin != "" && o.Origin != "none":
 		return errors.New("--origin cannot be compared with the arrival times that --period makes up; to take those times as arrivals, use --arrival")
 	case t.arrival == nil:
 		return nil
 	}
-	if t.origin, err = findTimeColumn(originRole(o), h, o.TimeUnit); err != nil {
+	if t.origin, err = findTimeColumn(originRole(o), h, o); err != nil {
 		return err
 	}
 	t.originInDoubt = t.origin != nil && o.Origin == "" && !t.origin.namesUnit
@@ -54,9 +56,8 @@ func (t *rowTimes) findTimes(h header, o Options) (err error) {
 
 // findEventTimes is findTimes for an order by the times in a column, where arrivals are optional.
 func (t *rowTimes) findEventTimes(h header, column int, o Options) (err error) {
-	t.period, t.event = o.Period, newTimeColumn(h, column, o.TimeUnit)
-	if o.isStream {
-		t.event.mayGuess = true
+	t.clock.period, t.event = o.Period, newTimeColumn(h, column, o)
+	if o.OrderOnly {
 		return checkUnitIsUsed(o.TimeUnit, t.event, nil)
 	}
 	if o.Arrival != "" && slices.Equal(arrivalRole(o).candidates(h), []int{column}) {
@@ -65,17 +66,19 @@ func (t *rowTimes) findEventTimes(h header, column int, o Options) (err error) {
 	if o.Arrival == "" {
 		h = h.without(column)
 	}
-	switch t.arrival, err = findTimeColumn(arrivalRole(o), h, o.TimeUnit); {
+	if h.arrival != o.Time {
+		o.Arrival = cmp.Or(o.Arrival, h.arrival)
+	}
+	switch t.arrival, err = findTimeColumn(arrivalRole(o), h, o); {
 	case err != nil:
 		return err
-	case t.arrival != nil && t.period > 0:
+	case t.arrival != nil && t.clock.period > 0:
 		return t.periodError()
 	case t.arrival != nil:
-		t.arrival.fallback, t.event.fallback = t.event.unit, t.arrival.unit
-	case t.period > 0:
-		t.notes = append(t.notes, "there is no arrival column, so the rows arrive in their order")
+		t.arrival.fallback = cmp.Or(t.arrival.fallback, t.event.unit)
+		t.event.fallback = cmp.Or(t.event.fallback, t.arrival.unit)
 	default:
-		t.notes = append(t.notes, "there is no arrival column, so the rows arrive in their order, each at the highest event time so far")
+		t.notes = append(t.notes, t.clock.describe())
 	}
 	return checkUnitIsUsed(o.TimeUnit, t.event, t.arrival)
 }
@@ -86,24 +89,46 @@ func (t *rowTimes) periodError() error {
 
 // checkUnitIsUsed refuses a --time-unit that the names of the columns overrule. The second may be nil.
 func checkUnitIsUsed(unit string, first, second *timeColumn) error {
-	if unit != "" && unitDigits[unit] != unitDigits[first.unit] && (second == nil || second.namesUnit) {
+	if unit != "" && number.UnitDigits[unit] != number.UnitDigits[first.unit] && (second == nil || second.namesUnit) {
 		return fmt.Errorf("--time-unit is %s, but the name %s says %s; leave the flag out, or rename the column", unit, first.name, first.unit)
 	}
 	return nil
 }
 
-// parseTimes reads the row that has n rows before it. With an error it returns the column at fault, or -1.
-func (t *rowTimes) parseTimes(cells []string, n int, numbers *numbers, row *Message) (column int, err error) {
-	if t.arrival == nil && t.period <= 0 {
-		if n == 0 || row.Origin > t.highest {
-			t.highest = row.Origin
+// madeUpClock gives arrivals to rows that have none: a period apart, or else each at the highest event time so far.
+type madeUpClock struct {
+	period  time.Duration
+	rows    int64
+	highest engine.Time
+}
+
+func (c *madeUpClock) next(event engine.Time) (engine.Time, error) {
+	switch {
+	case c.period > 0 && c.rows > math.MaxInt64/int64(c.period):
+		return 0, errors.New("at this --period the trace would last more than 292 years")
+	case c.period > 0:
+		c.highest = engine.Time(c.rows) * engine.Time(c.period)
+	case c.rows == 0 || event > c.highest:
+		c.highest = event
+	}
+	c.rows++
+	return c.highest, nil
+}
+
+// describe is for rows by time.
+func (c *madeUpClock) describe() string {
+	if c.period > 0 {
+		return "there is no arrival column, so the rows arrive in their order"
+	}
+	return "there is no arrival column, so the rows arrive in their order, each at the highest event time so far"
+}
+
+// parseTimes reads the arrival and the origin. With an error it returns the column at fault, or -1.
+func (t *rowTimes) parseTimes(cells []string, numbers *number.Parser, row *Row) (column int, err error) {
+	if t.arrival == nil {
+		if row.Arrival, err = t.clock.next(row.Origin); err != nil {
+			return -1, err
 		}
-		row.Arrival = t.highest
-	} else if t.arrival == nil {
-		if int64(n) > math.MaxInt64/int64(t.period) {
-			return -1, errors.New("at this --period the trace would last more than 292 years")
-		}
-		row.Arrival = engine.Time(n) * engine.Time(t.period)
 	} else if row.Arrival, err = t.arrival.parse(cell(cells, t.arrival.index), numbers); err != nil {
 		return t.arrival.index, err
 	}
@@ -114,12 +139,12 @@ func (t *rowTimes) parseTimes(cells []string, n int, numbers *numbers, row *Mess
 		return 0, nil
 	}
 	column = t.origin.index
-	switch text := cell(cells, column); {
-	case isUnknown(text):
+	switch origin := cell(cells, column); {
+	case isUnknown(origin):
 	case t.originSeen:
-		row.Origin, err = t.origin.parse(text, numbers)
+		row.Origin, err = t.origin.parse(origin, numbers)
 	default:
-		row.Origin, err = t.parseFirstOrigin(text, numbers, row.Arrival)
+		row.Origin, err = t.parseFirstOrigin(origin, numbers, row.Arrival)
 	}
 	if err != nil {
 		return column, fmt.Errorf("%w; %s", err, ignoreOrigin)
@@ -128,25 +153,27 @@ func (t *rowTimes) parseTimes(cells []string, n int, numbers *numbers, row *Mess
 }
 
 // parseFirstOrigin settles the column's unit, and whether it holds times at all.
-func (t *rowTimes) parseFirstOrigin(text string, numbers *numbers, arrival engine.Time) (engine.Time, error) {
+func (t *rowTimes) parseFirstOrigin(first string, numbers *number.Parser, arrival engine.Time) (engine.Time, error) {
 	t.originSeen, t.origin.fallback = true, t.arrival.unit
 	if arrival < year2001 { // beside such arrivals, a number's size shows no unit
 		t.origin.unit = cmp.Or(t.origin.unit, t.arrival.unit)
 	}
-	origin, err := t.origin.parse(text, numbers)
+	origin, err := t.origin.parse(first, numbers)
 	switch {
 	case err != nil && t.originInDoubt:
-		t.notes = append(t.notes, fmt.Sprintf("column %s is ignored, as %s in it %v", t.origin.name, quote(text), err))
+		t.notes = append(t.notes, fmt.Sprintf("column %s is ignored, as %s in it %v", t.origin.name, text.Quote(first), err))
 		t.origin = nil
 		return arrival, nil
 	case err == nil && arrival.Sub(origin).Abs() > plausibleDelay:
-		t.notes = append(t.notes, fmt.Sprintf("%s in column %s is more than a day from its arrival; check its unit and its clock, or, %s", quote(text), t.origin.name, ignoreOrigin))
+		t.notes = append(t.notes, fmt.Sprintf("%s in column %s is more than a day from its arrival; check its unit and its clock, or, %s", text.Quote(first), t.origin.name, ignoreOrigin))
 	}
 	return origin, err
 }
 
+func startsWithDigit(cell string) bool { return cell != "" && '0' <= cell[0] && cell[0] <= '9' }
+
 func isUnknown(cell string) bool {
-	if cell != "" && isDigit(cell[0]) {
+	if startsWithDigit(cell) {
 		return false
 	}
 	switch strings.ToLower(cell) {

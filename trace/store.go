@@ -1,9 +1,10 @@
 package trace
 
 import (
-	"errors"
 	"fmt"
 	"strings"
+
+	"github.com/reseq/reseq/trace/internal/text"
 )
 
 const (
@@ -16,18 +17,27 @@ type labels struct {
 	names   []string
 	numbers map[string]uint32
 	bytes   int
+	latest  uint32 // which the next row often has too
 }
 
 func (l *labels) number(name string) (uint32, error) {
+	if len(l.names) > 0 && l.names[l.latest] == name {
+		return l.latest, nil
+	}
+	return l.lookUp(name)
+}
+
+func (l *labels) lookUp(name string) (uint32, error) {
 	if number, known := l.numbers[name]; known {
+		l.latest = number
 		return number, nil
 	}
 	l.bytes += len(name)
 	if l.bytes > maxLabelBytes {
-		return 0, errors.New("brings the column's different values above 1 GiB")
+		return 0, fmt.Errorf("%s brings its column's different values above 1 GiB", text.Quote(name))
 	}
 	if len(l.names) == maxLabels {
-		return 0, fmt.Errorf("is one of more than %d million different values", maxLabels/1_000_000)
+		return 0, fmt.Errorf("%s is one of more than %d million different values", text.Quote(name), maxLabels/1_000_000)
 	}
 	if l.numbers == nil {
 		l.numbers = map[string]uint32{}

@@ -1,4 +1,3 @@
-// Package trace reads recorded streams.
 package trace
 
 import (
@@ -7,12 +6,12 @@ import (
 	"iter"
 
 	"github.com/reseq/reseq/engine"
+	"github.com/reseq/reseq/trace/internal/text"
 )
 
 const (
-	maxRows     = 100_000_000
-	maxRowBytes = 16 << 20
-	maxSize     = 1<<28 - 1
+	maxRows = 100_000_000
+	maxSize = 1<<28 - 1
 )
 
 var errTooManyRows = errors.New("more than 100 million rows; split the trace")
@@ -28,11 +27,9 @@ type Message struct {
 
 // Trace is a whole recording, in order of arrival.
 type Trace struct {
-	Columns          string // describes what the columns were taken for
-	Doubt            string // if it is not empty, why no wait can be tuned on this trace
-	ByTime           bool   // the rows have no positions: Origin is their event time, and Key their source
-	TimesAsPositions string
-	StalledShare     float64
+	Columns string // describes what the columns were taken for
+	Doubt   string // if it is not empty, why no wait can be tuned on this trace
+	ByTime  bool   // the rows have no positions: Origin is their event time, and Key their source
 
 	Notes                     []string // what was taken for what, to be shown to the user
 	Keys, Partitions, Workers []string
@@ -49,29 +46,22 @@ type Trace struct {
 
 	rowOrder      string
 	hasEventTimes bool
-	hasEmptyEpoch bool
-	emptyEpoch    uint32
 }
-
-// LineError is a fault at one line of the input.
-type LineError struct {
-	Line int
-	Err  error
-}
-
-func (e *LineError) Error() string { return fmt.Sprintf("line %d: %v", e.Line, e.Err) }
 
 // Rows yields the rows in order of arrival.
 func (t *Trace) Rows() iter.Seq[Message] {
 	return func(yield func(Message) bool) {
 		for n := range uint32(t.len) {
 			i := t.arrived(n)
-			arrival := t.arrival.at(i)
-			count := uint64(1)
-			if t.HasCounts {
-				count = t.count.at(i)
+			m := Message{
+				Pos: t.pos.at(i), Count: 1, Arrival: t.arrival.at(i), Size: t.size.at(i),
+				Key: t.key.at(i), Epoch: t.epoch.at(i), Partition: t.partition.at(i), Worker: t.worker.at(i),
 			}
-			if !yield(Message{t.pos.at(i), arrival - t.delay.at(i), arrival, t.key.at(i), t.epoch.at(i), t.partition.at(i), t.worker.at(i), t.size.at(i), count}) {
+			m.Origin = m.Arrival - t.delay.at(i)
+			if t.HasCounts {
+				m.Count = t.count.at(i)
+			}
+			if !yield(m) {
 				return
 			}
 		}
@@ -88,7 +78,9 @@ func (t *Trace) arrived(n uint32) uint32 {
 
 func (t *Trace) add(row Message) {
 	t.pos.set(t.len, row.Pos)
-	t.count.set(t.len, row.Count)
+	if t.HasCounts {
+		t.count.set(t.len, row.Count)
+	}
 	t.arrival.set(t.len, row.Arrival)
 	t.delay.set(t.len, row.Arrival-row.Origin)
 	t.key.set(t.len, row.Key)
@@ -111,9 +103,4 @@ func (t *Trace) notef(format string, args ...any) {
 	t.Notes = append(t.Notes, fmt.Sprintf(format, args...))
 }
 
-func counted(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
-}
+var counted = text.Counted

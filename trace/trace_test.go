@@ -13,6 +13,15 @@ import (
 	"github.com/reseq/reseq/engine"
 )
 
+// Read collects a whole trace.
+func Read(r io.Reader, options Options) (*Trace, error) {
+	reader, err := Open(r, options)
+	if err != nil {
+		return nil, err
+	}
+	return Collect(reader)
+}
+
 // arrivals describes a trace as position@milliseconds, from its first arrival.
 func arrivals(t *Trace) string {
 	var words []string
@@ -170,4 +179,19 @@ func FuzzRead(f *testing.F) {
 			t.Error("no rows and no error")
 		}
 	})
+}
+
+func BenchmarkReadCSV(b *testing.B) {
+	const rows = 1_000_000
+	var file strings.Builder
+	file.WriteString("position,origin_ms,arrival_ms\n")
+	for i := range int64(rows) {
+		fmt.Fprintf(&file, "%d,%d,%d.25\n", i^5, 1_700_000_000_000+i^5, 1_700_000_000_010+i)
+	}
+	for b.Loop() {
+		if got, err := Read(strings.NewReader(file.String()), Options{}); err != nil || got.len != rows || got.pos.at(rows-1) != (rows-1)^5 {
+			b.Fatal("the rows were not read:", err)
+		}
+	}
+	b.ReportMetric(float64(b.Elapsed())/float64(b.N*rows), "ns/row")
 }

@@ -21,7 +21,7 @@ var (
 )
 
 var (
-	errRounded   = errors.New("has lost digits, as spreadsheets do to long numbers; export the column in full")
+	errRounded = errors.New("has lost digits, as spreadsheets do to long numbers; export the column in full")
 
 	// A sign, digits with marks between them, and an exponent.
 	numberPattern = regexp.MustCompile(`^([+\-−]?)([0-9.,' _’\x{A0}\x{202F}]*[0-9][.,]?)(?:[eE]([+-]?[0-9]{1,2}))?$`)
@@ -46,9 +46,9 @@ type markUse struct {
 
 // Number is the size of a number, and what else its cell showed.
 type Number struct {
-	Value uint64
-	IsNegative bool
-	IsRounded bool // digits below the last place were cut off
+	Value       uint64
+	IsNegative  bool
+	IsRounded   bool // digits below the last place were cut off
 	IsAmbiguous bool // its mark might group thousands
 }
 

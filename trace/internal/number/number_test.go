@@ -28,4 +28,3 @@ func TestNumbersAreExactAtEveryLength(t *testing.T) {
 		}
 	}
 }
-

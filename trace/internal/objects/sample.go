@@ -11,6 +11,7 @@ import (
 // Sample is what the first objects of an input show.
 type Sample struct {
 	Fields
+	Count     int    // of the objects
 	First     string // the first object
 	FirstLine int
 }
@@ -21,7 +22,7 @@ func ReadSample(cutter Cutter, isEnough func(f *Fields, objects, bytes int) bool
 	var s Sample
 	var r text.Record
 	var firstFault error
-	for objects, bytes := 0, 0; !isEnough(&s.Fields, objects, bytes); bytes += len(r.Raw) {
+	for bytes := 0; !isEnough(&s.Fields, s.Count, bytes); bytes += len(r.Raw) {
 		object, err := cutter.Cut(&r)
 		if err != nil && !errors.Is(err, io.EOF) {
 			firstFault = err
@@ -35,10 +36,10 @@ func ReadSample(cutter Cutter, isEnough func(f *Fields, objects, bytes int) bool
 		if object == "" {
 			continue
 		}
-		if objects == 0 {
+		if s.Count == 0 {
 			s.First, s.FirstLine = object, r.Line
 		}
-		objects++
+		s.Count++
 		s.Learn(object)
 	}
 	if s.First == "" {

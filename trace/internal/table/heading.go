@@ -17,7 +17,7 @@ type Heading struct {
 	Line, Offset int
 	Separator    string
 	Names        []string // nil if there is no line with words
-	IsWanted     bool     // one of the names is that of a wanted column
+	Wanted       int      // how many wanted columns it names
 }
 
 // Search finds the header of a table.
@@ -67,8 +67,8 @@ func (s Search) score(h *Heading, start string) int {
 	if len(h.Names) > 1 && h.Separator != " " {
 		score++
 	}
-	h.IsWanted = wanted > 0
-	if h.IsWanted && s.HasRowBelow(*h, start) {
+	h.Wanted = wanted
+	if wanted > 0 && s.HasRowBelow(*h, start) {
 		score++
 	}
 	return score

@@ -1,12 +1,13 @@
-package trace
+package tools
 
 import (
 	"errors"
 	"regexp"
-	"slices"
 	"strings"
 
-	"github.com/tidwall/gjson"
+	"github.com/reseq/reseq/trace/internal/objects"
+	"github.com/reseq/reseq/trace/internal/stamp"
+	"github.com/reseq/reseq/trace/internal/text"
 )
 
 // consoleStart finds the first field of a record, and the separator after it.
@@ -20,20 +21,22 @@ var consoleLabels = [...]struct{ label, field string }{
 
 var errValueIsCut = errors.New("the value does not end on its line")
 
-// consoleLines is the dialect of kafka-console-consumer.
+// consoleLines is the cutter for kafka-console-consumer.
 type consoleLines struct {
-	input     *text
+	input     *text.Input
 	separator string
 	keyDoubt  string // the first key that could be a header
 }
 
-func newConsoleLines(input *text) dialect { return &consoleLines{input: input} }
+func newConsoleLines(input *text.Input, _ stamp.Options) objects.Cutter {
+	return &consoleLines{input: input}
+}
 
-func (c *consoleLines) cut(r *record) (string, error) {
-	if err := c.input.takeLine(r); err != nil {
+func (c *consoleLines) Cut(r *text.Record) (string, error) {
+	if err := c.input.TakeLine(r); err != nil {
 		return "", err
 	}
-	line := strings.TrimRight(strings.TrimLeft(r.raw, "\ufeff "), "\r\n")
+	line := strings.TrimRight(strings.TrimLeft(r.Raw, " "), "\r\n")
 	if parts := consoleStart.FindStringSubmatch(line); c.separator == "" && parts != nil {
 		c.separator = parts[1]
 	}
@@ -54,53 +57,53 @@ func (c *consoleLines) cut(r *record) (string, error) {
 	before, value := c.cutValue(rest)
 	headers, key := c.cutKey(before)
 	if strings.HasPrefix(value, "{") && !strings.HasSuffix(strings.TrimSpace(value), "}") {
-		r.fault = errValueIsCut
+		r.Fault = errValueIsCut
 		return "", nil
 	}
 	return objectOf(append(members, "headers", headersObject(headers), "key", key, "value", value)...), nil
 }
 
 // cutValue allows for the fact that a value in JSON may hold the separator, and that a key may be JSON too.
-func (c *consoleLines) cutValue(text string) (before, value string) {
+func (c *consoleLines) cutValue(rest string) (before, value string) {
 	const maxTries = 4
 	for from, tries := 0, 0; tries < maxTries; tries++ {
-		if _, err := new(objectEnd).find(text[from:]); err == nil && strings.HasPrefix(text[from:], "{") && gjson.Valid(text[from:]) {
-			return strings.TrimSuffix(text[:from], c.separator), text[from:]
+		if object, _ := objects.Check(rest[from:]); object != "" {
+			return strings.TrimSuffix(rest[:from], c.separator), rest[from:]
 		}
-		next := strings.Index(text[from:], c.separator+"{")
+		next := strings.Index(rest[from:], c.separator+"{")
 		if next < 0 {
 			break
 		}
 		from += next + len(c.separator)
 	}
-	if last := strings.LastIndex(text, c.separator); last >= 0 {
-		return text[:last], text[last+len(c.separator):]
+	if last := strings.LastIndex(rest, c.separator); last >= 0 {
+		return rest[:last], rest[last+len(c.separator):]
 	}
-	return "", text
+	return "", rest
 }
 
 // cutKey takes what stands before the value: headers, a key, both or neither.
-func (c *consoleLines) cutKey(text string) (headers, key string) {
-	if strings.HasPrefix(text, "{") {
-		return "", text
+func (c *consoleLines) cutKey(rest string) (headers, key string) {
+	if strings.HasPrefix(rest, "{") {
+		return "", rest
 	}
-	if last := strings.LastIndex(text, c.separator); last >= 0 && isHeaderList(text[:last]) {
-		return text[:last], text[last+len(c.separator):]
+	if last := strings.LastIndex(rest, c.separator); last >= 0 && isHeaderList(rest[:last]) {
+		return rest[:last], rest[last+len(c.separator):]
 	}
 	switch {
-	case !isHeaderList(text):
-		return "", text
-	case text == "NO_HEADERS" || strings.Contains(text, ","):
-		return text, ""
+	case !isHeaderList(rest):
+		return "", rest
+	case rest == "NO_HEADERS" || strings.Contains(rest, ","):
+		return rest, ""
 	case c.keyDoubt == "":
-		c.keyDoubt = strings.Clone(text)
+		c.keyDoubt = strings.Clone(rest)
 	}
-	return "", text
+	return "", rest
 }
 
-func isHeaderList(text string) bool {
-	first, _, _ := strings.Cut(text, ",")
-	return text == "NO_HEADERS" || strings.Contains(first, ":")
+func isHeaderList(rest string) bool {
+	first, _, _ := strings.Cut(rest, ",")
+	return rest == "NO_HEADERS" || strings.Contains(first, ":")
 }
 
 func headersObject(list string) string {
@@ -115,10 +118,12 @@ func headersObject(list string) string {
 	return objectOf(members...)
 }
 
-func (c *consoleLines) settle(o Options) Options { return o }
+func (c *consoleLines) Notes() []string { return nil }
 
-func (c *consoleLines) finish(t *Trace) {
-	if c.keyDoubt != "" && slices.Contains(t.Keys, c.keyDoubt) {
-		t.notef("%s is taken for a key; if it is a header, add --key none, or print the keys too", quote(c.keyDoubt))
+// KeyInDoubt returns the first key that a cutter has read which could also be a header, or "".
+func KeyInDoubt(cutter objects.Cutter) string {
+	if c, isConsole := cutter.(*consoleLines); isConsole {
+		return c.keyDoubt
 	}
+	return ""
 }

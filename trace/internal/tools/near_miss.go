@@ -1,13 +1,14 @@
-package trace
+package tools
 
 import (
 	"errors"
-	"fmt"
 	"regexp"
 	"strings"
+
+	"github.com/reseq/reseq/trace/internal/text"
 )
 
-// nearMisses resemble a dialect, but lack what a trace needs.
+// nearMisses resemble the output of a known tool, but lack what a trace needs.
 var nearMisses = []struct {
 	form  *regexp.Regexp
 	cause string
@@ -26,28 +27,13 @@ var nearMisses = []struct {
 	},
 }
 
-var errTooManyTitles = &LineError{1, fmt.Errorf("more than %d lines stand above the header or the first row; cut them off", maxTitleLines)}
-
-// hasTooManyTitles reports whether a header or a first object stands too far down, and before the end.
-func hasTooManyTitles(start string, end int, options Options) bool {
-	titles := titlesEnd(start)
-	if end <= titles {
-		return false
-	}
-	found, hasObjects := findObjects(start[titles:], options)
-	return hasObjects && found.offset < end-titles || isInTable(start[titles:], end-titles, options)
-}
-
-// nearMiss says why a text that has no header cannot be read, if that is known.
-func nearMiss(start string, options Options) error {
-	if hasTooManyTitles(start, len(start), options) {
-		return errTooManyTitles
-	}
+// NearMiss says why a text that has no header cannot be read, if that is known.
+func NearMiss(start string) error {
 	const searchedBytes = 4096
 	start = start[:min(len(start), searchedBytes)]
 	for _, miss := range nearMisses {
 		if at := miss.form.FindStringIndex(start); at != nil {
-			return &LineError{1 + strings.Count(start[:at[0]], "\n"), errors.New(miss.cause)}
+			return text.AtLine(1+strings.Count(start[:at[0]], "\n"), errors.New(miss.cause))
 		}
 	}
 	return nil

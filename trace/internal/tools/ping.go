@@ -1,13 +1,17 @@
-package trace
+package tools
 
 import (
 	"cmp"
+	"fmt"
 	"regexp"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/tidwall/gjson"
+
+	"github.com/reseq/reseq/trace/internal/objects"
+	"github.com/reseq/reseq/trace/internal/stamp"
+	"github.com/reseq/reseq/trace/internal/text"
 )
 
 var (
@@ -51,7 +55,8 @@ func (p *pings) endRun(transmitted int64) {
 func (p *pings) reply(timestamp, bytes, from, sequence string) string {
 	number, _ := strconv.ParseUint(sequence, 10, 64) // a bad one is refused as a cell
 	if !p.isAnswered {
-		p.isAnswered, p.lowest, p.highest = true, int64(number), int64(number)
+		p.isAnswered = true
+		p.lowest, p.highest = int64(number), int64(number)
 	}
 	unwrapped := p.highest + int64(int16(int64(number)-p.highest))
 	p.lowest, p.highest = min(p.lowest, unwrapped), max(p.highest, unwrapped)
@@ -67,38 +72,31 @@ func (p *pings) reply(timestamp, bytes, from, sequence string) string {
 	return objectOf("timestamp", timestamp, "icmp_seq", sequence, "bytes", bytes, "key", from, "run", strconv.Itoa(r.epoch))
 }
 
-func (p *pings) settle(o Options) Options {
-	if o.Time == "" && o.By != ByTime {
-		o.Position, o.Epoch = cmp.Or(o.Position, "icmp_seq"), cmp.Or(o.Epoch, "run")
+func (p *pings) Notes() []string {
+	if p.unseen == 0 {
+		return nil
 	}
-	return o
+	return []string{fmt.Sprintf("warning: unanswered requests before the first reply or after the last do not count as lost; by ping's summary there are %d", p.unseen)}
 }
 
-func (p *pings) finish(t *Trace) {
-	t.Wrap = 16
-	if p.unseen > 0 {
-		t.notef("warning: unanswered requests before the first reply or after the last do not count as lost; by ping's summary there are %d", p.unseen)
-	}
-}
-
-// pingLines is the dialect of ping itself.
+// pingLines is the cutter for ping itself.
 type pingLines struct {
 	pings
-	input  *text
-	stamps stamps
+	input *text.Input
+	times *stamp.Log
 }
 
-func newPingLines(input *text) dialect {
-	return &pingLines{input: input, stamps: stampsBefore(time.Now())}
+func newPingLines(input *text.Input, times stamp.Options) objects.Cutter {
+	return &pingLines{input: input, times: stamp.NewCutter(times)}
 }
 
-func (p *pingLines) cut(r *record) (string, error) {
-	if err := p.input.takeLine(r); err != nil {
+func (p *pingLines) Cut(r *text.Record) (string, error) {
+	if err := p.input.TakeLine(r); err != nil {
 		return "", err
 	}
-	line := strings.TrimSpace(strings.TrimPrefix(r.raw, "\ufeff"))
+	line := strings.TrimSpace(r.Raw)
 	if parts := pingReply.FindStringSubmatch(line); parts != nil && !strings.Contains(parts[6], "BAD CHECKSUM") {
-		at, words := p.stamps.cutTime(parts[1])
+		at, words := p.times.Cut(parts[1])
 		if words != "" {
 			at = parts[1] // to be refused as a cell, if the time is needed
 		}
@@ -113,36 +111,40 @@ func (p *pingLines) cut(r *record) (string, error) {
 	return "", nil
 }
 
-// pingObjects is the dialect of jc --ping and --ping-s. Their time_ms is a round
+// pingObjects is the cutter for jc --ping and --ping-s. Their time_ms is a round
 // trip, which must not be mistaken for an arrival time.
 type pingObjects struct {
 	pings
-	objects     cutter
-	responses   elements
+	documents   objects.Cutter
+	responses   objects.Elements
 	transmitted int64 // in the run of responses
 	others      int   // objects with a number that are no replies
 }
 
-func isPingByJC(f fields) bool {
-	return f.known["destination_ip"] && (f.known["responses"] || f.known["icmp_seq"] && f.known["type"])
+// IsPingByJC reports whether the fields are those that jc makes of ping's output.
+func IsPingByJC(f *objects.Fields) bool {
+	return f.Has("destination_ip") && (f.Has("responses") || f.Has("icmp_seq") && f.Has("type"))
 }
 
-func (p *pingObjects) cut(r *record) (string, error) {
-	object := p.responses.take(r)
+// PingByJC turns a cutter of jc's objects into one of the rows that Ping has.
+func PingByJC(documents objects.Cutter) objects.Cutter { return &pingObjects{documents: documents} }
+
+func (p *pingObjects) Cut(r *text.Record) (string, error) {
+	object := p.responses.Take(r)
 	for object == "" {
 		if p.transmitted > 0 {
 			p.endRun(p.transmitted)
 			p.startRun()
 		}
 		var err error
-		if object, err = p.objects.cut(r); object == "" {
+		if object, err = p.documents.Cut(r); object == "" {
 			p.transmitted = 0
 			return "", err
 		}
 		p.transmitted = gjson.Get(object, "packets_transmitted").Int()
 		if responses := gjson.Get(object, "responses"); responses.IsArray() {
-			p.responses = newElements(*r, responses)
-			object = p.responses.take(r)
+			p.responses = objects.NewElements(*r, responses.Raw)
+			object = p.responses.Take(r)
 		}
 	}
 	get := func(name string) string { return gjson.Get(object, name).String() }
@@ -155,9 +157,10 @@ func (p *pingObjects) cut(r *record) (string, error) {
 	return p.reply(get("timestamp"), cmp.Or(get("bytes"), get("response_bytes")), get("response_ip"), get("icmp_seq")), nil
 }
 
-func (p *pingObjects) finish(t *Trace) {
-	p.pings.finish(t)
+func (p *pingObjects) Notes() []string {
+	notes := p.pings.Notes()
 	if p.others > 0 {
-		t.notef(`ignoring %s whose type is not "reply"`, counted(p.others, "response"))
+		notes = append(notes, fmt.Sprintf(`ignoring %s whose type is not "reply"`, text.Counted(p.others, "response")))
 	}
+	return notes
 }

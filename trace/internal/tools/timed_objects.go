@@ -1,34 +1,34 @@
-package trace
+package tools
 
 import (
-	"cmp"
 	"fmt"
 	"strings"
-	"time"
+
+	"github.com/reseq/reseq/trace/internal/number"
+	"github.com/reseq/reseq/trace/internal/objects"
+	"github.com/reseq/reseq/trace/internal/stamp"
+	"github.com/reseq/reseq/trace/internal/text"
 )
 
-// lineTime is the column of the time that stands before an object.
-const lineTime = "line_time"
-
-// timedObjects is the dialect of a log whose lines are a time and an object.
+// timedObjects is the cutter for a log whose lines are a time and an object.
 type timedObjects struct {
-	input  *text
-	stamps stamps
+	input *text.Input
+	times *stamp.Log
 
 	// The words between the time and the object, which must not change: "sent" and "received" are two streams.
 	label     string
 	labelLine int
 
-	others, firstOther int // lines that are not empty, and no rows
+	others text.Ignored // lines that are not empty, and no rows
 }
 
-func newTimedObjects(input *text) dialect {
-	return &timedObjects{input: input, stamps: stampsBefore(time.Now())}
+func newTimedObjects(input *text.Input, times stamp.Options) objects.Cutter {
+	return &timedObjects{input: input, times: stamp.NewCutter(times)}
 }
 
 func isTimedObject(line string) bool {
-	_, _, object := (&timedObjects{stamps: stampsBefore(time.Now())}).split(line)
-	return isObjectLine(object)
+	_, _, object := (&timedObjects{times: stamp.NewCutter(stamp.Options{})}).split(line)
+	return objects.IsLine(object)
 }
 
 // split returns no object unless the line has a time.
@@ -37,48 +37,40 @@ func (o *timedObjects) split(line string) (at, label, object string) {
 	if opening < 0 {
 		return "", "", ""
 	}
-	at, label = o.stamps.cutTime(line[:opening])
-	if at == "" || label != "" && allDigits(at) && unitSince1970(at) == "" { // such a number could be anything
+	at, label = o.times.Cut(line[:opening])
+	couldBeAnyNumber := label != "" && strings.Trim(at, "0123456789") == "" && number.UnitSince1970(at) == ""
+	if at == "" || couldBeAnyNumber {
 		return "", "", ""
 	}
 	return at, label, strings.TrimSpace(line[opening:])
 }
 
-func (o *timedObjects) cut(r *record) (string, error) {
-	if err := o.input.takeLine(r); err != nil {
+func (o *timedObjects) Cut(r *text.Record) (string, error) {
+	if err := o.input.TakeLine(r); err != nil {
 		return "", err
 	}
-	at, label, object := o.split(r.raw)
-	object, fault := checkObject(object)
+	at, label, object := o.split(r.Raw)
+	object, fault := objects.Check(object)
 	if o.labelLine == 0 && object != "" {
-		o.label, o.labelLine = label, r.line
+		o.label, o.labelLine = label, r.Line
 	}
 	switch {
 	case object != "" && label != o.label:
-		r.fault = fmt.Errorf("%s stands before the object, and %s in line %d; keep one kind of line, as with grep", quote(label), quote(o.label), o.labelLine)
+		r.Fault = fmt.Errorf("%s stands before the object, and %s in line %d; keep one kind of line, as with grep", text.Quote(label), text.Quote(o.label), o.labelLine)
 	case object != "":
 		members := strings.TrimSpace(object[1:])
 		if members != "}" {
 			members = "," + members
 		}
-		return `{"` + lineTime + `":"` + at + `"` + members, nil
+		return `{"` + LineTime + `":"` + at + `"` + members, nil
 	case fault != nil && label == o.label:
-		r.fault = fault
-	case strings.TrimSpace(r.raw) != "":
-		o.others, o.firstOther = o.others+1, cmp.Or(o.firstOther, r.line)
+		r.Fault = fault
+	case strings.TrimSpace(r.Raw) != "":
+		o.others.Add(r.Line)
 	}
 	return "", nil
 }
 
-func (o *timedObjects) settle(options Options) Options {
-	if options.Time != lineTime {
-		options.Arrival = cmp.Or(options.Arrival, lineTime)
-	}
-	return options
-}
-
-func (o *timedObjects) finish(t *Trace) {
-	if o.others > 0 {
-		t.notef("ignoring %s without a time and an object, the first at line %d", counted(o.others, "line"), o.firstOther)
-	}
+func (o *timedObjects) Notes() []string {
+	return o.others.Notes("line", "without a time and an object")
 }

@@ -12,7 +12,6 @@ import (
 
 	"github.com/reseq/reseq/engine"
 	"github.com/reseq/reseq/internal/heap"
-	"github.com/reseq/reseq/trace"
 )
 
 // noRow is the time of an input's latest row before its first.
@@ -54,10 +53,11 @@ func (m *merge) start(ctx context.Context, inputs []Input) error {
 	for i, in := range inputs {
 		f := &feed{Input: in, argument: i, batches: make(chan batch, 1), spent: make(chan []item, 2), index: heap.Absent, at: noRow}
 		r := &reader{
-			Input: in, options: trace.StreamOptions{Options: m.options.Reading, IsLive: in.IsLive},
+			Input: in, options: m.options.Reading,
 			seed: seed, batches: f.batches, spent: f.spent, done: m.done, maxAhead: m.options.MaxAhead,
 		}
-		r.options.Written = in.Written
+		r.options.OrderOnly = true
+		r.options.IsLive, r.options.Written = in.IsLive, in.Written
 		r.unwrapper, _ = engine.NewUnwrapper(m.options.Reading.Wrap) // nil without --wrap
 		m.feeds = append(m.feeds, f)
 		if in.IsLive {
@@ -139,7 +139,7 @@ func (m *merge) end(f *feed, cause error) {
 func (m *merge) accept(f *feed) (err error) {
 	if o := f.batch.opening; o != nil {
 		o.name = f.Name
-		if o.by != trace.Either {
+		if !o.IsEmpty {
 			err = m.agree(o, f.isReady())
 		}
 		if err != nil {
@@ -157,7 +157,7 @@ func (m *merge) accept(f *feed) (err error) {
 // agree lets the first input with lines settle what the order is by.
 func (m *merge) agree(o *opening, hasRows bool) (err error) {
 	first := m.first
-	if first == nil || m.order == nil && o.columns == first.columns {
+	if first == nil || m.order == nil && o.Names == first.Names {
 		first = o
 	}
 	if err := o.check(first, hasRows, &m.options); err != nil {
@@ -167,12 +167,15 @@ func (m *merge) agree(o *opening, hasRows bool) (err error) {
 	if !hasRows {
 		return nil
 	}
-	m.note(o.name + ": " + o.taken)
+	m.note(o.name + ": " + o.Columns)
+	if o.Doubt != "" {
+		m.note(o.name + ": " + o.Doubt)
+	}
 	if m.order != nil {
 		return nil
 	}
-	if o.by == trace.ByTime {
-		m.order, err = newByTime(&m.options, m.output, m.feeds, o.guessedUnit, m.now)
+	if o.byTime {
+		m.order, err = newByTime(&m.options, m.output, m.feeds, o.GuessedUnit, m.now)
 	} else {
 		m.order, err = newByPosition(&m.options, m.output)
 	}
@@ -183,22 +186,25 @@ func (m *merge) agree(o *opening, hasRows bool) (err error) {
 // but a log may start amid a stack trace, which is no title.
 func (m *merge) writeOpenings() {
 	writeOnce := func(o *opening, place, text string) {
-		if same := place + strings.ReplaceAll(text, "\r", ""); o.header == "" || !m.written[same] {
+		if same := place + strings.ReplaceAll(text, "\r", ""); o.Header == "" || !m.written[same] {
 			m.written[same] = true
 			m.output.writeString(text)
 		}
 	}
 	for _, o := range m.openings {
-		writeOnce(o, "above", o.title)
+		writeOnce(o, "above", o.Title)
 	}
 	for _, o := range m.openings {
-		if o.header != "" && !m.hasHeader {
+		if o.Header != "" && !m.hasHeader {
 			m.hasHeader = true
-			m.output.writeString(o.header)
+			m.output.writeString(o.Header)
 		}
 	}
 	for _, o := range m.openings {
 		writeOnce(o, "below", o.below)
+	}
+	for _, o := range m.openings {
+		m.output.writeString(o.unordered)
 	}
 	m.openings = nil
 }

@@ -43,7 +43,7 @@ type batch struct {
 // reader parses one input.
 type reader struct {
 	Input
-	options trace.StreamOptions
+	options trace.Options
 	seed    maphash.Seed
 
 	batches chan<- batch
@@ -70,7 +70,7 @@ func (r *reader) read(ctx context.Context) error {
 		return err
 	}
 	defer source.Close() //nolint:errcheck // it is only read
-	stream, err := trace.NewStream(readerFunc(func(p []byte) (int, error) {
+	rows, err := trace.Open(readerFunc(func(p []byte) (int, error) {
 		if ctx.Err() != nil {
 			return 0, ErrInterrupted
 		}
@@ -80,7 +80,7 @@ func (r *reader) read(ctx context.Context) error {
 		return source.Read(p)
 	}), r.options)
 	if err == nil {
-		err = r.readLines(ctx, stream)
+		err = r.readLines(rows)
 	}
 	if ctx.Err() != nil && !errors.Is(err, io.EOF) { // whatever the parser made of it
 		return ErrInterrupted
@@ -110,20 +110,32 @@ func (r *reader) open(ctx context.Context) (io.ReadCloser, error) {
 	return source, nil
 }
 
-func (r *reader) readLines(ctx context.Context, stream *trace.Stream) error {
-	const linesToJudge = 1000
-	var line trace.Line
-	var below strings.Builder
-	err := stream.Next(&line)
-	for ; err == nil && !line.IsRow && line.Fault == nil && (below.Len() < batchBytes || stream.By == trace.Either); err = stream.Next(&line) {
-		below.WriteString(line.Text)
+// readOpening leaves the first row in line.
+func (r *reader) readOpening(rows *trace.Reader, line *trace.Row) error {
+	var below, unordered strings.Builder
+	part, isEmpty := &below, rows.Layout().IsEmpty
+	err := rows.Next(line)
+	for ; err == nil && line.Kind != trace.Ordered && line.Fault == nil && (part.Len() < batchBytes || isEmpty); err = rows.Next(line) {
+		if line.Kind == trace.Unordered {
+			part = &unordered
+		}
+		part.WriteString(line.Text)
 	}
-	r.batch.opening = newOpening(stream, below.String())
-	ending, lines, hasBadLine := "\n", 0, false
-	if strings.HasSuffix(line.Text, "\r\n") || strings.HasSuffix(stream.Header, "\r\n") {
+	r.batch.opening = newOpening(rows, below.String(), unordered.String())
+	for _, note := range rows.Notes {
+		r.batch.warnings = append(r.batch.warnings, r.Name+": "+note)
+	}
+	return err
+}
+
+func (r *reader) readLines(rows *trace.Reader) error {
+	var line trace.Row
+	err := r.readOpening(rows, &line)
+	ending, hasBadLine := "\n", false
+	if strings.HasSuffix(line.Text, "\r\n") || strings.HasSuffix(r.batch.opening.Header, "\r\n") {
 		ending = "\r\n"
 	}
-	for ; err == nil; err = stream.Next(&line) {
+	for ; err == nil; err = rows.Next(&line) {
 		if line.Text[len(line.Text)-1] != '\n' {
 			line.Text += ending
 		}
@@ -134,42 +146,30 @@ func (r *reader) readLines(ctx context.Context, stream *trace.Stream) error {
 			}
 			hasBadLine = true
 		}
-		r.add(&line, stream.By)
-		lines++
-		if lines == linesToJudge {
-			r.warn(stream.Warning())
-		}
+		r.add(&line, rows.ByTime)
 		if len(r.batch.items) >= batchLines || r.bytes >= batchBytes {
 			r.handOver(r.settledItems())
 		}
 	}
-	if lines < linesToJudge && ctx.Err() == nil {
-		r.warn(stream.Warning())
-	}
 	return err
 }
 
-func (r *reader) warn(warning string) {
-	if warning != "" {
-		r.batch.warnings = append(r.batch.warnings, r.Name+": "+warning)
-	}
-}
-
-func (r *reader) add(line *trace.Line, by trace.Order) {
+func (r *reader) add(line *trace.Row, byTime bool) {
 	r.batch.items, r.bytes = append(r.batch.items, item{}), r.bytes+len(line.Text)
 	it := &r.batch.items[len(r.batch.items)-1]
-	it.text, it.isRow = line.Text, line.IsRow
+	it.text, it.isRow = line.Text, line.Kind == trace.Ordered
 	switch {
-	case !line.IsRow:
+	case !it.isRow:
 		it.rank = math.MinInt64 // it follows its row at once
-	case by == trace.ByTime:
-		it.rank, it.at, it.source = int64(line.At), line.At, line.Key
+	case byTime:
+		it.rank = int64(line.Origin)
+		it.at, it.source = line.Origin, line.Key
 		if r.maxAhead > 0 {
 			r.rankWildRowsBefore(it)
 		}
 	default:
 		it.pos, it.count = line.Pos, line.Count
-		it.key = maphash.String(r.seed, line.Key)
+		it.key = maphash.Comparable(r.seed, [...]string{line.Topic, line.Key})
 		if line.Epoch != "" {
 			it.epoch = maphash.String(r.seed, line.Epoch)
 		}

@@ -12,19 +12,17 @@ import (
 
 // opening is what an input has shown by its first row.
 type opening struct {
-	name                 string
-	title, header, below string // each empty, or whole lines
-	by                   trace.Order
-	columns, taken       string
-	guessedUnit          string
-	hasNoDates           bool
+	trace.Layout
+	name   string
+	byTime bool
+
+	// Whole lines between the header and that row. The second part starts with a row that has no position or time.
+	below, unordered string
 }
 
-func newOpening(s *trace.Stream, below string) *opening {
-	o := &opening{title: s.Title, header: ended(s.Header), below: ended(below), by: s.By}
-	if s.By != trace.Either {
-		o.columns, o.taken, o.guessedUnit, o.hasNoDates = s.Columns(), s.Describe(), s.GuessedUnit(), s.HasNoDates()
-	}
+func newOpening(r *trace.Reader, below, unordered string) *opening {
+	o := &opening{Layout: r.Layout(), byTime: r.ByTime, below: ended(below), unordered: ended(unordered)}
+	o.Header = ended(o.Header)
 	return o
 }
 
@@ -38,26 +36,26 @@ func ended(text string) string {
 // check refuses an input whose lines cannot be put in order with the first's. That may be itself.
 func (o *opening) check(first *opening, hasRows bool, options *Options) error {
 	switch {
-	case o.columns != first.columns:
+	case o.Names != first.Names:
 		return fmt.Errorf("%s has %s, and %s has %s; tables must have the same columns to be merged", o.name, o.heading(), first.name, first.heading())
-	case o.by != first.by:
-		return fmt.Errorf("%s has its %s, and %s its %s; choose with --position or --time", o.name, o.taken, first.name, first.taken)
+	case o.byTime != first.byTime:
+		return fmt.Errorf("%s has its %s, and %s its %s; choose with --position or --time", o.name, o.Columns, first.name, first.Columns)
 	case !hasRows:
-	case o.guessedUnit != "" && (*options.Lateness != unlimited && *options.Lateness > 0 || options.MaxAhead > 0):
+	case o.GuessedUnit != "" && (*options.Lateness != unlimited && *options.Lateness > 0 || options.MaxAhead > 0):
 		return fmt.Errorf("%s: the times have no unit, which --lateness and --max-ahead need; give it with --time-unit s, ms, us or ns", o.name)
-	case o.guessedUnit != first.guessedUnit:
+	case o.GuessedUnit != first.GuessedUnit:
 		return fmt.Errorf("the times of %s and %s may differ in their unit; give it with --time-unit s, ms, us or ns", o.name, first.name)
-	case o.hasNoDates != first.hasNoDates:
+	case o.HasNoDates != first.HasNoDates:
 		return fmt.Errorf("of %s and %s, only one has dates with its times, so they cannot be merged", o.name, first.name)
 	}
 	return nil
 }
 
 func (o *opening) heading() string {
-	if o.columns == "" {
+	if o.Names == "" {
 		return "no header"
 	}
-	return "the header " + format.Key(o.columns)
+	return "the header " + format.Key(o.Names)
 }
 
 // located puts err in the form file:line: cause.

@@ -6,6 +6,9 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/reseq/reseq/trace/internal/objects"
+	"github.com/reseq/reseq/trace/internal/text"
 )
 
 // threeRows writes positions 1, 3 and 2 at 0, 2 and 1500 ms. In the pattern, SEQ is the position,
@@ -56,10 +59,10 @@ var toolOutputs = map[string]string{
 }
 
 func TestToolsOutputsReadAlike(t *testing.T) {
-	for name, text := range toolOutputs {
+	for name, output := range toolOutputs {
 		for form, file := range map[string]string{
-			"plain": text, "from Windows": "\ufeff" + strings.ReplaceAll(text, "\n", "\r\n"), "gzipped": zipped(text),
-			"with the most titles": strings.Repeat("A title\n", maxTitleLines) + text,
+			"plain": output, "from Windows": "\ufeff" + strings.ReplaceAll(output, "\n", "\r\n"), "gzipped": zipped(output),
+			"with the most titles": strings.Repeat("A title\n", text.MaxTitleLines) + output,
 		} {
 			if got, err := Read(strings.NewReader(file), Options{}); err != nil {
 				t.Errorf("%s, %s: %v", name, form, err)
@@ -67,10 +70,10 @@ func TestToolsOutputsReadAlike(t *testing.T) {
 				t.Errorf("%s, %s: got %s", name, form, arrivals(got))
 			}
 			for _, isLive := range []bool{false, true} {
-				_, lines, err := readLines(strings.NewReader(file), StreamOptions{Options: Options{By: ByPosition}, IsLive: isLive})
+				_, lines, err := readLines(strings.NewReader(file), Options{By: ByPosition, IsLive: isLive})
 				var got []uint64
 				for _, l := range lines {
-					if l.IsRow {
+					if l.Kind == Ordered {
 						got = append(got, l.Pos)
 					}
 				}
@@ -83,8 +86,8 @@ func TestToolsOutputsReadAlike(t *testing.T) {
 }
 
 func TestTooManyTitles(t *testing.T) {
-	for name, text := range toolOutputs {
-		_, err := Read(strings.NewReader(strings.Repeat("A title\n", maxTitleLines+1)+text), Options{})
+	for name, output := range toolOutputs {
+		_, err := Read(strings.NewReader(strings.Repeat("A title\n", text.MaxTitleLines+1)+output), Options{})
 		if err == nil || !strings.Contains(err.Error(), "more than 100 lines stand above") {
 			t.Errorf("%s: got %v", name, err)
 		}
@@ -93,7 +96,7 @@ func TestTooManyTitles(t *testing.T) {
 
 func TestATableBelowTooManyTitlesIsNotTakenForALog(t *testing.T) {
 	for _, name := range []string{"a table", "a table that holds JSON", "object lines"} {
-		_, _, err := readLines(strings.NewReader(strings.Repeat("A title\n", maxTitleLines+1)+toolOutputs[name]), StreamOptions{})
+		_, _, err := readLines(strings.NewReader(strings.Repeat("A title\n", text.MaxTitleLines+1)+toolOutputs[name]), Options{})
 		if err == nil || !strings.Contains(err.Error(), "more than 100 lines stand above") {
 			t.Errorf("%s: got %v", name, err)
 		}
@@ -151,7 +154,7 @@ func TestTopicsHaveTheirOwnKeysUnlessTheyShareACounter(t *testing.T) {
 		if got, err := Read(strings.NewReader(file), Options{}); err != nil || !slices.Equal(got.Keys, want) {
 			t.Errorf("%s: got %+v, %v", messages, got, err)
 		}
-		if _, lines, err := readLines(strings.NewReader(file), StreamOptions{}); err != nil || (lines[0].Key != lines[1].Key) != (len(want) == 2) {
+		if _, lines, err := readLines(strings.NewReader(file), Options{}); err != nil || (lines[0].Topic != lines[1].Topic) != (len(want) == 2) {
 			t.Errorf("%s, as a stream: got %+v, %v", messages, lines, err)
 		}
 	}
@@ -188,17 +191,15 @@ func largeObject(bytes int) string {
 
 func TestALongNameIsNotRepeatedForEachFieldBelowIt(t *testing.T) {
 	file := largeObject(64 << 10)
-	j, err := newJSON(objects{newText(strings.NewReader(file))}, Options{}, sampledBytes, false)
-	if err != nil {
-		t.Fatal(err)
-	}
-	if got := len(strings.Join(j.names, "")); got > len(file) {
+	var fields objects.Fields
+	fields.Learn(file)
+	if got := len(strings.Join(fields.Names, "")); got > len(file) {
 		t.Errorf("the names have %d bytes, and the object %d", got, len(file))
 	}
 }
 
 func TestTheFirstObjectMayBeLongerThanTheSearchForIt(t *testing.T) {
-	object := `{"seq":1,"time_ms":1,"x":"` + strings.Repeat("x", maxHeaderBytes) + "\"}\n"
+	object := `{"seq":1,"time_ms":1,"x":"` + strings.Repeat("x", text.MaxStartBytes) + "\"}\n"
 	for _, before := range []string{"A title\n", "1709629872.5: "} {
 		if got, err := Read(strings.NewReader(before+object), Options{}); err != nil || got.len != 1 {
 			t.Errorf("%q: got %v", before, err)

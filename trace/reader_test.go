@@ -14,11 +14,11 @@ import (
 
 var written = time.Date(2025, time.April, 2, 0, 0, 0, 0, time.UTC)
 
-func readLines(r io.Reader, options StreamOptions) (s *Stream, lines []Line, err error) {
-	options.Written = written
-	s, err = NewStream(r, options)
+func readLines(r io.Reader, options Options) (s *Reader, lines []Row, err error) {
+	options.Written, options.OrderOnly = written, true
+	s, err = Open(r, options)
 	for err == nil {
-		var l Line
+		var l Row
 		if err = s.Next(&l); err == nil {
 			lines = append(lines, l)
 		}
@@ -39,8 +39,8 @@ func TestTimesAtTheStartOfALine(t *testing.T) {
 		"[05/Mar/2025:15:05:09.25 +0100]", "05-Mar-2025 14:05:09.250", `time="2025-03-05T14:05:09.25Z"`, "ts=2025-03-05T14:05:09.25Z",
 		"1741183509.25", "1741183509250", "[1741183509.250000]", "1741183509250000:", "\ufeff1741183509250000000",
 	} {
-		_, lines, err := readLines(strings.NewReader(start+" failed\n\tat main\n404 not found\n"+start+"\n"), StreamOptions{})
-		if err != nil || len(lines) != 4 || lines[1].IsRow || lines[2].IsRow || int64(lines[0].At) != want.UnixNano() || lines[3].At != lines[0].At {
+		_, lines, err := readLines(strings.NewReader(start+" failed\n\tat main\n404 not found\n"+start+"\n"), Options{})
+		if err != nil || len(lines) != 4 || lines[1].Kind == Ordered || lines[2].Kind == Ordered || int64(lines[0].Origin) != want.UnixNano() || lines[3].Origin != lines[0].Origin {
 			t.Errorf("%s: got %+v, %v", start, lines, err)
 		}
 	}
@@ -48,8 +48,8 @@ func TestTimesAtTheStartOfALine(t *testing.T) {
 
 func TestTimesGoOnOverMidnightAndNewYear(t *testing.T) {
 	for _, log := range []string{"Dec 31 23:59:59 a\nJan  1 00:00:01 b\nDec 31 23:59:58 c", "23:59:59 a\n00:00:01 b\n23:59:58 c", "-1 a\n  1 b\n-2 c"} {
-		_, lines, err := readLines(strings.NewReader(log), StreamOptions{Options: Options{TimeUnit: "s"}})
-		if err != nil || lines[1].At.Sub(lines[0].At) != 2*time.Second || lines[2].At.Sub(lines[0].At) != -time.Second {
+		_, lines, err := readLines(strings.NewReader(log), Options{TimeUnit: "s"})
+		if err != nil || lines[1].Origin.Sub(lines[0].Origin) != 2*time.Second || lines[2].Origin.Sub(lines[0].Origin) != -time.Second {
 			t.Errorf("%q: got %+v, %v", log, lines, err)
 		}
 	}
@@ -67,9 +67,9 @@ func TestALiveStreamGivesItsFirstRowAtOnce(t *testing.T) {
 		"seq,note\n1,a\n", "Run 7, time\n\nid;ts;n\n1;1741183509;2\n", "seq,note\n1,\"a\nb\"\n", `{"seq":1}` + "\n", "[\n {\n \"ts\": 5\n }\n",
 		"% waiting\n" + `{"payload":null}` + "\n" + `{"payload":"{\"seq\":1}"}` + "\n", "Mar  5 14:05:09 a\n", "17 a\n", zipped("seq\n1\n"),
 	} {
-		s, err := NewStream(io.MultiReader(iotest.OneByteReader(strings.NewReader(start)), stalled{t}), StreamOptions{IsLive: true, Options: Options{Written: written}})
-		var l Line
-		for err == nil && !l.IsRow {
+		s, err := Open(io.MultiReader(iotest.OneByteReader(strings.NewReader(start)), stalled{t}), Options{IsLive: true, OrderOnly: true, Written: written})
+		var l Row
+		for err == nil && l.Kind != Ordered {
 			err = s.Next(&l)
 		}
 		if err != nil {
@@ -91,25 +91,10 @@ func TestTheFormatIsFound(t *testing.T) {
 		"n,note\n7,a\n":                                           "time from the start of each line as numbers with no unit",
 		"Dec  5 14:05:09 a\n":                                     "time from the start of each line, taking the year for 2024",
 	} {
-		if s, _, err := readLines(strings.NewReader(file), StreamOptions{}); err != nil {
+		if s, _, err := readLines(strings.NewReader(file), Options{}); err != nil {
 			t.Errorf("%q: %v", file, err)
-		} else if s.Describe() != want {
-			t.Errorf("%q: got %s", file, s.Describe())
-		}
-	}
-}
-
-func TestLinesWithNoQuotesAreSplitAsCSVIs(t *testing.T) {
-	random, pieces := rand.New(rand.NewPCG(1, 1)), []string{"a", "é", " ", "\u00a0", "\t", "\r", ",", ";", "│"}
-	for range 5000 {
-		line := "x"
-		for range random.IntN(6) {
-			line = pieces[random.IntN(len(pieces))] + line + pieces[random.IntN(len(pieces))]
-		}
-		line += []string{"", "\n", "\r\n"}[random.IntN(3)]
-		table := table{heading: heading{separator: separators[random.IntN(len(separators))]}}
-		if got, want := table.split(line), table.cellsOf(line); !slices.Equal(got, want) {
-			t.Fatalf("%q at %q: got %q, want %q", line, table.separator, got, want)
+		} else if s.Layout().Columns != want {
+			t.Errorf("%q: got %s", file, s.Layout().Columns)
 		}
 	}
 }
@@ -158,11 +143,11 @@ func FuzzStream(f *testing.F) {
 		f.Add(file, true)
 	}
 	f.Fuzz(func(t *testing.T, file string, isLive bool) {
-		_, lines, err := readLines(iotest.HalfReader(strings.NewReader(file)), StreamOptions{IsLive: isLive})
+		_, lines, err := readLines(iotest.HalfReader(strings.NewReader(file)), Options{IsLive: isLive})
 		if err != nil && strings.ContainsAny(err.Error(), "\n\x1b") {
 			t.Errorf("the error is not one plain line: %q", err)
 		}
-		if slices.ContainsFunc(lines, func(l Line) bool { return l.Text == "" }) {
+		if slices.ContainsFunc(lines, func(l Row) bool { return l.Text == "" }) {
 			t.Error("a line is empty")
 		}
 	})

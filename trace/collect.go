@@ -1,0 +1,83 @@
+package trace
+
+import (
+	"cmp"
+	"errors"
+	"io"
+
+	"github.com/reseq/reseq/trace/internal/text"
+)
+
+// Collect reads all rows of a Reader that has given none yet, and puts them in order of arrival.
+// It fails at the first row with a Fault.
+func Collect(r *Reader) (*Trace, error) {
+	t := &Trace{ByTime: r.ByTime, hasEventTimes: r.ByTime, rowOrder: r.options.RowOrder, Notes: r.Notes}
+	if err := r.source.collect(t); err != nil {
+		return nil, err
+	}
+	return t, nil
+}
+
+// describe makes what the columns were taken for the first note.
+func (t *Trace) describe(s source) {
+	var l Layout
+	s.describe(&l)
+	t.Columns = l.Columns
+	t.Notes = append([]string{l.Columns}, t.Notes...)
+	if l.Doubt != "" {
+		t.Notes = append(t.Notes, l.Doubt)
+	}
+	if l.gapsAreInDoubt {
+		t.Doubt = l.Doubt
+	}
+}
+
+// gathering adds rows to a trace, in the order of the file, and numbers their names.
+type gathering struct {
+	*Trace
+	keys, epochs, partitions, workers labels
+	topics                            topics
+	unordered, others                 text.Ignored
+}
+
+func (g *gathering) readAll(s source) error {
+	for row := new(Row); ; {
+		switch err := s.next(row); {
+		case errors.Is(err, io.EOF):
+			return nil
+		case err != nil:
+			return err
+		case row.Fault != nil:
+			return row.Fault
+		}
+		if err := g.gather(row); err != nil {
+			return text.AtLine(row.Line, err)
+		}
+	}
+}
+
+func (g *gathering) gather(row *Row) error {
+	switch {
+	case row.Kind == Unordered:
+		g.unordered.Add(row.Line)
+		return nil
+	case row.Kind == Other:
+		if text.HasWords(row.Text) {
+			g.others.Add(row.Line)
+		}
+		return nil
+	case g.len == maxRows:
+		return errTooManyRows
+	}
+	key, keyErr := g.keys.number(row.Key)
+	epoch, epochErr := g.epochs.number(row.Epoch)
+	partition, partitionErr := g.partitions.number(row.Partition)
+	worker, workerErr := g.workers.number(row.Worker)
+	topic, topicErr := g.topics.number(row.Topic)
+	g.topics.ofRow.set(g.len, topic)
+	g.add(Message{
+		Pos: row.Pos, Count: row.Count, Origin: row.Origin, Arrival: row.Arrival, Size: row.Size,
+		Key: key, Epoch: epoch, Partition: partition, Worker: worker,
+	})
+	return cmp.Or(keyErr, epochErr, partitionErr, workerErr, topicErr)
+}

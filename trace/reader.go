@@ -1,0 +1,155 @@
+package trace
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/reseq/reseq/engine"
+	"github.com/reseq/reseq/trace/internal/capture"
+	"github.com/reseq/reseq/trace/internal/stamp"
+	"github.com/reseq/reseq/trace/internal/text"
+)
+
+// LineError is a fault at one line of the input. It has the fields Line and Err.
+type LineError = text.LineError
+
+// Decode turns the bytes of a text file into UTF-8 with no byte-order mark, as Open does.
+func Decode(r io.Reader) io.Reader { return text.Decode(r) }
+
+// Kind says what a Row is.
+type Kind uint8
+
+// The kinds of rows.
+const (
+	Other     Kind = iota // text between rows, such as a comment or a stack trace, or a row with a Fault
+	Unordered             // a row with no position or time, such as a control packet or a tombstone
+	Ordered               // a message or a heartbeat
+)
+
+// Row is a part of the input, which may span lines. Unless it is Ordered, only its first four fields count.
+// Its strings stay valid, but keep 64 KiB or more of the input in memory.
+type Row struct {
+	Kind  Kind
+	Text  string // as it is in the input
+	Line  int    // at which it starts
+	Fault error  // why it cannot be read, if it should be a row
+
+	Pos             uint64
+	Count           uint64      // of positions: 1 for a plain row, and 0 for a heartbeat
+	Origin, Arrival engine.Time // by time, Origin is the event time
+	Size            uint32
+
+	Key                      string // by time, the source
+	Topic                    string // of a dump of Kafka, where the same key in two topics may be two streams
+	Epoch, Partition, Worker string
+}
+
+// Layout is what an input has shown of itself.
+type Layout struct {
+	IsEmpty bool   // it has no letter or digit, and so no format
+	Title   string // what stands above the header or the first row
+	Header  string // of a table, as it is in the input
+	Names   string // of a table's columns, joined by its separator
+
+	// These are known once an Ordered row has been read.
+	Columns     string // describes what was taken for what
+	GuessedUnit string // in which times are read that show none
+	HasNoDates  bool   // the times are times of day
+	Doubt       string // why the times are a guess, although their order is not
+
+	gapsAreInDoubt bool // that guess also decides how far the times are apart
+}
+
+func (l *Layout) add(shows stamp.Shows) {
+	l.HasNoDates = l.HasNoDates || !shows.Date
+	l.Doubt = cmp.Or(l.Doubt, shows.Doubt)
+	l.gapsAreInDoubt = l.gapsAreInDoubt || shows.GapsAreInDoubt
+}
+
+// source is the rows of one format.
+type source interface {
+	next(row *Row) error
+	// describe adds what the rows so far have shown.
+	describe(l *Layout)
+	// collect reads all rows into an empty trace, and puts them in order of arrival.
+	collect(t *Trace) error
+}
+
+// Reader reads the rows of one input.
+type Reader struct {
+	ByTime bool     // the rows have no positions
+	Notes  []string // what Open chose by the first values, to be shown to the user
+
+	options Options
+	source  source
+	layout  Layout
+}
+
+// Open reads until it knows the format and the columns.
+func Open(input io.Reader, options Options) (*Reader, error) {
+	if err := options.check(); err != nil {
+		return nil, err
+	}
+	content, err := text.Unzipped(input)
+	if err != nil {
+		return nil, err
+	}
+	r := &Reader{options: options}
+	// A packet has no text to put in order, and a live pipe may have a first line that is shorter than a capture's mark.
+	if !options.OrderOnly {
+		start, err := content.Peek(capture.MagicBytes)
+		if err != nil && !errors.Is(err, io.EOF) {
+			return nil, err
+		}
+		if capture.Is(start) {
+			r.source, err = openCapture(content, options)
+			return r, err
+		}
+	}
+	return r, r.openText(text.NewInput(content))
+}
+
+// openText tries again with each piece of the input, until that is enough to show the format.
+func (r *Reader) openText(input *text.Input) error {
+	lookAhead := text.MaxStartBytes
+	switch {
+	case r.options.IsLive:
+		lookAhead = 0
+	case r.options.OrderOnly: // many inputs may be open at once
+		lookAhead = 60 << 10
+	}
+	for tried := -1; ; input.ReadMore() {
+		start, isAll, err := input.Start(lookAhead)
+		if err != nil {
+			return text.AtLine(1, fmt.Errorf("%w; it must be in UTF-8 or have a byte-order mark, and may be gzipped", err))
+		}
+		if len(start) == tried && !isAll {
+			continue
+		}
+		tried = len(start)
+		if err := r.detect(input, start, isAll); err != nil || r.source != nil {
+			return err
+		}
+	}
+}
+
+// Next overwrites row with the next one, or returns io.EOF. Reading goes on after a row with a Fault, but not after
+// an error. A table's header is left out, also where it is repeated. Next allocates nothing for a usual row.
+func (r *Reader) Next(row *Row) error {
+	if err := r.source.next(row); err != nil {
+		return err
+	}
+	if row.Fault != nil && stamp.IsAmbiguous(row.Fault) {
+		return row.Fault
+	}
+	return nil
+}
+
+// Layout returns what the input has shown so far.
+func (r *Reader) Layout() Layout {
+	l := r.layout
+	r.source.describe(&l)
+	return l
+}
