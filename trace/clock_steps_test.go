@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 )
 
 // readTimed reads 1,000 rows, each given as its key, position and time in ms.
@@ -33,6 +34,10 @@ func when(condition bool, n int) int {
 
 func isInTimeOrder(rows []Message) bool {
 	return slices.IsSortedFunc(rows, func(a, b Message) int { return int(a.Arrival.Sub(b.Arrival).Milliseconds()) })
+}
+
+func isMended(notes string) bool {
+	return strings.Contains(notes, "setting aside") || strings.Contains(notes, "runs on")
 }
 
 func TestAClockStepIsToldFromASortedExport(t *testing.T) {
@@ -64,51 +69,55 @@ func TestAClockStepIsToldFromASortedExport(t *testing.T) {
 		if tc.isLog {
 			other, hint = TimeOrder, "--row-order time"
 		}
-		if isInTimeOrder(rows) == tc.isLog || !strings.Contains(notes, hint) {
+		if (isInTimeOrder(rows) && !isMended(notes)) == tc.isLog || !strings.Contains(notes, hint) {
 			t.Errorf("%s: %s", name, notes)
 		}
-		if rows, notes = readTimed(t, Options{RowOrder: other}, tc.row); (isInTimeOrder(rows) && !strings.Contains(notes, "wild")) != tc.isLog {
+		if rows, notes = readTimed(t, Options{RowOrder: other}, tc.row); (isInTimeOrder(rows) && !isMended(notes)) != tc.isLog {
 			t.Errorf("%s, with %s: %s", name, hint, notes)
 		}
 	}
 }
 
-func TestWildTimesAreSetAside(t *testing.T) {
+func TestOutliersAreSetAside(t *testing.T) {
 	const day = 86_400_000
 	for name, tc := range map[string]struct {
 		ahead, swap int
 		rows        []int
 	}{
-		"a day":            {day, 1, []int{100}},
-		"two seconds":      {2000, 1, []int{100}},
-		"the first row":    {day, 1, []int{0}},
-		"near the end":     {day, 1, []int{997}},
-		"close together":   {day, 1, []int{100, 101, 102, 107, 600}},
-		"in perfect order": {day, 0, []int{100}},
+		"a day":                 {day, 1, []int{100}},
+		"two seconds":           {2000, 1, []int{100}},
+		"the first row":         {day, 1, []int{0}},
+		"near the end":          {day, 1, []int{997}},
+		"close together":        {day, 1, []int{100, 101, 102, 107, 600}},
+		"in perfect order":      {day, 0, []int{100}},
+		"a run":                 {day, 1, []int{100, 101, 102, 103, 104, 105, 106, 107, 108, 109, 110, 111}},
+		"behind":                {-day, 1, []int{100, 999}},
+		"long before the first": {-365 * day, 1, []int{0}},
+		"long after the last":   {365 * day, 0, []int{999}},
 	} {
 		rows, notes := readTimed(t, Options{}, func(i int) (int, int, int) {
 			return 0, i ^ tc.swap, 10*i + when(slices.Contains(tc.rows, i), tc.ahead)
 		})
-		want := fmt.Sprintf("setting aside %s, the first at row %d,", counted(len(tc.rows), "wild arrival time"), tc.rows[0]+1)
+		want := fmt.Sprintf("setting aside %s among the arrival times, the first at row %d,", counted(len(tc.rows), "outlier"), tc.rows[0]+1)
 		if row := rows[tc.rows[0]]; !isInTimeOrder(rows) || row.Pos != uint64(tc.rows[0]^tc.swap) || row.Origin != row.Arrival || !strings.Contains(notes, want) {
 			t.Errorf("%s: %+v, %s", name, row, notes)
 		}
 	}
 }
 
-func TestEachWildTimeCountsOnce(t *testing.T) {
+func TestEachOutlierCountsOnce(t *testing.T) {
 	rows, notes := readTimed(t, Options{}, func(i int) (int, int, int) {
 		return 0, i ^ 1, 10*i + when(i == 100, 86_400_000) + when(i == 101, 3_600_000)
 	})
-	if !isInTimeOrder(rows) || !strings.Contains(notes, "2 wild arrival times, the first at row 101, which is 23h59m59.98s ahead") {
+	if !isInTimeOrder(rows) || !strings.Contains(notes, "2 outliers among the arrival times, the first at row 101, which is 23h59m59.97s ahead") {
 		t.Error(notes)
 	}
 }
 
 func TestABadTimeDoesNotHideThatTheNewestIsFirst(t *testing.T) {
 	for want, shift := range map[string]func(i int) int{
-		"1 wild arrival time, the first at row 900,": func(i int) int { return when(i == 100, 86_400_000) },
-		"stands still for 199 rows from row 500,":    func(i int) int { return when(i < 500, 2000) },
+		"1 outlier among the arrival times, the first at row 900,": func(i int) int { return when(i == 100, 86_400_000) },
+		"set back 1 time, first by 2s at row 500;":                 func(i int) int { return when(i < 500, 2000) },
 	} {
 		rows, notes := readTimed(t, Options{}, func(row int) (int, int, int) {
 			i := 999 - row
@@ -122,16 +131,81 @@ func TestABadTimeDoesNotHideThatTheNewestIsFirst(t *testing.T) {
 	}
 }
 
-func TestAPauseOrAStepIsNotWild(t *testing.T) {
-	for shift, want := range map[int]string{3_600_000: `from "key"`, -3_600_000: "stands still for 900 rows from row 101"} {
-		_, notes := readTimed(t, Options{}, func(i int) (int, int, int) { return 0, i ^ 1, 10*i + when(i >= 100, shift) })
-		if strings.Contains(notes, "wild") || !strings.Contains(notes, want) {
-			t.Errorf("%d: %s", shift, notes)
+func TestAPauseStays(t *testing.T) {
+	rows, notes := readTimed(t, Options{}, func(i int) (int, int, int) { return 0, i ^ 1, 10*i + when(i >= 100, 3_600_000) })
+	if got := rows[100].Arrival.Sub(rows[99].Arrival); isMended(notes) || got != time.Hour+10*time.Millisecond {
+		t.Errorf("the pause is %v; %s", got, notes)
+	}
+}
+
+func TestAClockThatWasSetBackRunsOn(t *testing.T) {
+	const hour = 3_600_000
+	for name, shift := range map[string]func(i int) int{
+		"once":                func(i int) int { return when(i >= 100, -hour) },
+		"by 60 rows":          func(i int) int { return when(i >= 100, -600) },
+		"again and again":     func(i int) int { return i / 200 * -hour },
+		"ahead for a while":   func(i int) int { return when(i/100 == 3, hour) },
+		"behind for a while":  func(i int) int { return when(i/100 == 3, -hour) },
+		"two clocks in turns": func(i int) int { return when(i/100%2 == 1, hour) - when(i >= 900, hour) },
+	} {
+		for _, swap := range []int{0, 1} {
+			rows, notes := readTimed(t, Options{}, func(i int) (int, int, int) { return 0, i ^ swap, 10*i + shift(i) })
+			for i, row := range rows {
+				if row.Pos != uint64(i^swap) || row.Arrival.Sub(rows[0].Arrival) != time.Duration(i)*10*time.Millisecond || !strings.Contains(notes, "runs on") {
+					t.Errorf("%s, swapped by %d: arrival %d is %+v; %s", name, swap, i, row, notes)
+					break
+				}
+			}
 		}
 	}
 }
 
-func TestAWildTimeDoesNotHoldBackItsPartition(t *testing.T) {
+func TestAStandstillThatMayBeNoStepIsADoubt(t *testing.T) {
+	for name, c := range map[string]struct {
+		row                  func(i int) (pos, ms int)
+		inDoubt, inFileOrder bool // and with that order given
+	}{
+		"two logs, the later one first": {func(i int) (int, int) { return (i+500)%1000 ^ 1, (i + 500) % 1000 * 10 }, true, false},
+		"a clock that stopped":          {func(i int) (int, int) { return i ^ 1, when(i < 700, 10*i) }, true, true},
+		"a clock that was set back":     {func(i int) (int, int) { return i ^ 1, 10*i - when(i >= 700, 5000) }, false, false},
+	} {
+		file := "seq,arrival_ms\n"
+		for i := range 1000 {
+			pos, ms := c.row(i)
+			file += fmt.Sprintf("%d,%d\n", pos, ms)
+		}
+		for order, want := range map[string]bool{"": c.inDoubt, FileOrder: c.inFileOrder, TimeOrder: false} {
+			if got, err := Read(strings.NewReader(file), Options{RowOrder: order}); err != nil || (got.Doubt != "") != want {
+				t.Errorf("%s, in order %q: got %q, %v", name, order, got.Notes, err)
+			}
+		}
+	}
+}
+
+func TestOutliersDoNotMoveAClockOfEventTimes(t *testing.T) {
+	for file, want := range map[string][]int{
+		"1 3 2 86400 4 6 5":       {1, 3, 3, 3, 4, 6, 6},
+		"86400 1 3 2 4":           {1, 1, 3, 3, 4},
+		"-1000000000 1 3 2 4":     {1, 1, 3, 3, 4},
+		"1 2 3 86400 86401 86402": {1, 2, 3, 86400, 86401, 86402},
+	} {
+		got, err := Read(strings.NewReader("at_s\n"+strings.ReplaceAll(file, " ", "\n")), Options{Columns: Columns{Time: "at_s"}})
+		if err != nil {
+			t.Fatal(err)
+		}
+		var arrivals []int
+		var events []string
+		for row := range got.Rows() {
+			arrivals = append(arrivals, int(row.Arrival/1e9))
+			events = append(events, fmt.Sprint(int64(row.Origin/1e9)))
+		}
+		if !slices.Equal(arrivals, want) || strings.Join(events, " ") != file {
+			t.Errorf("%s: the events %v arrive at %v", file, events, arrivals)
+		}
+	}
+}
+
+func TestAnOutlierDoesNotHoldBackItsPartition(t *testing.T) {
 	var dump strings.Builder
 	for i := range 100 {
 		dump.WriteString(kcat(i%2, 10*i+when(i == 20, 86_400_000), `"k"`, fmt.Sprintf(`"payload":"{\"seq\":%d}"`, i)))
@@ -146,7 +220,7 @@ func TestAWildTimeDoesNotHoldBackItsPartition(t *testing.T) {
 }
 
 func TestACaptureTakesARowOrder(t *testing.T) {
-	file := []byte(capture(t, false))
+	file := []byte(rtpCapture(t, false))
 	const firstSeconds = 24 // the offset, after the file's header
 	file[firstSeconds+2]++  // 18 hours
 	for order, want := range map[string]uint64{"": 65535, FileOrder: 65535, TimeOrder: 9} {

@@ -89,6 +89,9 @@ type sender struct {
 	longestStep time.Duration
 }
 
+// isShort reports whether two or three wrong times could outvote the rest.
+func (s sender) isShort() bool { return s.messages <= 2*few }
+
 func survey(times iter.Seq2[uint32, engine.Time], senders int) *recording {
 	r := &recording{times: times, senders: make([]sender, max(senders, 1))}
 	for key, at := range times {
@@ -123,8 +126,8 @@ func (r *recording) usualLimit() time.Duration {
 func (r *recording) find(limit time.Duration, amongAll func() []Time) []Time {
 	v := verdicts{limit: limit, isAlone: len(r.senders) == 1, undecided: map[int]time.Duration{}}
 	r.vote(&v)
-	hasFew := func(s sender) bool { return s.messages > 0 && s.messages <= few }
-	if !v.isAlone && (len(v.undecided) > 0 || slices.ContainsFunc(r.senders, hasFew)) {
+	needsOthers := func(s sender) bool { return s.messages == 1 || s.isShort() && s.longestStep > limit }
+	if !v.isAlone && (len(v.undecided) > 0 || slices.ContainsFunc(r.senders, needsOthers)) {
 		index, rest := 0, amongAll()
 		for key := range r.times {
 			if len(rest) == 0 {
@@ -133,7 +136,7 @@ func (r *recording) find(limit time.Duration, amongAll func() []Time) []Time {
 			if found := rest[0]; found.Index == index {
 				// A sender whose clock is always off is far from the others too, but has made no such jump.
 				hasJumped := float64(v.undecided[index])/float64(found.Ahead) > 0.5
-				if hasJumped || hasFew(r.senders[key]) {
+				if hasJumped || needsOthers(r.senders[key]) {
 					found.Key = key
 					v.outliers = append(v.outliers, found)
 				}
@@ -150,7 +153,8 @@ func (r *recording) find(limit time.Duration, amongAll func() []Time) []Time {
 func (r *recording) vote(v *verdicts) {
 	var tracks []*track
 	for key, s := range r.senders {
-		if s.messages > few && s.longestStep > v.limit {
+		hasEnough := !s.isShort() || v.isAlone && s.messages > few
+		if hasEnough && s.longestStep > v.limit {
 			if tracks == nil {
 				tracks = make([]*track, len(r.senders))
 			}

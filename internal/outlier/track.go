@@ -37,6 +37,8 @@ type track struct {
 	waiting []stamp     // a far time and its voters, until there are enough of them
 	good    int         // how many times were no outliers
 	last    engine.Time // of those
+	starts  int         // how many times were judged before there was a good one
+	early   []stamp     // the outliers among them, which are measured from the first good time
 }
 
 func (t *track) add(s stamp) {
@@ -60,6 +62,10 @@ func (t *track) acceptIfNear(s stamp) bool {
 func (t *track) accept(s stamp) {
 	t.good++
 	t.last = s.at
+	for _, early := range t.early {
+		t.reject(early, s.at)
+	}
+	t.early = nil
 }
 
 // judgeFirst settles the first time that waits, and those after it that are not far.
@@ -84,20 +90,25 @@ func (t *track) judgeFirst() {
 
 // judgeStart has no good time to go by, so it wants three of four votes.
 func (t *track) judgeStart(s stamp, later []stamp) {
-	var below, above []engine.Time
-	for _, voter := range later {
-		if t.isFar(voter.at, s.at) {
-			below = append(below, voter.at)
-		} else if t.isFar(s.at, voter.at) {
-			above = append(above, voter.at)
-		}
+	t.starts++
+	if len(later) < 2 || t.starts > longestRun/2 {
+		t.accept(s)
+		return
 	}
-	quorum := max(few, (len(later)+1)*3/4)
+	times := make([]engine.Time, len(later))
+	for i, voter := range later {
+		times[i] = voter.at
+	}
+	slices.Sort(times)
+	quorum, middle := max(few, (len(times)+1)*3/4), times[len(times)/2]
+	hasQuorum := len(times) >= quorum
 	switch {
-	case len(below) >= quorum:
-		t.reject(s, middleOfFirst(below), middleOfFirst(below))
-	case len(above) >= quorum:
-		t.judgePause(s, middleOfFirst(above))
+	case hasQuorum && t.isFar(times[quorum-1], s.at):
+		t.early = append(t.early, s)
+	case !t.isAlone && s.at.Sub(middle).Abs() > t.limit:
+		t.undecided[s.index] = s.at.Sub(middle)
+	case hasQuorum && t.isTooLong(times[len(times)-quorum].Sub(s.at)):
+		t.early = append(t.early, s)
 	default:
 		t.accept(s)
 	}
@@ -117,11 +128,14 @@ func (t *track) judgeRise(s stamp, later []stamp) {
 			break
 		}
 	}
+	isAtEnd := len(later) < t.longestRunAtEnd()
 	switch {
 	case len(returned) > stayed:
-		t.reject(s, max(t.last, middleOfFirst(returned)), t.last)
-	case len(later) < t.longestRunAtEnd():
-		t.judgePause(s, t.last)
+		t.reject(s, max(t.last, middleOfFirst(returned)))
+	case !t.isAlone && (isAtEnd || len(later) < few):
+		t.undecided[s.index] = s.at.Sub(t.last)
+	case isAtEnd && t.isTooLong(s.at.Sub(t.last)):
+		t.reject(s, t.last)
 	default:
 		t.accept(s)
 	}
@@ -135,22 +149,15 @@ func (t *track) judgeFall(s stamp, later []stamp) {
 		}
 	}
 	if stayed := len(later) - returned; returned > stayed || len(later) < t.longestRunAtEnd() {
-		t.reject(s, t.last, t.last)
+		t.reject(s, t.last)
 	} else {
 		t.accept(s)
 	}
 }
 
-// judgePause is for a time at either end that is in order with the others, but far from the nearest of them.
-func (t *track) judgePause(s stamp, nearest engine.Time) {
-	switch pause := s.at.Sub(nearest).Abs(); {
-	case !t.isAlone:
-		t.undecided[s.index] = s.at.Sub(nearest)
-	case pause > longestPause && pause/16 > t.limit:
-		t.reject(s, nearest, nearest)
-	default:
-		t.accept(s)
-	}
+// isTooLong reports whether a step at either end is more likely a wrong time than a pause.
+func (t *track) isTooLong(pause time.Duration) bool {
+	return pause > longestPause && pause/16 > t.limit
 }
 
 func (t *track) longestRunAtEnd() int { return min((t.good+1)/4, longestRun/2) }
@@ -159,8 +166,8 @@ func (t *track) longestRunAtEnd() int { return min((t.good+1)/4, longestRun/2) }
 func (t *track) isFar(low, high engine.Time) bool { return high.Sub(low) > t.limit }
 
 // reject measures an outlier from the nearest of the good times.
-func (t *track) reject(s stamp, nearest, usual engine.Time) {
-	t.outliers = append(t.outliers, Time{Index: s.index, Key: t.key, Ahead: s.at.Sub(nearest), usual: usual})
+func (t *track) reject(s stamp, nearest engine.Time) {
+	t.outliers = append(t.outliers, Time{Index: s.index, Key: t.key, Ahead: s.at.Sub(nearest), usual: t.last})
 }
 
 // middleOfFirst returns the median of the first few times, since one of them may be an outlier too.

@@ -1,27 +1,13 @@
-package trace
+package capture
 
 import (
-	"bytes"
-	"cmp"
-	"encoding/binary"
-	"errors"
 	"math/rand/v2"
-	"net"
 	"slices"
 	"testing"
 	"time"
 
-	"github.com/gopacket/gopacket"
 	"github.com/gopacket/gopacket/layers"
-	"github.com/gopacket/gopacket/pcapgo"
 )
-
-type wirePacket struct {
-	at              time.Duration
-	to              string
-	ssrc, timestamp uint32
-	sequence        uint16
-}
 
 // sender sends a frame every 20 ms.
 type sender struct {
@@ -56,38 +42,40 @@ func (s *sender) send(count int) (packets []wirePacket) {
 	return packets
 }
 
-func changed(packets []wirePacket, change func(p *wirePacket)) []wirePacket {
-	packets = slices.Clone(packets)
-	for i := range packets {
-		change(&packets[i])
-	}
-	return packets
+// checkCapture wants every packet to count.
+func checkCapture(t *testing.T, what string, keys, epochs int, parts ...[]wirePacket) *Capture {
+	t.Helper()
+	packets := byTime(parts...)
+	file := pcapOf(t, layers.LinkTypeRaw, packets, func(p wirePacket) [][]byte { return [][]byte{p.ip()} })
+	return expect(t, what, file, keys, epochs, packets)
 }
 
-// checkCapture wants every packet to be a row.
-func checkCapture(t *testing.T, what string, keys, epochs int, parts ...[]wirePacket) *Trace {
-	t.Helper()
-	packets := slices.Concat(parts...)
-	slices.SortStableFunc(packets, func(a, b wirePacket) int { return cmp.Compare(a.at, b.at) })
-	var file bytes.Buffer
-	w, buffer := pcapgo.NewWriter(&file), gopacket.NewSerializeBuffer()
-	err := w.WriteFileHeader(1500, layers.LinkTypeRaw)
-	for _, p := range packets {
-		rtp := binary.BigEndian.AppendUint32(binary.BigEndian.AppendUint32(binary.BigEndian.AppendUint16([]byte{0x80, 96}, p.sequence), p.timestamp), p.ssrc)
-		err = errors.Join(err, gopacket.SerializeLayers(buffer, gopacket.SerializeOptions{FixLengths: true},
-			&layers.IPv4{Version: 4, Protocol: layers.IPProtocolUDP, SrcIP: net.IP{192, 0, 2, 1}, DstIP: net.ParseIP(p.to)},
-			&layers.UDP{SrcPort: 5004, DstPort: 5004}, gopacket.Payload(rtp)))
-		size := len(buffer.Bytes())
-		err = errors.Join(err, w.WritePacket(gopacket.CaptureInfo{Timestamp: time.Unix(1e9, 0).Add(p.at), CaptureLength: size, Length: size}, buffer.Bytes()))
-	}
-	got, readErr := Read(&file, Options{})
-	if err := errors.Join(err, readErr); err != nil {
-		t.Fatalf("%s: %v", what, err)
-	}
-	if len(got.Keys) != keys || got.Epochs != epochs || got.len != len(packets) {
-		t.Errorf("%s, from %+v: got keys %q, %d epochs, and %d of %d packets", what, packets[0], got.Keys, got.Epochs, got.len, len(packets))
-	}
-	return got
+func TestFlowsOfOneSSRCArePathsOnlyIfTheyAgree(t *testing.T) {
+	eachSender(func(s sender, random *rand.Rand) {
+		s.to = "239.1.1.1"
+		sent := s.send(600)
+		second := changed(sent, func(p *wirePacket) { p.from, p.to = "192.0.2.2", "239.2.1.1" })
+		lossy := func(packets []wirePacket) []wirePacket {
+			return slices.DeleteFunc(slices.Clone(packets), func(wirePacket) bool { return random.IntN(5) == 0 })
+		}
+		withParity := func(packets []wirePacket, parity uint16) []wirePacket {
+			return slices.DeleteFunc(slices.Clone(packets), func(p wirePacket) bool { return p.sequence%2 != parity })
+		}
+		checkCapture(t, "two lossy paths, one far behind", 1, 1, lossy(sent), changed(lossy(second), func(p *wirePacket) { p.at += 900 * time.Millisecond }))
+		checkCapture(t, "a path with a long outage", 1, 1, sent[:50], sent[550:], second)
+		checkCapture(t, "a change of path", 1, 1, sent[:300], second[303:])
+		checkCapture(t, "paths that share the load", 1, 1, withParity(sent, 0), withParity(second, 1))
+		checkCapture(t, "other numbers", 2, 1, sent, changed(second, func(p *wirePacket) { p.sequence += 9000 }))
+		checkCapture(t, "other timestamps", 2, 1, sent, changed(second, func(p *wirePacket) { p.timestamp += 9000 }))
+		checkCapture(t, "other content", 2, 1, sent, changed(second, func(p *wirePacket) { p.content++ }))
+
+		restart := func(p *wirePacket) { p.from, p.sequence, p.timestamp = "192.0.2.2", p.sequence-9000, p.timestamp+1<<30 }
+		checkCapture(t, "a restart at another address", 1, 2, sent[:300], changed(sent[300:], restart))
+		got := checkCapture(t, "two senders to one group", 2, 1, sent, changed(sent, restart))
+		if got.Keys[0] == got.Keys[1] {
+			t.Errorf("both keys are %s", got.Keys[0])
+		}
+	})
 }
 
 func TestEachReceiverOfAnSSRCIsAKey(t *testing.T) {
@@ -122,7 +110,7 @@ func TestRestartsShowInTheTimestamps(t *testing.T) {
 			again := s
 			again.sequence, again.timestamp = s.sequence+uint16(step), s.timestamp+1<<28+random.Uint32N(1<<31)
 			got := checkCapture(t, what, 1, 2, before, again.send(200))
-			if got.epoch.at(199) != 0 || got.epoch.at(200) != 1 {
+			if got.labels[199].Epoch != 0 || got.labels[200].Epoch != 1 {
 				t.Errorf("%s: the second epoch does not start at the restart", what)
 			}
 		}
