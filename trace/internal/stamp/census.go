@@ -10,28 +10,32 @@ type census struct {
 	// A stack trace is indented, but for the lines that head it or its frames, and the one that ends it.
 	timedBefore int
 	wasIndented bool
-	wasCounted  bool
+	heads       int // the untimed since the latest line that was timed or indented
 }
+
+// mostHeads is how many lines may head a stack trace.
+const mostHeads = 3
 
 func (c *census) addUntimed(line string) {
 	if c.timed != c.timedBefore {
 		c.timedBefore = c.timed
-		c.wasIndented, c.wasCounted = false, false
+		c.wasIndented, c.heads = false, 0
 	}
 	isIndented := line != "" && (line[0] == ' ' || line[0] == '\t')
-	if isIndented && c.wasCounted {
-		c.untimed--
+	if isIndented {
+		c.untimed -= min(c.heads, mostHeads)
+		c.heads = 0
 	}
 	// Comments, rules, closing brackets and empty lines are no entries either.
 	isEntry := line != "" && (isWordByte(line[0]) || line[0] >= 0x80 || strings.IndexByte("[<{\x1b", line[0]) >= 0)
-	c.wasCounted = isEntry && !c.wasIndented
-	c.wasIndented = isIndented
-	if c.wasCounted {
+	if isEntry && !c.wasIndented {
 		if c.untimed == 0 {
 			c.example = strings.TrimSpace(line[:min(len(line), 60)])
 		}
 		c.untimed++
+		c.heads++
 	}
+	c.wasIndented = isIndented
 }
 
 // isSparse allows for a few lines of titles.

@@ -41,7 +41,7 @@ func (c *Column) Learn(cells []string) {
 // Parse reads the next cell. An error is worded to follow the cell's text, as in "is not between the years".
 func (c *Column) Parse(cell string) (engine.Time, error) {
 	recent := &c.timeline.recent
-	if recent.starts(cell) {
+	if day := recent.day(); recent.starts(cell) || day != "" && strings.HasPrefix(cell, day) && recent.moveTo(cell, 0) {
 		if at, end, ok := recent.read(cell); ok && end == len(cell) {
 			return at, nil
 		}
@@ -59,7 +59,7 @@ func (c *Column) Parse(cell string) (engine.Time, error) {
 	c.usual = f.shape
 	at, isSteady, err := c.timeline.instant(&f)
 	if isSteady {
-		recent.remember(cell, &f, len(cell), at)
+		recent.remember(cell, &f, len(cell), at, c.timeline.dayIsSteady(&f))
 	}
 	return at, err
 }

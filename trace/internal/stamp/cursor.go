@@ -95,14 +95,12 @@ func (c *cursor) name(into *int, names []string) bool {
 	return false
 }
 
-// skipColour passes a terminal's escape sequence, if one stands here.
-func (c *cursor) skipColour() bool {
-	if !c.skipText("\x1b[") {
-		return false
+// skipColours passes a terminal's escape sequences.
+func (c *cursor) skipColours() {
+	for c.skipText("\x1b[") {
+		c.skipAny("0123456789;")
+		c.at = min(c.at+1, len(c.text))
 	}
-	c.skipAny("0123456789;")
-	c.at = min(c.at+1, len(c.text))
-	return true
 }
 
 func lower(letter byte) byte { return letter | 0x20 }

@@ -17,27 +17,18 @@ type Log struct {
 	Decimals      int  // the most that a number in the sample has
 	IsSparse      bool // most lines of the sample have no time
 
-	layout      layout
-	shape       int    // of most times
-	extras      extras // that times of this shape have
-	hasClocks   bool   // and not dates alone
-	decimalMark byte
-	// The times of day follow dates that are not understood.
-	hasUnreadDates bool
-
+	layout   layout
 	regex    *regexp.Regexp // or nil
 	format   *format        // or nil
 	timeline timeline
-	// The latest time had this text before it, which shows at once that another is in the right place.
-	recentPrefix string
-	census       census
+	census   census
 }
 
 // mostSampled bounds the lines from which a layout is learned.
 const mostSampled = 2000
 
 func newLog(options Options) *Log {
-	l := &Log{timeline: newTimeline(options), decimalMark: cmp.Or(options.DecimalMark, '.'), extras: allExtras}
+	l := &Log{timeline: newTimeline(options), layout: layout{decimalMark: cmp.Or(options.DecimalMark, '.')}}
 	l.format, _ = newFormat(options.Format) // Check reports the errors
 	l.regex, _ = compileRegex(options.Regex)
 	return l
@@ -52,9 +43,12 @@ func FindLog(start string, options Options) *Log {
 		}
 	}
 	l := newLog(options)
-	if l.isGiven() {
+	switch {
+	case l.isGiven():
 		l.IsNumeric = l.format == nil && l.regexFindsNumbers(lines)
-	} else if !l.learnLayout(lines) {
+	case l.layout.learn(lines, options):
+		l.IsNumeric = l.layout.kind >= epochs
+	default:
 		return nil
 	}
 
@@ -66,7 +60,7 @@ func FindLog(start string, options Options) *Log {
 		number := ""
 		if l.IsNumeric {
 			number = l.number(line)
-			_, decimals, _ := strings.Cut(number, string(l.decimalMark))
+			_, decimals, _ := strings.Cut(number, string(l.layout.decimalMark))
 			l.Decimals = max(l.Decimals, len(decimals))
 		}
 		if number != "" || !l.IsNumeric && l.scan(&f, line) {
@@ -91,36 +85,6 @@ func FindLog(start string, options Options) *Log {
 
 func (l *Log) isGiven() bool { return l.regex != nil || l.format != nil }
 
-func (l *Log) learnLayout(lines []string) bool {
-	var sightings []sighting
-	startsWithNumber := false
-	for _, line := range lines {
-		if s, found := sight(line, l.decimalMark); found {
-			if len(sightings) == 0 {
-				startsWithNumber = (s.kind == numbers || !s.isStart()) && leadingNumber(line, l.decimalMark) != ""
-			}
-			s.fields.scanExtras(line, allExtras)
-			sightings = append(sightings, s)
-		}
-	}
-	if len(sightings) == 0 {
-		return false
-	}
-	l.layout = choose(sightings, startsWithNumber)
-	l.IsNumeric = l.layout.kind >= epochs
-	l.hasUnreadDates = hasUnreadDates(sightings, l.layout)
-	var sample []fields
-	for _, s := range sightings {
-		if s.layout == l.layout {
-			sample = append(sample, s.fields)
-			l.hasClocks = l.hasClocks || s.fields.hasClock
-		}
-	}
-	l.shape = usualShape(sample)
-	l.extras = usualExtras(sample, l.shape)
-	return true
-}
-
 func (l *Log) regexFindsNumbers(lines []string) bool {
 	balance := 0
 	for _, line := range lines {
@@ -144,8 +108,8 @@ func (l *Log) match(line string) string {
 
 // Time reads the next line. A line with no time, such as one of a stack trace, is no row and no error.
 func (l *Log) Time(line string) (at engine.Time, isRow bool, err error) {
-	if from := l.findRecent(line); from >= 0 {
-		if at, _, ok := l.timeline.recent.read(line[from:]); ok {
+	if recent := &l.timeline.recent; recent.starts(line) || l.hasRecentDay(line) {
+		if at, _, ok := recent.read(line); ok {
 			l.census.timed++
 			return at, true, nil
 		}
@@ -153,27 +117,28 @@ func (l *Log) Time(line string) (at engine.Time, isRow bool, err error) {
 	return l.readWhole(line)
 }
 
-// findRecent returns where the line has the head of the latest time in the place of its own time, or -1.
-func (l *Log) findRecent(line string) int {
+// hasRecentDay reports whether the day of the latest time stands where the log has its times, and if so moves on to this line.
+func (l *Log) hasRecentDay(line string) bool {
 	recent := &l.timeline.recent
-	if strings.HasPrefix(line, l.recentPrefix) && recent.starts(line[len(l.recentPrefix):]) {
-		return len(l.recentPrefix)
+	day := recent.day()
+	if day == "" {
+		return false
 	}
-	if recent.head == "" || l.recentPrefix == "" {
-		return -1
+	if strings.HasPrefix(line, recent.head[:recent.start+len(day)]) {
+		return recent.moveTo(line, recent.start)
 	}
-	from := strings.Index(line[:min(len(line), mostBytesBefore)], recent.head)
+	if l.layout.isStart() {
+		return false
+	}
+	from := strings.Index(line[:min(len(line), mostBytesBefore)], day)
 	if from < 0 {
-		return -1
+		return false
 	}
 	w := walk(line)
 	for w.at < from {
 		w.step()
 	}
-	if w.place != l.layout.place || !w.find() || w.at != from {
-		return -1
-	}
-	return from
+	return w.place == l.layout.place && w.find() && w.at == from && recent.moveTo(line, from)
 }
 
 func (l *Log) readWhole(line string) (at engine.Time, isRow bool, err error) {
@@ -183,7 +148,7 @@ func (l *Log) readWhole(line string) (at engine.Time, isRow bool, err error) {
 		return 0, false, nil
 	}
 	l.census.timed++
-	if l.hasUnreadDates {
+	if l.layout.hasUnreadDates {
 		return 0, false, &AmbiguousError{fmt.Sprintf("the date in %q is not understood; give its layout with --time-format", line[:f.end])}
 	}
 	at, isSteady, err := l.timeline.instant(&f)
@@ -193,14 +158,8 @@ func (l *Log) readWhole(line string) (at engine.Time, isRow bool, err error) {
 		}
 		return 0, false, fmt.Errorf("%q %w", line[f.start:f.end], err)
 	}
-	// What follows another time may be read otherwise, unless this one has all that can follow.
-	missing := l.extras &^ f.extras
-	if f.hasZone() {
-		missing &^= zoneApart
-	}
-	if isSteady && f.shape == l.shape && missing == 0 && f.end < len(line) && !l.isGiven() {
-		l.recentPrefix = line[:f.start]
-		l.timeline.recent.remember(line, &f, f.end+1, at)
+	if isSteady && !l.isGiven() && l.layout.isClosed(&f, line) {
+		l.timeline.recent.remember(line, &f, f.end+1, at, l.timeline.dayIsSteady(&f))
 	}
 	return at, true, nil
 }
@@ -216,38 +175,7 @@ func (l *Log) scan(f *fields, line string) bool {
 	case l.regex != nil:
 		return f.scanCell(line, 0)
 	}
-	w := walk(line)
-	if w.isIndented && !l.layout.isIndented && l.layout.isStart() {
-		return false
-	}
-	if !w.time(f, l.shape, mostWordsBefore, l.layout.kind == dates) || !l.accepts(w.place, f) {
-		return false
-	}
-	if f.shape == l.shape {
-		f.scanExtras(line, l.extras)
-	} else {
-		f.scanExtras(line, allExtras)
-	}
-	return true
-}
-
-// accepts tells a line's own time from one in the continued message of the line before.
-func (l *Log) accepts(p place, f *fields) bool {
-	usual := l.layout.place
-	switch {
-	case (f.shape == noDate) != (l.layout.kind == timesOfDay):
-		return false
-	case !f.hasClock:
-		return !l.hasClocks && p.isStart()
-	case p.words == usual.words && p.mark == usual.mark: // a process id may be padded
-		return true
-	case p.isIndented:
-		return false
-	case p.isStart(), f.shape == accessLogDate && p.mark == '[': // programs that share a file have their own layouts
-		return true
-	}
-	// What stands before a frame may have any number of words.
-	return f.shape == l.shape && p.mark == usual.mark && !usual.isStart() && strings.IndexByte("[]|>", p.mark) >= 0
+	return l.layout.scan(f, line)
 }
 
 // Number returns the time of the next line of a log that IsNumeric, or "" if it has none.
@@ -262,24 +190,11 @@ func (l *Log) Number(line string) string {
 }
 
 func (l *Log) number(line string) string {
-	switch {
-	case l.regex != nil:
-		if match := l.match(line); numberAt(cursor{text: match}, l.decimalMark) == match {
-			return match
-		}
-		return ""
-	case l.layout.kind == numbers:
-		return leadingNumber(line, l.decimalMark)
-	case l.layout.isStart():
-		// Among times since 1970, a small number is part of a message.
-		if number := leadingNumber(line, l.decimalMark); len(number) >= 9 {
-			return number
-		}
-		return ""
+	if l.regex == nil {
+		return l.layout.number(line)
 	}
-	w := walk(line)
-	if number := w.epoch(l.decimalMark); w.mark == l.layout.mark && (w.words == l.layout.words || !w.isIndented) {
-		return number
+	if match := l.match(line); numberAt(cursor{text: match}, l.layout.decimalMark) == match {
+		return match
 	}
 	return ""
 }
@@ -332,15 +247,15 @@ func (l *Log) Cut(text string) (at, words string) {
 	var isTimed bool
 	if l.format != nil {
 		isTimed = l.format.scan(&f, text)
-	} else if isTimed = w.time(&f, l.shape, mostWordsBefore, false); isTimed {
+	} else if isTimed = w.time(&f, l.layout.shape, false); isTimed {
 		f.scanExtras(text, allExtras)
-		l.shape = f.shape
+		l.layout.shape = f.shape
 	}
 	if isTimed {
 		at = text[f.start:f.end]
 		return at, strings.Trim(strings.Trim(text[:f.start], frame)+" "+strings.Trim(text[f.end:], frame), frame)
 	}
-	if at = leadingNumber(text, l.decimalMark); at != "" {
+	if at = leadingNumber(text, l.layout.decimalMark); at != "" {
 		_, text, _ = strings.Cut(text, at)
 	}
 	return at, strings.Trim(text, frame)

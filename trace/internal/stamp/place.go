@@ -59,7 +59,11 @@ func (w *walker) step() {
 	switch {
 	case isWordByte(b) || b >= 0x80:
 		w.mark = 'a'
-	case b == '\x1b' && w.skipColour():
+		for isWordByte(w.peek(1)) {
+			w.at++
+		}
+	case b == '\x1b' && w.peek(1) == '[':
+		w.skipColours()
 		return
 	case b == ' ' || b == '\t':
 		if w.depth == 0 && w.mark != 0 && w.previous != ' ' && w.previous != '\t' {
@@ -74,13 +78,13 @@ func (w *walker) step() {
 	default:
 		w.mark = b
 	}
-	w.previous = b
+	w.previous = w.text[w.at]
 	w.at++
 }
 
 // time moves to the first time that is here or further on. A time of day alone is passed over if a date is needed.
-func (w *walker) time(f *fields, usual, mostWords int, needsDate bool) bool {
-	for ; w.find() && w.words <= mostWords; w.step() {
+func (w *walker) time(f *fields, usual int, needsDate bool) bool {
+	for ; w.find(); w.step() {
 		if !f.scan(w.text, w.at, usual) {
 			continue
 		}
@@ -99,7 +103,7 @@ const hexadecimal = "0123456789abcdef:"
 func (w *walker) epoch(decimalMark byte) string {
 	for ; w.find(); w.step() {
 		number := numberAt(w.cursor, decimalMark)
-		whole := (&cursor{text: number}).digits()
+		whole := wholeDigits(number)
 		if whole < 10 || whole > 19 || whole%3 != 1 || number[0] != '1' && number[0] != '2' {
 			continue
 		}
@@ -111,12 +115,16 @@ func (w *walker) epoch(decimalMark byte) string {
 	return ""
 }
 
+func wholeDigits(number string) int {
+	c := cursor{text: number}
+	return c.digits()
+}
+
 // leadingNumber returns the number that is a line's first word, or "".
 func leadingNumber(line string, decimalMark byte) string {
 	c := cursor{text: line}
 	if !isDigit(c.peek(0)) {
-		for c.skipColour() {
-		}
+		c.skipColours()
 		if c.skip('<') && (c.digits() == 0 || !c.skip('>') || c.peek(0) != '[') { // the kernel's priority
 			return ""
 		}

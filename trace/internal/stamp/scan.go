@@ -41,12 +41,15 @@ func (f *fields) hasZone() bool { return f.hasOffset || f.zoneName != "" }
 // It tries the usual shape first, which saves time and changes nothing else.
 func (f *fields) scan(text string, at, usual int) bool {
 	c := cursor{text, at}
-	if ahead := c; ahead.name(new(int), dayNames) && ahead.skipAny(", ") > 0 {
-		c = ahead
-	}
 	if f.scanDated(c, usual) {
 		f.start = at
 		return true
+	}
+	if ahead := c; ahead.name(new(int), dayNames) && ahead.skipAny(", ") > 0 {
+		c = ahead
+	}
+	if !mayStartTime(c) {
+		return false
 	}
 	for shape := range noDate {
 		if f.scanDated(c, shape) {
@@ -55,8 +58,8 @@ func (f *fields) scan(text string, at, usual int) bool {
 		}
 	}
 	*f = fields{shape: noDate, start: at}
-	if !f.scanClock(&c) {
-		return f.scanDateAlone(c.text, at)
+	if from := c; !f.scanClock(&c) {
+		return f.scanDateAlone(from, at)
 	}
 	// Some write the date second.
 	for shape := range noDate {
@@ -67,6 +70,15 @@ func (f *fields) scan(text string, at, usual int) bool {
 		}
 	}
 	return true
+}
+
+// mayStartTime spares most words of a message from being tried with every shape.
+func mayStartTime(c cursor) bool {
+	if isDigit(c.peek(0)) {
+		digits := c.digits()
+		return digits == 1 || digits%2 == 0
+	}
+	return isDigit(c.peek(1)) || c.name(new(int), monthNames)
 }
 
 // isDateOfAnother reports whether a time of day follows a date.
@@ -89,13 +101,13 @@ func (f *fields) scanDated(c cursor, shape int) bool {
 	return (isApart || isWhole) && c.at-from <= len(" at ") && f.scanClock(&c)
 }
 
-func (f *fields) scanDateAlone(text string, at int) bool {
+func (f *fields) scanDateAlone(from cursor, start int) bool {
 	for shape := range noDate {
-		c := cursor{text, at}
+		c := from
 		if !shapes[shape].standsAlone() || !f.scanDate(&c, shape) {
 			continue
 		}
-		*f = fields{shape: shape, parts: f.parts, start: at, end: c.at}
+		*f = fields{shape: shape, parts: f.parts, start: start, end: c.at}
 		// A digit would start a time of day that was not understood.
 		isEnd := !isWordByte(c.peek(0))
 		c.skipAny(" :-_.[")
@@ -111,7 +123,9 @@ func (f *fields) scanDate(c *cursor, shape int) bool {
 		var fits bool
 		switch symbol := pattern[i]; symbol {
 		case '4':
-			fits = c.number(&parts[count], 4, 4) && (parts[count] >= 1900 && parts[count] < 2200 || parts[count] >= 100 && shapes[shape].standsAlone())
+			// An unlikely year shows that this is no date, except in the one shape that nothing else has.
+			fits = c.number(&parts[count], 4, 4) && (parts[count] >= 1900 && parts[count] < 2200 || shape == yearMonthDay)
+			parts[count] = max(parts[count], 100) // it must not pass for a year of two digits
 			count++
 		case '2':
 			fits = c.number(&parts[count], 2, 2)

@@ -49,7 +49,7 @@ var shapes = [...]shape{
 	{"n/n/2", []string{"ymd", "mdy", "dmy"}},
 	{"2-2-2", []string{"ymd", "dmy", "mdy"}},
 	{"2.2.2", []string{"dmy", "ymd"}},
-	{"2-2", []string{"md", "dm"}},
+	{"2-2", []string{"md"}},
 	{"2/2", []string{"md", "dm"}},
 	{"2.2", []string{"md", "dm"}},
 

@@ -82,6 +82,11 @@ func (t *timeline) instant(f *fields) (at engine.Time, isSteady bool, err error)
 	return engine.Time(utc.UnixNano()), !isRepeated && f.second < 60, nil
 }
 
+// dayIsSteady reports whether another time of the same day would differ by its clock alone, and teach nothing.
+func (t *timeline) dayIsSteady(f *fields) bool {
+	return len(t.orders[f.shape].orders) == 1 && f.extras&halfOfDay == 0 && t.options.Zone == nil
+}
+
 func (t *timeline) midnight(f *fields, clock time.Duration) (time.Time, error) {
 	if f.shape == noDate {
 		if t.days.steps == 0 {

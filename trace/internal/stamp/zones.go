@@ -30,8 +30,8 @@ type zones struct {
 	hasCDT     bool   // beside it, CST is the American one
 }
 
-// stepBackInAnHour is how far a line may be behind the one before, without showing that the clocks were put back.
-const stepBackInAnHour = time.Minute
+// usualStepBack is how far a line may be behind the one before, without showing that the clocks were put back.
+const usualStepBack = time.Minute
 
 // toUTC takes a time on the clock as if it were in UTC. It also reports whether that time came twice.
 func (z *zones) toUTC(f *fields, wall, previous time.Time) (at time.Time, isRepeated bool, err error) {
@@ -110,7 +110,7 @@ func (z *zones) inGiven(wall, previous time.Time) (at time.Time, isRepeated bool
 		return first, false
 	case offsetAt(first) != before:
 		return second, false
-	case previous.Sub(first) > stepBackInAnHour && previous.Sub(second) < time.Hour:
+	case previous.Sub(first) > usualStepBack && previous.Sub(second) < time.Hour:
 		return second, true
 	}
 	return first, true
