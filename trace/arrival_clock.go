@@ -18,7 +18,7 @@ const leastOutlying = 10 * time.Millisecond
 func (t *Trace) steadyClock() {
 	events := func(yield func(uint32, engine.Time) bool) {
 		for i := range uint32(t.len) {
-			if !yield(t.key.at(i), t.arrival.at(i)-t.delay.at(i)) {
+			if !yield(t.key.at(i), t.originOf(i)) {
 				return
 			}
 		}
@@ -29,15 +29,24 @@ func (t *Trace) steadyClock() {
 		return
 	}
 	t.notef("outliers among the event times do not move the clock of arrival")
-	row, now := uint32(0), engine.Time(math.MinInt64)
-	for _, at := range outlier.Mend(events, outliers) {
-		now = max(now, at)
+	firstGood := 0
+	for firstGood < len(outliers) && outliers[firstGood].Index == firstGood {
+		firstGood++
+	}
+	now := t.originOf(uint32(firstGood))
+	for row := range uint32(t.len) {
+		if len(outliers) > 0 && outliers[0].Index == int(row) {
+			outliers = outliers[1:]
+		} else {
+			now = max(now, t.originOf(row))
+		}
 		t.moveArrival(row, now)
-		row++
 	}
 }
 
-// setOutliersAside gives each row whose arrival time is an outlier the last good time.
+func (t *Trace) originOf(row uint32) engine.Time { return t.arrival.at(row) - t.delay.at(row) }
+
+// setOutliersAside gives each row whose arrival time is an outlier a time between its neighbours.
 // One that is ahead would make the clock stand still until the other rows had caught up.
 func (t *Trace) setOutliersAside(least time.Duration) {
 	t.setAsideAmong(t.arrivalsBy(&series[uint32]{}), 1, least)
@@ -68,7 +77,7 @@ func (t *Trace) setAsideAmong(times iter.Seq2[uint32, engine.Time], clocks int, 
 	if first.Ahead < 0 {
 		side = "behind"
 	}
-	t.notef("setting aside %s among the arrival times, the first at row %d, which is %v %s; each such row takes the last good time; "+
+	t.notef("setting aside %s among the arrival times, the first at row %d, which is %v %s; each such row takes a time between its neighbours; "+
 		"if the times are right, add --row-order time",
 		counted(len(outliers), "outlier"), t.arrived(uint32(first.Index))+1, first.Ahead.Abs().Round(time.Millisecond), side)
 }

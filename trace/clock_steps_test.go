@@ -1,8 +1,12 @@
 package trace
 
 import (
+	"bytes"
+	"cmp"
 	"fmt"
 	"math/rand/v2"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -231,5 +235,21 @@ func TestACaptureTakesARowOrder(t *testing.T) {
 		if rows := slices.Collect(got.Rows()); rows[0].Pos != want || !isInTimeOrder(rows) {
 			t.Errorf("%q: %+v", order, rows)
 		}
+	}
+}
+
+func TestScatteredFallsOfARealClockAreLeftAlone(t *testing.T) {
+	file, err := os.ReadFile(filepath.Join(cmp.Or(os.Getenv("RESEQ_TRACES"), "../../shared/traces"), "lorawan.csv"))
+	if err != nil && os.Getenv("CI") == "" {
+		t.Skip("set RESEQ_TRACES to a folder that holds lorawan.csv")
+	} else if err != nil {
+		t.Fatal(err)
+	}
+	got, err := Read(bytes.NewReader(file), Options{Columns: Columns{Arrival: "reported_at_ms"}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if notes := strings.Join(got.Notes, "\n"); got.Doubt != "" || isMended(notes) || !strings.Contains(notes, "steps backwards 13 times") {
+		t.Errorf("the doubt is %q; %s", got.Doubt, notes)
 	}
 }

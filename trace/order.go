@@ -33,7 +33,7 @@ func (t *Trace) checkOrder(byEventTime bool) {
 	}
 	var times, positions, acrossKeys, events steps
 	keyChanges, last := 0, make([]Message, max(len(t.Keys), 1))
-	previous, keysSeen := Message{Origin: t.arrival.at(0) - t.delay.at(0), Arrival: t.arrival.at(0)}, uint32(0)
+	previous, keysSeen := Message{Origin: t.originOf(0), Arrival: t.arrival.at(0)}, uint32(0)
 	for row := range t.Rows() {
 		if row.Key == keysSeen {
 			keysSeen++

@@ -99,7 +99,7 @@ func (t *Trace) streamsGoOn(n uint32) bool {
 func (t *Trace) direction(earlier, row uint32) int {
 	switch {
 	case t.hasEventTimes:
-		return cmp.Compare(t.arrival.at(row)-t.delay.at(row), t.arrival.at(earlier)-t.delay.at(earlier))
+		return cmp.Compare(t.originOf(row), t.originOf(earlier))
 	case t.epoch.at(row) != t.epoch.at(earlier):
 		return cmp.Compare(t.epoch.at(row), t.epoch.at(earlier))
 	}

@@ -4,14 +4,12 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/reseq/reseq/cmd/reseq/internal/replay"
-	"github.com/reseq/reseq/cmd/reseq/internal/tune"
 )
 
 // traceWithRowsAhead writes the same 5,000 rows each time, with the times of some a day ahead.
@@ -46,23 +44,17 @@ func TestTuneIsNotMisledByAWildTime(t *testing.T) {
 	}
 }
 
-func TestAClockThatStandsStillChecksNoWait(t *testing.T) {
-	for name, c := range map[string]struct {
-		isAhead   func(row int) bool
-		isChecked bool
-	}{
-		"a step back":         {func(row int) bool { return row < 100 }, false},
-		"20 wild rows":        {func(row int) bool { return row >= 100 && row < 120 }, false},
-		"a step near the end": {func(row int) bool { return row < 4900 }, true},
+func TestAClockThatWasSetTunesAsTheTrueOne(t *testing.T) {
+	type tuned struct{ Recommended struct{ Flags string } }
+	want := runJSON[tuned](t, "tune", traceWithRowsAhead(t, noRow))
+	for name, isAhead := range map[string]func(row int) bool{
+		"a step back":         func(row int) bool { return row < 100 },
+		"20 outliers":         func(row int) bool { return row >= 100 && row < 120 },
+		"ahead for a while":   func(row int) bool { return row >= 1000 && row < 2000 },
+		"a step near the end": func(row int) bool { return row < 4900 },
 	} {
-		trace := traceWithRowsAhead(t, c.isAhead)
-		check := runJSON[struct{ Check tune.Check }](t, "tune", trace).Check
-		if check.Passed != c.isChecked || strings.Contains(check.Caveat, "stands still") == c.isChecked {
-			t.Errorf("%s: got %+v", name, check)
-		}
-		output, err := exec.Command("reseq", "tune", traceWithRowsAhead(t, noRow), "--check-on", trace).CombinedOutput()
-		if (err == nil) != c.isChecked || strings.Contains(string(output), "cannot check a wait") == c.isChecked {
-			t.Errorf("%s, with --check-on: got %v, %s", name, err, output)
+		if got := runJSON[tuned](t, "tune", traceWithRowsAhead(t, isAhead)); got != want {
+			t.Errorf("%s: got %v, want %v", name, got, want)
 		}
 	}
 }

@@ -21,10 +21,10 @@ import (
 
 // Time is a time far from those that its sender gave before and after it.
 type Time struct {
-	Index int // how many messages came before it
-	Key   uint32
-	Ahead time.Duration // negative if it is behind
-	usual engine.Time   // the sender's last good time, or else its first
+	Index  int // how many messages came before it
+	Key    uint32
+	Ahead  time.Duration // negative if it is behind
+	likely engine.Time   // what it should have been, by the sender's good times around it
 }
 
 // FindTimes returns the outliers in order of arrival. Each time comes with its sender, a number below senders.
@@ -49,13 +49,13 @@ func FindByPace(times iter.Seq2[uint32, engine.Time], senders int, least time.Du
 	}
 }
 
-// Mend yields the times again, with its sender's last good time in place of each of the outliers that were found in them.
+// Mend yields the times again, with a likely one in place of each of the outliers that were found in them.
 func Mend(times iter.Seq2[uint32, engine.Time], outliers []Time) iter.Seq2[uint32, engine.Time] {
 	return func(yield func(uint32, engine.Time) bool) {
 		index, rest := 0, outliers
 		for key, at := range times {
 			if len(rest) > 0 && rest[0].Index == index {
-				at, rest = rest[0].usual, rest[1:]
+				at, rest = rest[0].likely, rest[1:]
 			}
 			index++
 			if !yield(key, at) {

@@ -39,6 +39,7 @@ type track struct {
 	last    engine.Time // of those
 	starts  int         // how many times were judged before there was a good one
 	early   []stamp     // the outliers among them, which are measured from the first good time
+	run     []int       // where the outliers since the last good time are in verdicts
 }
 
 func (t *track) add(s stamp) {
@@ -60,12 +61,18 @@ func (t *track) acceptIfNear(s stamp) bool {
 }
 
 func (t *track) accept(s stamp) {
+	for _, early := range t.early {
+		t.outliers = append(t.outliers, Time{Index: early.index, Key: t.key, Ahead: early.at.Sub(s.at), likely: s.at})
+	}
+	// The outliers since the last good time most likely lie evenly between that and this, unless there was a pause.
+	if step := s.at.Sub(t.last); len(t.run) > 0 && step > 0 && step <= t.limit {
+		for i, index := range t.run {
+			t.outliers[index].likely = t.last.Add(step / time.Duration(len(t.run)+1) * time.Duration(i+1))
+		}
+	}
+	t.early, t.run = nil, nil
 	t.good++
 	t.last = s.at
-	for _, early := range t.early {
-		t.reject(early, s.at)
-	}
-	t.early = nil
 }
 
 // judgeFirst settles the first time that waits, and those after it that are not far.
@@ -167,7 +174,8 @@ func (t *track) isFar(low, high engine.Time) bool { return high.Sub(low) > t.lim
 
 // reject measures an outlier from the nearest of the good times.
 func (t *track) reject(s stamp, nearest engine.Time) {
-	t.outliers = append(t.outliers, Time{Index: s.index, Key: t.key, Ahead: s.at.Sub(nearest), usual: t.last})
+	t.run = append(t.run, len(t.outliers))
+	t.outliers = append(t.outliers, Time{Index: s.index, Key: t.key, Ahead: s.at.Sub(nearest), likely: t.last})
 }
 
 // middleOfFirst returns the median of the first few times, since one of them may be an outlier too.

@@ -26,10 +26,8 @@ func TestInterfacesAreMergedByTime(t *testing.T) {
 		t.Errorf("in the order of the file: %v", err)
 	}
 
-	sent[150].at += 24 * time.Hour // it takes the place of its interface's packet before
-	want := slices.Clone(sent)
-	want[149], want[150] = want[150], want[149]
-	expect(t, "an outlier", pcapngOf(t, inBursts(sent)), 1, 1, want)
+	sent[150].at += 24 * time.Hour
+	expect(t, "an outlier", pcapngOf(t, inBursts(sent)), 1, 1, sent)
 
 	sent = plain(300)
 	for i := range 150 {
