@@ -65,8 +65,13 @@ func (r *Reader) detect(input *text.Input, start string, isAll bool) error {
 	case !mayBeLog(o) || mayBeTable:
 		return r.openTable(input, heading) // for its error, which lists the columns
 	}
-	first, _, _ := strings.Cut(start[heading.Offset:], "\n")
-	return text.AtLine(heading.Line, errors.New("there is no column of positions or times, and no line has a time; the first is "+text.Quote(first)))
+	return text.AtLine(heading.Line, errors.New("there is no column of positions or times, and no line has a time; the first is "+text.Quote(lineAt(start, heading.Offset))))
+}
+
+// lineAt returns the line that starts at the offset, with no padding.
+func lineAt(start string, offset int) string {
+	line, _, _ := strings.Cut(start[offset:], "\n")
+	return strings.TrimSpace(line)
 }
 
 // mayBeLog reports whether the options ask for no more than a log has.
@@ -109,8 +114,7 @@ func findHeading(search table.Search, start string, log *stamp.Log) table.Headin
 	if log == nil || anywhere.Offset < log.First {
 		return anywhere
 	}
-	line, _, _ := strings.Cut(start[anywhere.Offset:], "\n")
-	isTimed := anywhere.Offset == log.First || stamp.FindLog(line, stamp.Options{}) != nil
+	isTimed := anywhere.Offset == log.First || stamp.FindLog(lineAt(start, anywhere.Offset), stamp.Options{}) != nil
 	isConvincing := anywhere.Offset < log.Second || anywhere.Wanted > 1 && anywhere.Separator != " " && search.HasRowBelow(anywhere, start)
 	if isConvincing && !isTimed {
 		return anywhere
@@ -125,7 +129,9 @@ func hasTooManyTitles(start string, end int, o Options) bool {
 		return false
 	}
 	found, hasObjects := findObjects(start[titles:], o)
-	return hasObjects && found.offset < end-titles || isInTable(start[titles:], end-titles, o)
+	// For mere order, a tool's lines that have a time are as good as a log.
+	isBefore := found.offset < end-titles || found.offset == end-titles && !o.OrderOnly
+	return hasObjects && isBefore || isInTable(start[titles:], end-titles, o)
 }
 
 // isInTable reports whether a header stands above the offset.
@@ -165,7 +171,8 @@ func (s objectsStart) yieldsTo(log *stamp.Log, start string, o Options) bool {
 		return false
 	}
 	if s.tool != nil { // each of its lines may be a line of the log too
-		isOddLine := s.lines == 1 && log.Second < len(start) && s.tool == tools.TimedObjects
+		isPlain := func(offset int) bool { return offset < len(start) && !s.tool.Fits(lineAt(start, offset)) }
+		isOddLine := s.lines == 1 && s.tool == tools.TimedObjects && (isPlain(log.First) || isPlain(log.Second))
 		return o.Time != "" || isOddLine || o.OrderOnly && log.First <= s.offset
 	}
 	if log.First < s.offset {

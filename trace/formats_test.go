@@ -99,10 +99,10 @@ func TestBadFilesOfOtherFormats(t *testing.T) {
 		{file: good + "\n" + `{"seq":2,"ti` + "\n" + good, want: "line 3: a string is not closed"},
 		{file: good + `{"seq":2,` + "\n" + good, want: "line 2: the object is cut short"},
 		{file: good + `{"seq":2,}`, want: "line 2: the object is not valid JSON"},
-		{file: good + "panic: \x1b[2J", want: `line 2: "panic: \x1b[2J" is not a JSON object`},
+		{file: "[" + good + "panic: \x1b[2J", want: `line 2: "panic: \x1b[2J" is not a JSON object`},
 		{file: good + `{"seq":-2,"time_ms":2}`, want: `line 2: "-2" in column "seq" is negative`},
 		{file: `{"a":` + strings.Repeat("[", 1000), want: "nested more than 100 deep"},
-		{file: kcat(0, 1, `"k"`, `"payload":"{\"n\":1}"`), want: `no position column among "topic"`},
+		{file: kcat(0, 1, `"k"`, `"payload":"{\"n\":1}"`), want: `no position column among "topic"`, options: Options{By: ByPosition}},
 		{file: kcat(0, 1, `"k"`, `"payload":""`), want: "never a key's position", options: Options{Columns: Columns{Position: "offset"}}},
 		{file: "status,time_ms\nrefunded,1", want: `"refunded" in column "status" is not in --order`, options: Options{Statuses: []string{"paid"}}},
 		{file: zipped(strings.Repeat(good, 1000))[:60], want: "gzip file is cut short"},
@@ -114,8 +114,8 @@ func TestBadFilesOfOtherFormats(t *testing.T) {
 	}
 }
 
-// capture has two RTP streams among RTCP and other datagrams.
-func capture(t testing.TB, ng bool) string {
+// rtpCapture has two RTP streams among RTCP and other datagrams.
+func rtpCapture(t testing.TB, ng bool) string {
 	rtp := func(kind byte, sequence uint16, ssrc byte) []byte {
 		return []byte{0x80, kind, byte(sequence >> 8), byte(sequence), 0, 0, 0, 0, 0, 0, 0, ssrc}
 	}
@@ -145,13 +145,13 @@ func capture(t testing.TB, ng bool) string {
 }
 
 func TestCaptures(t *testing.T) {
-	for _, file := range []string{capture(t, false), capture(t, true), zipped(capture(t, true))} {
+	for _, file := range []string{rtpCapture(t, false), rtpCapture(t, true), zipped(rtpCapture(t, true))} {
 		got, err := Read(strings.NewReader(file), Options{})
 		if err != nil || arrivals(got) != "65535@0 9@2 0@5 8@6" || !slices.Equal(got.Keys, []string{"0x00000001", "0x00000002"}) || got.Wrap != 16 {
 			t.Fatalf("got %+v, %v", got, err)
 		}
 	}
-	for _, whole := range []string{capture(t, false), capture(t, true)} {
+	for _, whole := range []string{rtpCapture(t, false), rtpCapture(t, true)} {
 		got, err := Read(strings.NewReader(whole[:len(whole)-9]), Options{})
 		if err != nil || arrivals(got) != "65535@0 0@5" || !strings.Contains(got.Notes[1], "ends in the middle of packet 7") {
 			t.Errorf("cut short: got %+v, %v", got, err)

@@ -124,7 +124,7 @@ func TestOutputsThatAreRefused(t *testing.T) {
 		`{"bids":` + rows + `,"asks":` + rows + "}":                                                  `could be in "bids" or in "asks"`,
 		`{"items":` + rows + "}\n" + `{"items":` + rows + "}":                                        "more than one object with rows",
 	} {
-		if _, err := Read(strings.NewReader(file), Options{}); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := Read(strings.NewReader(file), Options{By: ByPosition}); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%.60q: got %v, want %q", file, err, want)
 		}
 	}
@@ -166,6 +166,7 @@ func TestDatesOfWireshark(t *testing.T) {
 	}
 	for _, dates := range [][2]string{
 		{"Oct 27, 2024 02:59:59.750000000 CEST", "Oct 27, 2024 02:00:00.000000000 CET"},
+		{"Mar 10, 2024 01:59:59.750 CST", "Mar 10, 2024 03:00:00.000 CDT"},
 		{"Dec 31, 2023 23:59:59.750 -03", "Jan  1, 2024 08:30:00.000 +0530"},
 		{"Mar  5, 2024 10:11:12.000000000 IST", "Mar 5, 2024 10:11:12.250000000 IST"},
 		{"Mar  5, 2024 10:11:12,000000000 Mitteleuropäische Zeit", "Mar  5, 2024 10:11:12,250000000 Mitteleuropäische Zeit"},
@@ -173,9 +174,6 @@ func TestDatesOfWireshark(t *testing.T) {
 		if got, err := read(dates[0], dates[1]); err != nil || arrivals(got) != "1@0 2@250" {
 			t.Errorf("%s: got %+v, %v", dates, got, err)
 		}
-	}
-	if _, err := read("Mar 10, 2024 01:59:59.0 CST", "Mar 10, 2024 03:00:00.0 CDT"); err == nil || !strings.Contains(err.Error(), "frame.time_epoch") {
-		t.Errorf("a change between zones in doubt: got %v", err)
 	}
 }
 

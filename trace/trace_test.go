@@ -132,7 +132,7 @@ func TestBadFilesNameLineAndCause(t *testing.T) {
 		header + "1,2,5":                                         "line 2: the row has 3 cells and the header has 2",
 		header + "1,1.41562E+12":                                 "has lost digits",
 		header + "1,1700000000000000":                            "is more than 292 years in ms",
-		header + "1,01/02/2024 10:00:00":                         "is neither a number nor a date",
+		header + "1,2024/soon":                                   "is neither a number nor a date",
 		"host,seq,time_ms,msg\na,0,1,\"GET /\" failed\na,1,2,ok": "line 2: a quote is not closed",
 		header + "#DIV/0!,4":                                     "is not a number",
 		header + "1,1.2.3":                                       "is not a number",
@@ -168,8 +168,8 @@ func FuzzRead(f *testing.F) {
 	f.Add("x\nseq;time;origin_s\n1.000;2025-03-31 14:00:00;1,5e3\n")
 	f.Add(kcat(0, 5, `"k"`, `"headers":["seq","1"],"payload":"{\"a\":{\"b\":1}}"`) + kcat(1, 4, "null", `"headers":["seq","2"],"payload":null`))
 	f.Add("[{\n\"seq\": 1, \"key\": {\"a\": 1}, \"time\": \"2025-03-31T14:00:00Z\"}]")
-	f.Add(capture(f, false))
-	f.Add(capture(f, true))
+	f.Add(rtpCapture(f, false))
+	f.Add(rtpCapture(f, true))
 	f.Fuzz(func(t *testing.T, file string) {
 		got, err := Read(strings.NewReader(file), Options{})
 		if err != nil && strings.ContainsAny(err.Error(), "\n\x1b") {

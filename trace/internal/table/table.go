@@ -147,7 +147,7 @@ func (t *Rows) isDecoration(cells []string) bool {
 
 // isEmpty reports whether a part of a row has nothing but empty cells.
 func (t *Rows) isEmpty(part string) bool {
-	return strings.TrimSpace(strings.Trim(part, t.heading.Separator+"\" \t")) == ""
+	return strings.Trim(strings.TrimSpace(part), t.heading.Separator+"\" \t") == ""
 }
 
 // width counts the cells up to the last that is not empty.

@@ -82,12 +82,15 @@ func (in *Input) ReadMore() bool {
 	for n == 0 && in.Err == nil {
 		n, in.Err = in.decoded.Read(in.scratch)
 	}
-	if in.endsInReturn {
-		in.extend(bytes.ReplaceAll(in.scratch[:n], []byte{'\r'}, []byte{'\n'}))
-	} else {
-		in.extend(in.scratch[:n])
+	if n == 0 {
+		return false
 	}
-	return n > 0
+	more := in.scratch[:n]
+	if in.endsInReturn {
+		more = bytes.ReplaceAll(more, []byte{'\r'}, []byte{'\n'})
+	}
+	in.extend(more)
+	return true
 }
 
 func (in *Input) extend(more []byte) {

@@ -141,7 +141,7 @@ func TestFiles(t *testing.T) {
 		"wrap":       {[]string{"seq\n254\n1\n0\n", "seq\n255\n2\n"}, Options{Reading: trace.Options{Wrap: 8}, First: new(uint64(254))}, "seq\n254\n255\n0\n1\n2\n", "0 positions skipped"},
 		"epochs":     {[]string{"seq,boot\n9,x\n8,x\n2,y\n7,x\n1,y\n"}, Options{Reading: trace.Options{Columns: trace.Columns{Epoch: "boot"}, Wrap: 8}}, "seq,boot\n8,x\n9,x\n7,x\n1,y\n2,y\n", "1 of an old epoch"},
 		"ranges":     {[]string{"seq,n\n4,2\n1,3\n8,0\n"}, Options{Reading: trace.Options{Columns: trace.Columns{Count: "n"}}, First: new(uint64(1))}, "seq,n\n1,3\n4,2\n8,0\n", "2 positions skipped"},
-		"times":      {files: []string{"seq\n1741183509000\n1741183509020\n1741183509045\n1741183509070\n"}, want: "seq\n1741183509000\n1741183509020\n1741183509045\n1741183509070\n", said: "use --time"},
+		"times":      {files: []string{"seq\n1741183509000\n1741183509020\n1741183509045\n1741183509070\n"}, want: "seq\n1741183509000\n1741183509020\n1741183509045\n1741183509070\n", said: `"seq" holds times, so the order is by time`},
 		"bad cell":   {files: []string{"ts,x\n3,a\n\x1b,b\n1,c\n"}, want: "ts,x\n1,c\n3,a\n\x1b,b\n", said: `a:3: "\x1b" in column "ts" is not a number`},
 		"bad object": {files: []string{"{\"ts\":2}\n{\"ts\":\n{\"ts\":1}\n"}, want: "{\"ts\":1}\n{\"ts\":2}\n{\"ts\":\n", said: "error: 1 line could not be read"},
 		"bad start":  {files: []string{"{\"ts\":NaN}\n{\"ts\":2}\n{\"ts\":1}\n"}, want: "{\"ts\":NaN}\n{\"ts\":1}\n{\"ts\":2}\n", said: "a:1: the object is not valid JSON"},
@@ -153,7 +153,7 @@ func TestFiles(t *testing.T) {
 		"other unit":   {files: []string{"5\n", "1741183509\n"}, said: "may differ in their unit"},
 		"no dates":     {files: []string{"14:05:09 a\n", "2025-03-05 14:05:09 a\n"}, said: "only one has dates"},
 		"no unit":      {files: []string{"5\n"}, options: Options{Lateness: new(time.Second)}, said: "give it with --time-unit"},
-		"no time":      {files: []string{"1\n", "hello\n"}, said: `error: b:1: there is no column of positions or times, and no line starts with a time; the first is "hello"`},
+		"no time":      {files: []string{"1\n", "hello\n"}, said: `error: b:1: there is no column of positions or times, and no line has a time; the first is "hello"`},
 		"no column":    {files: []string{"ts,x\n1,a\n"}, options: Options{Reading: trace.Options{Columns: trace.Columns{Time: "at"}}}, said: `no column "at" for --time`},
 	} {
 		got, said := sorted(t, tc.options, files(tc.files...))
