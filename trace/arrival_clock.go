@@ -8,6 +8,7 @@ import (
 
 	"github.com/reseq/reseq/engine"
 	"github.com/reseq/reseq/internal/outlier"
+	"github.com/reseq/reseq/trace/internal/text"
 )
 
 // An arrival time must be at least this far off to be an outlier.
@@ -70,7 +71,7 @@ func (t *Trace) setAsideAmong(times iter.Seq2[uint32, engine.Time], clocks int, 
 	}
 	t.notef("setting aside %s among the arrival times, the first at row %d, which is %v %s; each such row takes the last good time; "+
 		"if the times are right, add --row-order time",
-		counted(len(outliers), "outlier"), t.arrived(uint32(first.Index))+1, first.Ahead.Abs().Round(time.Millisecond), side)
+		text.Counted(len(outliers), "outlier"), t.arrived(uint32(first.Index))+1, first.Ahead.Abs().Round(time.Millisecond), side)
 }
 
 // roughLength is generous, but at least a minute. It goes by a sample, without its ends, which may be outliers.

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/reseq/reseq/engine"
+	"github.com/reseq/reseq/trace/internal/text"
 )
 
 // How many rows on each side a falling time is judged by, and the longest run of late rows that still counts as scattered.
@@ -29,11 +30,11 @@ func (t *Trace) settleSortedOrStepped(name string, sharesPositions bool) {
 	}
 	if overtaken := t.countOvertaken(); 2*steps > falls && overtaken > 0 {
 		t.notef("warning: the %ss never fall, but the arrival time steps backwards %s; keeping the rows in the order of the file, so that none is reordered; "+
-			"if they were sorted by %[1]s and the times are right, that makes %[3]d reordered, and --row-order time reads them so", name, counted(falls, "time"), overtaken)
+			"if they were sorted by %[1]s and the times are right, that makes %[3]d reordered, and --row-order time reads them so", name, text.Counted(falls, "time"), overtaken)
 		t.keepClockRunning()
 	} else {
 		t.notef("the rows are sorted by %s; taking them in order of arrival time instead, which makes %d reordered; "+
-			"if they came in the order of the file and the clock stepped backwards %s, none is, and --row-order file reads them so", name, overtaken, counted(falls, "time"))
+			"if they came in the order of the file and the clock stepped backwards %s, none is, and --row-order file reads them so", name, overtaken, text.Counted(falls, "time"))
 		t.sortByArrival()
 	}
 }
@@ -92,7 +93,7 @@ func (t *Trace) mendClock() {
 	}
 	t.keepClockRunning()
 	if falls := t.countFalls(); falls > 0 {
-		t.notef("the arrival time steps backwards %s; keeping the rows in the order of the file, with the clock standing still there", counted(falls, "time"))
+		t.notef("the arrival time steps backwards %s; keeping the rows in the order of the file, with the clock standing still there", text.Counted(falls, "time"))
 	}
 }
 

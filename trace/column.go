@@ -113,40 +113,63 @@ func labelRole(name, given string) role { return role{name, given, [][]string{{n
 
 // candidates returns the columns that fit the role equally well.
 func (r role) candidates(h header) []int {
-	matching := func(fits func(name string) bool) (found []int) {
-		for i, name := range h.names {
-			if fits(strings.TrimSpace(name)) {
-				found = append(found, i)
-			}
-		}
-		return found
-	}
 	if r.given != "" {
-		if found := matching(func(name string) bool { return name == r.given }); found != nil {
-			return found
-		}
-		if found := matching(func(name string) bool { return slices.Equal(text.Words(name), text.Words(r.given)) }); found != nil {
-			return found
-		}
-		return matching(func(name string) bool { return strings.EqualFold(name, r.given) }) // bdSeq has two words, and BDSEQ one
+		return h.named(r.given)
 	}
-	parts := []func(string) string{func(name string) string { return name }}
-	if h.nested {
-		parts = append(parts, func(name string) string { return name[strings.LastIndexByte(name, '.')+1:] })
+	found := r.among(h.stems(false))
+	if found == nil && h.nested {
+		found = r.among(h.stems(true))
 	}
-	for _, part := range parts {
-		for _, names := range r.usual {
-			isUsual := func(name string) bool {
-				stem, _ := splitUnit(part(name))
-				// journald's __SEQNUM counts the entries of one journal, and says nothing of their senders' order.
-				return slices.Contains(names, stem) && name != "__SEQNUM"
-			}
-			if found := matching(isUsual); found != nil {
-				return found
-			}
+	return found
+}
+
+func (r role) among(stems []string) []int {
+	for _, names := range r.usual {
+		if found := indexes(stems, func(stem string) bool { return slices.Contains(names, stem) }); found != nil {
+			return found
 		}
 	}
 	return nil
+}
+
+// stems returns the names, or their last parts, in the form that usual names have.
+func (h header) stems(ofLastParts bool) []string {
+	const longestUsual = 40 // the search for a header tries whole lines as names
+	stems := make([]string, len(h.names))
+	for i, name := range h.names {
+		if ofLastParts {
+			name = name[strings.LastIndexByte(name, '.')+1:]
+		}
+		// journald's __SEQNUM counts the entries of one journal, and says nothing of their senders' order.
+		if name = strings.TrimSpace(name); len(name) <= longestUsual && name != "__SEQNUM" {
+			stems[i], _ = splitUnit(name)
+		}
+	}
+	return stems
+}
+
+// named returns the columns that have the user's name, as exactly as any has.
+func (h header) named(given string) []int {
+	words := text.Words(given)
+	for _, fits := range []func(name string) bool{
+		func(name string) bool { return name == given },
+		func(name string) bool { return slices.Equal(text.Words(name), words) },
+		func(name string) bool { return strings.EqualFold(name, given) }, // bdSeq has two words, and BDSEQ one
+	} {
+		if found := indexes(h.names, fits); found != nil {
+			return found
+		}
+	}
+	return nil
+}
+
+func indexes(names []string, fits func(name string) bool) (found []int) {
+	for i, name := range names {
+		if fits(strings.TrimSpace(name)) {
+			found = append(found, i)
+		}
+	}
+	return found
 }
 
 // find returns the role's column, or -1 if there is none and none is required.

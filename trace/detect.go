@@ -125,7 +125,7 @@ func findHeading(search table.Search, start string, log *stamp.Log) table.Headin
 // hasTooManyTitles reports whether a header or a first object stands too far down, and before the end.
 func hasTooManyTitles(start string, end int, o Options) bool {
 	titles := text.TitlesEnd(start)
-	if end <= titles {
+	if end < titles {
 		return false
 	}
 	found, hasObjects := findObjects(start[titles:], o)

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/reseq/reseq/engine"
+	"github.com/reseq/reseq/trace/internal/text"
 )
 
 // After the arrival time has stepped back, a replay's clock stands still until the times catch up, and no
@@ -27,7 +28,7 @@ func (t *Trace) keepClockRunning() {
 	if len(steps) > 0 {
 		t.removeJumps(t.withJumpsAhead(steps))
 		t.notef("the clock was set back %s, first by %v at row %d; moving the later arrival times so that it runs on",
-			counted(len(steps), "time"), -steps[0].by.Round(time.Millisecond), t.arrived(steps[0].n)+1)
+			text.Counted(len(steps), "time"), -steps[0].by.Round(time.Millisecond), t.arrived(steps[0].n)+1)
 	}
 	if t.rowOrder == FileOrder {
 		t.doubtStandstills("correct those times, or cut the trace there")

@@ -6,7 +6,6 @@ import (
 	"iter"
 
 	"github.com/reseq/reseq/engine"
-	"github.com/reseq/reseq/trace/internal/text"
 )
 
 const (
@@ -102,5 +101,3 @@ func (t *Trace) moveArrival(row uint32, to engine.Time) {
 func (t *Trace) notef(format string, args ...any) {
 	t.Notes = append(t.Notes, fmt.Sprintf(format, args...))
 }
-
-var counted = text.Counted
