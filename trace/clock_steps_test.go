@@ -11,6 +11,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/reseq/reseq/trace/internal/text"
 )
 
 // readTimed reads 1,000 rows, each given as its key, position and time in ms.
@@ -102,7 +104,7 @@ func TestOutliersAreSetAside(t *testing.T) {
 		rows, notes := readTimed(t, Options{}, func(i int) (int, int, int) {
 			return 0, i ^ tc.swap, 10*i + when(slices.Contains(tc.rows, i), tc.ahead)
 		})
-		want := fmt.Sprintf("setting aside %s among the arrival times, the first at row %d,", counted(len(tc.rows), "outlier"), tc.rows[0]+1)
+		want := fmt.Sprintf("setting aside %s among the arrival times, the first at row %d,", text.Counted(len(tc.rows), "outlier"), tc.rows[0]+1)
 		if row := rows[tc.rows[0]]; !isInTimeOrder(rows) || row.Pos != uint64(tc.rows[0]^tc.swap) || row.Origin != row.Arrival || !strings.Contains(notes, want) {
 			t.Errorf("%s: %+v, %s", name, row, notes)
 		}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/reseq/reseq/engine"
+	"github.com/reseq/reseq/internal/outlier"
 )
 
 // Rows run from newest to oldest if their times fall this many times as often as they rise.
@@ -56,7 +57,7 @@ func (t *Trace) checkOrder(byEventTime bool) {
 	switch {
 	case !t.HasArrivals && order.falls == 0:
 		t.notef("the %ss never fall; if the file was sorted by %[1]s, its disorder is lost", name)
-	case times.falls == 0 && t.HasArrivals:
+	case times.falls == 0 && t.HasArrivals && previous.Arrival.Sub(t.arrival.at(0)) > outlier.LongestPause:
 		t.setOutliersAside(leastOutlying) // the first or the last time may be one
 	case times.falls == 0:
 	case times.rises == 0:

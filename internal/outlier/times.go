@@ -43,7 +43,7 @@ func FindByPace(times iter.Seq2[uint32, engine.Time], senders int, least time.Du
 	for limit := max(least, r.usualLimit()); ; limit *= 16 {
 		// What a large share of the times do is the nature of the stream, so only the further ones are outliers.
 		found := r.find(limit, amongAll)
-		if len(found) <= max(longestRun, r.messages/8) || limit > longestPause {
+		if len(found) <= max(longestRun, r.messages/8) || limit > LongestPause {
 			return found
 		}
 	}

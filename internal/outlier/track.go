@@ -13,9 +13,11 @@ const (
 	voters     = 2 * longestRun
 
 	// few times are too few to show where a sender's clock stands.
-	few          = 3
-	longestPause = 183 * 24 * time.Hour
+	few = 3
 )
+
+// LongestPause is how far the first or last few times may be from the rest, if they are in order.
+const LongestPause = 183 * 24 * time.Hour
 
 type stamp struct {
 	at    engine.Time
@@ -164,7 +166,7 @@ func (t *track) judgeFall(s stamp, later []stamp) {
 
 // isTooLong reports whether a step at either end is more likely a wrong time than a pause.
 func (t *track) isTooLong(pause time.Duration) bool {
-	return pause > longestPause && pause/16 > t.limit
+	return pause > LongestPause && pause/16 > t.limit
 }
 
 func (t *track) longestRunAtEnd() int { return min((t.good+1)/4, longestRun/2) }
