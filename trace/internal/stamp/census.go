@@ -30,12 +30,16 @@ func (c *census) addUntimed(line string) {
 	isEntry := line != "" && (isWordByte(line[0]) || line[0] >= 0x80 || strings.IndexByte("[<{\x1b", line[0]) >= 0)
 	if isEntry && !c.wasIndented {
 		if c.untimed == 0 {
-			c.example = strings.TrimSpace(line[:min(len(line), 60)])
+			c.example = excerpt(line)
 		}
 		c.untimed++
 		c.heads++
 	}
 	c.wasIndented = isIndented
+}
+
+func excerpt(line string) string {
+	return strings.TrimSpace(strings.ToValidUTF8(line[:min(len(line), 60)], ""))
 }
 
 // isSparse allows for a few lines of titles.

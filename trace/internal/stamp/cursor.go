@@ -95,6 +95,11 @@ func (c *cursor) name(into *int, names []string) bool {
 	return false
 }
 
+// goesOn reports whether what was read is only the start of a word, an address or a longer number.
+func (c *cursor) goesOn() bool {
+	return isWordByte(c.peek(0)) || strings.IndexByte(".:-", c.peek(0)) >= 0 && isWordByte(c.peek(1))
+}
+
 // skipColours passes a terminal's escape sequences.
 func (c *cursor) skipColours() {
 	for c.skipText("\x1b[") {

@@ -14,8 +14,7 @@ type layout struct {
 	shape     int    // of most times
 	extras    extras // that times of this shape have
 	hasClocks bool   // and not dates alone
-	// The times of day follow dates that are not understood.
-	hasUnreadDates bool
+	isPartial bool   // the times have a part that is not understood
 
 	epochDigits int // before the decimal mark
 }
@@ -41,7 +40,7 @@ func (l *layout) learn(lines []string, options Options) bool {
 	}
 	l.shape = usualShape(own)
 	l.extras = usualExtras(own, l.shape)
-	l.hasUnreadDates = l.kind == timesOfDay && hasUnreadDates(own)
+	l.isPartial = l.kind < epochs && arePartial(own)
 	l.epochDigits = wholeDigits(leadingNumber(own[0].line, l.decimalMark))
 	return true
 }
@@ -52,7 +51,13 @@ func (l *layout) scan(f *fields, line string) bool {
 	if w.isIndented && !l.isIndented && l.isStart() {
 		return false
 	}
-	if !w.time(f, l.shape, l.kind == dates) || !l.accepts(w.place, f, line[:f.start]) {
+	if !w.time(f, l.shape, l.kind == dates) {
+		return false
+	}
+	if l.kind == timesOfDay && f.hasClock && f.end > f.secondsEnd { // the date after it starts the message
+		f.shape, f.end = noDate, f.secondsEnd
+	}
+	if !l.accepts(w.place, f, line[:f.start]) {
 		return false
 	}
 	if f.shape == l.shape {
@@ -94,7 +99,7 @@ func (l *layout) isClosed(f *fields, line string) bool {
 	}
 	last, next := line[f.end-1], line[f.end]
 	mayStartZone := isLetter(next) || next == '+' || next == '-' || next >= 0x80
-	mayGoOn := f.hasOffset && isDigit(last) && (next == ':' || next == '.')
+	mayGoOn := f.end > f.secondsEnd && isDigit(last) && (next == ':' || next == '.')
 	return !mayStartZone && !mayGoOn
 }
 

@@ -148,8 +148,8 @@ func (l *Log) readWhole(line string) (at engine.Time, isRow bool, err error) {
 		return 0, false, nil
 	}
 	l.census.timed++
-	if l.layout.hasUnreadDates {
-		return 0, false, &AmbiguousError{fmt.Sprintf("the date in %q is not understood; give its layout with --time-format", line[:f.end])}
+	if l.layout.isPartial {
+		return 0, false, &AmbiguousError{fmt.Sprintf("only %q is understood of the time in %q; give its layout with --time-format", line[f.start:f.end], excerpt(line))}
 	}
 	at, isSteady, err := l.timeline.instant(&f)
 	if err != nil {

@@ -27,19 +27,22 @@ func checkLogs(t *testing.T, cases map[string]logCase) {
 func TestTheMessageIsNoPartOfTheTime(t *testing.T) {
 	const two = "2025-03-31 10:00:00 10:00:01"
 	checkLogs(t, map[string]logCase{
-		"an amount":          {log: "2025-03-31 10:00:00 a ⏎ 2025-03-31 10:00:01 +1000 credits b", want: two},
-		"a word like PM":     {log: "2025-03-31 10:00:00 a ⏎ 2025-03-31 10:00:01 PM suspend", want: two},
-		"a word like a zone": {log: "2025-03-31 10:00:00 WEST gate ⏎ 2025-03-31 10:00:01 b", want: two},
-		"a size like a year": {log: "Mon Mar 31 10:00:00 a ⏎ Mon Mar 31 10:00:01 2048 bytes", want: two},
-		"the next cell":      {log: "2025-03-31 10:00:00,7,a ⏎ 2025-03-31 10:00:01,42", want: two},
-		"readings":           {log: "2025-03-31 10:00:00 +12 ⏎ 2025-03-31 10:00:01 +10 ⏎ 2025-03-31 10:00:02 -03", want: two + " 10:00:02"},
-		"dates below":        {log: "2025-03-31 10:00:00 a ⏎   2031-01-05 03:04:05 ⏎ Date: 5 Jan 2031 03:04:05 ⏎ 2025-03-31 10:00:01 b", want: two},
-		"a date in brackets": {log: "[2025-03-31 10:00:00] a ⏎ Caused by: bad [2031-01-05 03:04:05] ⏎ [2025-03-31 10:00:01] b", want: two},
-		"below a level":      {log: "INFO 2025-03-31 10:00:00 a ⏎ Expires: 2031-01-05 03:04:05 ⏎  WARN 2025-03-31 10:00:01 b", want: two},
-		"indented alike":     {log: "ERROR 2025-03-31 10:00:00 a ⏎   expires 2031-01-05 03:04:05 ⏎   INFO 2025-03-31 10:00:01 b", want: two},
-		"many dates below":   {log: "INFO 2025-03-31 10:00:00" + strings.Repeat(" ⏎   due: 2031-01-05 03:04:05", 5) + " ⏎ INFO 2025-03-31 10:00:01", want: two},
-		"a date alone below": {log: "2025-03-31 10:00:00 a ⏎ 2031-01-05 is due ⏎ 2025-03-31 10:00:01 b", want: two},
-		"many numbers below": {log: "2025-03-31 10:00:00 a" + strings.Repeat(" ⏎  1 row", 20) + " ⏎ 2025-03-31 10:00:01 b", want: two},
+		"an amount":              {log: "2025-03-31 10:00:00 a ⏎ 2025-03-31 10:00:01 +1000 credits b", want: two},
+		"a word like PM":         {log: "2025-03-31 10:00:00 a ⏎ 2025-03-31 10:00:01 PM suspend", want: two},
+		"a word like a zone":     {log: "2025-03-31 10:00:00 WEST gate ⏎ 2025-03-31 10:00:01 b", want: two},
+		"a size like a year":     {log: "Mon Mar 31 10:00:00 a ⏎ Mon Mar 31 10:00:01 2048 bytes", want: two},
+		"an address like a year": {log: "Mar 31 10:00:00 2001:db8::1 ⏎ Mar 31 10:00:01 2001:db8::1", want: two},
+		"an id like an offset":   {log: "2025-03-31 10:00:00-1230-INFO ⏎ 2025-03-31 10:00:01-1230-INFO", want: two},
+		"a date after a clock":   {log: "10:00:00 2031-01-05 is due ⏎ 10:00:01 b ⏎ 10:00:02 c", want: "1970-01-01 10:00:00 10:00:01 10:00:02"},
+		"the next cell":          {log: "2025-03-31 10:00:00,7,a ⏎ 2025-03-31 10:00:01,42", want: two},
+		"readings":               {log: "2025-03-31 10:00:00 +12 ⏎ 2025-03-31 10:00:01 +10 ⏎ 2025-03-31 10:00:02 -03", want: two + " 10:00:02"},
+		"dates below":            {log: "2025-03-31 10:00:00 a ⏎   2031-01-05 03:04:05 ⏎ Date: 5 Jan 2031 03:04:05 ⏎ 2025-03-31 10:00:01 b", want: two},
+		"a date in brackets":     {log: "[2025-03-31 10:00:00] a ⏎ Caused by: bad [2031-01-05 03:04:05] ⏎ [2025-03-31 10:00:01] b", want: two},
+		"below a level":          {log: "INFO 2025-03-31 10:00:00 a ⏎ Expires: 2031-01-05 03:04:05 ⏎  WARN 2025-03-31 10:00:01 b", want: two},
+		"indented alike":         {log: "ERROR 2025-03-31 10:00:00 a ⏎   expires 2031-01-05 03:04:05 ⏎   INFO 2025-03-31 10:00:01 b", want: two},
+		"many dates below":       {log: "INFO 2025-03-31 10:00:00" + strings.Repeat(" ⏎   due: 2031-01-05 03:04:05", 5) + " ⏎ INFO 2025-03-31 10:00:01", want: two},
+		"a date alone below":     {log: "2025-03-31 10:00:00 a ⏎ 2031-01-05 is due ⏎ 2025-03-31 10:00:01 b", want: two},
+		"many numbers below":     {log: "2025-03-31 10:00:00 a" + strings.Repeat(" ⏎  1 row", 20) + " ⏎ 2025-03-31 10:00:01 b", want: two},
 	})
 }
 
@@ -69,6 +72,7 @@ func TestZones(t *testing.T) {
 	checkLogs(t, map[string]logCase{
 		"summer and winter": {log: "2025-10-26 02:59:00.000 CEST a ⏎ 2025-10-26 02:01:00.000 CET b", want: "2025-10-26 00:59:00 01:01:00"},
 		"one clear offset":  {log: "2025-03-31 10:00:00 a ⏎ 2025-03-31 12:00:01 +02:00 b", want: "2025-03-31 10:00:00 10:00:01"},
+		"a city":            {log: "[26-Oct-2025 02:59:00 Europe/Berlin] a ⏎ [26-Oct-2025 02:01:00 Europe/Berlin] b", want: "2025-10-26 00:59:00 01:01:00"},
 		"CST beside CDT":    {log: "2025-03-09 01:59:00 CST a ⏎ 2025-03-09 03:00:00 CDT b", want: "2025-03-09 07:59:00 08:00:00"},
 		"CST in China":      {"2025-03-31 18:00:00 CST a ⏎ 2025-03-31 10:00:01 UTC b", shanghai, "2025-03-31 10:00:00 10:00:01"},
 		"its own wins":      {"2025-03-31T10:00:00Z a", berlin, "2025-03-31 10:00:00"},
@@ -153,6 +157,10 @@ func TestWhatCannotBeReadIsRefused(t *testing.T) {
 		"2025-03-31T10:00:00Z a ⏎ 2025-03-31 10:00:01 IST b":      {`"IST"`, true},
 		"31 mars 2025 10:00:00 a ⏎ 1 avr. 2025 09:00:00 b":        {"--time-format", true},
 		"okt 31 10:00:00 host a ⏎ okt 31 10:00:01 host b":         {"--time-format", true},
+		"31Mar2025 10:00:00 a":                                    {"--time-format", true},
+		"10:00:00 31/03/25 a":                                     {"--time-format", true},
+		"Mon 10:00:00 a":                                          {"--time-format", true},
+		"2025-03-31 INFO 10:00:00 a":                              {`only "2025-03-31" is understood`, true},
 		"2025-090 10:00:00 a ⏎ 2025-091 09:00:00 b":               {"--time-format", true},
 		"2025-02-28 10:00:00 a ⏎ 2025-02-31 10:00:00 b":           {`"2025-02-31 10:00:00" is a day that the calendar does not have`, false},
 		"2025-02-28 10:00:00 a ⏎ 0001-01-01 00:00:00 b":           {"is not between the years 1678 and 2261", false},
@@ -212,6 +220,8 @@ func TestNumbersAreTimesWhereNoDateFollows(t *testing.T) {
 		"4101 1743429909.250000 close(6) ⏎ 977 1743429909.5 a":                         "1743429909.250000 1743429909.5",
 		"type=SYSCALL msg=audit(1743429909.250:24287): a":                              "1743429909.250",
 		"level=info ts=1743429909250 msg=a":                                            "1743429909250",
+		"7 job took 00:00:05 ⏎ 8 job took 00:00:02":                                    "7 8",
+		"100101 123456 ⏎ 100102 999999 ⏎ 100103 999999":                                "100101 100102 100103",
 		"7 order 1743429909 ⏎ 8 order 1743429901":                                      "7 8",
 	} {
 		l := FindLog(lines(log), Options{})

@@ -39,9 +39,12 @@ func sight(line string, decimalMark byte) (s sighting, found bool) {
 	epoch := numbered.epoch(decimalMark)
 	// A whole number that a date follows closely may be an id. A date further on is part of the message.
 	mayBeID := !strings.Contains(epoch, string(decimalMark)) && timed.words <= 2 && s.fields.shape != noDate
+	mayBeDuration := hasTime && s.fields.shape == noDate && timed.words > 2 && !dateBefore.MatchString(line[:timed.at])
 	switch {
 	case epoch != "" && (!hasTime || numbered.at < timed.at && !mayBeID):
 		s.candidate = candidate{epochs, numbered.place}
+	case mayBeDuration && leadingNumber(line, decimalMark) != "":
+		s.candidate = candidate{kind: numbers}
 	case hasTime && s.fields.shape == noDate:
 		s.candidate = candidate{timesOfDay, timed.place}
 	case hasTime:
@@ -61,7 +64,7 @@ func sight(line string, decimalMark byte) (s sighting, found bool) {
 func choose(sightings []sighting, decimalMark byte) candidate {
 	// Numbers below a line that starts with a time are part of its message.
 	first := sightings[0]
-	startsWithNumber := first.kind == numbers || !first.isStart() && leadingNumber(first.line, decimalMark) != ""
+	startsWithNumber := first.kind != epochs && leadingNumber(first.line, decimalMark) != ""
 	votes := map[candidate]int{}
 	for _, s := range sightings {
 		votes[s.candidate]++
@@ -170,20 +173,26 @@ func otherPlaces(sightings []sighting, chosen candidate, options Options) []plac
 	return others
 }
 
-// unreadDate finds what seems to be a date that was not understood, in the text before a time of day.
-var unreadDate = regexp.MustCompile(
-	`(?:^|[\s\[(])(?:\d{1,4}[-/.]\pL*\d*[-/.]\d{1,4}|(?:19|20)\d\d-W?\d+|\d\d?\.? \pL+\.? (?:19|20)\d\d)(?:[\s\],:T]|$)` +
-		`|^\W*(?:\pL{2,4}\.?,? )?\pL{3,5}\.? +[0-3]?\d $`)
+// These find what seems to be the rest of a time, beside a time of day or a date that was read alone.
+var (
+	dateBefore = regexp.MustCompile(
+		`(?:^|[\s\[(=])(?:\d{1,4}[-/.]\pL*\d*[-/.]\d{1,4}|(?:19|20)\d\d-W?\d+)(?:[\s\],:T]|$)` + // 31/mars/2025, 2025-090
+			`|[\pL.,] ?(?:19|20)\d\d,? $` + // 31 mars 2025
+			`|^\W*(?:(?:\pL{2,4}\.?,? )?\pL{3,5}\.? +[0-3]?\d|\d\d?[/.]\d\d?\.?|0\d{2,3}) $`) // okt 31, 31.3., 0331
+	dateAfter  = regexp.MustCompile(`^\W+(?:[A-Z][a-z]{2},? )?(?:\d{1,4}[-/.]\d\d?[-/.]\d{1,4}|(?:Jan|Feb|Mar|Apr|May|Ju[nl]|Aug|Sep|Oct|Nov|Dec) +\d\d?)(?:[\s\],:]|$)`)
+	clockAfter = regexp.MustCompile(`^.{0,24}\d:\d\d:\d\d`)
+)
 
-// hasUnreadDates reports whether the times of day have dates beside them, so that they alone would give a wrong order.
-func hasUnreadDates(sample []sighting) bool {
-	balance := 0
+// arePartial reports whether most times are read only in part, which would give a wrong order.
+func arePartial(sample []sighting) bool {
+	partial := 0
 	for _, s := range sample {
-		if unreadDate.MatchString(s.line[:s.fields.start]) {
-			balance++
-		} else {
-			balance--
+		before, after := s.line[:s.fields.start], s.line[s.fields.end:]
+		hasWeekday := isLetter(s.line[s.fields.start])
+		lacksDate := s.kind == timesOfDay && (hasWeekday || dateBefore.MatchString(before) || dateAfter.MatchString(after))
+		if lacksDate || !s.fields.hasClock && clockAfter.MatchString(after) {
+			partial++
 		}
 	}
-	return balance > 0
+	return 2*partial > len(sample)
 }

@@ -93,12 +93,12 @@ func (f *fields) scanDated(c cursor, shape int) bool {
 	}
 	*f = fields{shape: shape, parts: f.parts}
 	from := c.at
-	if !c.skip('T') && !c.skip('t') && !c.skipText(" at ") {
-		c.skipAny(" \t:-_,@|][")
+	if !c.skip('T') && !c.skip('t') && !c.skipText(" at ") && !c.skipText(" time=") && c.skipAny(" \t:-_,;@|][\"") > 3 {
+		return false
 	}
 	isApart := c.at > from || !isDigit(c.text[from-1])
 	isWhole := shapes[shape].pattern == "422" // as in 20250331140509
-	return (isApart || isWhole) && c.at-from <= len(" at ") && f.scanClock(&c)
+	return (isApart || isWhole) && f.scanClock(&c)
 }
 
 func (f *fields) scanDateAlone(from cursor, start int) bool {
@@ -248,7 +248,7 @@ func (f *fields) scanHalf(c *cursor) bool {
 		return false
 	}
 	c.at++
-	if !c.skipText(".m.") && !strings.EqualFold(c.letters(), "m") {
+	if !c.skipText(".m.") && !c.skipText(". m.") && !strings.EqualFold(c.letters(), "m") {
 		return false
 	}
 	f.hour %= 12
@@ -260,7 +260,7 @@ func (f *fields) scanHalf(c *cursor) bool {
 
 func (c *cursor) year(into *int) bool {
 	var year int
-	if !c.skip(' ') || !c.number(&year, 4, 4) || year < 1970 || year >= 2100 || isWordByte(c.peek(0)) {
+	if !c.skip(' ') || !c.number(&year, 4, 4) || year < 1970 || year >= 2100 || c.goesOn() {
 		return false
 	}
 	*into = year
@@ -270,7 +270,7 @@ func (c *cursor) year(into *int) bool {
 // scanZone reads an offset, a name, or both. A name must be a known one, unless a year follows it.
 func (f *fields) scanZone(c *cursor, yearMayFollow bool) bool {
 	isJoined := c.at > 0 && c.text[c.at-1] != ' '
-	name := c.letters()
+	name := c.zoneName()
 	isUTC := name == "UTC" || name == "GMT" || name == "UT" || isJoined && name == "z" || name == "Z"
 	if ahead := *c; (name == "" || isUTC && len(name) > 1) && ahead.offset(&f.offset) {
 		*c, f.hasOffset = ahead, true
@@ -317,7 +317,7 @@ func (c *cursor) offset(into *time.Duration) bool {
 			return false
 		}
 	}
-	if isWordByte(c.peek(0)) || c.peek(0) == '.' && isDigit(c.peek(1)) || minutes >= 60 {
+	if c.goesOn() || minutes >= 60 {
 		return false
 	}
 	*into = unit * time.Duration(60*hours+minutes)

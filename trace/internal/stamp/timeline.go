@@ -84,7 +84,7 @@ func (t *timeline) instant(f *fields) (at engine.Time, isSteady bool, err error)
 
 // dayIsSteady reports whether another time of the same day would differ by its clock alone, and teach nothing.
 func (t *timeline) dayIsSteady(f *fields) bool {
-	return len(t.orders[f.shape].orders) == 1 && f.extras&halfOfDay == 0 && t.options.Zone == nil
+	return len(t.orders[f.shape].orders) == 1 && f.extras&halfOfDay == 0 && t.options.Zone == nil && t.zones.named == nil
 }
 
 func (t *timeline) midnight(f *fields, clock time.Duration) (time.Time, error) {

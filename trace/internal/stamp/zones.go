@@ -2,6 +2,7 @@ package stamp
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 )
@@ -18,12 +19,26 @@ var zoneHours = map[string]float64{
 
 func isZoneName(word string) bool {
 	_, isKnown := zoneHours[word]
-	return isKnown
+	return isKnown || strings.Contains(word, "/")
+}
+
+var areas = []string{"Africa", "America", "Asia", "Atlantic", "Australia", "Europe", "Indian", "Pacific"}
+
+// zoneName reads a word, or a name such as Europe/Berlin.
+func (c *cursor) zoneName() string {
+	from := c.at
+	if word := c.letters(); c.peek(0) == '/' && slices.Contains(areas, word) {
+		for c.skipAny("/_-") > 0 {
+			c.letters()
+		}
+	}
+	return c.text[from:c.at]
 }
 
 // zones turns the time on a clock into UTC.
 type zones struct {
 	given *time.Location // or nil
+	named *time.Location // the latest that a time named by its city
 
 	guessed    string // a name that is unknown or has several meanings
 	hasCertain bool   // a time had another zone, whose offset is known
@@ -35,11 +50,15 @@ const usualStepBack = time.Minute
 
 // toUTC takes a time on the clock as if it were in UTC. It also reports whether that time came twice.
 func (z *zones) toUTC(f *fields, wall, previous time.Time) (at time.Time, isRepeated bool, err error) {
+	if z.load(f.zoneName) {
+		at, isRepeated = inZone(z.named, wall, previous)
+		return at, isRepeated, nil
+	}
 	offset := f.offset
 	if f.zoneName != "" {
 		var isKnown bool
 		if offset, isKnown = z.offsetOf(f.zoneName, wall); !isKnown && z.given != nil {
-			at, isRepeated = z.inGiven(wall, previous)
+			at, isRepeated = inZone(z.given, wall, previous)
 			return at, isRepeated, nil
 		} else if !isKnown {
 			return wall.Add(-offset), false, z.guess(f.zoneName)
@@ -53,10 +72,20 @@ func (z *zones) toUTC(f *fields, wall, previous time.Time) (at time.Time, isRepe
 	case f.hasZone():
 		z.hasCertain = true
 	case z.given != nil:
-		at, isRepeated = z.inGiven(wall, previous)
+		at, isRepeated = inZone(z.given, wall, previous)
 		return at, isRepeated, nil
 	}
 	return wall.Add(-offset), false, nil
+}
+
+func (z *zones) load(name string) bool {
+	if !strings.Contains(name, "/") {
+		return false
+	}
+	if z.named == nil || z.named.String() != name {
+		z.named, _ = time.LoadLocation(strings.Clone(name)) // without it, the name is an unknown one
+	}
+	return z.named != nil
 }
 
 // offsetOf lets the given zone say what its own names mean.
@@ -97,10 +126,10 @@ func (z *zones) doubt() string {
 	return fmt.Sprintf("the zone %q is taken for %s; if it is another, give --zone", z.guessed, strings.TrimSuffix(taken, "+00:00"))
 }
 
-// inGiven tries the offsets that the zone has a day before and a day after.
-func (z *zones) inGiven(wall, previous time.Time) (at time.Time, isRepeated bool) {
+// inZone tries the offsets that the zone has a day before and a day after.
+func inZone(zone *time.Location, wall, previous time.Time) (at time.Time, isRepeated bool) {
 	offsetAt := func(t time.Time) time.Duration {
-		_, seconds := t.In(z.given).Zone()
+		_, seconds := t.In(zone).Zone()
 		return time.Duration(seconds) * time.Second
 	}
 	before, after := offsetAt(wall.Add(-oneDay)), offsetAt(wall.Add(oneDay))
