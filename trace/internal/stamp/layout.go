@@ -51,6 +51,10 @@ func (l *layout) scan(f *fields, line string) bool {
 	if w.isIndented && !l.isIndented && l.isStart() {
 		return false
 	}
+	// Most lines with no time are given up early, as no later place would be accepted.
+	if l.others == nil && (w.isIndented || !l.isFramed() && !strings.Contains(line, "[")) {
+		w.mostWords = l.words
+	}
 	if !w.time(f, l.shape, l.kind == dates) {
 		return false
 	}
@@ -85,8 +89,10 @@ func (l *layout) accepts(p place, f *fields, before string) bool {
 		return true // programs that share a file have their own layouts
 	}
 	// What stands before a frame may have any number of words.
-	return f.shape == l.shape && p.mark == l.mark && !l.isStart() && strings.IndexByte("[]|>", p.mark) >= 0
+	return f.shape == l.shape && p.mark == l.mark && l.isFramed()
 }
+
+func (p place) isFramed() bool { return !p.isStart() && strings.IndexByte("[]|>", p.mark) >= 0 }
 
 // isClosed reports whether the one byte after a time is enough to show that it ends there.
 func (l *layout) isClosed(f *fields, line string) bool {

@@ -24,12 +24,13 @@ const (
 type walker struct {
 	cursor
 	place
-	depth    int  // of brackets
-	previous byte // the byte before the cursor, colour codes aside
+	depth     int  // of brackets
+	mostWords int  // after which it gives up
+	previous  byte // the byte before the cursor, colour codes aside
 }
 
 func walk(line string) walker {
-	return walker{cursor: cursor{text: line}, place: place{isIndented: isIndented(line)}}
+	return walker{cursor: cursor{text: line}, place: place{isIndented: isIndented(line)}, mostWords: mostWordsBefore}
 }
 
 // isIndented does not count a single space, with which levels are padded.
@@ -40,7 +41,7 @@ func isIndented(line string) bool {
 // find moves to the next start of a word or a number. What is joined to the one before, as in a
 // file's name or an address, is none. The search ends at an object, as its times are fields.
 func (w *walker) find() bool {
-	for w.at < min(len(w.text), mostBytesBefore) && w.words <= mostWordsBefore {
+	for w.at < min(len(w.text), mostBytesBefore) && w.words <= w.mostWords {
 		b := w.text[w.at]
 		isJoined := isWordByte(w.previous) || w.previous == '.' || w.previous == '-' || w.previous == '_' || w.previous == '/'
 		switch {
