@@ -1,4 +1,4 @@
-package scenarios
+package numbering
 
 import "math"
 

@@ -1,0 +1,67 @@
+// Package histogram counts durations.
+package histogram
+
+import (
+	"io"
+	"time"
+
+	hdrhistogram "github.com/HdrHistogram/hdrhistogram-go"
+)
+
+// Longer durations, of more than a century, count as this long in the percentiles.
+const longestRecorded = 1 << 62
+
+// Durations is an HDR histogram with three significant digits and an exact maximum.
+type Durations struct {
+	counts  *hdrhistogram.Histogram
+	longest time.Duration
+}
+
+// New returns an empty histogram.
+func New() *Durations { return &Durations{counts: hdrhistogram.New(1, longestRecorded, 3)} }
+
+// Of returns the histogram that has these counts.
+func Of(counts map[time.Duration]int64) *Durations {
+	h := New()
+	for d, n := range counts {
+		h.addTimes(d, n)
+	}
+	return h
+}
+
+// Add counts a duration. A negative one counts as zero.
+func (h *Durations) Add(d time.Duration) { h.addTimes(d, 1) }
+
+func (h *Durations) addTimes(d time.Duration, n int64) {
+	h.longest = max(h.longest, d)
+	_ = h.counts.RecordValues(min(max(int64(d), 0), longestRecorded), n) // in range, so it cannot fail
+}
+
+// Count returns how many were added.
+func (h *Durations) Count() int64 { return h.counts.TotalCount() }
+
+// Longest is exact.
+func (h *Durations) Longest() time.Duration { return h.longest }
+
+// Percentile is within 0.1%.
+func (h *Durations) Percentile(percent float64) time.Duration {
+	return min(time.Duration(h.counts.ValueAtPercentile(percent)), h.longest)
+}
+
+// Counts returns how many there are of each duration, to three digits.
+func (h *Durations) Counts() map[time.Duration]int64 {
+	counts := map[time.Duration]int64{}
+	for _, bar := range h.counts.Distribution() {
+		if bar.Count > 0 {
+			counts[time.Duration(bar.From)] = bar.Count
+		}
+	}
+	return counts
+}
+
+// WriteHgrm writes HdrHistogram's percentile format, in the given unit.
+func (h *Durations) WriteHgrm(w io.Writer, unit time.Duration) error {
+	const ticksPerHalfDistance = 5 // HdrHistogram's own default
+	_, err := h.counts.PercentilesPrint(w, ticksPerHalfDistance, float64(unit))
+	return err
+}

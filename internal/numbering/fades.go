@@ -1,0 +1,117 @@
+package numbering
+
+import (
+	"fmt"
+	"math"
+	"time"
+
+	"github.com/reseq/reseq/engine"
+)
+
+// A silence may be long enough for a counter to go half way round. It is a fade if the sender went on meanwhile, and a
+// pause if it did not. An Unwrapper cannot tell them apart, as it has no times.
+
+// The most arrivals beside a silence that are used to estimate the counter's rate,
+// and the fewest with which that estimate is trusted.
+const mostPaced, leastPaced = 128, 8
+
+type reading struct {
+	at  engine.Time
+	pos int64 // the nearest to the reading before
+}
+
+// fadeFinder looks at the silences of one stream.
+type fadeFinder struct {
+	found    *Findings
+	arrivals []arrival
+	readings []reading
+	since    int   // the first reading after a silence that is not understood
+	unclear  []int // the readings that go far back after such a silence
+}
+
+// unwrap turns the counters into positions. It returns the arrivals that may as well follow a fade as repeat earlier ones.
+func (f *Findings) unwrap(arrivals []arrival, first *uint64) (unclear []int) {
+	finder := fadeFinder{found: f, arrivals: arrivals, readings: make([]reading, len(arrivals))}
+	shift := 64 - f.Wrap
+	for i, a := range arrivals {
+		before := finder.readings[max(i-1, 0)].pos
+		finder.readings[i] = reading{a.at, before + (int64(a.pos)-before)<<shift>>shift}
+	}
+	unwrapper := newUnwrapper(f.Wrap, first)
+	for i := range arrivals {
+		if step, isFade := finder.fadeBefore(i); isFade {
+			unwrapper.Resume(arrivals[i-1].pos + step)
+		}
+		arrivals[i].pos = unwrapper.Position(uint32(arrivals[i].pos))
+	}
+	return finder.unclear
+}
+
+func (f *fadeFinder) round() int64 { return 1 << f.found.Wrap }
+
+func (f *fadeFinder) fadeBefore(i int) (step uint64, isFade bool) {
+	if i == 0 {
+		return 0, false
+	}
+	paced := f.readings[max(f.since, i-mostPaced):i]
+	if after := f.readings[i:min(i+mostPaced, len(f.readings))]; len(paced) < leastPaced && len(after) > len(paced) {
+		paced = after
+	}
+	// The rate is only a rough estimate here, so a little less than half a round is enough.
+	if roughRate(paced)*float64(f.readings[i].at.Sub(f.readings[i-1].at)) <= 0.4*float64(f.round()) {
+		return 0, false
+	}
+	return f.judge(i, paceOf(paced))
+}
+
+// judge looks at the silence before reading i.
+func (f *fadeFinder) judge(i int, p pace) (step uint64, isFade bool) {
+	before, after := f.readings[i-1], f.readings[i]
+	round, lasted := float64(f.round()), after.at.Sub(before.at)
+	nearest, expected := float64(after.pos-before.pos), p.rate*float64(lasted)
+	rounds, tolerance := math.Round((expected-nearest)/round), p.tolerance(expected)
+	if rounds < 1 {
+		return 0, false
+	}
+	var (
+		counter   = after.pos & (f.round() - 1)
+		agrees    = math.Abs(nearest+rounds*round-expected) <= tolerance
+		isSteady  = p.readings >= leastPaced && tolerance <= round/8
+		goesBack  = nearest < -1-p.deviation
+		carriesOn = !goesBack && nearest <= p.step+1+2*p.deviation
+		// A sender that has paused may send its latest again, or restart at 0 or 1.
+		mayRepeat = -nearest <= round/4 || counter <= 1
+		// After a straggler, the next arrival would leap back to where the counter stood.
+		isFollowed = i+1 < len(f.readings) &&
+			float64(f.readings[i+1].pos-after.pos) <= p.rate*float64(f.readings[i+1].at.Sub(after.at))+p.step+2*p.deviation+1
+	)
+	note := func(n *noted, reading string) {
+		n.add(f.arrivals[i].row, func() string {
+			return fmt.Sprintf("the counter goes from %d to %d after a silence of %v; %s", before.pos&(f.round()-1), counter, lasted.Round(time.Millisecond), reading)
+		})
+	}
+	const asNearest = "the rows do not show that it went round meanwhile, so it is read as the nearest position"
+	switch {
+	case goesBack && agrees && isSteady && isFollowed && !mayRepeat:
+		step = uint64(nearest + rounds*round)
+		note(&f.found.fades, fmt.Sprintf("at the stream's steady rate that is a fade, so it is read as %d ahead", step))
+		if silence := time.Duration(0.4 * round / p.rate); f.found.FadeSilence == 0 || silence < f.found.FadeSilence {
+			f.found.FadeSilence = silence
+		}
+		for earlier := max(i-mostPaced, 0); earlier < i; earlier++ { // so that the pace runs on through the fade
+			f.readings[earlier].pos -= int64(rounds) * f.round()
+		}
+		return step, true
+	case goesBack || agrees && !carriesOn:
+		note(&f.found.possibleFades, asNearest)
+		if isFollowed && !mayRepeat {
+			f.unclear = append(f.unclear, i)
+		}
+	case agrees && isSteady:
+		note(&f.found.wholeRounds, asNearest)
+	default:
+		f.found.hasPauses = true
+	}
+	f.since = i
+	return 0, false
+}

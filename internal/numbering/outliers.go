@@ -1,0 +1,92 @@
+package numbering
+
+import "fmt"
+
+// An outlier is judged by so many of the arrivals after it.
+const outlierEvidence = 16
+
+// isOutlier reports whether a message lies far outside what the numbering has covered, while the stream goes on without it.
+func (j *judge) isOutlier(i int) bool {
+	const leastFar = 64
+	a, c := j.arrivals[i], j.current
+	if c.taken == 0 {
+		return j.isFirstAnOutlier(i)
+	}
+	outside := c.distanceTo(a.pos)
+	if outside <= leastFar || outside <= j.usual().far {
+		return false
+	}
+	far, next := j.usual().far, j.following(i, outlierEvidence)
+	joining, goingOn := 0, 0
+	for _, b := range next {
+		isBeyond := a.pos > c.front && b.pos > a.pos
+		if isBeyond || distance(a.pos, b.pos) <= min(far, outside/2) {
+			joining++
+		} else if distance(b.pos, c.front) <= far {
+			goingOn++
+		}
+	}
+	if len(next) == 0 { // an outage would have taken time
+		return !j.followsPause(i) && c.taken >= outlierEvidence
+	}
+	return goingOn > 0 && 4*joining < len(next)
+}
+
+// isFirstAnOutlier has only the later arrivals to go by. If it is lower than they are, an outage may lie between.
+func (j *judge) isFirstAnOutlier(i int) bool {
+	const leastFar, leastEvidence = 64, 4
+	a, next := j.arrivals[i], j.following(i, outlierEvidence)
+	if len(next) < leastEvidence || distance(a.pos, next[0].pos) <= leastFar || j.followsPause(i+1) {
+		return false
+	}
+	for _, b := range next {
+		if distance(a.pos, b.pos) <= j.usual().far {
+			return false
+		}
+	}
+	return true
+}
+
+// settleOutliers takes back the verdicts if most outliers fill a hole exactly: those are messages that came very early.
+func (j *judge) settleOutliers() {
+	type company struct{ hasTwin, hasNeighbour bool }
+	outliers := map[uint64]*company{}
+	for i, v := range j.verdicts {
+		if v.isOutlier {
+			outliers[j.arrivals[i].pos] = new(company)
+		}
+	}
+	if len(outliers) == 0 {
+		return
+	}
+	for i, a := range j.arrivals {
+		if j.verdicts[i].isOutlier || a.isHeartbeat() {
+			continue
+		}
+		if twin := outliers[a.pos]; twin != nil {
+			twin.hasTwin = true
+		}
+		if next := outliers[a.end()]; next != nil {
+			next.hasNeighbour = true
+		}
+	}
+	early := 0
+	for _, c := range outliers {
+		if c.hasNeighbour && !c.hasTwin {
+			early++
+		}
+	}
+	for i := range j.verdicts {
+		v, a := &j.verdicts[i], j.arrivals[i]
+		if !v.isOutlier {
+			continue
+		}
+		if c := outliers[a.pos]; 2*early > len(outliers) && c.hasNeighbour && !c.hasTwin {
+			v.isOutlier = false
+			continue
+		}
+		j.found.outliers.add(a.row, func() string {
+			return fmt.Sprintf("position %d is far from all around it, so it is set aside as an outlier", j.shown(a.pos))
+		})
+	}
+}

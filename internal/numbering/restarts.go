@@ -1,0 +1,199 @@
+package numbering
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/reseq/reseq/engine"
+)
+
+// A restart is a jump after which the new numbering rises, the old one falls silent, and positions are used again.
+// Copies of earlier messages look the same, so the jump must also land at the beginning, unless the user has set MaxBack,
+// and what follows must not race to catch up.
+
+// run is what follows a jump.
+type run struct {
+	stretch
+	rises int // how often its front rose, the first arrival included
+	end   int // the index after its last arrival
+	// lastHeard is the index of the last arrival among them that took the old numbering further, or 0.
+	lastHeard int
+	sample    []uint64 // some of its positions
+}
+
+// restartsAt reports whether a new numbering begins with an arrival.
+func (j *judge) restartsAt(i int) bool {
+	a, c := j.arrivals[i], j.current
+	switch {
+	case j.MaxBack == engine.Unlimited || j.MaxBack == 0 && j.IsRedelivered:
+		return false
+	case a.pos >= c.front:
+		return a.pos-c.front > nearMessages && j.restartsAheadAt(i)
+	case a.end() >= c.front:
+		return false
+	}
+	back := c.front - 1 - max(a.pos, a.end()-1)
+	isSaid := j.MaxBack != 0 && back > j.MaxBack
+	if !isSaid && (back <= nearMessages || back <= j.usual().near) {
+		return a.pos <= c.lowest+1 && j.followsPause(i) && j.isRestart(i, j.runFrom(i), false)
+	}
+	if i < j.calmUntil && back <= j.calmDistance && !j.isBeginning(a.pos) {
+		return false
+	}
+	r := j.runFrom(i)
+	j.calmUntil, j.calmDistance = r.end, times(2, back)
+	return j.isRestart(i, r, isSaid)
+}
+
+// restartsAheadAt is for a counter that wraps. From the upper half of its range, the nearest 0 lies ahead.
+func (j *judge) restartsAheadAt(i int) bool {
+	bits, pos := j.found.Wrap, j.arrivals[i].pos
+	if bits == 0 || pos-j.current.front < max(1<<bits/32, j.usual().far) {
+		return false
+	}
+	r := j.runFrom(i)
+	return j.shown(r.lowest) <= 1<<bits/4096+1 && r.rises >= 3 && !r.isRefuted()
+}
+
+func (j *judge) isBeginning(pos uint64) bool {
+	near := j.usual().near
+	return pos-min(pos, j.current.lowest) <= near || j.shown(pos) <= near
+}
+
+// runFrom follows the arrivals from a jump on, until they have covered half of its distance.
+func (j *judge) runFrom(i int) run {
+	const sampled = 32
+	first, old := j.arrivals[i], j.current.front
+	jump := distance(first.pos, old)
+	r := run{stretch: stretch{lowest: first.pos, front: first.pos, began: i}}
+	for r.end = i; r.end < min(i+mostEvidence, len(j.arrivals)); r.end++ {
+		a := j.arrivals[r.end]
+		if r.rises >= 3 && r.front-first.pos >= jump/2 || r.rises >= 2 && j.followsPause(r.end) {
+			break
+		}
+		isOfRun := distance(a.pos, r.front) <= min(distance(a.pos, old), jump/2+1)
+		switch {
+		case !isOfRun && a.end() > old && a.pos-min(a.pos, old) <= jump/2:
+			r.lastHeard = r.end
+		case isOfRun && !a.isHeartbeat():
+			if a.end() > r.front {
+				r.rises++
+			}
+			r.lowest, r.front = min(r.lowest, a.pos), max(r.front, a.end())
+			if r.taken < sampled {
+				r.sample = append(r.sample, a.pos)
+			}
+			r.taken++
+		}
+	}
+	return r
+}
+
+// isRefuted reports whether the old numbering goes on for longer than its stragglers would.
+func (r run) isRefuted() bool { return r.lastHeard >= r.end-(r.end-r.began+3)/4 }
+
+// isRestart judges a jump back. isSaid says that it is longer than the user's MaxBack.
+func (j *judge) isRestart(i int, r run, isSaid bool) bool {
+	c, leastRises := j.current, 3
+	if j.followsPause(i) {
+		leastRises = 2
+	}
+	if r.isRefuted() || r.rises < leastRises || c.taken < 3 {
+		return false
+	}
+	isFarBelow := r.lowest < c.lowest && c.lowest-r.lowest > j.usual().near
+	if !isFarBelow && !j.reuses(r) {
+		return false
+	}
+	caughtUp := j.catchUp(r)
+	switch {
+	case isFarBelow && caughtUp < len(j.arrivals) && !slices.ContainsFunc(j.arrivals[r.end:caughtUp], c.covers) && r.front <= c.lowest:
+		// The beginning of the stream came late.
+	case isSaid:
+		return true
+	case j.races(i, caughtUp):
+	case j.isBeginning(r.lowest):
+		return true
+	case caughtUp == len(j.arrivals) && caughtUp-i > nearMessages || r.lowest-c.lowest < (c.front-c.lowest)/32:
+		j.doubt(i, c.front-1)
+	}
+	j.calmUntil = caughtUp
+	return false
+}
+
+func (s stretch) covers(a arrival) bool { return s.lowest <= a.pos && a.pos < s.front }
+
+// reuses tells copies and restarts from mere lateness: most of their positions have come before.
+func (j *judge) reuses(r run) bool {
+	slices.Sort(r.sample)
+	unseen := slices.Compact(r.sample)
+	enough, below := (len(unseen)-1)/2, 0
+	lowest, highest := unseen[0], unseen[len(unseen)-1]
+	for _, a := range slices.Backward(j.arrivals[j.current.began:r.began]) {
+		switch {
+		case a.end() <= lowest:
+			below++
+		case a.pos <= highest:
+			unseen = slices.DeleteFunc(unseen, func(pos uint64) bool { return a.pos <= pos && pos < a.end() })
+		}
+		if below > mostEvidence {
+			break
+		}
+	}
+	return len(unseen) <= enough
+}
+
+// catchUp returns the index at which a run reaches the old front, or else the number of arrivals.
+func (j *judge) catchUp(r run) int {
+	front, near := j.current.front, j.usual().near
+	i := slices.IndexFunc(j.arrivals[r.end:], func(a arrival) bool { return distance(a.end(), front) <= near || a.pos > front && a.pos-front < front-r.lowest })
+	if i < 0 {
+		return len(j.arrivals)
+	}
+	return r.end + i
+}
+
+// races reports whether some arrivals come far faster than usual, and than those before them, as redelivered ones do.
+func (j *judge) races(from, to int) bool {
+	const faster = 4
+	n := min(to-from, from-j.current.began) - 1
+	took, before := j.arrivals[from+n].at.Sub(j.arrivals[from].at), j.arrivals[from-1].at.Sub(j.arrivals[from-1-n].at)
+	return n > nearMessages && took < before/faster && took/time.Duration(n) < j.usual().interval/faster
+}
+
+func (j *judge) restart(i int) {
+	const latest = 8
+	a, c := j.arrivals[i], j.current
+	j.found.restarts.add(a.row, func() string {
+		return fmt.Sprintf("the positions go from %d to %d and go on from there, so the sender is taken to have restarted", j.shown(c.front-1), j.shown(a.pos))
+	})
+	// A second feed that lags is still at the lowest of the latest positions.
+	j.old = stretch{lowest: c.front, front: c.front}
+	for before := max(i-latest, c.began); before < i; before++ {
+		if b := j.arrivals[before]; j.verdicts[before] == (verdict{numbering: j.numbering}) && distance(b.pos, a.pos) > distance(c.front, a.pos)/4 {
+			j.old.lowest = min(j.old.lowest, b.pos)
+		}
+	}
+	j.hasOld = !j.followsPause(i)
+	j.numbering++
+	j.current, j.calmUntil = stretch{}, 0
+}
+
+// isStraggler reports whether an arrival is of the numbering before the latest restart, and stops
+// expecting those once they could no longer be told from the new.
+func (j *judge) isStraggler(i int) bool {
+	a, front := j.arrivals[i], j.current.front
+	apart := j.old.distanceTo(front)
+	if apart <= max(j.usual().near, (front-j.current.lowest)/4) || j.followsPause(i) {
+		j.hasOld = false
+		return false
+	}
+	isOld := func(b arrival) bool { return j.old.distanceTo(b.pos) < apart/2 }
+	if !isOld(a) {
+		return false
+	}
+	// After an outage, the new numbering would itself go on from there.
+	next := j.following(i, mostEvidence)
+	return len(next) < nearMessages || slices.ContainsFunc(next, func(b arrival) bool { return distance(b.pos, front) < apart/2 })
+}
