@@ -29,7 +29,7 @@ func offerAtValueSize(b *testing.B) func(*testing.B, bool) {
 func benchmarkOffer[V Value](b *testing.B, batched bool) {
 	for _, source := range chosenSources(b, headlineSources...) {
 		b.Run("source="+Label(source), func(b *testing.B) {
-			if source.Keyed || isCounted(source) {
+			if source.Keyed || source.HasRanges {
 				b.Skip("keys, ranges and heartbeats are not measured here")
 			}
 			forPeers := lazyWorkload(source, Buffers[V](), false)

@@ -75,8 +75,7 @@ type engineRunner[V Value] struct {
 func (r *engineRunner[V]) start() (err error) {
 	r.sent = checksum{}
 	sent := &r.sent
-	handler := engine.Handler[V]{Send: func(s engine.Sent[V]) { sent.add(s.Pos, s.Value[0]) }, Size: scenarios.Size[V]}
-	r.addCount(&handler)
+	handler := engine.Handler[V]{Send: func(s engine.Sent[V]) { sent.add(s.Pos, s.Value[0]) }, Size: scenarios.Size[V], Count: countOf[V](r.workload)}
 	r.engine, err = engine.NewWithBuffer(r.workload.source.Config.Config, unlogged(handler), r.newBuffer())
 	return err
 }
@@ -102,6 +101,8 @@ func pushWords(e *engine.Engine[Word], input []message, times []engine.Time) {
 		e.Push(times[i], m.Pos, m.Value)
 	}
 }
+
+func (r *engineRunner[V]) expect(m *scenarios.Message) { r.engine.Expect(m.Arrival, m.Pos) }
 
 func (r *engineRunner[V]) finish() bool {
 	drain(r.engine)

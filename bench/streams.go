@@ -17,12 +17,13 @@ type keyedRunner[V Value] struct {
 
 func (r *keyedRunner[V]) start() (err error) {
 	r.sent = checksum{}
-	config, sent, removed := r.workload.source.Config, &r.sent, map[uint32]engine.Removed{}
+	config, sent, removed := r.workload.source.Config.KeyedConfig, &r.sent, map[uint32]engine.Removed{}
 	handler := engine.KeyedHandler[uint32, V]{
 		Send:    func(_ uint32, s engine.Sent[V]) { sent.add(s.Pos, s.Value[0]) },
 		Drop:    func(uint32, engine.Dropped[V]) {}, // or the engine would log it
 		Restart: func(uint32, engine.Restarted) {},
 		Size:    scenarios.Size[V],
+		Count:   countOf[V](r.workload),
 		Remove:  func(key uint32, last engine.Removed) { removed[key] = last },
 		First: func(key uint32, epoch uint64) (uint64, bool) {
 			last := removed[key]
@@ -33,7 +34,6 @@ func (r *keyedRunner[V]) start() (err error) {
 			return r.workload.firsts[stream{key, uint32(epoch)}], !config.Join
 		},
 	}
-	r.addCount(&handler)
 	r.engine, err = engine.NewKeyedWithBuffer(config, handler, r.newBuffer)
 	return err
 }
@@ -50,6 +50,10 @@ func (r *keyedRunner[V]) feed(from, to int) {
 		value[0] = m.Value[0]
 		r.engine.PushEpoch(times[i], streams[i].key, uint64(streams[i].epoch), m.Pos, value)
 	}
+}
+
+func (r *keyedRunner[V]) expect(m *scenarios.Message) {
+	r.engine.Expect(m.Arrival, m.Key, uint64(m.Epoch), m.Pos)
 }
 
 func (r *keyedRunner[V]) finish() bool {

@@ -37,7 +37,7 @@ func runSuite[V Value](b *testing.B, buffers []Buffer[V], batched bool, sources 
 			if batched && source.Keyed {
 				b.Skip("BenchmarkKeyed has the batches of keys")
 			}
-			if batched && isCounted(source) {
+			if batched && source.HasRanges {
 				b.Skip("batches of ranges and heartbeats are not measured")
 			}
 			buffers := append(slices.Clip(buffers), ringByInterface[V]())

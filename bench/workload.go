@@ -52,7 +52,7 @@ type stream struct{ key, epoch uint32 }
 
 // isPlain reports whether one counter, told where to skip, can follow the source.
 func (w *workload) isPlain() bool {
-	return !w.source.Keyed && !w.source.Config.Join && !isCounted(w.source) && !w.hasOutliers
+	return !w.source.Keyed && !w.source.Config.Join && !w.source.HasRanges && len(w.heartbeats) == 0 && !w.hasOutliers
 }
 
 // givenUp is a gap that the engine skipped, with the number of messages that had been pushed by then.
@@ -79,12 +79,12 @@ func pregenerate(source *scenarios.Source) (w workload, err error) {
 			more := min(3*n, maxMessages-n)
 			w.input, w.times = slices.Grow(w.input, more), slices.Grow(w.times, more)
 		}
-		if isCounted(source) {
-			count := countIn(m)
-			if count == 0 {
-				w.heartbeats = append(w.heartbeats, heartbeat{len(w.input), m})
-				continue
-			}
+		if m.IsHeartbeat {
+			w.heartbeats = append(w.heartbeats, heartbeat{len(w.input), m})
+			continue
+		}
+		if source.HasRanges {
+			count := max(m.Count, 1)
 			m.Payload = indexedPayload(len(w.input), m)
 			w.counts, w.hasRanges = append(w.counts, count), w.hasRanges || count > 1
 		}
@@ -106,7 +106,7 @@ func newWorkload[V Value](source *scenarios.Source, buffers []Buffer[V], batched
 	if len(buffers) == 0 {
 		return nil, errors.New("no buffers to measure")
 	}
-	if source.SnapshotEvery > 0 || len(source.Changes) > 0 {
+	if source.Config.SnapshotEvery > 0 || len(source.Changes) > 0 {
 		return nil, fmt.Errorf("%s: snapshots and changes of the max wait are for a replay, and cannot be timed", source.Name)
 	}
 	generated, err := pregenerate(source)
@@ -255,8 +255,8 @@ func (w *workload) messages(batched bool) iter.Seq[scenarios.Message] {
 					msg.Key, msg.Epoch = of.key, of.epoch
 					msg.First = w.firsts[of]
 				}
-				if isCounted(w.source) { // nor is this
-					setCount(&msg, w.counts[end-1])
+				if w.source.HasRanges { // nor is this
+					msg.Count = w.counts[end-1]
 				}
 				if !yield(msg) {
 					return

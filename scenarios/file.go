@@ -8,11 +8,11 @@ import (
 	"io"
 	"reflect"
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/pelletier/go-toml/v2"
 
+	"github.com/reseq/reseq/internal/printable"
 	"github.com/reseq/reseq/trace"
 )
 
@@ -27,25 +27,25 @@ type scenarioFile struct {
 	Description string `toml:"description"`
 	phaseKeys
 	wildKeys
-	Seed           *seed       `toml:"seed"`
-	Stride         count       `toml:"stride"`
-	Reverse        count       `toml:"reverse"`
-	Feeds          count       `toml:"feeds"`
-	FeedLag        span        `toml:"feed_lag"`
-	RepeatPhases   bool        `toml:"repeat_phases"`
-	Phases         []phaseKeys `toml:"phase"`
-	Keys           count       `toml:"keys"`
-	RestartEvery   count       `toml:"restart_every"`
-	Epochs         bool        `toml:"epochs"`
-	Wrap           count       `toml:"wrap"`
-	Size           count       `toml:"size"`
-	Range          count       `toml:"range"`
-	Recut          bool        `toml:"recut"`
-	HeartbeatEvery count       `toml:"heartbeat_every"`
-	Sources        count       `toml:"sources"`
-	ClockSkew      span        `toml:"clock_skew"`
-	WrongClock     offset      `toml:"wrong_clock"`
-	Settings       settings    `toml:"settings"`
+	Seed           *seed         `toml:"seed"`
+	Stride         count         `toml:"stride"`
+	Reverse        count         `toml:"reverse"`
+	Feeds          count         `toml:"feeds"`
+	FeedLag        span          `toml:"feed_lag"`
+	RepeatPhases   bool          `toml:"repeat_phases"`
+	Phases         []phaseKeys   `toml:"phase"`
+	Keys           count         `toml:"keys"`
+	RestartEvery   count         `toml:"restart_every"`
+	Epochs         bool          `toml:"epochs"`
+	Wrap           count         `toml:"wrap"`
+	Size           count         `toml:"size"`
+	Range          count         `toml:"range"`
+	Recut          bool          `toml:"recut"`
+	HeartbeatEvery count         `toml:"heartbeat_every"`
+	Sources        count         `toml:"sources"`
+	ClockSkew      span          `toml:"clock_skew"`
+	WrongClock     offset        `toml:"wrong_clock"`
+	Settings       settingsTable `toml:"settings"`
 }
 
 // phaseKeys may stand at the top of the file, and again in each phase.
@@ -62,7 +62,7 @@ type phaseKeys struct {
 	WildTimes     *share `toml:"wild_times"`
 }
 
-func openScenario(r io.Reader, options allOptions) (*Source, error) {
+func readScenario(r io.Reader) (opener, error) {
 	text, err := io.ReadAll(io.LimitReader(trace.Decode(r), maxFileBytes+1))
 	if err != nil {
 		return nil, err
@@ -77,54 +77,51 @@ func openScenario(r io.Reader, options allOptions) (*Source, error) {
 	if reflect.ValueOf(file).IsZero() {
 		return nil, &trace.LineError{Line: 1, Err: errors.New("the file is empty; `reseq scenarios article` prints one to start from")}
 	}
-	source, err := file.source(options)
-	return source, atKeyLine(err, text)
+	return func(options Options) (*Source, error) {
+		source, err := file.source(options)
+		return source, atKeyLine(err, text)
+	}, nil
 }
 
-func (f scenarioFile) source(o allOptions) (*Source, error) {
-	byTime := o.isByTime(f.Sources.n > 0)
-	s, err := f.scenario(o.Options, byTime)
-	if err = cmp.Or(f.checkSources(), o.refuseOtherOrder(byTime), err); err != nil {
-		return nil, err
+func (f scenarioFile) source(o Options) (*Source, error) {
+	source := &Source{Description: printable.Text(strings.Join(strings.Fields(f.Description), " ")), IsSimulated: true}
+	if o.namesTime() || o.leavesOrderOpen() && f.Sources.n > 0 {
+		source.Order = ByTime
 	}
-	if err := s.checkArrivals(o.extra.MaxArrivals); err != nil {
-		return nil, err
-	}
-	source := &Source{
-		Description: printable(strings.Join(strings.Fields(f.Description), " ")),
-		Keys:        s.keyNames(),
-		Keyed:       s.keys > 1 || s.tellsEpochs,
-		Counted:     s.isCounted(),
-		Notes:       f.wildNotes(byTime),
-	}
-	if o.namesColumns(byTime) {
-		source.Notes = append(source.Notes, "a scenario has no columns to name")
-	}
+	byTime := source.Order == ByTime
+	source.Config.Wrap = int(f.Wrap.n)
 	if err := f.Settings.applyTo(source); err != nil {
 		return nil, err
 	}
+	s, err := f.scenario(o, byTime)
+	if err = cmp.Or(f.checkSources(source.Config), o.refuseOtherOrder(source.Order), err); err != nil {
+		return nil, err
+	}
+	if err := s.checkArrivals(o.MaxArrivals); err != nil {
+		return nil, err
+	}
+	isMerged := byTime && o.mergesSources()
+	if !isMerged {
+		source.Keys = s.keyNames()
+	}
+	source.Keyed, source.HasRanges = s.keys > 1 || s.tellsEpochs, s.meanRange > 1
+	source.Notes = f.wildNotes(byTime)
+	if o.namesColumns(source.Order) {
+		source.Notes = append(source.Notes, "a scenario has no columns to name")
+	}
+	if err := o.configure(source); err != nil {
+		return nil, err
+	}
 	if byTime {
-		s.applyByTime(source, o)
-		return source, nil
+		s.takeTimes(source, isMerged)
+	} else {
+		s.takePositions(source)
 	}
-	return source, cmp.Or(o.configure(source), numbering{wrap: s.wrap, first: o.First}.applyToScenario(s, source))
+	source.Messages = source.Reseed(0)
+	return source, nil
 }
 
-// namesColumns reports whether the options name a column of a trace. It ignores the
-// two names that a scenario accepts for --time and --source.
-func (o allOptions) namesColumns(byTime bool) bool {
-	keys, times := o.Key+o.extra.Source, o.extra.Time
-	if byTime && keys == none {
-		keys = ""
-	}
-	if !byTime || times == scenarioClock {
-		times = ""
-	}
-	return keys+times+o.Position+o.Arrival+o.Origin+o.Epoch+o.Size+o.Partition+o.Worker+o.TimeUnit+o.DecimalMark+o.extra.Count+o.extra.Last+o.extra.RowOrder != "" ||
-		o.Order != nil || len(o.extra.Keys) > 1
-}
-
-func (f scenarioFile) checkSources() error {
+func (f scenarioFile) checkSources(config Config) error {
 	switch n := f.Sources.n; {
 	case n > maxKeys:
 		return &keyError{key: "sources", cause: "`sources` is more than 10 million"}
@@ -134,9 +131,9 @@ func (f scenarioFile) checkSources() error {
 		return &keyError{key: "clock_skew", cause: "`clock_skew` needs `sources` of 2 or more"}
 	case n < 2 && f.WrongClock.Duration != 0:
 		return &keyError{key: "wrong_clock", cause: "`wrong_clock` needs `sources` of 2 or more"}
-	case n == 0 && f.Settings.Lateness.Duration > 0:
+	case n == 0 && config.Lateness > 0:
 		return &keyError{key: "lateness", cause: "`lateness` is for the order by event time, so it needs `sources`"}
-	case n == 0 && f.Settings.MaxAhead.Duration > 0:
+	case n == 0 && config.MaxAhead > 0:
 		return &keyError{key: "max_ahead", cause: "`max_ahead` is for the order by event time, so it needs `sources`"}
 	}
 	return nil
@@ -147,7 +144,7 @@ func atTOMLLine(err error, text string) error {
 		first := unknown.Errors[0]
 		line, _ := first.Position()
 		key, hint := strings.Join(first.Key(), "."), ""
-		if slices.ContainsFunc(reflect.VisibleFields(reflect.TypeFor[settings]()), func(f reflect.StructField) bool { return f.Tag.Get("toml") == key }) {
+		if _, isSetting := settingOf(key); isSetting || key == "change" {
 			hint = "; it belongs under [settings]"
 		}
 		return &trace.LineError{Line: line, Err: fmt.Errorf("unknown key %q%s", key, hint)}
@@ -166,7 +163,7 @@ func atTOMLLine(err error, text string) error {
 			cause = strings.TrimSpace(key) + ": " + cause
 		}
 	}
-	return &trace.LineError{Line: line, Err: errors.New(printable(cause))}
+	return &trace.LineError{Line: line, Err: errors.New(printable.Text(cause))}
 }
 
 // keyError is a fault that shows only in the file as a whole. It is reported at
@@ -211,7 +208,9 @@ func (f scenarioFile) scenario(o Options, byTime bool) (*scenario, error) {
 		s.seed = f.Seed.n
 	}
 	override(&s.seed, o.Seed)
-	override(&s.wrap, o.Wrap)
+	counter := Config{Wrap: s.wrap}
+	_ = o.given().Apply(&counter) // Open has checked them
+	s.wrap = counter.Wrap
 
 	usual := f.over(defaultPhase, o)
 	for i, keys := range f.Phases {

@@ -7,6 +7,9 @@ import (
 	"time"
 
 	"github.com/reseq/reseq/engine"
+	"github.com/reseq/reseq/internal/heap"
+	"github.com/reseq/reseq/internal/setting"
+	"github.com/reseq/reseq/internal/slab"
 )
 
 const (
@@ -57,7 +60,7 @@ func (s *scenario) checkLimits() error {
 		return &keyError{key: "feeds", cause: "`feeds` is more than 64"}
 	case s.keys > maxKeys:
 		return &keyError{key: "keys", cause: "`keys` is more than 10 million"}
-	case s.wrap != 0 && (s.wrap < minWrap || s.wrap > maxWrap):
+	case s.wrap != 0 && (s.wrap < setting.MinWrap || s.wrap > setting.MaxWrap):
 		return &keyError{key: "wrap", cause: "`wrap` takes the bits of the counter, from 8 to 32"}
 	case s.size > maxSize/2:
 		return &keyError{key: "size", cause: "`size` is 128 MiB or more"}
@@ -71,7 +74,7 @@ func (s *scenario) checkLimits() error {
 		return &keyError{key: "range", cause: "`range` is more than an eighth of the counter that wraps, so it could not be unwrapped"}
 	case s.recuts && (s.meanRange == 1 || s.feeds == 1):
 		return &keyError{key: "recut", cause: "`recut` needs `range` and `feeds` of 2 or more"}
-	case s.isCounted() && feeds*min(messages, float64(s.keys)) > maxInFlight:
+	case s.needsPacker() && feeds*min(messages, float64(s.keys)) > maxInFlight:
 		return &keyError{key: "keys", cause: "with ranges or heartbeats, `keys` times `feeds` may be 20 million at most"}
 	case messages*longestPeriod+fixedDelay+longestTail*noise >= math.MaxInt64:
 		return &keyError{key: "period", cause: "the scenario could last more than 292 years; lower `messages`, `period` or `noise`"}
@@ -145,7 +148,7 @@ func (s *scenario) arrivals(yield func(Message) bool) {
 		// Each waits twice as long as the rest of its block takes to be sent, which reverses the block.
 		departure := n.origin.Add(2 * time.Duration(s.reverse-1-i%s.reverse) * n.phase.period.Duration)
 		m := s.number(i, counters, n.random)
-		if s.isCounted() {
+		if s.needsPacker() {
 			packer.send(m, departure)
 			if i == s.messages-1 || s.restartsAfter(i) {
 				packer.closeKeys(departure)
@@ -172,8 +175,15 @@ type network struct {
 	random     *rand.Rand
 	inBurst    []bool // for each feed
 	serial     int64
-	underWay   arrivalQueue
 	corrupter  corrupter
+
+	// underWay has the indexes of the messages in flight, the earliest arrival first.
+	underWay heap.Heap[uint32]
+	inFlight slab.Slab[Message]
+}
+
+func (n *network) launch(m Message) {
+	n.underWay.Push(heap.Item[uint32]{Rank: int64(m.Arrival), Tie: m.Payload, Value: n.inFlight.Add(&m)})
 }
 
 // carry loses, repeats, delays and corrupts a message on one feed.
@@ -183,16 +193,18 @@ func (n *network) carry(m Message, feed int, departure engine.Time) {
 		m.Origin, m.Arrival = n.clockOf(m.Key, n.origin), departure.Add(time.Duration(feed)*n.feedLag+n.phase.delay(n.random))
 		m.Payload = payload(n.serial, n.sizeOf(n.random.Uint64()))
 		if n.wild.isOn {
-			n.underWay.push(n.corrupter.apply(m, n.sentBefore, n.phase))
+			n.launch(n.corrupter.apply(m, n.sentBefore, n.phase))
 		} else {
-			n.underWay.push(m)
+			n.launch(m)
 		}
 	}
 }
 
 func (n *network) deliverUntil(limit engine.Time, yield func(Message) bool) bool {
-	for len(n.underWay) > 0 && n.underWay[0].Arrival <= limit {
-		if !yield(n.underWay.pop()) {
+	for len(n.underWay) > 0 && n.underWay[0].Rank <= int64(limit) {
+		index := n.underWay.Remove(0)
+		n.inFlight.Free(index)
+		if !yield(*n.inFlight.At(index)) {
 			return false
 		}
 	}

@@ -3,35 +3,21 @@ package scenarios
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/reseq/reseq/engine"
-	"github.com/reseq/reseq/internal/extra"
+	"github.com/reseq/reseq/engine/eventtime"
+	"github.com/reseq/reseq/internal/setting"
 	"github.com/reseq/reseq/trace"
 )
 
 // Options change what a source says of itself. Zero values change nothing.
 // Errors call them by the flags of the reseq command.
 type Options struct {
-	// The engine's settings. Wrap is the width of a counter that wraps around.
-	Capacity      *int
-	MaxWait       *time.Duration
-	AdaptLate     *Share
-	MaxBytes      *int
-	First         *uint64
-	Join          *bool
-	Strict        *bool
-	MaxJump       *uint64
-	Wrap          *int
-	SnapshotEvery *time.Duration
-
-	// The keyed engine's settings.
-	IdleTimeout *time.Duration
-	EpochGrace  *time.Duration
-	MaxKeys     *int
-	MaxHeld     *int
+	// Settings are those of the engine or the sorter, as that command's flags spell them: {"max-wait": "400ms"}.
+	Settings map[string]string
 
 	// For a scenario; they hold in all its phases. A trace is cut short at
 	// Messages, and Period spaces its rows if it has no times.
@@ -40,93 +26,102 @@ type Options struct {
 	Noise    *time.Duration
 	Loss     *Share
 	Seed     *uint64
+	// MaxArrivals refuses a scenario that would deliver more messages.
+	MaxArrivals int64
 
-	// For a trace: its columns, the statuses that stand for its positions, the
-	// unit of its times, and "." or ",".
-	Position, Arrival, Origin string
-	Key, Epoch, Size          string
-	Partition, Worker         string
-	Order                     []string
-	TimeUnit, DecimalMark     string
+	// Trace says how to read a trace. Its Time orders any source by time; a scenario's is called "origin".
+	Trace trace.Options
+	// FindsOrder also orders by time, with no Time named, a scenario that has sources and a trace that has no positions.
+	FindsOrder bool
 }
 
-// allOptions adds the options that only the command can give.
-type allOptions struct {
-	Options
-	extra extra.Options
-}
+const (
+	scenarioClock = "origin" // the name by which --time selects a simulated message's time of sending
+	none          = "none"   // the name that selects no column
+)
 
-func (o allOptions) validate() error {
-	if o.extra.Count != "" && o.extra.Last != "" {
-		return errors.New("--count and --last both give a row's range, so give only one of them")
-	}
-	if order := o.extra.RowOrder; order != "" && order != trace.FileOrder && order != trace.TimeOrder {
-		return errors.New("--row-order takes file or time")
-	}
-	if o.Wrap != nil && *o.Wrap != 0 && (*o.Wrap < minWrap || *o.Wrap > maxWrap) {
-		return errors.New("--wrap takes the bits of the counter, from 8 to 32")
-	}
-	if o.Loss != nil && !o.Loss.valid() {
+func (o Options) given() setting.Given { return o.Settings }
+
+func (o Options) validate() error {
+	switch {
+	case o.Loss != nil && !(*o.Loss >= 0 && *o.Loss <= 1):
 		return errors.New("--loss must be from 0% to 100%")
+	case o.Messages != nil && *o.Messages <= 0:
+		return errors.New("--messages must be more than 0")
+	case o.Period != nil && *o.Period <= 0:
+		return errors.New("--period must be more than 0")
+	case o.Noise != nil && *o.Noise < 0:
+		return errors.New("--noise must not be negative")
+	case o.Trace.Keys != nil && o.Trace.Source != "" && o.namesTime():
+		return errors.New("by event time, --key and --source both name the sender, so give only one of them")
 	}
-	for i, status := range o.Order {
-		if status == "" || slices.ContainsFunc(o.Order[:i], func(earlier string) bool { return strings.EqualFold(earlier, status) }) {
-			return errors.New("--order takes each status once, with commas between them")
-		}
-	}
-	return cmp.Or(
-		extra.CheckRanges(o.First, float64(*cmp.Or(o.AdaptLate, new(Share))), *cmp.Or(o.MaxKeys, new(int))),
-		positive("--capacity", o.Capacity), positive("--messages", o.Messages), positive("--period", o.Period),
-		notNegative("--max-wait", o.MaxWait), notNegative("--max-bytes", o.MaxBytes), notNegative("--noise", o.Noise),
-		notNegative("--snapshot-every", o.SnapshotEvery), notNegative("--idle-timeout", o.IdleTimeout),
-		notNegative("--epoch-grace", o.EpochGrace), notNegative("--max-keys", o.MaxKeys), notNegative("--max-held", o.MaxHeld),
-		notNegative("--lateness", o.extra.Lateness), notNegative("--max-ahead", o.extra.MaxAhead),
-	)
+	return cmp.Or(o.Trace.Validate(), o.given().Apply(new(Config)))
 }
 
-func positive[N ~int | ~int64](flag string, n *N) error {
-	if n != nil && *n <= 0 {
-		return errors.New(flag + " must be more than 0")
+func (o Options) namesTime() bool { return o.Trace.Time != "" && o.Trace.Time != none }
+
+// leavesOrderOpen reports whether the source itself decides what it is ordered by.
+func (o Options) leavesOrderOpen() bool { return o.FindsOrder && o.Trace.Time == "" }
+
+// flagForPositions returns a given flag that has a meaning only by position, or "".
+func (o Options) flagForPositions() string {
+	t := o.Trace
+	flags := []string{"position", "order", "count", "last", "origin", "epoch", "size", "partition", "worker"}
+	isGiven := []bool{t.Position != "", t.Statuses != nil, t.Count != "", t.Last != "", t.Origin != "", t.Epoch != "", t.Size != "", t.Partition != "", t.Worker != ""}
+	if i := slices.Index(isGiven, true); i >= 0 {
+		return flags[i]
+	}
+	return o.given().Outside(setting.ByTime)
+}
+
+// refuseOtherOrder names a flag that would have no effect.
+func (o Options) refuseOtherOrder(order Order) error {
+	ofTime := o.given().Outside(setting.ByPosition)
+	if o.Trace.Source != "" {
+		ofTime = cmp.Or(ofTime, "source")
+	}
+	switch ofPosition := o.flagForPositions(); {
+	case order == ByPosition && ofTime != "":
+		return fmt.Errorf("--%s is for the order by event time; name the column of times with --time", ofTime)
+	case order == ByTime && ofPosition != "":
+		return setting.OnlyByPosition(ofPosition)
 	}
 	return nil
 }
 
-func notNegative[N ~int | ~int64](flag string, n *N) error {
-	if n != nil && *n < 0 {
-		return errors.New(flag + " must not be negative")
-	}
-	return nil
-}
-
-// configure overrides the source's own settings with the options, except for First, which the numbering sets.
-func (o allOptions) configure(s *Source) error {
+// configure overrides the source's own settings with those that were given, and fills in the defaults.
+func (o Options) configure(s *Source) error {
 	c := &s.Config
-	override(&c.Capacity, o.Capacity)
-	override(&c.MaxWait, o.MaxWait)
-	override(&c.AdaptLate, (*float64)(o.AdaptLate))
-	override(&c.MaxBytes, o.MaxBytes)
-	override(&c.Join, o.Join)
-	override(&c.Strict, o.Strict)
-	override(&c.MaxJump, o.MaxJump)
-	override(&c.MaxBack, o.extra.MaxBack)
-	override(&c.IdleTimeout, o.IdleTimeout)
-	override(&c.EpochGrace, o.EpochGrace)
-	override(&c.MaxKeys, o.MaxKeys)
-	override(&c.MaxHeld, o.MaxHeld)
-	override(&s.SnapshotEvery, o.SnapshotEvery)
+	if err := cmp.Or(o.refuseOtherOrder(s.Order), o.given().Apply(c)); err != nil {
+		return err
+	}
+	if s.Order == ByTime {
+		o.configureSorter(s)
+		return nil
+	}
+	if o.given().Has("max-wait") && len(s.Changes) > 0 {
+		s.Changes, s.Notes = nil, append(s.Notes, "--max-wait takes the place of its changes of the max wait too")
+	}
+	*c = c.Only(setting.ByPosition)
 	c.Capacity = cmp.Or(c.Capacity, engine.DefaultCapacity)
 	s.Keyed = s.Keyed || c.IdleTimeout > 0 || c.MaxKeys > 0 || c.MaxHeld > 0
-	switch {
-	case c.AdaptLate != 0 && c.MaxWait == 0:
-		return errors.New("--adapt-late needs --max-wait as its ceiling")
-	case c.AdaptLate != 0 && slices.ContainsFunc(s.Changes, func(change Change) bool { return change.MaxWait == 0 }):
+	if c.AdaptLate != 0 && slices.ContainsFunc(s.Changes, func(change Change) bool { return change.MaxWait == 0 }) {
 		return errors.New("--adapt-late needs a ceiling, so no change may set `max_wait` to 0")
-	case c.Join && o.First != nil:
-		return errors.New("--join is for an unknown first position, so it excludes --first")
-	case c.Strict && (c.Join || c.MaxJump != 0 || c.MaxBack != 0 || c.AdaptLate != 0):
-		return errors.New("--strict never gives up on a gap, so it excludes --join, --max-jump, --max-back and --adapt-late")
 	}
-	return nil
+	return o.given().Check(c)
+}
+
+func (o Options) configureSorter(s *Source) {
+	c := s.Config.Only(setting.ByTime)
+	if c.Wrap = s.Config.Wrap; c != s.Config || len(s.Changes) > 0 {
+		s.Notes = append(s.Notes, "its settings for positions, and its changes of the max wait, do not apply by event time")
+	}
+	if o.given().Has("idle-timeout") && len(s.Keys) < 2 {
+		s.Notes = append(s.Notes, "--idle-timeout has no effect with one source; --max-wait ends the wait in a silence")
+	}
+	c.Capacity, c.Wrap = cmp.Or(c.Capacity, eventtime.DefaultCapacity), 0
+	s.Config, s.Changes = c, nil
+	s.Keyed, s.HasRanges = false, false
 }
 
 func override[T any](field, with *T) {

@@ -74,5 +74,6 @@ func (p *packer) beat(key *packedKey, feed int, departure engine.Time) {
 	m := p.part(key, key.unsent[feed], key.unsent[feed])
 	m.Origin, m.Arrival = p.clockOf(m.Key, p.origin), departure.Add(time.Duration(feed)*p.feedLag+p.phase.delay(p.random))
 	m.Payload = payload(p.serial, maxSize) // at one instant, it comes after what was sent before it
-	p.underWay.push(m)
+	m.IsHeartbeat = true
+	p.launch(m)
 }

@@ -25,7 +25,7 @@ type sender struct {
 	heartbeatEvery int64 // messages of a key, or zero
 }
 
-func (s *sender) isCounted() bool { return s.meanRange > 1 || s.heartbeatEvery > 0 }
+func (s *sender) needsPacker() bool { return s.meanRange > 1 || s.heartbeatEvery > 0 }
 
 // counter is where one key's numbering stands.
 type counter struct {
@@ -42,14 +42,13 @@ func (s *sender) number(i int64, counters counters, random *rand.Rand) (m Messag
 	if s.restartEvery > 0 && key.restarts != i/s.restartEvery {
 		*key = counter{restarts: i / s.restartEvery}
 	}
+	m.Numbering = uint32(key.restarts)
 	if s.tellsEpochs {
 		m.Epoch = uint32(key.restarts)
 	}
 	m.Pos = s.wrapped(key.next)
 	key.next += uint64(s.stride)
-	if s.isCounted() {
-		m.Count = 1
-	}
+	m.Count = 1
 	if s.meanRange > 1 {
 		m.Count += random.Uint64N(uint64(2*s.meanRange - 1))
 		key.next += m.Count - 1

@@ -8,7 +8,7 @@ import (
 
 	"github.com/pelletier/go-toml/v2/unstable"
 
-	"github.com/reseq/reseq/internal/extra"
+	"github.com/reseq/reseq/internal/setting"
 )
 
 // Each of these types checks itself as it is read, and points its error at the
@@ -16,16 +16,6 @@ import (
 // are structs because the decoder stores a bare number in a numeric type unchecked.
 
 type share struct{ Share }
-
-// lateShare is one that an adaptive timeout can aim at.
-type lateShare struct{ Share }
-
-func (s *lateShare) UnmarshalText(text []byte) error {
-	if s.Share.UnmarshalText(text) != nil || !extra.IsAdaptLate(float64(s.Share)) {
-		return unstable.NewParserError(text, "%q is not a share from 0.001%% to 50%%", text)
-	}
-	return nil
-}
 
 // span is a duration that is not negative.
 type span struct{ time.Duration }
@@ -50,11 +40,15 @@ func (o *offset) UnmarshalText(text []byte) (err error) {
 }
 
 func parseDuration(text []byte) (time.Duration, error) {
-	d, err := time.ParseDuration(strings.ToLower(strings.ReplaceAll(string(text), " ", "")))
-	if err != nil {
-		return 0, unstable.NewParserError(text, `%q is not a duration with a unit, such as "100ms"`, text)
+	d, err := setting.ParseDuration(string(text))
+	return d, atText(text, err)
+}
+
+func atText(text []byte, err error) error {
+	if err == nil {
+		return nil
 	}
-	return d, nil
+	return unstable.NewParserError(text, "%v", err)
 }
 
 // interval is a duration above zero.

@@ -35,9 +35,9 @@ func newCorrupter(s *scenario) corrupter {
 func (c *corrupter) apply(m Message, sentBefore int64, p *phase) Message {
 	switch {
 	case c.byTime && c.strikes(sentBefore, p.wildTimes.Share):
-		m.Origin = m.Origin.Add(c.timeOffset)
+		m.Origin, m.IsOutlier = m.Origin.Add(c.timeOffset), true
 	case !c.byTime && c.strikes(sentBefore, p.wildPositions.Share):
-		m.Pos ^= c.flippedBits()
+		m.Pos, m.IsOutlier = m.Pos^c.flippedBits(), true
 	}
 	return m
 }

@@ -10,8 +10,7 @@ import (
 
 	"github.com/reseq/reseq/cmd/reseq/internal/compare"
 	"github.com/reseq/reseq/cmd/reseq/internal/replay"
-	"github.com/reseq/reseq/internal/bytime"
-	"github.com/reseq/reseq/internal/extra"
+	"github.com/reseq/reseq/internal/setting"
 	"github.com/reseq/reseq/scenarios"
 )
 
@@ -103,11 +102,11 @@ func (c *compareCommand) runsSuite() bool { return len(c.Sources) == 0 && c.Prod
 // openSuite opens the built-in scenarios: all of them with --time, and otherwise those that are ordered by position.
 func (c *compareCommand) openSuite() (sources []*scenarios.Source, err error) {
 	for _, name := range scenarios.Names() {
-		source, err := extra.Open[scenarios.Source](name, scenarios.Options{}, extra.Options{})
+		source, err := scenarios.Open(name, scenarios.Options{FindsOrder: true})
 		if err != nil {
 			return nil, err
 		}
-		if c.Flags.Time == "" && bytime.Is(source) {
+		if c.Flags.Rows.Time == "" && source.Order == scenarios.ByTime {
 			continue
 		}
 		flags := c.Flags
@@ -143,7 +142,7 @@ func (c *compareCommand) compareBuffers(report *compare.Report, sources []*scena
 	defer bar.hide()
 	options.Step = func(source *scenarios.Source) { bar.step(source.Name) }
 	printMethod := report.Method.Print
-	if bytime.Is(sources[0]) {
+	if sources[0].Order == scenarios.ByTime {
 		printMethod = report.Method.PrintByTime
 	}
 	err := c.forPeople(printMethod)
@@ -166,10 +165,10 @@ func (c *compareCommand) compareProducers(report *compare.Report, sources []*sce
 	if len(c.Producers) == 0 || slices.Min(c.Producers) < 1 || slices.Max(c.Producers) > maxProducers {
 		return fmt.Errorf("--producers takes numbers from 1 to %d", maxProducers)
 	}
-	if f := c.Flags; f.Capacity != nil || f.MaxWait != nil || f.First != nil || f.Strict != nil || f.Join != nil || f.MaxJump != nil || f.MaxBack != nil || f.MaxBytes != nil || f.AdaptLate != nil {
+	if slices.ContainsFunc(setting.All, func(s setting.Setting) bool { return s.Scope&setting.Stream != 0 && c.Flags.settings.Has(s.Flag) }) {
 		warn("--producers runs with settings of its own, under which nothing is lost")
 	}
-	if slices.ContainsFunc(sources, func(s *scenarios.Source) bool { return s.Counted }) {
+	if slices.ContainsFunc(sources, func(s *scenarios.Source) bool { return s.HasRanges }) {
 		warn("--producers does not measure ranges or heartbeats: it takes each range as one position, and leaves heartbeats out")
 	}
 	bar := newProgress(len(sources) * len(c.Producers) * c.Rounds)

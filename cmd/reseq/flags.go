@@ -1,13 +1,10 @@
 package main
 
 import (
-	"errors"
 	"fmt"
 	"reflect"
 
 	"github.com/alecthomas/kong"
-
-	"github.com/reseq/reseq/scenarios"
 )
 
 // expecting reads a flag of type T as usual, but says in plain words what a bad value should have been.
@@ -22,20 +19,6 @@ func expecting[T int | ~int64 | uint64](what string) kong.Option {
 			return fmt.Errorf("needs %s", what)
 		}
 		return fmt.Errorf("%q is not %s", given.String(), what)
-	}))
-}
-
-// sharesWithTheirRange makes the error for a bad --adapt-late name that flag's own
-// range, which is narrower than that of other shares.
-func sharesWithTheirRange[T scenarios.Share | *scenarios.Share]() kong.Option {
-	share := reflect.TypeFor[T]()
-	usual := kong.NewRegistry().ForType(share)
-	return kong.TypeMapper(share, kong.MapperFunc(func(ctx *kong.DecodeContext, target reflect.Value) error {
-		err := usual.Decode(ctx, target)
-		if err != nil && ctx.Value.Name == "adapt-late" {
-			return errors.New("needs a share from 0.001% to 50%")
-		}
-		return err
 	}))
 }
 

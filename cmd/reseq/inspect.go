@@ -8,7 +8,6 @@ import (
 
 	"github.com/reseq/reseq/cmd/reseq/internal/format"
 	"github.com/reseq/reseq/cmd/reseq/internal/inspect"
-	"github.com/reseq/reseq/internal/bytime"
 	"github.com/reseq/reseq/scenarios"
 )
 
@@ -32,7 +31,7 @@ func (c *inspectCommand) Run() error {
 	if err := refuseByTime(source, "allow-duplicates", c.AllowDuplicates); err != nil {
 		return err
 	}
-	if bytime.Is(source) {
+	if source.Order == scenarios.ByTime {
 		return inspectWith(inspect.RunByTime, c, source)
 	}
 	return inspectWith(inspect.Run, c, source)

@@ -63,10 +63,9 @@ func run(args []string) error {
 func newParser() *kong.Kong {
 	return kong.Must(new(commands), kong.Name("reseq"),
 		kong.Description("Restore the order of messages that arrive early, late, twice or never."),
-		kong.WithHyphenPrefixedParameters(true), kong.PostBuild(hideInapplicable),
+		kong.WithHyphenPrefixedParameters(true), kong.PostBuild(addSettings), kong.PostBuild(hideInapplicable),
 		expecting[int]("a whole number below 2^63"), expecting[int64]("a whole number below 2^63"), expecting[uint64]("a whole number from 0 to 2^64-1"),
 		expecting[time.Duration]("a duration with a unit, such as 400ms, of at most 292 years"),
-		sharesWithTheirRange[scenarios.Share](), sharesWithTheirRange[*scenarios.Share](),
 		kong.Vars{"version": version(), "pipelines": strings.Join(pipeline.Names(), ", ")},
 		kong.Vars{"source": "A built-in scenario, a scenario file (*.toml), a trace file, or - for a trace on standard input."})
 }

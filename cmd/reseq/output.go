@@ -10,7 +10,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/reseq/reseq/cmd/reseq/internal/format"
+	"github.com/reseq/reseq/internal/printable"
 )
 
 // refuseSources refuses an output file that is also a source, so that a typing error cannot destroy a trace.
@@ -71,7 +71,7 @@ func linkTarget(name string) string {
 	return filepath.Join(filepath.Dir(name), target)
 }
 
-func noteWritten(name string) { fmt.Fprintln(os.Stderr, "wrote", format.Text(name)) }
+func noteWritten(name string) { fmt.Fprintln(os.Stderr, "wrote", printable.Text(name)) }
 
 // createOutput is for a file that is written as the work goes on.
 func createOutput(name, source string) (*os.File, error) {

@@ -22,7 +22,6 @@ import (
 	"github.com/reseq/reseq/cmd/reseq/internal/format"
 	"github.com/reseq/reseq/cmd/reseq/internal/replay"
 	"github.com/reseq/reseq/engine"
-	"github.com/reseq/reseq/internal/extra"
 )
 
 // printedGo is what testdata/advice/driver.tmpl is made from.
@@ -48,12 +47,12 @@ func rowsAsReceived(t *testing.T, args []string) []byte {
 	if err != nil {
 		t.Fatal(err)
 	}
-	mask := uint64(math.MaxUint64) >> (64 - cmp.Or(source.Wrap, 64))
+	mask := uint64(math.MaxUint64) >> (64 - cmp.Or(source.Config.Wrap, 64))
 	var rows []map[string]any
 	for m := range source.Messages {
 		rows = append(rows, map[string]any{
 			"Key": source.KeyName(m.Key), "Partition": m.Partition, "Epoch": m.Epoch, "Pos": m.Pos & mask, "First": m.First & mask,
-			"Count": extra.Covers(source.Counted, m.Count), "Origin": m.Origin, "Arrival": m.Arrival,
+			"Count": m.Count, "Origin": m.Origin, "Arrival": m.Arrival,
 		})
 	}
 	text, err := json.Marshal(rows)

@@ -2,14 +2,17 @@ package main
 
 import (
 	"errors"
+	"io"
 	"os"
 	"slices"
+	"time"
 
 	"github.com/alecthomas/kong"
 
 	"github.com/reseq/reseq/bench"
 	"github.com/reseq/reseq/cmd/reseq/internal/format"
 	"github.com/reseq/reseq/cmd/reseq/internal/replay"
+	"github.com/reseq/reseq/internal/histogram"
 	"github.com/reseq/reseq/scenarios"
 )
 
@@ -29,6 +32,18 @@ type sink interface {
 	Finish() error
 }
 
+// waitSink counts how long the sent messages waited.
+type waitSink struct{ *histogram.Durations }
+
+func (w waitSink) Observe(e scenarios.Event) error {
+	if e.Kind == scenarios.Send {
+		w.Add(e.Waited)
+	}
+	return nil
+}
+
+func (waitSink) Finish() error { return nil }
+
 func (c *replayCommand) Run(ctx *kong.Context) (err error) {
 	if err := refuseSameOutput(c.Hgrm, c.MetricsCSV); err != nil {
 		return err
@@ -44,12 +59,11 @@ func (c *replayCommand) Run(ctx *kong.Context) (err error) {
 	if c.Events {
 		sinks = append(sinks, replay.NewEvents(os.Stdout, source))
 	}
-	var waits *replay.Waits
+	waits := waitSink{histogram.New()}
 	if c.Hgrm != "" {
 		if err := checkOutput(c.Hgrm, c.Source); err != nil {
 			return err
 		}
-		waits = replay.NewWaits()
 		sinks = append(sinks, waits)
 	}
 	if c.MetricsCSV != "" {
@@ -61,8 +75,8 @@ func (c *replayCommand) Run(ctx *kong.Context) (err error) {
 		sinks = append(sinks, replay.NewMetrics(file))
 	}
 	result, err := c.replay(source, sinks)
-	if err == nil && waits != nil {
-		err = writeOutput(c.Hgrm, waits.WriteHgrm)
+	if err == nil && c.Hgrm != "" {
+		err = writeOutput(c.Hgrm, func(w io.Writer) error { return waits.WriteHgrm(w, time.Millisecond) })
 	}
 	if err != nil {
 		return err
@@ -79,10 +93,10 @@ func (c *replayCommand) Run(ctx *kong.Context) (err error) {
 	return replay.Print(os.Stdout, source, result)
 }
 
-func (c *replayCommand) replay(source *scenarios.Source, sinks []sink) (replay.Result, error) {
+func (c *replayCommand) replay(source *scenarios.Source, sinks []sink) (scenarios.Result, error) {
 	buffers := bench.Buffers[bench.Word]()
 	buffer := buffers[slices.IndexFunc(buffers, func(b bench.Buffer[bench.Word]) bool { return b.Name == c.Buffer })]
-	result, err := replay.RunOn(buffer.New, source, func(e scenarios.Event) error {
+	result, err := scenarios.Replay(source, buffer.New, func(e scenarios.Event) error {
 		for _, s := range sinks {
 			if err := s.Observe(e); err != nil {
 				return err

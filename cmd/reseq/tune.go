@@ -8,6 +8,7 @@ import (
 
 	"github.com/reseq/reseq/cmd/reseq/internal/replay"
 	"github.com/reseq/reseq/cmd/reseq/internal/tune"
+	"github.com/reseq/reseq/internal/setting"
 	"github.com/reseq/reseq/scenarios"
 )
 
@@ -20,19 +21,20 @@ type tuneCommand struct {
 }
 
 type objectiveFlags struct {
-	MaxDrop  scenarios.Share `default:"0.1%" placeholder:"0.1%" help:"Share of messages, or with ranges of positions, that the settings may drop as late (default: 0.1%)."`
+	MaxDrop  scenarios.Share `default:"0.1%" placeholder:"0.1%" help:"Share of messages, or with ranges of positions, that may come and not be sent (default: 0.1%)."`
 	MaxDelay *time.Duration  `placeholder:"500ms" help:"Longest that any message may wait."`
 	P99Delay *time.Duration  `name:"p99-delay" placeholder:"200ms" help:"Longest that 99% of the messages may wait."`
 }
 
 // objective takes --max-held from the settings: here it is a limit on the search.
-func (f objectiveFlags) objective(settings *sourceFlags) (o tune.Objective, err error) {
-	if f.MaxDelay != nil && *f.MaxDelay <= 0 || f.P99Delay != nil && *f.P99Delay <= 0 || settings.MaxHeld != nil && *settings.MaxHeld <= 0 {
+func (f objectiveFlags) objective(flags *sourceFlags) (o tune.Objective, err error) {
+	var given setting.Values
+	_ = flags.settings.Apply(&given) // they were checked as they were parsed
+	if f.MaxDelay != nil && *f.MaxDelay <= 0 || f.P99Delay != nil && *f.P99Delay <= 0 || flags.settings.Has("max-held") && given.MaxHeld == 0 {
 		return o, errors.New("--max-delay, --p99-delay and --max-held must be more than 0")
 	}
-	o = tune.Objective{MaxDrop: float64(f.MaxDrop), MaxDelay: orZero(f.MaxDelay), P99Delay: orZero(f.P99Delay), MaxHeld: orZero(settings.MaxHeld)}
-	settings.MaxHeld = nil
-	return o, nil
+	delete(flags.settings, "max-held")
+	return tune.Objective{MaxDrop: float64(f.MaxDrop), MaxDelay: orZero(f.MaxDelay), P99Delay: orZero(f.P99Delay), MaxHeld: given.MaxHeld}, nil
 }
 
 func orZero[T any](p *T) (value T) {
@@ -58,7 +60,7 @@ func (c *tuneCommand) Run() error {
 		return err
 	}
 	if p := tuning.Recommended; p != nil {
-		warn(replay.LagWarning(p.Source, p.Result.Result))
+		warn(replay.Copies(p.Source, p.Result))
 	}
 	if c.JSON {
 		err = tuning.WriteJSON(os.Stdout)

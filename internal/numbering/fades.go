@@ -95,7 +95,7 @@ func (f *fadeFinder) judge(i int, p pace) (step uint64, isFade bool) {
 	case goesBack && agrees && isSteady && isFollowed && !mayRepeat:
 		step = uint64(nearest + rounds*round)
 		note(&f.found.fades, fmt.Sprintf("at the stream's steady rate that is a fade, so it is read as %d ahead", step))
-		if silence := time.Duration(0.4 * round / p.rate); f.found.FadeSilence == 0 || silence < f.found.FadeSilence {
+		if silence := time.Duration(0.3*round/p.rate).Truncate(time.Microsecond) + time.Microsecond; f.found.FadeSilence == 0 || silence < f.found.FadeSilence {
 			f.found.FadeSilence = silence
 		}
 		for earlier := max(i-mostPaced, 0); earlier < i; earlier++ { // so that the pace runs on through the fade

@@ -80,7 +80,7 @@ func (j *judge) take(i int) verdict {
 		return verdict{numbering: j.numbering - 1}
 	case j.current.taken > 0 && j.restartsAt(i):
 		j.restart(i)
-	case !a.isHeartbeat() && j.isOutlier(i):
+	case !a.isHeartbeat() && !j.HasNoOutliers && j.isOutlier(i):
 		return verdict{j.numbering, true}
 	}
 	c := &j.current

@@ -33,6 +33,7 @@ type Options struct {
 	MaxBack uint64
 	// IsRedelivered says that, without MaxBack, a stream that goes back to its beginning is taken to come again.
 	IsRedelivered bool
+	HasNoOutliers bool
 }
 
 // Place is where a row belongs.

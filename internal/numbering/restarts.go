@@ -147,7 +147,9 @@ func (j *judge) reuses(r run) bool {
 // catchUp returns the index at which a run reaches the old front, or else the number of arrivals.
 func (j *judge) catchUp(r run) int {
 	front, near := j.current.front, j.usual().near
-	i := slices.IndexFunc(j.arrivals[r.end:], func(a arrival) bool { return distance(a.end(), front) <= near || a.pos > front && a.pos-front < front-r.lowest })
+	i := slices.IndexFunc(j.arrivals[r.end:], func(a arrival) bool {
+		return distance(a.end(), front) <= near || a.pos > front && a.pos-front < front-r.lowest
+	})
 	if i < 0 {
 		return len(j.arrivals)
 	}

@@ -83,3 +83,8 @@ func (v *Values) SorterConfig(sources int) eventtime.Config {
 	}
 	return config
 }
+
+// OnlyByPosition refuses a flag for a source that is ordered by event time.
+func OnlyByPosition(flag string) error {
+	return fmt.Errorf("--%s is for the order by position, and this is ordered by event time", flag)
+}

@@ -7,9 +7,7 @@ import (
 	"time"
 
 	"github.com/reseq/reseq/bench"
-	"github.com/reseq/reseq/cmd/reseq/internal/replay"
 	"github.com/reseq/reseq/engine/eventtime"
-	"github.com/reseq/reseq/internal/bytime"
 	"github.com/reseq/reseq/scenarios"
 )
 
@@ -48,7 +46,7 @@ type Method struct {
 // Result is the comparison on one source.
 type Result struct {
 	Source    *scenarios.Source
-	Replay    replay.Result
+	Replay    scenarios.Result
 	Passes    int
 	Buffers   []bench.Measurement
 	Yardstick bench.Measurement
@@ -76,15 +74,15 @@ func sizedFor[V bench.Value]() *sized {
 	}, bench.NewEventTimeTrial[V], bench.NewConcurrentTrial[V]}
 }
 
-func (s *sized) prepare(source *scenarios.Source, minMessages int) (*bench.Trial, replay.Result, error) {
-	if bytime.Is(source) {
+func (s *sized) prepare(source *scenarios.Source, minMessages int) (*bench.Trial, scenarios.Result, error) {
+	if source.Order == scenarios.ByTime {
 		return s.newSorterTrial(source, minMessages)
 	}
 	trial, err := s.newTrial(source, minMessages)
 	if err != nil {
-		return nil, replay.Result{}, err
+		return nil, scenarios.Result{}, err
 	}
-	return trial, replay.Result{Result: trial.Replay}, nil
+	return trial, trial.Replay, nil
 }
 
 // NewReport checks the options, and returns a report with no results yet.
@@ -111,7 +109,7 @@ func (r *Report) Add(source *scenarios.Source, o Options, done func(*Result) err
 	if err != nil {
 		return err
 	}
-	result := &Result{Source: source, Replay: replayed, Passes: trial.Passes, Buffers: measured[1:], Yardstick: measured[0], byTime: bytime.Is(source)}
+	result := &Result{Source: source, Replay: replayed, Passes: trial.Passes, Buffers: measured[1:], Yardstick: measured[0], byTime: source.Order == scenarios.ByTime}
 	if o.KeepTrials {
 		result.trial = trial
 	}

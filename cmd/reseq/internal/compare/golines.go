@@ -6,7 +6,6 @@ import (
 
 	"github.com/reseq/reseq/cmd/reseq/internal/snippet"
 	"github.com/reseq/reseq/engine"
-	"github.com/reseq/reseq/internal/bytime"
 	"github.com/reseq/reseq/scenarios"
 )
 
@@ -17,9 +16,10 @@ func goLines(buffer string, results []*Result) string {
 	switch {
 	case !slices.ContainsFunc(results[1:], func(r *Result) bool { return codeFor(r) != code }):
 		return code
-	case bytime.Is(results[0].Source):
+	case results[0].Source.Order == scenarios.ByTime:
 		return snippet.Example(buffer, results[0].Source)
 	}
-	usual := engine.Config{Capacity: engine.DefaultCapacity, MaxWait: 400 * time.Millisecond}
-	return snippet.Example(buffer, &scenarios.Source{Config: engine.KeyedConfig{Config: usual}})
+	usual := new(scenarios.Source)
+	usual.Config.Capacity, usual.Config.MaxWait = engine.DefaultCapacity, 400*time.Millisecond
+	return snippet.Example(buffer, usual)
 }

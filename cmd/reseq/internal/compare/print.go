@@ -11,7 +11,6 @@ import (
 	"github.com/reseq/reseq/bench"
 	"github.com/reseq/reseq/cmd/reseq/internal/format"
 	"github.com/reseq/reseq/cmd/reseq/internal/replay"
-	"github.com/reseq/reseq/internal/bytime"
 )
 
 func (m Method) String() string {
@@ -43,7 +42,7 @@ func (r *Result) Print(w io.Writer) error {
 	fmt.Fprintf(&text, "%s\n  %s\n  pushed %s%s; %s\n  peak held %s, dropped %s%s\n  wait %s\n",
 		replay.Title(r.Source), format.Settings(r.Source), format.Count(r.Replay.Pushed), repeats, agreed,
 		format.Count(r.Replay.PeakHeld), format.Dropped(r.Replay.Stats), skipped, format.Waits(r.Replay.Wait))
-	if bytime.LacksArrivals(r.Source) {
+	if r.Source.LacksArrivals {
 		fmt.Fprintln(&text, " ", format.MadeUpWaits)
 	}
 
@@ -57,7 +56,7 @@ func (r *Result) Print(w io.Writer) error {
 	if err := table.Flush(); err != nil {
 		return err
 	}
-	if r.Source.Counted {
+	if r.Source.HasRanges {
 		fmt.Fprintln(&text, "  The map cannot follow ranges or heartbeats, so it gets the messages renumbered in hindsight.")
 	}
 	if handicap := r.Handicap(); handicap != "" {

@@ -7,7 +7,6 @@ import (
 	"github.com/reseq/reseq/bench"
 	"github.com/reseq/reseq/cmd/reseq/internal/format"
 	"github.com/reseq/reseq/cmd/reseq/internal/replay"
-	"github.com/reseq/reseq/internal/bytime"
 	"github.com/reseq/reseq/scenarios"
 )
 
@@ -16,10 +15,10 @@ const Rivals = `The heap, the slice and the B-tree are bare queues, with no wate
 statistics. They are told at no cost what to drop and how far to send.`
 
 // newSorterTrial takes its figures from a replay, which audits the sorter's output.
-func (s *sized) newSorterTrial(source *scenarios.Source, minMessages int) (*bench.Trial, replay.Result, error) {
-	trial, err := s.newEventTimeTrial(source, bytime.Config(source), minMessages)
+func (s *sized) newSorterTrial(source *scenarios.Source, minMessages int) (*bench.Trial, scenarios.Result, error) {
+	trial, err := s.newEventTimeTrial(source, source.SorterConfig(), minMessages)
 	if err != nil {
-		return nil, replay.Result{}, err
+		return nil, scenarios.Result{}, err
 	}
 	result, err := replay.Run(source, nil)
 	return trial, result, err
@@ -36,7 +35,7 @@ func (r *Result) Handicap() string {
 	if !r.byTime {
 		return ""
 	}
-	c, o := bytime.Config(r.Source), r.Replay.Sorter
+	c, o := r.Source.SorterConfig(), r.Replay.Sorter
 	var work []string
 	add := func(isUsed bool, name string) {
 		if isUsed {

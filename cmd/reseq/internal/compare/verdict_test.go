@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/reseq/reseq/bench"
-	"github.com/reseq/reseq/cmd/reseq/internal/replay"
 	"github.com/reseq/reseq/engine"
 	"github.com/reseq/reseq/scenarios"
 )
@@ -23,7 +22,7 @@ func result(name string, spread, ring, btree, slice, yardstick float64) *Result 
 		return m
 	}
 	return &Result{
-		Replay:    replay.Result{Result: scenarios.Result{KeyedStats: engine.KeyedStats{Stats: engine.Stats{Pushed: 1000}}}},
+		Replay:    scenarios.Result{Result: scenarios.Result{KeyedStats: engine.KeyedStats{Stats: engine.Stats{Pushed: 1000}}}},
 		Source:    &scenarios.Source{Name: name, Messages: slices.Values([]scenarios.Message{{Pos: 7}}), Config: engine.KeyedConfig{Config: engine.Config{Capacity: 10, MaxWait: 1500 * time.Millisecond, First: 7}}},
 		Buffers:   []bench.Measurement{measure("ring", ring), measure("btree", btree), measure("slice", slice)},
 		Yardstick: measure(bench.Yardstick, yardstick),

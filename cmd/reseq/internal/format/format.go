@@ -23,6 +23,14 @@ func Count[N int | uint64](n N) string {
 	return digits
 }
 
+// Counted gives a count with its noun.
+func Counted[N int | uint64](n N, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return AtLeast(uint64(n)) + Count(n) + " " + noun + "s"
+}
+
 // Duration rounds d to four significant digits.
 func Duration(d time.Duration) string {
 	step := time.Duration(1)

@@ -2,142 +2,120 @@ package format
 
 import (
 	"fmt"
+	"slices"
 	"strings"
-	"time"
 
 	"github.com/reseq/reseq/engine"
-	"github.com/reseq/reseq/internal/bytime"
+	"github.com/reseq/reseq/internal/setting"
 	"github.com/reseq/reseq/scenarios"
 )
 
-// setting is one that is switched on, as a flag and as a field of its config.
-type setting struct {
-	flag, flagValue   string
-	field, fieldValue string
-}
+// MadeUpWaits goes beside the waits of a source that lacks arrival times.
+const MadeUpWaits = "The trace has no arrival times, so the waits are on the clock that stands in for them."
 
-func numberSetting(n uint64, flag, field string) setting {
-	return setting{flag, fmt.Sprint(n), field, fmt.Sprint(n)}
-}
-
-func distanceSetting(n uint64, flag, field string) setting {
-	s := numberSetting(n, flag, field)
-	if n == engine.Unlimited {
-		s.fieldValue = "engine.Unlimited"
-	}
-	return s
-}
-
-func durationSetting(d time.Duration, flag, field string) setting {
-	return setting{flag, d.String(), field, GoDuration(d)}
-}
-
-func (s setting) text() string {
-	return strings.TrimSpace(strings.ReplaceAll(s.flag, "-", " ") + " " + s.flagValue)
-}
-
-func settings(c engine.KeyedConfig) (ofStream, ofKeys []setting) {
-	list := &ofStream
-	add := func(on bool, s setting) {
-		if on {
-			*list = append(*list, s)
+// settingsOf returns those in a scope that are on, or that isWanted adds. The sorter's lateness is shown even if it is zero.
+func settingsOf(c *scenarios.Config, scope setting.Scope, isWanted func(setting.Setting) bool) (list []setting.Setting) {
+	for _, s := range setting.All {
+		if s.Scope&scope != 0 && (!s.IsZero(c) || s.Flag == "lateness" || isWanted != nil && isWanted(s)) {
+			list = append(list, s)
 		}
 	}
-	number := func(n uint64, flag, field string) { add(n > 0, numberSetting(n, flag, field)) }
-	duration := func(d time.Duration, flag, field string) { add(d > 0, durationSetting(d, flag, field)) }
+	// A sorter's capacity is only a safeguard, so it follows the max wait.
+	if scope == setting.Sorter && len(list) > 2 && list[2].Flag == "max-wait" {
+		list[1], list[2] = list[2], list[1]
+	}
+	return list
+}
 
-	number(uint64(c.Capacity), "capacity", "Capacity")
-	duration(c.MaxWait, "max-wait", "MaxWait")
-	number(c.First, "first", "First")
-	add(c.AdaptLate > 0, setting{"adapt-late", Percent(c.AdaptLate), "AdaptLate", fmt.Sprintf("%.3g", c.AdaptLate)})
-	number(uint64(c.MaxBytes), "max-bytes", "MaxBytes")
-	add(c.Join, setting{"join", "", "Join", "true"})
-	add(c.Strict, setting{"strict", "", "Strict", "true"})
-	add(c.MaxJump > 0, distanceSetting(c.MaxJump, "max-jump", "MaxJump"))
-	add(c.MaxBack > 0, distanceSetting(c.MaxBack, "max-back", "MaxBack"))
-	list = &ofKeys
-	duration(c.IdleTimeout, "idle-timeout", "IdleTimeout")
-	duration(c.EpochGrace, "epoch-grace", "EpochGrace")
-	number(uint64(c.MaxKeys), "max-keys", "MaxKeys")
-	number(uint64(c.MaxHeld), "max-held", "MaxHeld")
-	return ofStream, ofKeys
+func scopeOf(source *scenarios.Source) setting.Scope {
+	if source.Order == scenarios.ByTime {
+		return setting.Sorter
+	}
+	return setting.Stream | setting.Keys | setting.Counter
 }
 
 // Settings formats a source's settings for people.
 func Settings(source *scenarios.Source) string {
-	if bytime.Is(source) {
-		return sorterText(bytime.Config(source))
+	c, parts := &source.Config, []string(nil)
+	byTime := source.Order == scenarios.ByTime
+	for _, s := range settingsOf(c, scopeOf(source), func(s setting.Setting) bool { return !byTime && s.Flag == "max-wait" || s.Flag == "first" }) {
+		name, value := strings.ReplaceAll(s.Flag, "-", " "), s.Text(c)
+		switch {
+		case s.Flag == "first" && !HasOneFirst(source):
+			continue
+		case s.Flag == "first":
+			name = "first position"
+		case s.Flag == "capacity":
+			value = Count(c.Capacity)
+		case s.Flag == "max-wait" && c.MaxWait == 0:
+			value = "none"
+		case s.IsToggle():
+			value = ""
+		}
+		parts = append(parts, strings.TrimSpace(name+" "+value))
 	}
-	c, maxWait := source.Config, "none"
-	if c.MaxWait > 0 {
-		maxWait = c.MaxWait.String()
+	switch text := strings.Join(parts, ", "); {
+	case byTime:
+		return "by event time, " + text
+	case source.Keyed:
+		return "for each key " + text
+	default:
+		return text
 	}
-	text := fmt.Sprintf("capacity %s, max wait %s", Count(c.Capacity), maxWait)
-	if source.Keyed {
-		text = "for each key " + text
-	}
-	if HasOneFirst(source) {
-		text += fmt.Sprint(", first position ", c.First)
-	}
-	c.Capacity, c.MaxWait, c.First = 0, 0, 0
-	ofStream, ofKeys := settings(c)
-	for _, s := range append(ofStream, ofKeys...) {
-		text += ", " + s.text()
-	}
-	return text
 }
 
 // HasOneFirst reports whether Config.First is known to be where all of a source's streams start.
 func HasOneFirst(source *scenarios.Source) bool {
-	return !bytime.Is(source) && !source.Config.Join && (!source.Keyed || source.Config.First > 0)
+	return source.Order == scenarios.ByPosition && !source.Config.Join && (!source.Keyed || source.Config.First > 0)
 }
 
-// Flags formats a config as flags. It leaves out First, which a source knows by itself.
-func Flags(c engine.KeyedConfig) string {
-	c.First = 0
-	ofStream, ofKeys := settings(c)
-	return flags(append(ofStream, ofKeys...))
-}
-
-func flags(list []setting) string {
+// Flags returns those that give a source its settings, in place of the ones that it was opened with.
+// They leave out the first position unless the user gave it, as a source knows that by itself.
+func Flags(source *scenarios.Source, opened *scenarios.Config) string {
+	c := source.Config
+	isFirstGiven := source.Given("first") && !c.Join
+	if c.Wrap != 0 {
+		c.First %= 1 << c.Wrap
+	}
 	var words []string
-	for _, s := range list {
-		words = append(words, strings.TrimSpace("--"+s.flag+" "+s.flagValue))
+	for _, s := range settingsOf(&c, scopeOf(source), func(s setting.Setting) bool { return !s.IsZero(opened) || source.Given(s.Flag) }) {
+		switch {
+		case s.Flag == "first" && !isFirstGiven:
+		case s.IsToggle() && s.IsZero(&c):
+			words = append(words, "--"+s.Flag+"=false")
+		case s.IsToggle():
+			words = append(words, "--"+s.Flag)
+		default:
+			words = append(words, "--"+s.Flag+" "+s.Text(&c))
+		}
 	}
 	return strings.Join(words, " ")
 }
 
-// GoConfig formats a config as Go. An engine refuses one that sets no limit, so that gets the default capacity.
-func GoConfig(c engine.KeyedConfig, keyed bool) string {
-	if c.Capacity == 0 && c.MaxWait == 0 && !c.Strict {
-		c.Capacity = engine.DefaultCapacity
-	}
-	ofStream, ofKeys := settings(c)
-	if !keyed {
-		return literal("engine.Config", ofStream)
-	}
-	return literal("engine.KeyedConfig", append([]setting{{field: "Config", fieldValue: literal("engine.Config", ofStream)}}, ofKeys...))
-}
-
-func literal(name string, list []setting) string {
-	var fields []string
-	for _, s := range list {
-		fields = append(fields, s.field+": "+s.fieldValue)
-	}
-	return name + "{" + strings.Join(fields, ", ") + "}"
-}
-
-// GoDuration formats a duration as Go.
-func GoDuration(d time.Duration) string {
-	if d == 0 {
-		return "0"
-	}
-	unit := time.Second
-	for _, name := range []string{"Second", "Millisecond", "Microsecond"} {
-		if d%unit == 0 {
-			return fmt.Sprintf("%d * time.%s", d/unit, name)
+// GoConfig formats a source's settings as Go.
+func GoConfig(source *scenarios.Source) string {
+	c := &source.Config
+	fields := func(scope setting.Scope) (list []string) {
+		for _, s := range settingsOf(c, scope, nil) {
+			list = append(list, s.Field()+": "+s.Go(c))
 		}
-		unit /= 1000
+		return list
 	}
-	return fmt.Sprintf("%d * time.Nanosecond", d)
+	literal := func(name string, fields []string) string { return name + "{" + strings.Join(fields, ", ") + "}" }
+	if source.Order == scenarios.ByTime {
+		list := fields(setting.Sorter)
+		if most := source.SorterConfig().MaxSources; most > 0 {
+			list = append(list, fmt.Sprint("MaxSources: ", most))
+		}
+		return literal("eventtime.Config", list)
+	}
+	ofStream := fields(setting.Stream)
+	if c.Capacity == 0 && c.MaxWait == 0 && !c.Strict { // an engine refuses a config that sets no limit
+		ofStream = slices.Insert(ofStream, 0, fmt.Sprint("Capacity: ", engine.DefaultCapacity))
+	}
+	config := literal("engine.Config", ofStream)
+	if !source.Keyed {
+		return config
+	}
+	return literal("engine.KeyedConfig", slices.Insert(fields(setting.Keys), 0, "Config: "+config))
 }

@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/reseq/reseq/cmd/reseq/internal/format"
-	"github.com/reseq/reseq/internal/extra"
 	"github.com/reseq/reseq/scenarios"
 )
 
@@ -66,7 +65,7 @@ func newDiagnosis(source *scenarios.Source, messages int) *diagnosis {
 	if len(source.Partitions)+len(source.Workers) > 0 {
 		d.isRepeat, d.routes = make([]bool, messages), make([]route, 0, messages)
 		for m := range source.Messages {
-			if extra.Covers(source.Counted, m.Count) > 0 {
+			if !m.IsHeartbeat {
 				d.routes = append(d.routes, route{m.Partition, m.Worker})
 			}
 		}
@@ -170,7 +169,7 @@ func (d *diagnosis) findReplays() {
 	}
 	open, index := map[route]*run{}, 0
 	for m := range d.source.Messages {
-		if extra.Covers(d.source.Counted, m.Count) == 0 {
+		if m.IsHeartbeat {
 			continue
 		}
 		via := d.routes[index]

@@ -13,6 +13,7 @@ func (r *Report) Faults(allowsDuplicates bool) string {
 	faults := counted(nil, r.Lost, "lost position")
 	faults = counted(faults, uint64(r.Reordered), "reordered message")
 	faults = counted(faults, uint64(r.UnannouncedRestarts), "unannounced restart")
+	faults = counted(faults, uint64(r.Outliers), "outlier")
 	for _, cause := range r.Causes {
 		if cause.Name != replayedRange || !allowsDuplicates {
 			faults = append(faults, "the cause "+cause.Name)
@@ -35,13 +36,10 @@ func (r *TimeReport) Faults(bool) string {
 }
 
 func counted(faults []string, n uint64, noun string) []string {
-	switch n {
-	case 0:
+	if n == 0 {
 		return faults
-	case 1:
-		return append(faults, "1 "+noun)
 	}
-	return append(faults, format.AtLeast(n)+format.Count(n)+" "+noun+"s")
+	return append(faults, format.Counted(n, noun))
 }
 
 func (r *Report) noteRepeats(key string, messages []arrival, isRepeat []bool) {

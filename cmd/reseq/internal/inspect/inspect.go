@@ -8,7 +8,6 @@ import (
 	"slices"
 
 	"github.com/reseq/reseq/engine"
-	"github.com/reseq/reseq/internal/extra"
 	"github.com/reseq/reseq/scenarios"
 )
 
@@ -29,7 +28,9 @@ type Report struct {
 	Keys           int    `json:"keys"`
 	DisorderedKeys int    `json:"disordered_keys"`
 	// Keyless messages belong to no stream, and count only in Messages.
-	Keyless        int          `json:"keyless"`
+	Keyless int `json:"keyless"`
+	// Outliers count only in Messages too.
+	Outliers       int          `json:"outliers"`
 	BackwardClocks int          `json:"backward_clocks"`
 	Delay          *Delay       `json:"delay,omitempty"`
 	WorstKeys      []KeyMetrics `json:"worst_keys"`
@@ -48,7 +49,7 @@ type KeyMetrics struct {
 // Run inspects a source, which it holds in memory.
 func Run(source *scenarios.Source) (*Report, error) {
 	r := &Report{Source: source.Name, WorstKeys: []KeyMetrics{}}
-	keys, starts, err := r.groupByKey(source)
+	keys, err := r.groupByKey(source)
 	if err != nil {
 		return nil, err
 	}
@@ -56,9 +57,9 @@ func Run(source *scenarios.Source) (*Report, error) {
 		total, ofKey tally
 		meter        meter
 		causes       = newDiagnosis(source, r.Messages)
-		restarts     = newRestartFinder(source)
 	)
-	for key, arrivals := range keys {
+	for key, k := range keys {
+		arrivals := k.arrivals
 		if len(arrivals) == 0 {
 			continue
 		}
@@ -71,21 +72,24 @@ func Run(source *scenarios.Source) (*Report, error) {
 			}
 		}
 		ofKey.reset()
-		if lowest := slices.MinFunc(arrivals, byPosition).pos; source.Reseed == nil && starts[key] < lowest {
-			ofKey.lose(lowest - starts[key])
+		if lowest := slices.MinFunc(arrivals, byPosition).pos; !source.IsSimulated && k.first < lowest {
+			ofKey.lose(lowest - k.first)
 		}
-		for stream := range restarts.streams(arrivals, &ofKey) {
+		ofKey.Restarts = -1 // the first numbering is none
+		for stream := range streams(arrivals) {
+			ofKey.Restarts++
 			meter.measure(stream, &ofKey)
 			r.noteRepeats(name, stream.messages, meter.isRepeat)
 			causes.noteStream(name, stream.messages, meter.isRepeat, name == "" && ofKey.repeatsOften())
 		}
+		ofKey.UnannouncedRestarts = ofKey.Restarts - min(int(k.epochChanges), ofKey.Restarts)
 		total.add(&ofKey)
 		r.noteKey(name, &ofKey)
 	}
 	messages := r.Messages
 	r.Metrics, r.Causes = total.metrics(), causes.finish()
 	r.Messages, r.Advice = messages, r.advise(source)
-	if source.Counted {
+	if source.HasRanges || r.Heartbeats > 0 {
 		r.Positions = r.received
 	}
 	if r.Keys < 2 {
@@ -94,35 +98,52 @@ func Run(source *scenarios.Source) (*Report, error) {
 	return r, nil
 }
 
+// key has the arrivals of one key, but for its outliers.
+type key struct {
+	arrivals []arrival
+	first    uint64 // at which it is meant to start
+	// epochChanges counts the numberings that began with another epoch than the latest.
+	numbering, epoch, epochChanges uint32
+	rows                           uint32
+}
+
 // groupByKey counts first, so that it takes no more memory than the arrivals need.
-// It also returns the position at which each key is meant to start.
-func (r *Report) groupByKey(source *scenarios.Source) (_ [][]arrival, starts []uint64, _ error) {
-	counts := make([]int, max(len(source.Keys), 1))
-	starts = make([]uint64, len(counts))
+func (r *Report) groupByKey(source *scenarios.Source) ([]key, error) {
+	keys := make([]key, max(len(source.Keys), 1))
 	for m := range source.Messages {
-		if extra.Covers(source.Counted, m.Count) == 0 {
+		if m.IsHeartbeat {
 			r.Heartbeats++
 		} else {
 			r.Messages++
 		}
 		if r.Messages+r.Heartbeats > maxMessages {
-			return nil, nil, errTooLong
+			return nil, errTooLong
 		}
-		counts[m.Key]++
-		if counts[m.Key] == 1 {
-			starts[m.Key] = m.First
+		switch k := &keys[m.Key]; {
+		case k.rows == 0:
+			*k = key{first: m.First, numbering: m.Numbering, epoch: m.Epoch}
+		case m.Numbering > k.numbering:
+			if m.Epoch != k.epoch {
+				k.epochChanges++
+			}
+			k.numbering, k.epoch = m.Numbering, m.Epoch
 		}
+		keys[m.Key].rows++
 	}
-	keys, free := make([][]arrival, len(counts)), make([]arrival, r.Messages+r.Heartbeats)
-	for key, n := range counts {
-		keys[key], free = free[:0:n], free[n:]
+	free := make([]arrival, r.Messages+r.Heartbeats)
+	for i, k := range keys {
+		keys[i].arrivals, free = free[:0:k.rows], free[k.rows:]
 	}
 	var index uint32
 	previous, now := engine.Time(math.MinInt64), engine.Time(math.MinInt64)
 	for m := range source.Messages {
 		now = max(now, m.Arrival)
-		a := arrival{m.Pos, m.Pos + extra.Covers(source.Counted, m.Count) - 1, now, m.Epoch, index}
-		keys[m.Key] = append(keys[m.Key], a)
+		a := arrival{m.Pos, m.Pos + m.Count - 1, now, m.Numbering, index}
+		if m.IsOutlier {
+			r.Outliers++
+		} else {
+			keys[m.Key].arrivals = append(keys[m.Key].arrivals, a)
+		}
 		if a.isHeartbeat() {
 			continue
 		}
@@ -135,7 +156,7 @@ func (r *Report) groupByKey(source *scenarios.Source) (_ [][]arrival, starts []u
 		previous = m.Arrival
 		index++
 	}
-	return keys, starts, nil
+	return keys, nil
 }
 
 func (r *Report) noteKey(name string, t *tally) {
@@ -160,7 +181,7 @@ func (r *Report) noteKey(name string, t *tally) {
 
 func (r *Report) advise(source *scenarios.Source) []string {
 	advice := []string{}
-	if hasKeys := len(source.Keys) > 1 || source.KeyName(0) != ""; !hasKeys && r.repeatsOften() && source.Reseed == nil {
+	if hasKeys := len(source.Keys) > 1 || source.KeyName(0) != ""; !hasKeys && r.repeatsOften() && !source.IsSimulated {
 		advice = append(advice, "Many positions repeat. If the trace holds several streams, name the column that tells them apart with --key.")
 	}
 	if r.Keyless > 0 && r.Lost > 0 {
@@ -172,7 +193,7 @@ func (r *Report) advise(source *scenarios.Source) []string {
 	if len(source.Partitions) > 0 && len(source.Workers) == 0 {
 		advice = append(advice, "A topic dump shows only what the producers wrote. To find a consumer's faults, inspect the consumer's own log, with --worker.")
 	}
-	if len(source.Partitions)+len(source.Workers) == 0 && r.Reordered+r.Duplicates > 0 && len(source.Keys) > 1 && source.Reseed == nil {
+	if len(source.Partitions)+len(source.Workers) == 0 && r.Reordered+r.Duplicates > 0 && len(source.Keys) > 1 && !source.IsSimulated {
 		advice = append(advice, "If the stream came through a broker, --partition and --worker columns show the likely cause.")
 	}
 	return advice

@@ -25,12 +25,13 @@ func (l *lines) add(shown bool, name, value string) {
 // Lines formats the overall figures for people.
 func (r *Report) Lines() []Line {
 	var l lines
-	firstCopies := float64(r.Messages - r.Keyless - r.Duplicates)
+	firstCopies := float64(r.Messages - r.Keyless - r.Outliers - r.Duplicates)
 	l.add(true, "messages", format.Count(r.Messages))
 	l.add(r.Positions > 0, "positions", format.Count(r.Positions))
 	l.add(r.Heartbeats > 0, "heartbeats", format.Count(r.Heartbeats))
 	l.add(r.Keys > 1, "keys", fmt.Sprintf("%s, of which %s show disorder", format.Count(r.Keys), format.Count(r.DisorderedKeys)))
 	l.add(r.Keyless > 0, "without a key", format.Count(r.Keyless)+", left out below")
+	l.add(r.Outliers > 0, "outliers", format.Count(r.Outliers)+", left out below")
 	l.add(true, "lost", format.AtLeast(r.Lost)+format.WithShare(r.Lost, r.LostShare()))
 	l.add(true, "duplicates", withShare(uint64(r.Duplicates), float64(r.Messages-r.Keyless)))
 	l.add(true, "restarts", format.Total(uint64(r.Restarts),

@@ -2,7 +2,10 @@ package inspect
 
 import (
 	"cmp"
+	"iter"
 	"math"
+	"slices"
+	"sort"
 
 	"github.com/reseq/reseq/engine"
 )
@@ -11,7 +14,7 @@ import (
 type arrival struct {
 	pos, last uint64 // a heartbeat's last is the one before its pos
 	at        engine.Time
-	epoch     uint32
+	numbering uint32
 	index     uint32 // how many messages of the source came before it
 }
 
@@ -34,4 +37,28 @@ func (s stream) bounds() (lowest, end uint64) {
 		lowest, end = min(lowest, a.pos), max(end, a.pos)
 	}
 	return lowest, end
+}
+
+// streams rearranges the arrivals of a key, and yields each numbering in turn.
+func streams(arrivals []arrival) iter.Seq[stream] {
+	rank := func(a arrival) uint64 {
+		if a.isHeartbeat() {
+			return uint64(a.numbering)<<1 | 1
+		}
+		return uint64(a.numbering) << 1
+	}
+	byRank := func(a, b arrival) int { return cmp.Compare(rank(a), rank(b)) }
+	if !slices.IsSortedFunc(arrivals, byRank) {
+		slices.SortStableFunc(arrivals, byRank)
+	}
+	return func(yield func(stream) bool) {
+		for rest := arrivals; len(rest) > 0; {
+			messages := sort.Search(len(rest), func(i int) bool { return rank(rest[i]) > uint64(rest[0].numbering)<<1 })
+			end := sort.Search(len(rest), func(i int) bool { return rest[i].numbering > rest[0].numbering })
+			if !yield(stream{rest[:messages], rest[messages:end]}) {
+				return
+			}
+			rest = rest[end:]
+		}
+	}
 }

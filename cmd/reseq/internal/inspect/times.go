@@ -4,14 +4,10 @@ import (
 	"cmp"
 	"math"
 	"slices"
-	"time"
-
-	hdrhistogram "github.com/HdrHistogram/hdrhistogram-go"
 
 	"github.com/reseq/reseq/cmd/reseq/internal/format"
-	"github.com/reseq/reseq/cmd/reseq/internal/replay"
 	"github.com/reseq/reseq/engine"
-	"github.com/reseq/reseq/internal/bytime"
+	"github.com/reseq/reseq/internal/histogram"
 	"github.com/reseq/reseq/scenarios"
 )
 
@@ -38,7 +34,7 @@ type TimeReport struct {
 	Sources        []SourceTimes `json:"sources"` // the furthest behind first
 	Advice         []string      `json:"advice"`
 
-	behind *replay.Waits
+	behind *histogram.Durations
 	// These are within one source.
 	ownReordered int
 	ownBehindMs  float64
@@ -72,37 +68,44 @@ type SourceTimes struct {
 	LongestSilenceMs float64 `json:"longest_silence_ms"`
 }
 
-// Behind returns how far each reordered message was behind, in nanoseconds.
-func (r *TimeReport) Behind() *hdrhistogram.Histogram { return r.behind.Histogram }
+// Behind returns how far each reordered message was behind.
+func (r *TimeReport) Behind() *histogram.Durations { return r.behind }
 
 // RunByTime inspects a source that is ordered by event time. It holds the times in memory, to count the ties.
 func RunByTime(source *scenarios.Source) (*TimeReport, error) {
-	r := &TimeReport{Source: source.Name, ByTime: true, HasArrivals: !bytime.LacksArrivals(source), behind: replay.NewWaits()}
+	r := &TimeReport{Source: source.Name, ByTime: true, HasArrivals: !source.LacksArrivals, behind: histogram.New()}
 	for range source.Messages {
 		r.Messages++
 		if r.Messages > maxMessages {
 			return nil, errTooLong
 		}
 	}
-	wild := bytime.FindWild(source)
-	r.Wild, r.WildExamples = len(wild), []WildTime{}
-	for _, w := range wild[:min(len(wild), examplesShown)] {
-		r.WildExamples = append(r.WildExamples, WildTime{w.Index + 1, source.KeyName(w.Key), format.InMillis(w.Ahead)})
-	}
+	r.WildExamples = []WildTime{}
 	m := timeMeter{report: r, senders: make([]sender, max(len(source.Keys), 1)), times: make([]engine.Time, 0, r.Messages)}
-	index := 0
+	var unmeasured []engine.Time // the times of the latest examples, which the next good time is compared with
+	number := 0
 	for message := range source.Messages {
-		if len(wild) > 0 && wild[0].Index == index {
-			wild = wild[1:]
-		} else {
+		number++
+		if !message.IsOutlier {
+			r.measureExamples(unmeasured, message.Origin)
+			unmeasured = unmeasured[:0]
 			m.add(message)
+		} else if r.Wild++; r.Wild <= examplesShown {
+			r.WildExamples = append(r.WildExamples, WildTime{Message: number, Source: source.KeyName(message.Key)})
+			unmeasured = append(unmeasured, message.Origin)
 		}
-		index++
 	}
+	r.measureExamples(unmeasured, m.highest)
 	m.finish()
 	m.listSenders(source)
 	r.Advice = r.advise()
 	return r, nil
+}
+
+func (r *TimeReport) measureExamples(times []engine.Time, good engine.Time) {
+	for i, at := range times {
+		r.WildExamples[len(r.WildExamples)-len(times)+i].AheadMs = format.InMillis(at.Sub(good))
+	}
 }
 
 // timeMeter fills a TimeReport.
@@ -179,9 +182,7 @@ func (m *timeMeter) finish() {
 	r.SpanMs = format.InMillis(m.highest.Sub(m.times[0]))
 	r.ReorderedRatio = float64(r.Reordered) / float64(len(m.times))
 	r.Ties = len(m.times) - len(slices.Compact(m.times))
-	at := func(percent float64) float64 {
-		return min(format.InMillis(time.Duration(r.behind.ValueAtPercentile(percent))), r.BehindMs.Max)
-	}
+	at := func(percent float64) float64 { return format.InMillis(r.behind.Percentile(percent)) }
 	r.BehindMs.P50, r.BehindMs.P90, r.BehindMs.P99 = at(50), at(90), at(99)
 }
 

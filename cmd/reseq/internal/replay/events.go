@@ -6,7 +6,6 @@ import (
 	"strconv"
 
 	"github.com/reseq/reseq/cmd/reseq/internal/format"
-	"github.com/reseq/reseq/internal/bytime"
 	"github.com/reseq/reseq/scenarios"
 )
 
@@ -19,7 +18,7 @@ type Events struct {
 
 // NewEvents begins with the header.
 func NewEvents(w io.Writer, source *scenarios.Source) *Events {
-	events := &Events{csv.NewWriter(w), source, bytime.Is(source)}
+	events := &Events{csv.NewWriter(w), source, source.Order == scenarios.ByTime}
 	header := []string{"time_ms", "key", "event", "position", "count", "reason"}
 	if events.byTime {
 		header = []string{"time_ms", "source", "event", "event_time_ms", "waited_ms", "reason"}
@@ -59,7 +58,7 @@ func timeCells(e scenarios.Event) (at, waited string) {
 	if e.Kind == scenarios.Send {
 		waited = format.Millis(e.Waited)
 	}
-	return format.Millis(int64(e.Pos)), waited
+	return format.Millis(e.EventTime), waited
 }
 
 // Finish writes what is buffered.

@@ -4,7 +4,6 @@ import (
 	"fmt"
 
 	"github.com/reseq/reseq/cmd/reseq/internal/format"
-	"github.com/reseq/reseq/internal/bytime"
 	"github.com/reseq/reseq/scenarios"
 )
 
@@ -23,18 +22,18 @@ type SorterSummary struct {
 	Slowest     *string `json:"slowest,omitempty"`
 }
 
-func summarizeSorter(source *scenarios.Source, o bytime.Outcome) *SorterSummary {
-	if !bytime.Is(source) {
+func summarizeSorter(source *scenarios.Source, o scenarios.SorterResult) *SorterSummary {
+	if source.Order == scenarios.ByPosition {
 		return nil
 	}
-	c, ms := bytime.Config(source), format.InMillis
+	c, ms := source.SorterConfig(), format.InMillis
 	return &SorterSummary{
-		ByTime: true, LatenessMs: ms(c.Lateness), MaxAheadMs: ms(c.MaxAhead), HasArrivals: !bytime.LacksArrivals(source), Sources: max(o.Announced, 1),
+		ByTime: true, LatenessMs: ms(c.Lateness), MaxAheadMs: ms(c.MaxAhead), HasArrivals: !source.LacksArrivals, Sources: max(o.Announced, 1),
 		SentTimeout: o.SentTimeout, SentFull: o.SentFull, SentFlush: o.SentFlush, DisorderMs: ms(o.Disorder), HeldAtEnd: o.HeldAtEnd, Slowest: o.Slowest,
 	}
 }
 
-func (t *lines) addSorter(source *scenarios.Source, r Result) {
+func (t *lines) addSorter(source *scenarios.Source, r scenarios.Result) {
 	o := r.Sorter
 	early := o.SentTimeout + o.SentFull + o.SentFlush
 	sent := format.Total(r.Sent, format.Part{Name: "passthru", Count: r.SentPassthru}, format.Part{Name: "buffered", Count: r.SentBuffered - early},
@@ -45,24 +44,11 @@ func (t *lines) addSorter(source *scenarios.Source, r Result) {
 	t.add(true, "disorder", format.Duration(o.Disorder)+", the furthest behind the time that the watermark follows")
 	t.add(true, "peak held", format.Count(r.PeakHeld))
 	t.add(true, "wait", format.Waits(r.Wait))
-	t.add(bytime.LacksArrivals(source), "", format.MadeUpWaits)
+	t.add(source.LacksArrivals, "", format.MadeUpWaits)
 	sources := format.Count(o.Announced) + ", announced at the start"
 	if o.Slowest != nil {
 		sources += fmt.Sprintf("; after the last arrival the slowest was %s, with %s held", format.Key(*o.Slowest), format.Count(o.HeldAtEnd))
 	}
 	t.add(o.Announced > 1, "sources", sources)
 	t.add(r.Snapshots > 0, "snapshots", format.Count(r.Snapshots)+", each restored into a new sorter")
-}
-
-// stallWarning is for a sender that fell silent, or a column of keys that was taken for the sources.
-func stallWarning(source *scenarios.Source, r Result) string {
-	const fewest, share = 100, 0.25
-	o, c := r.Sorter, bytime.Config(source)
-	unreached := o.SentFull + o.SentFlush
-	if o.Slowest == nil || c.MaxWait > 0 || c.IdleTimeout > 0 || float64(unreached) < max(fewest, share*float64(r.Sent)) {
-		return ""
-	}
-	return fmt.Sprintf("%s: the watermark follows the slowest of %s sources, which in the end was %s, and never reached %s of the messages; "+
-		"if sources fall silent, set --idle-timeout or --max-wait, or take them as one with --source none",
-		source.Name, format.Count(o.Announced), format.Key(*o.Slowest), format.Count(unreached))
 }

@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/reseq/reseq/cmd/reseq/internal/format"
-	"github.com/reseq/reseq/internal/bytime"
 	"github.com/reseq/reseq/scenarios"
 )
 
@@ -23,22 +22,27 @@ type Summary struct {
 	MaxBack   uint64  `json:"max_back,omitempty"`
 	MaxBytes  int     `json:"max_bytes,omitempty"`
 	AdaptLate float64 `json:"adapt_late,omitempty"`
+	Wrap      int     `json:"wrap,omitempty"`
 
 	IdleTimeoutMs float64 `json:"idle_timeout_ms,omitempty"`
 	EpochGraceMs  float64 `json:"epoch_grace_ms,omitempty"`
 	MaxKeys       int     `json:"max_keys,omitempty"`
 	MaxHeld       int     `json:"max_held,omitempty"`
 
-	Pushed    uint64  `json:"pushed"`
-	Sent      uint64  `json:"sent"`
-	Dropped   uint64  `json:"dropped"`
-	Late      uint64  `json:"late"`
-	Duplicate uint64  `json:"duplicate"`
-	Stray     uint64  `json:"stray"`
-	Full      uint64  `json:"full"`
-	Expired   uint64  `json:"expired"`
-	Evicted   uint64  `json:"evicted"`
-	Stale     uint64  `json:"stale"`
+	Pushed    uint64 `json:"pushed"`
+	Sent      uint64 `json:"sent"`
+	Dropped   uint64 `json:"dropped"`
+	Late      uint64 `json:"late"`
+	Duplicate uint64 `json:"duplicate"`
+	Stray     uint64 `json:"stray"`
+	Full      uint64 `json:"full"`
+	Expired   uint64 `json:"expired"`
+	Evicted   uint64 `json:"evicted"`
+	Stale     uint64 `json:"stale"`
+	// Drops came and were never sent, Outliers are among them, and Repeats were sent again. With ranges they count positions.
+	Drops     uint64  `json:"drops"`
+	Outliers  uint64  `json:"outliers"`
+	Repeats   uint64  `json:"repeats"`
 	Skipped   uint64  `json:"skipped"`
 	Restarts  uint64  `json:"restarts"`
 	PeakHeld  int     `json:"peak_held"`
@@ -68,17 +72,17 @@ type waits struct {
 }
 
 // Summarize returns the JSON form of a result.
-func Summarize(source *scenarios.Source, r Result) Summary {
+func Summarize(source *scenarios.Source, r scenarios.Result) Summary {
 	c, ms := source.Config, format.InMillis
 	s := Summary{
 		Source: source.Name, Capacity: c.Capacity, MaxWaitMs: ms(c.MaxWait),
-		Strict: c.Strict, Join: c.Join, MaxJump: c.MaxJump, MaxBack: c.MaxBack, MaxBytes: c.MaxBytes, AdaptLate: c.AdaptLate,
+		Strict: c.Strict, Join: c.Join, MaxJump: c.MaxJump, MaxBack: c.MaxBack, MaxBytes: c.MaxBytes, AdaptLate: c.AdaptLate, Wrap: c.Wrap,
 		IdleTimeoutMs: ms(c.IdleTimeout), EpochGraceMs: ms(c.EpochGrace), MaxKeys: c.MaxKeys, MaxHeld: c.MaxHeld,
 		Pushed: r.Pushed, Sent: r.Sent, Dropped: r.Dropped, Skipped: r.Skipped, Restarts: r.Restarts, PeakHeld: r.PeakHeld,
 		Late: r.DroppedLate, Duplicate: r.DroppedDuplicate, Stray: r.DroppedStray, Full: r.DroppedFull, Expired: r.DroppedExpired,
-		Evicted: r.DroppedEvicted, Stale: r.DroppedStale,
+		Evicted: r.DroppedEvicted, Stale: r.DroppedStale, Drops: r.Drops, Outliers: r.DroppedOutliers, Repeats: r.Repeats,
 		WaitMs:    waits{ms(r.Wait.Mean), ms(r.Wait.P50), ms(r.Wait.P99), ms(r.Wait.P999), ms(r.Wait.Max)},
-		TimeoutMs: ms(r.Timeout), Snapshots: r.Snapshots, Stuck: longestStuck(source, r.Result),
+		TimeoutMs: ms(r.Timeout), Snapshots: r.Snapshots, Stuck: longestStuck(source, r),
 		SorterSummary: summarizeSorter(source, r.Sorter),
 	}
 	if source.Keyed {
@@ -100,14 +104,14 @@ func (t *lines) add(shown bool, name, value string) {
 }
 
 // Print writes a result for people.
-func Print(w io.Writer, source *scenarios.Source, r Result) error {
+func Print(w io.Writer, source *scenarios.Source, r scenarios.Result) error {
 	var text lines
 	text.add(true, "settings", format.Settings(source))
 	text.add(true, "pushed", format.Count(r.Pushed))
-	if bytime.Is(source) {
+	if source.Order == scenarios.ByTime {
 		text.addSorter(source, r)
 	} else {
-		text.addEngine(source, r.Result)
+		text.addEngine(source, r)
 	}
 	_, err := io.WriteString(w, Title(source)+"\n"+text.String())
 	return err
@@ -117,6 +121,8 @@ func (t *lines) addEngine(source *scenarios.Source, r scenarios.Result) {
 	sent := format.Total(r.Sent, format.Part{Name: "passthru", Count: r.SentPassthru}, format.Part{Name: "buffered", Count: r.SentBuffered})
 	t.add(true, "sent", sent+", positions rising strictly")
 	t.add(true, "dropped", format.Dropped(r.Stats))
+	t.add(r.Drops != r.Dropped, "drops", format.WithShare(r.Drops, float64(r.Drops)/float64(max(r.Distinct, 1)))+" "+Unit(source)+" came and were never sent")
+	t.add(r.Repeats > 0, "repeats", format.Count(r.Repeats)+" "+Unit(source)+" were sent again")
 	t.add(true, "skipped", format.Skipped(r.Stats))
 	t.add(r.Restarts > 0, "restarts", format.Count(r.Restarts))
 	t.add(true, "peak held", format.Count(r.PeakHeld))
@@ -137,27 +143,4 @@ func Title(source *scenarios.Source) string {
 		return source.Name
 	}
 	return source.Name + ": " + source.Description
-}
-
-// Warning says what is risky about a source's settings, or returns "".
-func Warning(source *scenarios.Source, r scenarios.Result) string {
-	// Fewer late drops than this may be those that the timeout learns from.
-	const farOver, fewestLate = 3, 50
-	if share := source.Config.AdaptLate; share > 0 && float64(r.DroppedLate) > max(farOver*share*float64(r.Pushed), fewestLate) {
-		return fmt.Sprintf("%s: %s were dropped as late, far over --adapt-late %s: --max-wait or --capacity is too low, "+
-			"the delays change faster than the timeout can follow, or old repeats count as late",
-			source.Name, format.Percent(float64(r.DroppedLate)/float64(r.Pushed)), format.Percent(share))
-	}
-	if source.Config.MaxWait > 0 || source.Config.Strict || r.Skipped == 0 {
-		return ""
-	}
-	limits := "more than " + format.Count(source.Config.Capacity) + " are held"
-	if most := source.Config.MaxHeld; most > 0 {
-		limits += ", or " + format.Count(most) + " over all keys"
-	}
-	if most := source.Config.MaxBytes; most > 0 {
-		limits += ", or " + format.Count(most) + " bytes"
-	}
-	return fmt.Sprintf("%s: loss with no --max-wait: each gap holds up the stream until %s (skipped %s, longest wait %s)",
-		source.Name, limits, format.Count(r.Skipped), format.Duration(r.Wait.Max))
 }

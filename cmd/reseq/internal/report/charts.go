@@ -7,13 +7,12 @@ import (
 	"slices"
 	"time"
 
-	hdrhistogram "github.com/HdrHistogram/hdrhistogram-go"
-
 	"github.com/reseq/reseq/bench"
 	"github.com/reseq/reseq/cmd/reseq/internal/compare"
 	"github.com/reseq/reseq/cmd/reseq/internal/format"
 	"github.com/reseq/reseq/cmd/reseq/internal/replay"
 	"github.com/reseq/reseq/cmd/reseq/internal/tune"
+	"github.com/reseq/reseq/internal/histogram"
 )
 
 const tall, short = 240, 80
@@ -85,7 +84,7 @@ func (s *stream) tradeChart() *chart {
 	fewest, most := cmp.Or(t.Objective.MaxDrop, 0.01), max(t.Objective.MaxDrop, 0.01)
 	for _, p := range all {
 		shortest, longest = min(shortest, p.Result.Wait.Mean), max(longest, p.Result.Wait.Mean)
-		fewest, most = min(fewest, cmp.Or(p.DropShare, 1)), max(most, p.DropShare)
+		fewest, most = min(fewest, cmp.Or(p.DropShare(), 1)), max(most, p.DropShare())
 	}
 	floor := math.Pow(10, math.Floor(math.Log10(fewest*1.001)))
 	c := &chart{
@@ -94,7 +93,7 @@ func (s *stream) tradeChart() *chart {
 	}
 	// The foot of the axis, a power of ten below the fewest drops, stands for none.
 	c.Y.Ticks = append([]tick{{0, "none"}}, slices.DeleteFunc(c.Y.Ticks, func(t tick) bool { return t.At < c.Y.place(floor)-0.01 })...)
-	at := func(p *tune.Point) point { return point{float64(p.Result.Wait.Mean), p.DropShare} }
+	at := func(p *tune.Point) point { return point{float64(p.Result.Wait.Mean), p.DropShare()} }
 	objective := 100 - c.Y.place(t.Objective.MaxDrop)
 	for _, curve := range t.Frontier {
 		line := policyLines[curve.Policy]
@@ -113,29 +112,29 @@ func (s *stream) tradeChart() *chart {
 		series{style: chosenMark, Name: s.chosenName(), Dots: []dot{c.dot(at(s.chosen), s.chosen.Flags())}},
 		series{style: limitMark, Name: "limit of hindsight", Dots: []dot{c.dot(point{float64(limit), 0}, t.Limit())}})
 	c.Reading = fmt.Sprintf("The %s settings drop %s at a mean wait of %s. Lower and further left is better.",
-		s.chosenName(), format.Percent(s.chosen.DropShare), format.Duration(s.chosen.Result.Wait.Mean))
+		s.chosenName(), format.Percent(s.chosen.DropShare()), format.Duration(s.chosen.Result.Wait.Mean))
 	return c
 }
 
 // ninesOf returns how many nines of a percentile the given number of values can show.
-func ninesOf(h *hdrhistogram.Histogram) int {
-	return min(max(int(math.Ceil(math.Log10(float64(max(h.TotalCount(), 1))))), 2), 5)
+func ninesOf(h *histogram.Durations) int {
+	return min(max(int(math.Ceil(math.Log10(float64(max(h.Count(), 1))))), 2), 5)
 }
 
 // percentiles never exceeds longest, which is exact where the histogram rounds up.
-func percentiles(h *hdrhistogram.Histogram, nines int, longest time.Duration) (points []point) {
+func percentiles(h *histogram.Durations, nines int, longest time.Duration) (points []point) {
 	const steps = 120
 	for i := range steps + 1 {
 		x := float64(nines*i) / steps
-		points = append(points, point{x, float64(min(h.ValueAtPercentile(percentileAt(x)), int64(longest)))})
+		points = append(points, point{x, float64(min(h.Percentile(percentileAt(x)), longest))})
 	}
 	return points
 }
 
 func (s *stream) waitChart() *chart {
-	w, nines := s.result.Wait, ninesOf(s.waits.Histogram)
+	w, nines := s.chosen.Result.Wait, ninesOf(s.waits)
 	c := &chart{Name: "waits", Title: "Wait by percentile", Height: tall, X: percentileAxis(nines), Y: durationAxis("wait", float64(w.Max), 5)}
-	c.Series = []series{{style: style{Color: styles[0].Color, Dashes: "none"}, Name: s.chosenName() + " settings", Path: c.path(percentiles(s.waits.Histogram, nines, w.Max))}}
+	c.Series = []series{{style: style{Color: styles[0].Color, Dashes: "none"}, Name: s.chosenName() + " settings", Path: c.path(percentiles(s.waits, nines, w.Max))}}
 	p50, p99, longest := format.Duration(w.P50), format.Duration(w.P99), format.Duration(w.Max)
 	switch {
 	case w.Max == 0:
@@ -152,11 +151,11 @@ func (s *stream) waitChart() *chart {
 
 func (s *stream) pushChart(embed string, clockCost time.Duration) *chart {
 	timings := s.speed.Timings()
-	nines := ninesOf(replay.Histogram(timings[0].PushTimes))
+	nines := ninesOf(histogram.Of(timings[0].PushTimes))
 	c := &chart{Name: "push", Title: "Push time by percentile", Height: tall, X: percentileAxis(nines)}
 	curves, lowest, highest := make([][]point, len(timings)), math.Inf(1), 1.0
 	for i, t := range timings {
-		curves[i] = percentiles(replay.Histogram(t.PushTimes), nines, t.PushMax)
+		curves[i] = percentiles(histogram.Of(t.PushTimes), nines, t.PushMax)
 		lowest, highest = min(lowest, curves[i][0].y), max(highest, curves[i][len(curves[i])-1].y)
 	}
 	c.Y = logAxis("time of one push (log scale)", max(lowest, 1), highest, 6, brief)
@@ -220,7 +219,7 @@ func (s *stream) timelineCharts() []*chart {
 
 func (s *stream) timelineReading() string {
 	held := "Nothing is held"
-	if s.result.PeakHeld > 0 {
+	if s.chosen.Result.PeakHeld > 0 {
 		peak := slices.MaxFunc(s.timeline.Intervals, func(a, b replay.Interval) int { return cmp.Compare(a.PeakHeld, b.PeakHeld) })
 		when := "at the start"
 		if peak.Index > 0 {
@@ -229,7 +228,7 @@ func (s *stream) timelineReading() string {
 		held = fmt.Sprintf("Held messages peak at %s, first reached %s", format.Count(peak.PeakHeld), when)
 	}
 	if s.times != nil {
-		return fmt.Sprintf("%s. Dropped: %s.", held, format.Dropped(s.result.Stats))
+		return fmt.Sprintf("%s. Dropped: %s.", held, format.Dropped(s.chosen.Result.Stats))
 	}
-	return fmt.Sprintf("%s. Dropped: %s. Skipped: %s.", held, format.Dropped(s.result.Stats), format.Skipped(s.result.Stats))
+	return fmt.Sprintf("%s. Dropped: %s. Skipped: %s.", held, format.Dropped(s.chosen.Result.Stats), format.Skipped(s.chosen.Result.Stats))
 }

@@ -6,7 +6,7 @@ import (
 	"io"
 	"time"
 
-	"github.com/reseq/reseq/cmd/reseq/internal/replay"
+	"github.com/reseq/reseq/internal/histogram"
 )
 
 // File is one to write beside the page. No user's text is in its name.
@@ -26,10 +26,10 @@ func (r *Report) prefix(i int) string {
 // Histograms returns each source's waits in milliseconds, and its push times in nanoseconds.
 func (r *Report) Histograms() (files []File) {
 	for i, s := range r.streams {
-		files = append(files, File{r.prefix(i) + "waits.hgrm", s.waits.WriteHgrm})
+		files = append(files, File{r.prefix(i) + "waits.hgrm", func(w io.Writer) error { return s.waits.WriteHgrm(w, time.Millisecond) }})
 		for _, t := range s.speed.Timings() {
 			files = append(files, File{r.prefix(i) + "push-" + t.Name + ".hgrm", func(w io.Writer) error {
-				return replay.WriteHgrm(w, replay.Histogram(t.PushTimes), time.Nanosecond)
+				return histogram.Of(t.PushTimes).WriteHgrm(w, time.Nanosecond)
 			}})
 		}
 	}

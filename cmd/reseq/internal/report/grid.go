@@ -6,9 +6,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/reseq/reseq/bench"
 	"github.com/reseq/reseq/cmd/reseq/internal/format"
 	"github.com/reseq/reseq/cmd/reseq/internal/inspect"
+	"github.com/reseq/reseq/cmd/reseq/internal/replay"
 	"github.com/reseq/reseq/scenarios"
 )
 
@@ -74,13 +74,13 @@ func newGrid(found *inspect.Report, held int, period float64, messages int64, st
 func (g *grid) simulate(capacity, depth int) (gridCell, error) {
 	source, err := scenarios.Open("in-order", scenarios.Options{
 		Messages: &g.Messages, Period: new(simulatedPeriod), Noise: new(time.Duration(depth) * simulatedPeriod),
-		Loss: new(scenarios.Share(g.Loss)), Capacity: &capacity, MaxWait: new(time.Duration(0)),
+		Loss: new(scenarios.Share(g.Loss)), Settings: map[string]string{"capacity": fmt.Sprint(capacity), "max-wait": "0"},
 	})
 	if err != nil {
 		return gridCell{}, err
 	}
-	r, err := scenarios.Replay(source, bench.Buffers[bench.Word]()[0].New, nil)
-	return gridCell{float64(r.DroppedLate) / float64(max(r.Pushed, 1)), float64(r.Wait.Mean) / float64(simulatedPeriod) * g.Period}, err
+	r, err := replay.Run(source, nil)
+	return gridCell{float64(r.Drops) / float64(max(r.Distinct, 1)), float64(r.Wait.Mean) / float64(simulatedPeriod) * g.Period}, err
 }
 
 // Shade is 0 for no drops, and then 1 to 4 for below 0.1%, 1%, 10% and beyond.

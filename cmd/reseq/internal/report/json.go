@@ -76,7 +76,7 @@ func (r *Report) WriteJSON(w io.Writer) (err error) {
 	for _, s := range r.streams {
 		timed := compare.Report{Method: out.Method, Results: []*compare.Result{s.speed}}
 		out.Sources = append(out.Sources, streamJSON{
-			s.source.Name, s.caveats(), raw(s.writeInspection), raw(s.tuning.WriteJSON), replay.Summarize(&s.source, s.result), raw(timed.WriteJSON), s.timeline.toJSON(), s.grid.toJSON(),
+			s.source.Name, s.caveats(), raw(s.writeInspection), raw(s.tuning.WriteJSON), replay.Summarize(&s.source, s.chosen.Result), raw(timed.WriteJSON), s.timeline.toJSON(), s.grid.toJSON(),
 		})
 	}
 	if err != nil {

@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/reseq/reseq/cmd/reseq/internal/format"
+	"github.com/reseq/reseq/internal/printable"
 )
 
 // A page is made to be shared, and a path gives away its user's name and folders. So the page has only the names of files.
@@ -18,10 +18,10 @@ func (r *Report) shownNames() []string {
 	names, uses := make([]string, len(r.streams)), map[string]int{}
 	for i, s := range r.streams {
 		path := s.source.Name
-		if unquoted, err := strconv.Unquote(path); err == nil && format.Text(unquoted) == path {
+		if unquoted, err := strconv.Unquote(path); err == nil && printable.Text(unquoted) == path {
 			path = unquoted
 		}
-		names[i] = format.Text(filepath.Base(path))
+		names[i] = printable.Text(filepath.Base(path))
 		uses[names[i]]++
 		if uses[names[i]] > 1 {
 			names[i] += fmt.Sprintf(" (%d)", uses[names[i]])

@@ -12,9 +12,8 @@ import (
 	"github.com/klauspost/cpuid/v2"
 
 	"github.com/reseq/reseq/cmd/reseq/internal/compare"
-	"github.com/reseq/reseq/cmd/reseq/internal/format"
 	"github.com/reseq/reseq/cmd/reseq/internal/tune"
-	"github.com/reseq/reseq/internal/bytime"
+	"github.com/reseq/reseq/internal/printable"
 	"github.com/reseq/reseq/scenarios"
 )
 
@@ -76,7 +75,7 @@ func Run(sources []*scenarios.Source, o Options) (*Report, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &Report{options: o, byTime: bytime.Is(sources[0]), byDepth: byDepth, judged: &compare.Report{Method: byDepth.Method}}
+	r := &Report{options: o, byTime: sources[0].Order == scenarios.ByTime, byDepth: byDepth, judged: &compare.Report{Method: byDepth.Method}}
 	for _, source := range sources {
 		s, err := study(source, cmp.Or(o.Messages, max(tunedMessages/int64(len(sources)), fewestSimulated)), o)
 		if err != nil {
@@ -107,8 +106,8 @@ func (r *Report) timeBuffers(timing compare.Options) error {
 		}
 	}
 	for _, s := range r.streams {
-		timing.MinMessages = min(int(simulated)/len(r.streams), maxPasses*int(s.chosen.Result.Pushed))
-		if err := r.judged.Add(s.chosen.Source, timing, func(result *compare.Result) error {
+		timing.MinMessages = min(int(simulated)/len(r.streams), maxPasses*int(s.tuned.Result.Pushed))
+		if err := r.judged.Add(s.tuned.Source, timing, func(result *compare.Result) error {
 			s.speed = result
 			return nil
 		}); err != nil {
@@ -133,7 +132,7 @@ func (r *Report) command() string {
 
 // shellWord escapes the control characters in a word, as the command is there to be pasted into a terminal.
 func shellWord(word string) string {
-	if format.Text(word) == word {
+	if printable.Text(word) == word {
 		return shellescape.Quote(word)
 	}
 	spelled := []byte("$'")

@@ -5,17 +5,16 @@ import (
 	"time"
 
 	"github.com/reseq/reseq/cmd/reseq/internal/format"
-	"github.com/reseq/reseq/internal/extra"
 	"github.com/reseq/reseq/scenarios"
 )
 
 // open gives a depth, by event time, a lateness that just drops nothing.
 func (d depth) open(messages int64, byTime bool) (*scenarios.Source, error) {
-	var more extra.Options
+	options := scenarios.Options{Messages: &messages}
 	if byTime {
-		more.Time, more.Lateness = "origin", &d.noise
+		options.Trace.Time, options.Settings = "origin", map[string]string{"lateness": d.noise.String()}
 	}
-	return extra.Open[scenarios.Source](d.scenario, scenarios.Options{Messages: &messages}, more)
+	return scenarios.Open(d.scenario, options)
 }
 
 func (s *stream) timeFaults() []format.Part {

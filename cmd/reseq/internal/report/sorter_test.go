@@ -8,7 +8,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/reseq/reseq/internal/extra"
 	"github.com/reseq/reseq/scenarios"
 )
 

@@ -3,6 +3,7 @@ package report
 import (
 	"cmp"
 	"iter"
+	"math"
 	"runtime"
 	"time"
 
@@ -11,8 +12,7 @@ import (
 	"github.com/reseq/reseq/cmd/reseq/internal/replay"
 	"github.com/reseq/reseq/cmd/reseq/internal/tune"
 	"github.com/reseq/reseq/engine"
-	"github.com/reseq/reseq/internal/bytime"
-	"github.com/reseq/reseq/internal/extra"
+	"github.com/reseq/reseq/internal/histogram"
 	"github.com/reseq/reseq/scenarios"
 )
 
@@ -24,13 +24,12 @@ type stream struct {
 	inspection *inspect.Report
 	times      *inspect.TimeReport // in its place, by event time
 	tuning     *tune.Tuning
-	// chosen is the recommendation, or else what drops least within the objective's limits.
-	chosen   *tune.Point
-	result   replay.Result
-	waits    *replay.Waits
-	timeline timeline
-	grid     *grid // only by position
-	speed    *compare.Result
+	// tuned is the recommendation, or else what drops least within the objective's limits. chosen is the same on all messages.
+	tuned, chosen *tune.Point
+	waits         *histogram.Durations
+	timeline      timeline
+	grid          *grid // only by position
+	speed         *compare.Result
 }
 
 type timeline struct {
@@ -40,9 +39,9 @@ type timeline struct {
 
 // study tunes on a limited number of messages, but inspects and replays them all.
 func study(source *scenarios.Source, tuned int64, o Options) (s *stream, err error) {
-	s = &stream{source: *source, waits: replay.NewWaits()}
+	s = &stream{source: *source}
 	o.Step("inspecting " + source.Name)
-	if bytime.Is(source) {
+	if source.Order == scenarios.ByTime {
 		s.times, err = inspect.RunByTime(source)
 	} else {
 		s.inspection, err = inspect.Run(source)
@@ -51,31 +50,54 @@ func study(source *scenarios.Source, tuned int64, o Options) (s *stream, err err
 		return nil, err
 	}
 	runtime.GC() // or the tuning would add to the memory of the inspection, which held every message
-	if s.tuning, err = tune.Run(head(*source, tuned), o.Objective, func() { o.Step("tuning " + source.Name) }); err != nil {
+	pace := paceOf(source)
+	if err := s.tune(source, tuned, pace, o); err != nil {
 		return nil, err
 	}
-	s.chosen = s.tuning.Recommended
-	if s.chosen == nil {
-		s.chosen = s.tuning.Nearest[len(s.tuning.Nearest)-1].Point
+	// What the first messages need may not do for the rest, where the sender may restart, say.
+	if s.isCut() && s.tuning.Best != nil && !o.Objective.IsMetBy(s.chosen) {
+		if err := s.tune(source, math.MaxInt64, pace, o); err != nil {
+			return nil, err
+		}
 	}
-	s.source.Config, s.source.Changes, s.source.SnapshotEvery = s.chosen.Source.Config, nil, 0
-	*extra.TimingOf(&s.source) = *extra.TimingOf(s.chosen.Source)
-	o.Step("replaying " + source.Name)
-	pace := paceOf(source)
-	if err := s.replay(pace); err != nil || s.times != nil {
-		return s, err
+	if s.times != nil {
+		return s, nil
 	}
-	s.grid, err = newGrid(s.inspection, min(s.chosen.Capacity, s.result.PeakHeld), pace.period, o.simulated()/4, func() { o.Step("simulating the grid") })
+	s.grid, err = newGrid(s.inspection, min(s.chosen.Capacity, s.chosen.Result.PeakHeld), pace.period, o.simulated()/4, func() { o.Step("simulating the grid") })
 	return s, err
 }
 
+// tune chooses settings on the first messages of the source, and replays all of it under them.
+func (s *stream) tune(source *scenarios.Source, messages int64, p pace, o Options) (err error) {
+	if s.tuning, err = tune.Run(head(*source, messages), o.Objective, func() { o.Step("tuning " + source.Name) }); err != nil {
+		return err
+	}
+	s.tuned = s.tuning.Recommended
+	if s.tuned == nil {
+		s.tuned = s.tuning.Nearest[len(s.tuning.Nearest)-1].Point
+	}
+	whole, err := s.tuned.Reopen(source)
+	if err != nil {
+		return err
+	}
+	o.Step("replaying " + source.Name)
+	if err := s.replay(whole, p); err != nil {
+		return err
+	}
+	s.source = *s.chosen.Source
+	if s.tuning.Recommended != nil {
+		s.tuning.Recommended = s.chosen
+	}
+	return nil
+}
+
 // isCut reports whether only a part was tuned on.
-func (s *stream) isCut() bool { return s.chosen.Result.Pushed < s.result.Pushed }
+func (s *stream) isCut() bool { return s.tuned.Result.Pushed < s.chosen.Result.Pushed }
 
 func head(source scenarios.Source, n int64) *scenarios.Source {
-	source.Messages = tune.Head(uint64(n), &source, source.Messages)
+	source.Messages = tune.Head(uint64(n), source.Messages)
 	if reseed := source.Reseed; reseed != nil {
-		source.Reseed = func(step uint64) iter.Seq[scenarios.Message] { return tune.Head(uint64(n), &source, reseed(step)) }
+		source.Reseed = func(step uint64) iter.Seq[scenarios.Message] { return tune.Head(uint64(n), reseed(step)) }
 	}
 	return &source
 }
@@ -97,7 +119,7 @@ func paceOf(source *scenarios.Source) (p pace) {
 			started, p.first, p.last = true, m.Arrival, m.Arrival
 		}
 		p.last = max(p.last, m.Arrival)
-		if extra.Covers(source.Counted, m.Count) == 0 {
+		if m.IsHeartbeat {
 			continue
 		}
 		key := &keys[m.Key]
@@ -111,8 +133,9 @@ func paceOf(source *scenarios.Source) (p pace) {
 	return p
 }
 
-func (s *stream) replay(p pace) (err error) {
-	span := float64(p.last.Sub(p.first)) + float64(s.source.Config.MaxWait)
+func (s *stream) replay(whole *scenarios.Source, p pace) (err error) {
+	s.waits, s.timeline = histogram.New(), timeline{}
+	span := float64(p.last.Sub(p.first)) + float64(s.tuned.MaxWait)
 	line := &s.timeline
 	line.Width = intervalOver(span / maxIntervals)
 	intervals := replay.Intervals{Done: func(i replay.Interval) error {
@@ -120,8 +143,11 @@ func (s *stream) replay(p pace) (err error) {
 		return nil
 	}}
 	_ = intervals.Add(0, scenarios.Event{}) // the first arrival may be a heartbeat, which is no event; Done cannot fail
-	s.result, err = replay.Run(&s.source, func(e scenarios.Event) error {
-		return cmp.Or(s.waits.Observe(e), intervals.Add(min(int64(e.At.Sub(p.first)/line.Width), maxIntervals-1), e))
+	s.chosen, err = s.tuned.On(whole.Messages, func(e scenarios.Event) error {
+		if e.Kind == scenarios.Send {
+			s.waits.Add(e.Waited)
+		}
+		return intervals.Add(min(int64(e.At.Sub(p.first)/line.Width), maxIntervals-1), e)
 	})
 	return cmp.Or(err, intervals.Finish())
 }

@@ -7,8 +7,6 @@ import (
 
 	"github.com/reseq/reseq/cmd/reseq/internal/compare"
 	"github.com/reseq/reseq/cmd/reseq/internal/format"
-	"github.com/reseq/reseq/cmd/reseq/internal/replay"
-	"github.com/reseq/reseq/internal/bytime"
 )
 
 // bufferReasons says what the choice of buffer rests on.
@@ -37,7 +35,8 @@ func (s *stream) diagnosis() string {
 	found := s.inspection
 	return cmp.Or(listFaults([]format.Part{
 		{Name: "reordered", Count: uint64(found.Reordered)}, {Name: "lost", Count: found.Lost}, {Name: "repeated", Count: uint64(found.Duplicates)},
-		{Name: "restarted unannounced", Count: uint64(found.UnannouncedRestarts)}, {Name: "without a key", Count: uint64(found.Keyless)},
+		{Name: "restarted unannounced", Count: uint64(found.UnannouncedRestarts)}, {Name: "set aside as outliers", Count: uint64(found.Outliers)},
+		{Name: "without a key", Count: uint64(found.Keyless)},
 	}), "Nothing reordered, lost or repeated")
 }
 
@@ -55,22 +54,19 @@ func listFaults(counts []format.Part) string {
 func (s *stream) caveats() (sentences []string) {
 	if s.tuning.Best == nil {
 		sentences = append(sentences, "No settings meet the objective. These drop least within its limits, and the charts show them.")
+		if cause := s.tuning.Cause(); cause != "" {
+			sentences = append(sentences, cause)
+		}
 	} else if s.tuning.Check.Thin {
 		sentences = append(sentences, s.tuning.Check.Caveat)
 	}
-	if warning := replay.LagWarning(&s.source, s.result.Result); warning != "" {
-		sentences = append(sentences, warning+".")
-	}
-	if bytime.LacksArrivals(&s.source) {
+	sentences = append(sentences, s.tuning.Findings...)
+	if s.source.LacksArrivals {
 		sentences = append(sentences, format.MadeUpWaits)
 	}
-	if r := s.result; s.isCut() {
-		repeats := ", repeats included"
-		if s.times != nil {
-			repeats = ""
-		}
-		sentences = append(sentences, fmt.Sprintf("Tuning, its check and the timing saw only the first %s messages (--messages takes more). On all %s, these settings drop %s as late%s.",
-			format.Count(s.chosen.Result.Pushed), format.Count(r.Pushed), format.WithShare(r.DroppedLate, float64(r.DroppedLate)/float64(r.Pushed)), repeats))
+	if s.isCut() {
+		sentences = append(sentences, fmt.Sprintf("Tuning, its check and the timing saw only the first %s messages (--messages takes more). On all %s, these settings drop %s.",
+			format.Count(s.tuned.Result.Pushed), format.Count(s.chosen.Result.Pushed), format.WithShare(s.chosen.Result.Drops, s.chosen.DropShare())))
 	}
 	return sentences
 }

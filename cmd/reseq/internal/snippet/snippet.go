@@ -2,15 +2,12 @@
 package snippet
 
 import (
-	"cmp"
 	"embed"
 	"strings"
 	"text/template"
 
 	"github.com/reseq/reseq/cmd/reseq/internal/format"
-	"github.com/reseq/reseq/engine"
-	"github.com/reseq/reseq/engine/eventtime"
-	"github.com/reseq/reseq/internal/bytime"
+	"github.com/reseq/reseq/internal/setting"
 	"github.com/reseq/reseq/scenarios"
 )
 
@@ -26,20 +23,23 @@ var templates = template.Must(template.New("").Funcs(template.FuncMap{"contains"
 type code struct {
 	Shape
 	Config, Note string
-	Settings     engine.KeyedConfig
+	Settings     scenarios.Config
 	Buffer       string // the name of a package, unless it is the default
 	Keyed        bool
 	Wrap         int
 	FirstCounter uint64
+	// FadeSilence, unless empty, is the duration after which the counter may have gone round.
+	FadeSilence string
 }
 
 // Go returns declarations that compile as they stand, for a source that has this shape.
 func (s Shape) Go(buffer string, source *scenarios.Source) string {
-	if bytime.Is(source) {
-		return render("sorter.tmpl", code{Shape: s, Config: sorterConfig(source)})
+	if source.Order == scenarios.ByTime {
+		return render("sorter.tmpl", code{Shape: s, Config: format.GoConfig(source)})
 	}
-	config := source.Config
-	c := code{Shape: s, Settings: config, Buffer: packageOf(buffer), Keyed: source.Keyed, Wrap: source.Wrap}
+	printed := *source
+	config := &printed.Config
+	c := code{Shape: s, Settings: *config, Buffer: packageOf(buffer), Keyed: source.Keyed, Wrap: source.Config.Wrap}
 	c.HasOwnFirsts = s.HasOwnFirsts && !config.Join
 	if c.Wrap != 0 { // an unwrapper has its own idea of where the counter's first round lies
 		c.FirstCounter, config.First = config.First%(1<<c.Wrap), 0
@@ -47,29 +47,25 @@ func (s Shape) Go(buffer string, source *scenarios.Source) string {
 	if config.First > 0 {
 		c.Note = "First is where this source starts; give your stream's own"
 	}
-	c.Config = format.GoConfig(config, source.Keyed)
+	if source.FadeSilence > 0 {
+		c.FadeSilence = strings.ReplaceAll(setting.GoDuration(source.FadeSilence), " ", "") // as gofmt has it in a comparison
+	}
+	c.Config = format.GoConfig(&printed)
 	return render("engine.tmpl", c)
 }
 
 // Example is Go for settings that only stand in for the user's own.
 func Example(buffer string, source *scenarios.Source) string {
 	const note = "set these for your stream"
-	if bytime.Is(source) {
-		return render("sorter.tmpl", code{Shape: Shape{HasSources: ShapeOf(source).HasSources}, Config: sorterConfig(source), Note: note})
+	if source.Order == scenarios.ByTime {
+		return render("sorter.tmpl", code{Shape: Shape{HasSources: ShapeOf(source).HasSources}, Config: format.GoConfig(source), Note: note})
 	}
-	return render("engine.tmpl", code{Config: format.GoConfig(source.Config, false), Note: note, Buffer: packageOf(buffer)})
+	return render("engine.tmpl", code{Config: format.GoConfig(source), Note: note, Buffer: packageOf(buffer)})
 }
 
 // Reorder returns the consumer.Reorder that stands for a source's max wait and max held.
 func (s Shape) Reorder(source *scenarios.Source) string {
-	return render("reorder.tmpl", code{Shape: s, Settings: source.Config, Config: format.GoDuration(source.Config.MaxWait)})
-}
-
-// sorterConfig always has a capacity, as a sorter refuses a config that sets no limit.
-func sorterConfig(source *scenarios.Source) string {
-	limited := *source
-	limited.Config.Capacity = cmp.Or(source.Config.Capacity, eventtime.DefaultCapacity)
-	return format.SorterConfig(&limited)
+	return render("reorder.tmpl", code{Shape: s, Settings: source.Config, Config: setting.GoDuration(source.Config.MaxWait)})
 }
 
 func packageOf(buffer string) string {

@@ -7,7 +7,6 @@ import (
 
 	"github.com/reseq/reseq/cmd/reseq/internal/snippet"
 	"github.com/reseq/reseq/engine"
-	"github.com/reseq/reseq/internal/extra"
 	"github.com/reseq/reseq/scenarios"
 )
 

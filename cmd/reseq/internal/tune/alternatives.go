@@ -3,10 +3,8 @@ package tune
 import (
 	"cmp"
 	"math"
-	"slices"
 
 	"github.com/reseq/reseq/engine"
-	"github.com/reseq/reseq/internal/bytime"
 	"github.com/reseq/reseq/scenarios"
 )
 
@@ -15,10 +13,10 @@ const defaultReorderHeld = 10_000
 
 // withJoin measures settings for a program that does not know where a trace's streams start. It is nil if they start at 0.
 func (d *data) withJoin(s Settings) *Point {
-	if d.source.Reseed != nil || d.source.Config.Join || d.shape.First == 0 && !d.shape.HasOwnFirsts {
+	if d.source.IsSimulated || d.source.Config.Join || d.source.Given("first") || d.shape.First == 0 && !d.shape.HasOwnFirsts {
 		return nil
 	}
-	joining := &data{source: d.source, run: d.run, shape: d.shape, sendable: d.sendable}
+	joining := d.of(d.source.Messages)
 	joining.source.Config.Join, joining.source.Config.First = true, 0
 	return joining.try(s)
 }
@@ -31,20 +29,20 @@ type Consumer struct {
 
 // forConsumer is nil unless the trace is a broker's.
 func (d *data) forConsumer(o Objective, recommended Settings) *Consumer {
-	if len(d.source.Partitions) == 0 || bytime.Is(&d.source) {
+	if len(d.source.Partitions) == 0 || d.isByTime() {
 		return nil
 	}
 	keyed, c := d.withKeysOnly(), d.source.Config
 	switch {
-	case keyed.pushed == 0:
+	case keyed.hindsight.Pushed == 0:
 		return &Consumer{Advice: "No consumer.Reorder applies: it orders the messages of a key, and these have no key."}
-	case keyed.isInOrder && !d.shape.SpreadsKeys && keyed.sendable < keyed.pushed:
+	case keyed.isInOrder && !d.shape.SpreadsKeys && keyed.hindsight.Dropped > 0:
 		return &Consumer{Advice: "No consumer.Reorder is needed for order: each key stays in one partition, and is in order there. " +
 			"Some positions come again, and the handler then gets them again; see package guard."}
 	case keyed.isInOrder && !d.shape.SpreadsKeys:
 		return &Consumer{Advice: "No consumer.Reorder is needed: each key stays in one partition, and is in order there."}
-	case d.shape.HasEpochs || d.source.Wrap != 0 || d.source.Counted || c.MaxJump != 0 || c.MaxBack != 0:
-		return &Consumer{Advice: "No consumer.Reorder can help: it does not handle epochs, restarts, ranges or counters that wrap. Use the engine as above."}
+	case d.shape.HasEpochs || c.Wrap != 0 || d.source.HasRanges || d.shape.HasHeartbeats || c.MaxJump != 0 || c.MaxBack != 0 && c.MaxBack != engine.Unlimited:
+		return &Consumer{Advice: "No consumer.Reorder can help: it does not handle epochs, restarts, outliers, ranges or counters that wrap. Use the engine as above."}
 	}
 	// Reorder has no capacity for each key, and its wait does not adapt.
 	s := Settings{Capacity: unlimited, MaxWait: recommended.MaxWait}
@@ -62,17 +60,7 @@ func (d *data) forConsumer(o Objective, recommended Settings) *Consumer {
 // withKeysOnly is what a consumer.Reorder gets to see, with none of the engine's other settings.
 func (d *data) withKeysOnly() *data {
 	source := d.source
-	source.Keyed, source.Config = true, engine.KeyedConfig{Config: engine.Config{MaxJump: engine.Unlimited}}
-	if len(source.Keys) > 0 && !slices.Contains(source.Keys, "") && !d.source.Config.Join {
-		return &data{source: source, run: d.run, shape: d.shape, pushed: d.pushed, sendable: d.sendable, isInOrder: d.isInOrder}
-	}
-	keyed := newData(source, func(yield func(scenarios.Message) bool) {
-		for m := range d.source.Messages {
-			if source.KeyName(m.Key) != "" && !yield(m) {
-				return
-			}
-		}
-	}, d.run)
-	keyed.shape = d.shape
-	return keyed
+	source.Keyed, source.Config = true, scenarios.Config{}
+	source.Config.MaxJump = engine.Unlimited
+	return newData(source, only(source.Messages, func(m scenarios.Message) bool { return source.KeyName(m.Key) != "" }), d.shared)
 }

@@ -6,20 +6,16 @@ import (
 	"sort"
 
 	"github.com/reseq/reseq/cmd/reseq/internal/format"
-	"github.com/reseq/reseq/internal/extra"
 )
 
 // A check that cannot rule out this share of drops, nor twice the objective, has too little data to act on.
 const alarmingShare = 0.05
 
-// A trace can check a wait unless its clock stands still for more than this share of its rows.
-const mostStalled = 0.05
-
 // conclude need not look at the longest wait or at what is held, which the settings themselves bound.
 func (c *Check) conclude(o Objective, d *data) {
 	messages := float64(max(c.Messages, 1))
 	c.DropBound = c.boundAt(messages)
-	c.Passed = float64(c.Drops)/messages <= o.MaxDrop && c.slowShare() <= 0.01
+	c.Passed = c.Messages > 0 && float64(c.Drops)/messages <= o.MaxDrop && c.slowShare() <= 0.01
 	if c.Passed {
 		c.MoreMessages = c.moreToShow(o.MaxDrop)
 	}
@@ -41,21 +37,14 @@ func (c *Check) warn(caveat string) {
 
 // invalidate replaces what the check found with the reason why it does not count.
 func (c *Check) invalidate(reason string) {
-	c.isVoid, c.Passed, c.MoreMessages, c.Thin, c.Caveat = true, false, 0, true, reason
-}
-
-// standstill describes why the data cannot check these settings, or returns "".
-func (d *data) standstill(s Settings) string {
-	share := extra.ReadingOf(&d.source).StalledShare
-	if share <= mostStalled || s.MaxWait == 0 {
-		return ""
-	}
-	return fmt.Sprintf("clock stands still for %s of its rows, where no timeout can fire", format.Percent(share))
+	c.isVoid, c.Passed = true, false
+	c.MoreMessages = 0
+	c.Thin, c.Caveat = true, reason
 }
 
 // perMessage is how many positions a message covers. They are dropped together, so they count as one sample.
 func (c *Check) perMessage() float64 {
-	return max(float64(c.Messages-c.Drops)/float64(max(c.sent, 1)), 1)
+	return max(float64(c.Messages-min(c.Drops, c.Messages))/float64(max(c.sent, 1)), 1)
 }
 
 func (c *Check) dropShare() float64 { return float64(c.Drops) / float64(max(c.Messages, 1)) }

@@ -6,28 +6,35 @@ import (
 	"time"
 
 	"github.com/reseq/reseq/engine"
-	"github.com/reseq/reseq/internal/bytime"
-	"github.com/reseq/reseq/internal/extra"
 )
 
 // The pace of a stream is estimated from this many of its first messages.
 const pacedMessages = 100_000
 
-// supportedWait returns the shortest wait that the data can justify. The data cannot show a delay below the resolution of its
-// clock. If it is in order, it shows only that the delays differ by less than the time between two messages.
-func (d *data) supportedWait() time.Duration {
+// pace is when some messages arrive.
+type pace struct {
+	resolution time.Duration // of the clock
+	interval   time.Duration // the median between two messages of a key
+	span       time.Duration // from the first arrival to the last
+}
+
+func (d *data) pace() (p pace) {
 	var (
-		step   time.Duration
-		gaps   []time.Duration
-		before *engine.Time
-		latest = map[uint32]engine.Time{}
+		gaps          []time.Duration
+		first, before engine.Time
+		latest        = map[uint32]engine.Time{}
+		rows          int
 	)
-	for m := range Head(pacedMessages, &d.source, d.source.Messages) {
-		if before == nil {
-			before = new(m.Arrival)
+	for m := range d.source.Messages {
+		if rows++; rows == 1 {
+			first, before = m.Arrival, m.Arrival
 		}
-		step, *before = gcd(step, m.Arrival.Sub(*before).Abs()), m.Arrival
-		if !d.isInOrder || extra.Covers(d.source.Counted, m.Count) == 0 {
+		p.span = max(p.span, m.Arrival.Sub(first))
+		if rows > pacedMessages {
+			continue
+		}
+		p.resolution, before = gcd(p.resolution, m.Arrival.Sub(before).Abs()), m.Arrival
+		if m.IsHeartbeat {
 			continue
 		}
 		if last, isKnown := latest[m.Key]; isKnown && m.Arrival > last {
@@ -35,11 +42,21 @@ func (d *data) supportedWait() time.Duration {
 		}
 		latest[m.Key] = m.Arrival
 	}
-	if len(gaps) == 0 {
-		return roundUp(cmp.Or(step, time.Millisecond))
+	if len(gaps) > 0 {
+		slices.Sort(gaps)
+		p.interval = gaps[len(gaps)/2]
 	}
-	slices.Sort(gaps)
-	return roundUp(gaps[len(gaps)/2])
+	return p
+}
+
+// supportedWait returns the shortest wait that the data can justify. The data cannot show a delay below the resolution of its
+// clock. If it is in order, it shows only that the delays differ by less than the time between two messages.
+func (d *data) supportedWait() time.Duration {
+	p := d.pace()
+	if d.isInOrder && p.interval > 0 {
+		return roundUp(p.interval)
+	}
+	return roundUp(cmp.Or(p.resolution, time.Millisecond))
 }
 
 func gcd(a, b time.Duration) time.Duration {
@@ -50,7 +67,7 @@ func gcd(a, b time.Duration) time.Duration {
 }
 
 func (d *data) basisOfWait() string {
-	if bytime.LacksArrivals(&d.source) {
+	if d.source.LacksArrivals {
 		return ""
 	}
 	return " The max wait follows the usual time between two messages, as far as the objective allows."

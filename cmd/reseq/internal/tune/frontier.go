@@ -3,8 +3,6 @@ package tune
 import (
 	"slices"
 	"time"
-
-	"github.com/reseq/reseq/internal/bytime"
 )
 
 // The policies by which an engine gives up on a gap, or a sorter on earlier times.
@@ -39,12 +37,12 @@ func (d *data) sweep(policy string, values []float64, settingsAt func(float64) (
 		}
 	}
 	// Of those that drop nothing, only the tightest is shown.
-	firstToDrop := d.search(len(steps), func(d *data, i int) bool { return d.try(steps[i]).Drops > 0 })
+	firstToDrop := d.search(len(steps), func(d *data, i int) bool { return d.try(steps[i]).faults() > 0 })
 	curve := Curve{Policy: policy}
 	for _, s := range steps[max(firstToDrop-1, 0):] {
 		p := d.try(s)
-		curve.Points = append(slices.DeleteFunc(curve.Points, func(looser *Point) bool { return looser.Drops >= p.Drops }), p)
-		if p.DropShare > uselessShare {
+		curve.Points = append(slices.DeleteFunc(curve.Points, func(looser *Point) bool { return looser.faults() >= p.faults() }), p)
+		if p.FaultShare() > uselessShare {
 			break
 		}
 	}
@@ -52,7 +50,7 @@ func (d *data) sweep(policy string, values []float64, settingsAt func(float64) (
 }
 
 func (d *data) frontier() []Curve {
-	if bytime.Is(&d.source) {
+	if d.isByTime() {
 		return d.frontierByTime()
 	}
 	loosest := d.loosest(Objective{})

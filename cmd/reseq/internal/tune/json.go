@@ -10,6 +10,7 @@ import (
 type tuningJSON struct {
 	Source      string        `json:"source"`
 	Objective   objectiveJSON `json:"objective"`
+	Findings    []string      `json:"findings,omitempty"`
 	Best        *pointJSON    `json:"best"`
 	Recommended *pointJSON    `json:"recommended"`
 	Check       *Check        `json:"check,omitempty"`
@@ -60,7 +61,7 @@ func (o Objective) toJSON() objectiveJSON {
 func (p *Point) toJSON() *pointJSON {
 	point := &pointJSON{
 		Capacity: p.Capacity, MaxWaitMs: format.InMillis(p.MaxWait), AdaptLate: p.AdaptLate, MaxHeld: p.MaxHeld,
-		Flags: p.Flags(), Go: p.Go(), Drops: p.Drops, DropShare: p.DropShare, Result: replay.Summarize(p.Source, p.Result),
+		Flags: p.Flags(), Go: p.Go(), Drops: p.Result.Drops, DropShare: p.DropShare(), Result: replay.Summarize(p.Source, p.Result),
 	}
 	if sorter := point.Result.SorterSummary; sorter != nil {
 		point.LatenessMs = &sorter.LatenessMs
@@ -72,7 +73,7 @@ func (p *Point) toJSON() *pointJSON {
 func (t *Tuning) WriteJSON(w io.Writer) error {
 	limit := t.Hindsight
 	out := tuningJSON{
-		Source: t.Source.Name, Objective: t.Objective.toJSON(),
+		Source: t.Source.Name, Objective: t.Objective.toJSON(), Findings: t.Findings,
 		Hindsight: hindsightJSON{format.InMillis(limit.Wait.Mean), format.InMillis(limit.Wait.Max), limit.PeakHeld},
 	}
 	if t.Best != nil {

@@ -8,25 +8,10 @@ import (
 
 	"github.com/reseq/reseq/cmd/reseq/internal/format"
 	"github.com/reseq/reseq/engine/eventtime"
-	"github.com/reseq/reseq/internal/bytime"
-	"github.com/reseq/reseq/scenarios"
 )
 
 // A message is late only if a later one has been sent, so the drops are not a quantile of the delays, and each
 // lateness is replayed. More lateness, a longer wait or a larger capacity never drops more, so bisection finds each.
-
-// withAmpleLateness finds a lateness that makes nothing late. An endless one would hold the whole source in memory.
-func (d *data) withAmpleLateness() scenarios.Source {
-	// The default MaxAhead grows with the lateness, and so may let in times that show more disorder.
-	for {
-		disorder := d.replay(Settings{Capacity: unlimited, Lateness: d.ampleLateness}.over(d.source), nil).Sorter.Disorder
-		if disorder <= d.ampleLateness {
-			break
-		}
-		d.ampleLateness = max(roundUp(disorder), disorder)
-	}
-	return *Settings{Capacity: unlimited, Lateness: d.ampleLateness}.over(d.source)
-}
 
 // tightestByTime is tightest for the sorter. Where the lateness alone keeps too many waiting for P99Delay, a max wait does it.
 func (d *data) tightestByTime(o Objective) *Point {
@@ -35,7 +20,7 @@ func (d *data) tightestByTime(o Objective) *Point {
 		if !o.allowsDrops(d, loosest) {
 			return nil
 		}
-		if p := d.withSafeLimits(d.withLeastLateness(loosest, o.allowsDrops)); o.isMetBy(p) {
+		if p := d.withSafeLimits(d.withLeastLateness(loosest, o.allowsDrops)); o.IsMetBy(p) {
 			return p
 		}
 	}
@@ -57,11 +42,9 @@ func (d *data) loosestByTime(o Objective, maxWait time.Duration) Settings {
 
 // withSafeLimits adds the shortest max wait that causes no further drops, so that messages are not held for long in a silence.
 func (d *data) withSafeLimits(s Settings) *Point {
-	if p := d.try(s); !bytime.LacksArrivals(&d.source) {
+	if p := d.try(s); !d.source.LacksArrivals {
 		s.MaxWait = min(cmp.Or(s.MaxWait, math.MaxInt64), max(roundUp(p.Result.Wait.Max), d.leastWait))
-		s = d.withLeastWait(s, func(d *data, shorter Settings) bool {
-			return d.try(shorter).Drops <= d.try(p.Settings).Drops && d.try(shorter).shortfall <= d.try(p.Settings).shortfall
-		})
+		s = d.withLeastWait(s, dropsNoMoreThan(p.Settings))
 	}
 	if s.Capacity == unlimited {
 		s.Capacity = max(d.try(s).Result.PeakHeld, eventtime.DefaultCapacity)
@@ -90,7 +73,7 @@ func (d *data) frontierByTime() []Curve {
 		}
 		return Settings{Capacity: unlimited, Lateness: roundUp(time.Duration(part * float64(min(d.ampleLateness, longestSetting))))}, true
 	})}
-	if bytime.LacksArrivals(&d.source) {
+	if d.source.LacksArrivals {
 		return curves
 	}
 	return append(curves, d.sweep(ByTimeout, parts(), func(part float64) (Settings, bool) {
@@ -98,25 +81,14 @@ func (d *data) frontierByTime() []Curve {
 	}))
 }
 
-// caveatsByTime are what the count of late drops does not show.
-func (d *data) caveatsByTime(o Objective, p *Point) (caveats []string) {
-	if restarts := p.Result.Restarts; restarts > 0 {
-		caveats = append(caveats, fmt.Sprintf("Times far ahead are sent before they prove wrong, so the order has restarts: %s.", format.Count(restarts)))
-	}
-	if stray := p.Result.DroppedStray; stray > 0 && float64(stray) > o.MaxDrop*float64(d.pushed) {
-		caveats = append(caveats, fmt.Sprintf("Besides the late ones, the sorter drops %s as stray, for a time beyond --max-ahead.", format.Count(stray)))
-	}
-	if bytime.LacksArrivals(&d.source) && o.shortestDelay() > 0 {
-		caveats = append(caveats, "With no arrival times, this data cannot show what a limit on the delay would drop.")
-	}
-	return caveats
-}
-
 // assumptionsByTime say what the figures rest on, a sentence each.
 func (p *Point) assumptionsByTime() (sentences []string) {
 	o := p.Result.Sorter
 	if o.Announced > 1 {
 		sentences = append(sentences, fmt.Sprintf("The figures hold if all %s sources are announced before the first message.", format.Count(o.Announced)))
+	}
+	if o.Restarts > 0 {
+		sentences = append(sentences, fmt.Sprintf("Times far ahead are sent before they prove wrong, so the order has restarts: %s.", format.Count(o.Restarts)))
 	}
 	if early := o.SentTimeout + o.SentFull; 2*early > o.Sent {
 		sentences = append(sentences, fmt.Sprintf("The limits send %s before the watermark reaches them, so they matter more than the lateness.",

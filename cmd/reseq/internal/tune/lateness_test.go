@@ -9,7 +9,6 @@ import (
 	"github.com/reseq/reseq/cmd/reseq/internal/replay"
 	"github.com/reseq/reseq/cmd/reseq/internal/tune"
 	"github.com/reseq/reseq/engine"
-	"github.com/reseq/reseq/internal/extra"
 	"github.com/reseq/reseq/scenarios"
 )
 

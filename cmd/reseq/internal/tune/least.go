@@ -12,10 +12,10 @@ const leastSampled, sampledParts = 200_000, 20
 // condition is a test of settings. If some settings meet it, all looser ones must too.
 type condition func(*data, Settings) bool
 
-func (o Objective) allowsDrops(d *data, s Settings) bool { return d.try(s).DropShare <= o.MaxDrop }
+func (o Objective) allowsDrops(d *data, s Settings) bool { return d.try(s).FaultShare() <= o.MaxDrop }
 
 func dropsNoMoreThan(loosest Settings) condition {
-	return func(d *data, s Settings) bool { return d.try(s).Drops <= d.try(loosest).Drops }
+	return func(d *data, s Settings) bool { return d.try(s).faults() <= d.try(loosest).faults() }
 }
 
 func (d *data) withLeastWait(s Settings, fits condition) Settings {
@@ -64,10 +64,4 @@ func searchNear(guess, n int, fits func(int) bool) int {
 		}
 	}
 	return low + sort.Search(high-low, func(i int) bool { return fits(low + i) })
-}
-
-func (d *data) takeSample(messages uint64) {
-	d.sample = &data{source: d.source, run: d.run}
-	d.sample.source.Messages = Head(messages, &d.source, d.source.Messages)
-	d.sample.withNoLimits()
 }

@@ -3,8 +3,6 @@ package tune
 import (
 	"math"
 	"sort"
-
-	"github.com/reseq/reseq/internal/bytime"
 )
 
 // Alternative is an objective that can be met, and how.
@@ -33,7 +31,7 @@ func (d *data) nearest(o Objective) (alternatives []Alternative) {
 }
 
 func (d *data) fewestDrops(o Objective) *Point {
-	if bytime.Is(&d.source) {
+	if d.isByTime() {
 		return d.fewestDropsByTime(o)
 	}
 	s := d.loosest(o)
@@ -48,9 +46,9 @@ func (d *data) fewestDrops(o Objective) *Point {
 
 // widenedFor returns the nearest objective that p meets.
 func (o Objective) widenedFor(p *Point) Objective {
-	if p.DropShare > o.MaxDrop {
-		step := math.Pow10(int(math.Floor(math.Log10(p.DropShare))) - 1)
-		o.MaxDrop = min(roundShare((math.Floor(p.DropShare/step)+1)*step), 1)
+	if p.FaultShare() > o.MaxDrop {
+		step := math.Pow10(int(math.Floor(math.Log10(p.FaultShare()))) - 1)
+		o.MaxDrop = min(roundShare((math.Floor(p.FaultShare()/step)+1)*step), 1)
 	}
 	if o.MaxDelay > 0 && p.Result.Wait.Max > o.MaxDelay {
 		o.MaxDelay = roundUp(p.Result.Wait.Max)

@@ -10,7 +10,6 @@ import (
 	"github.com/reseq/reseq/cmd/reseq/internal/format"
 	"github.com/reseq/reseq/cmd/reseq/internal/replay"
 	"github.com/reseq/reseq/cmd/reseq/internal/snippet"
-	"github.com/reseq/reseq/internal/bytime"
 	"github.com/reseq/reseq/scenarios"
 )
 
@@ -30,23 +29,10 @@ func (o Objective) String() string {
 }
 
 // Flags describes the settings for reseq replay.
-func (p *Point) Flags() string {
-	if bytime.Is(p.Source) {
-		return format.SorterFlags(p.Source)
-	}
-	return format.Flags(p.Source.Config)
-}
+func (p *Point) Flags() string { return format.Flags(p.Source, &p.opened) }
 
 // Go returns the code that runs the settings on this source.
 func (p *Point) Go() string { return p.shape.Go(snippet.DefaultBuffer, p.Source) }
-
-// unit names what drops are counted in.
-func unit(source *scenarios.Source) string {
-	if source.Counted {
-		return "positions"
-	}
-	return "messages"
-}
 
 // Label describes only the setting that a curve varies.
 func (p *Point) Label() string {
@@ -55,7 +41,7 @@ func (p *Point) Label() string {
 		return "adapt late " + format.Percent(p.AdaptLate)
 	case p.MaxWait > 0:
 		return "max wait " + p.MaxWait.String()
-	case bytime.Is(p.Source):
+	case p.Source.Order == scenarios.ByTime:
 		return "lateness " + p.Lateness.String()
 	}
 	return "capacity " + format.Count(p.Capacity)
@@ -68,13 +54,39 @@ func (p *Point) Outcome() string {
 		p.dropsText(), format.Duration(w.Mean), format.Duration(w.P99), format.Duration(w.Max), format.Count(p.Result.PeakHeld))
 }
 
-func (p *Point) dropsText() string { return format.WithShare(p.Drops, p.DropShare) }
+func (p *Point) dropsText() string {
+	r := p.Result
+	text := format.WithShare(r.Drops, p.DropShare())
+	if r.DroppedOutliers > 0 {
+		text += ", outliers " + format.Count(r.DroppedOutliers) + " of them"
+	}
+	if r.Repeats > 0 {
+		text += ", and sends " + format.Count(r.Repeats) + " twice"
+	}
+	return text
+}
+
+// Cause says why the nearest settings still drop or repeat too much, or returns "".
+func (t *Tuning) Cause() string {
+	if t.Best != nil {
+		return ""
+	}
+	p := t.Nearest[len(t.Nearest)-1].Point
+	switch r := p.Result; {
+	case p.FaultShare() <= t.Objective.MaxDrop:
+		return ""
+	case r.Repeats > r.Drops-r.DroppedOutliers:
+		return "Under the last, " + replay.Repeats(p.Source, r) + "."
+	default:
+		return "Of the drops under the last: " + replay.Causes(p.Source, r) + "."
+	}
+}
 
 // Limit describes what hindsight allows.
 func (t *Tuning) Limit() string {
 	w := t.Hindsight.Wait
 	known := "what is lost"
-	if bytime.Is(t.Source) {
+	if t.Source.Order == scenarios.ByTime {
 		known = "which times will come"
 	}
 	return fmt.Sprintf("Knowing in advance %s, dropping nothing costs a mean wait of %s, a longest of %s, and %s held.",
@@ -97,7 +109,7 @@ func (t *Tuning) Evidence() []string {
 		sentences = append(sentences, fmt.Sprintf("Checked on %s: %s.", c.Data, c.outcome(t.Objective)))
 	}
 	if c.Passed {
-		sentences = append(sentences, c.support(t.Objective, unit(t.Source)))
+		sentences = append(sentences, c.support(t.Objective, replay.Unit(t.Source)))
 	}
 	return append(sentences, t.Recommended.assumptionsByTime()...)
 }
@@ -132,7 +144,7 @@ func (t *Tuning) ReorderGo() string {
 
 func (t *Tuning) figuresOf(alternative *Point) string {
 	text := "That " + alternative.Outcome() + "."
-	if !t.Objective.isMetBy(alternative) {
+	if !t.Objective.IsMetBy(alternative) {
 		text += " It misses the objective."
 	}
 	return text
@@ -144,7 +156,7 @@ func (t *Tuning) loosened() string {
 	switch {
 	case r.MaxWait == 0:
 		return "the lateness"
-	case bytime.Is(t.Source):
+	case t.Source.Order == scenarios.ByTime:
 		text = "the lateness and the wait"
 	case r.Capacity == t.Objective.MaxHeld:
 		return text + cutOff
@@ -159,14 +171,14 @@ const cutOff = ", cut off at the objective's limit"
 
 // drops says what is counted.
 func drops(source *scenarios.Source) string {
-	const byPosition = "Drops are the late ones that the settings cause, not the network's losses or duplicates."
-	const byTime = "Drops are the late ones: those that come after a later time has been sent."
+	const byPosition = "Drops are the messages that came and were not sent, not the network's losses or duplicates."
+	const byTime = "Drops are the messages that were not sent, such as those that come after a later time has been."
 	switch {
-	case bytime.LacksArrivals(source):
+	case source.LacksArrivals:
 		return byTime + "\n" + format.MadeUpWaits
-	case bytime.Is(source):
+	case source.Order == scenarios.ByTime:
 		return byTime
-	case source.Counted:
+	case source.HasRanges:
 		return byPosition + "\nThey count positions, as a range can be late in part."
 	}
 	return byPosition
@@ -175,7 +187,7 @@ func drops(source *scenarios.Source) string {
 // Print writes the tuning for people.
 func (t *Tuning) Print(w io.Writer) error {
 	var text bytes.Buffer
-	fmt.Fprintf(&text, "%s\nObjective: %s\n%s\n\n", replay.Title(t.Source), t.Objective, drops(t.Source))
+	fmt.Fprintf(&text, "%s\nObjective: %s\n%s\n\n", replay.Title(t.Source), t.Objective, strings.Join(append([]string{drops(t.Source)}, t.Findings...), "\n"))
 	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "  frontier\tdrops\tmean wait\tp99\tlongest\tpeak held")
 	for _, curve := range t.Frontier {
@@ -193,6 +205,9 @@ func (t *Tuning) Print(w io.Writer) error {
 		fmt.Fprintln(&text, "No settings meet the objective. The nearest that can be met:")
 		for _, a := range t.Nearest {
 			fmt.Fprintf(&text, "  %s\n    with %s\n    %s\n", a.Objective, a.Point.Flags(), a.Point.Outcome())
+		}
+		if cause := t.Cause(); cause != "" {
+			fmt.Fprintln(&text, cause)
 		}
 	} else {
 		t.printRecommendation(&text)

@@ -4,12 +4,8 @@ import (
 	"cmp"
 	"fmt"
 	"math"
-	"strings"
 
-	"github.com/reseq/reseq/cmd/reseq/internal/format"
-	"github.com/reseq/reseq/engine"
-	"github.com/reseq/reseq/internal/bytime"
-	"github.com/reseq/reseq/internal/extra"
+	"github.com/reseq/reseq/internal/spans"
 	"github.com/reseq/reseq/scenarios"
 )
 
@@ -39,9 +35,10 @@ type Check struct {
 	sent, slow uint64 // messages, and those sent after more than P99Delay
 }
 
-func (d *data) earlierPart() *data {
-	earlier := newData(d.source, Head(d.cut(), &d.source, d.source.Messages), d.run)
+func (d *data) earlierPart(o Objective) *data {
+	earlier := newData(d.source, Head(d.cut(), d.source.Messages), d.shared)
 	earlier.waitAtLeast(d.leastWait)
+	earlier.lengthenWait(o)
 	earlier.sample = d.sample // which has tried much already
 	return earlier
 }
@@ -55,7 +52,7 @@ func (d *data) recommendForTrace(o Objective, earlier *data, early, best *Point)
 	recommended, check.Margin = d.withMargin(o, cmp.Or(early, best).Settings, usualMargin)
 	d.check(recommended.Settings, o, earlier, &check)
 	check.conclude(o, d)
-	if early != nil && check.Passed && o.isMetBy(recommended) {
+	if early != nil && check.Passed && o.IsMetBy(recommended) {
 		return recommended, check
 	}
 	recommended, check.Margin = d.withMargin(o, best.Settings, usualMargin)
@@ -71,19 +68,20 @@ func (d *data) recommendForTrace(o Objective, earlier *data, early, best *Point)
 
 // recommendAgainst leaves the settings as they are if they fail the check, because changing
 // them would tune them on the data that is meant to check them.
-func (d *data) recommendAgainst(unseen *data, o Objective, best *Point) (recommended *Point, check Check) {
-	check = Check{TunedOn: "all of " + d.source.Name, Data: unseen.source.Name}
+func (d *data) recommendAgainst(other *scenarios.Source, o Objective, best *Point) (recommended *Point, check Check, err error) {
+	check = Check{TunedOn: "all of " + d.source.Name, Data: other.Name}
 	recommended, check.Margin = d.withMargin(o, best.Settings, usualMargin)
-	unseen.source.Keyed = d.source.Keyed
+	if other, err = recommended.Reopen(other); err != nil {
+		return nil, check, err
+	}
+	unseen := &data{source: *other, shared: d.shared}
+	unseen.source.Keyed, unseen.source.Changes = d.source.Keyed, nil
 	unseen.check(recommended.Settings, o, nil, &check)
 	check.conclude(o, d)
 	if !check.Passed {
 		check.warn("The settings miss the objective there. Tune on that trace, and check on this one.")
 	}
-	if caveats := unseen.uncountedLosses(o, unseen.try(recommended.Settings)); caveats != "" {
-		check.warn("In " + unseen.source.Name + ": " + caveats)
-	}
-	return recommended, check
+	return recommended, check, nil
 }
 
 // recommendForScenario widens the margin until it holds, with new seeds each time.
@@ -92,10 +90,7 @@ func (d *data) recommendForScenario(o Objective, best *Point) (recommended *Poin
 		check = Check{TunedOn: "the scenario's seed", Data: fmt.Sprint(seedsInCheck, " other seeds")}
 		recommended, check.Margin = d.withMargin(o, best.Settings, margin)
 		for i := range seedsInCheck {
-			other := &data{source: d.source, run: d.run}
-			other.source.Messages = d.source.Reseed(uint64(1 + round*seedsInCheck + i))
-			other.withNoLimits()
-			other.check(recommended.Settings, o, nil, &check)
+			d.of(d.source.Reseed(uint64(1+round*seedsInCheck+i))).check(recommended.Settings, o, nil, &check)
 		}
 		check.conclude(o, d)
 		if check.Passed || check.Margin < margin {
@@ -112,10 +107,10 @@ func (d *data) recommendForScenario(o Objective, best *Point) (recommended *Poin
 func (d *data) withMargin(o Objective, tight Settings, margin float64) (*Point, float64) {
 	for ; margin > 0.01; margin /= 2 {
 		s := tight.loosened(o, margin)
-		if bytime.Is(&d.source) {
+		if d.isByTime() {
 			s = tight.loosenedByTime(o, margin)
 		}
-		if p := d.try(s); s != tight && o.allowsWaitsOf(p) {
+		if p := d.try(s); s != tight && o.allowsWaitsOf(p) && (o.IsMetBy(p) || !o.IsMetBy(d.try(tight))) {
 			return p, margin
 		}
 	}
@@ -133,60 +128,23 @@ func (s Settings) loosened(o Objective, margin float64) Settings {
 
 // check adds what the settings do after the earlier part, which may be nil.
 func (d *data) check(s Settings, o Objective, earlier *data, into *Check) {
-	var after, pushed, sent, late uint64
+	var after, pushed uint64
+	before := new(Point)
 	if earlier != nil {
-		after = earlier.messages
+		after, before = earlier.messages, earlier.try(s)
 	}
 	p := d.watch(s, func(e scenarios.Event) error {
 		switch {
 		case e.Kind == scenarios.Push:
 			pushed++
-		case pushed < after:
-		case e.Kind == scenarios.Send:
-			sent = sum(sent, e.Count)
+		case e.Kind == scenarios.Send && pushed >= after:
 			into.sent++
 			if o.P99Delay > 0 && e.Waited > o.P99Delay {
 				into.slow++
 			}
-		case e.Reason == engine.Late:
-			late++
 		}
 		return nil
 	})
-	drops := min(late, p.Drops)
-	if d.source.Counted { // no event shows a range that is late in part
-		drops = p.Drops
-		if earlier != nil {
-			drops -= min(earlier.try(s).Drops, drops)
-		}
-	}
-	into.Messages, into.Drops = sum(into.Messages, sum(sent, drops)), sum(into.Drops, drops)
-}
-
-// uncountedLosses describes what the count of drops does not show, or returns "".
-func (d *data) uncountedLosses(o Objective, p *Point) string {
-	if bytime.Is(&d.source) {
-		return strings.Join(d.caveatsByTime(o, p), " ")
-	}
-	return strings.Join(d.unsentCaveats(o, p), " ")
-}
-
-// unsentCaveats warn of messages that are given up and yet are not among the drops.
-func (d *data) unsentCaveats(o Objective, p *Point) (caveats []string) {
-	const usualRepeats = 0.25
-	if column := extra.ReadingOf(&d.source).TimesAsPositions; column != "" {
-		caveats = append(caveats, fmt.Sprintf("These settings send %s of the %s messages, and may be of no use: column %s seems to hold times, "+
-			"and equal ones are mistaken for duplicates, so use --time %[3]s.", format.Count(p.Result.Sent), format.Count(p.Result.Pushed), column))
-	}
-	if d.shape.HasFades {
-		caveats = append(caveats, "The figures take the counter to have gone round in a silence, which the Go alone cannot see.")
-	}
-	if unsent := d.pushed - d.sendable; d.source.Reseed == nil && float64(unsent) > usualRepeats*float64(d.pushed) {
-		caveats = append(caveats, fmt.Sprintf("%s of %s %s cannot be sent with any capacity or wait, and do not count as drops. "+
-			"If they are not true repeats, name the streams with --key, or the restarts with --epoch or --max-jump.", format.Count(unsent), format.Count(d.pushed), unit(&d.source)))
-	}
-	if short := p.shortfall; short > p.Drops && float64(short) > o.MaxDrop*float64(d.sendable) {
-		caveats = append(caveats, fmt.Sprintf("Besides the late ones, these settings drop %s %s for other reasons; reseq replay lists them.", format.Count(short-p.Drops), unit(&d.source)))
-	}
-	return caveats
+	into.Messages = spans.Sum(into.Messages, p.wanted()-min(before.wanted(), p.wanted()))
+	into.Drops = spans.Sum(into.Drops, p.faults()-min(before.faults(), p.faults()))
 }

@@ -6,8 +6,6 @@ import (
 	"slices"
 	"strconv"
 	"time"
-
-	"github.com/reseq/reseq/internal/bytime"
 )
 
 const (
@@ -20,7 +18,7 @@ const (
 // tightest returns the settings that meet the objective with the least waiting, or nil.
 // A longer wait or a larger capacity never drops more, so each is found by bisection.
 func (d *data) tightest(o Objective) *Point {
-	if bytime.Is(&d.source) {
+	if d.isByTime() {
 		return d.tightestByTime(o)
 	}
 	loosest, fits := d.loosest(o), o.allowsDrops
@@ -32,7 +30,7 @@ func (d *data) tightest(o Objective) *Point {
 		return best == nil || float64(d.try(s).Result.Wait.Mean) < worthwhile*float64(best.Result.Wait.Mean)
 	}
 	consider := func(s Settings) {
-		if o.isMetBy(d.try(s)) && improves(s) {
+		if o.IsMetBy(d.try(s)) && improves(s) {
 			best = d.try(s)
 		}
 	}

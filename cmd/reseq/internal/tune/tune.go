@@ -5,12 +5,13 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"iter"
 	"sync"
 	"time"
 
 	"github.com/reseq/reseq/cmd/reseq/internal/replay"
 	"github.com/reseq/reseq/cmd/reseq/internal/snippet"
-	"github.com/reseq/reseq/internal/extra"
+	"github.com/reseq/reseq/internal/spans"
 	"github.com/reseq/reseq/scenarios"
 )
 
@@ -19,7 +20,7 @@ const Steps = 100
 
 // Objective is what the settings must keep to. A limit of zero is none.
 type Objective struct {
-	MaxDrop            float64 // a share of the messages that could be sent
+	MaxDrop            float64 // a share of the different messages that came, outliers apart
 	MaxDelay, P99Delay time.Duration
 	MaxHeld            int
 }
@@ -33,18 +34,46 @@ type Settings struct {
 	Lateness  time.Duration
 }
 
-// Point is what some settings do to the source.
+// Point is a replay of the source under some settings.
 type Point struct {
 	Settings
 	Source *scenarios.Source // under those settings
-	Result replay.Result
-	// Drops are the late drops that the settings caused, and DropShare is their share of what could be sent.
-	// With ranges, both count positions.
-	Drops     uint64
-	DropShare float64
+	Result scenarios.Result
+	*shared
+}
 
-	shortfall uint64 // could be sent and was not, for whatever reason
-	shape     snippet.Shape
+// DropShare is the share of the different messages that are not sent.
+func (p *Point) DropShare() float64 {
+	return float64(p.Result.Drops) / float64(max(p.Result.Distinct, 1))
+}
+
+// faults are what the objective limits: the drops but for the outliers, which nobody wants sent, and the repeats.
+func (p *Point) faults() uint64 {
+	return spans.Sum(p.Result.Drops-p.Result.DroppedOutliers, p.Result.Repeats)
+}
+
+func (p *Point) wanted() uint64 { return p.Result.Distinct - p.Result.DroppedOutliers }
+
+// FaultShare is what Objective.MaxDrop limits.
+func (p *Point) FaultShare() float64 { return float64(p.faults()) / float64(max(p.wanted(), 1)) }
+
+// Reopen reads a source as a replay with these settings as its flags would.
+func (p *Point) Reopen(source *scenarios.Source) (*scenarios.Source, error) {
+	c := p.Source.Config
+	settings := distances{c.MaxJump, c.MaxBack, c.MaxAhead}.settings()
+	if c.Wrap != source.Config.Wrap { // the printed Go unwraps only if the tuned source wraps
+		settings["wrap"] = fmt.Sprint(c.Wrap)
+	}
+	if len(settings) == 0 {
+		return source, nil
+	}
+	return source.With(settings)
+}
+
+// On returns the same settings on other messages of the source.
+func (p *Point) On(messages iter.Seq[scenarios.Message], observe func(scenarios.Event) error) (*Point, error) {
+	d := &data{source: *p.Source, shared: p.shared}
+	return d.of(messages).watch(p.Settings, observe), p.err
 }
 
 // Tuning is the outcome of a search.
@@ -54,6 +83,8 @@ type Tuning struct {
 	// Hindsight is the result of knowing the losses in advance: it sends all that came, and never waits for a lost message.
 	Hindsight scenarios.Result
 	Frontier  []Curve
+	// Findings say what the settings provide for besides disorder.
+	Findings []string
 
 	// Best and Recommended are nil if the objective cannot be met. Nearest has some that can.
 	Best, Recommended *Point
@@ -70,29 +101,24 @@ func Run(source *scenarios.Source, objective Objective, step func()) (*Tuning, e
 }
 
 // RunAndCheckOn tunes on all of one source and checks on the other, unless that is nil.
+// If the data cannot show which settings it needs, the error wraps scenarios.ErrCheckFailed.
 func RunAndCheckOn(source, other *scenarios.Source, objective Objective, step func()) (*Tuning, error) {
-	if source.Config.Strict {
-		return nil, errors.New("a strict engine never gives up on a gap, so there is nothing to tune")
+	if err := refuse(source, other, objective); err != nil {
+		return nil, err
 	}
-	if other != nil && other.Keyed && !source.Keyed {
-		return nil, fmt.Errorf("%s has several keys or epochs and %s has not, so they need different engines; tune on the former", other.Name, source.Name)
-	}
-	run := &progress{step: step}
-	whole, err := load(source, run)
+	whole, survey, err := prepare(source, objective, step)
 	if err != nil {
 		return nil, err
 	}
-	whole.shape = snippet.ShapeOf(&whole.source)
-	whole.waitAtLeast(min(whole.supportedWait(), cmp.Or(objective.shortestDelay(), longestSetting)))
-	t := &Tuning{Source: source, Objective: objective, Hindsight: whole.hindsight}
+	t := &Tuning{Source: source, Objective: objective, Hindsight: whole.hindsight, Findings: findings(source, survey)}
 	var earlier *data
 	var early *Point
 	var group sync.WaitGroup
 	group.Go(func() { t.Frontier = whole.frontier() })
 	group.Go(func() { t.Best = whole.tightest(objective) })
-	if source.Reseed == nil && other == nil {
+	if !source.IsSimulated && other == nil {
 		group.Go(func() {
-			earlier = whole.earlierPart()
+			earlier = whole.earlierPart(objective)
 			early = earlier.tightest(objective)
 		})
 	}
@@ -100,33 +126,67 @@ func RunAndCheckOn(source, other *scenarios.Source, objective Objective, step fu
 	switch {
 	case t.Best == nil:
 		t.Nearest = whole.nearest(objective)
-		return t, run.err
+		return t, whole.err
 	case other != nil:
-		unseen, err := load(other, run)
-		if err != nil {
-			return nil, fmt.Errorf("%s: %w", other.Name, err)
+		if t.Recommended, t.Check, err = whole.recommendAgainst(other, objective, t.Best); err != nil {
+			return nil, err
 		}
-		if fault := unseen.standstill(t.Best.Settings); fault != "" {
-			return nil, fmt.Errorf("%s cannot check a wait, as its %s; correct those times, or cut it there", other.Name, fault)
-		}
-		t.Recommended, t.Check = whole.recommendAgainst(unseen, objective, t.Best)
-	case source.Reseed == nil:
-		t.Recommended, t.Check = whole.recommendForTrace(objective, earlier, early, t.Best)
-		if fault := whole.standstill(t.Recommended.Settings); fault != "" {
-			t.Check.invalidate("The trace's " + fault + ", so these settings are unchecked and may drop far more. Correct those times, or cut the trace there.")
-		}
-	default:
+	case source.IsSimulated:
 		t.Recommended, t.Check = whole.recommendForScenario(objective, t.Best)
+	default:
+		t.Recommended, t.Check = whole.recommendForTrace(objective, earlier, early, t.Best)
 	}
-	if caveats := whole.uncountedLosses(objective, t.Recommended); caveats != "" {
-		t.Check.warn(caveats)
+	if t.Check.Messages == 0 && whole.err == nil {
+		return nil, noAdvice(source, "there is no new message in "+t.Check.Data+" to check any settings on; record more")
 	}
 	t.Joined, t.Consumer = whole.withJoin(t.Recommended.Settings), whole.forConsumer(objective, t.Recommended.Settings)
-	return t, run.err
+	return t, whole.err
 }
 
-func (o Objective) isMetBy(p *Point) bool {
-	return p.DropShare <= o.MaxDrop && o.allowsWaitsOf(p) && (o.MaxHeld == 0 || p.Result.PeakHeld <= o.MaxHeld)
+func refuse(source, other *scenarios.Source, o Objective) error {
+	if source.Config.Strict {
+		return errors.New("a strict engine never gives up on a gap, so there is nothing to tune")
+	}
+	if other != nil && other.Keyed && !source.Keyed {
+		return fmt.Errorf("%s has several keys or epochs and %s has not, so they need different engines; tune on the former", other.Name, source.Name)
+	}
+	for _, s := range []*scenarios.Source{source, other} {
+		switch {
+		case s == nil:
+		case s.Doubt != "":
+			return noAdvice(s, s.Doubt)
+		case s.LacksArrivals && s.Period == 0 && o.shortestDelay() > 0:
+			return noAdvice(s, "with no arrival times, it cannot show what a limit on the delay would drop; name them with --arrival, or space the rows with --period")
+		}
+	}
+	return nil
+}
+
+func noAdvice(source *scenarios.Source, cause string) error {
+	return fmt.Errorf("%w: %s gives no advice: %s", scenarios.ErrCheckFailed, source.Name, cause)
+}
+
+// prepare loads the source, and settles all that the search for a wait and a capacity leaves as it is.
+func prepare(source *scenarios.Source, o Objective, step func()) (*data, replay.Survey, error) {
+	d, err := load(source, &shared{progress: &progress{step: step}, opened: source.Config})
+	if err != nil {
+		return nil, replay.Survey{}, err
+	}
+	d.shape = snippet.ShapeOf(&d.source)
+	d.waitAtLeast(min(d.supportedWait(), cmp.Or(o.shortestDelay(), longestSetting)))
+	survey := replay.Surveyed(&d.source)
+	if d, err = d.withDistances(source, o, survey); err != nil {
+		return nil, survey, err
+	}
+	if d.messages >= leastSampled {
+		d.sample = d.of(Head(d.messages/sampledParts, d.source.Messages))
+	}
+	return d, survey, nil
+}
+
+// IsMetBy reports whether a replay keeps to all the limits.
+func (o Objective) IsMetBy(p *Point) bool {
+	return p.FaultShare() <= o.MaxDrop && o.allowsWaitsOf(p) && (o.MaxHeld == 0 || p.Result.PeakHeld <= o.MaxHeld)
 }
 
 func (o Objective) allowsWaitsOf(p *Point) bool {
@@ -135,8 +195,9 @@ func (o Objective) allowsWaitsOf(p *Point) bool {
 
 func (s Settings) over(source scenarios.Source) *scenarios.Source {
 	c := &source.Config
-	c.Capacity, c.MaxWait, c.AdaptLate, c.MaxHeld = s.Capacity, s.MaxWait, s.AdaptLate, s.MaxHeld
-	extra.TimingOf(&source).Lateness = s.Lateness
+	c.Capacity, c.MaxHeld = s.Capacity, s.MaxHeld
+	c.MaxWait, c.AdaptLate = s.MaxWait, s.AdaptLate
+	c.Lateness = s.Lateness
 	return &source
 }
 
@@ -152,10 +213,4 @@ func (p *progress) note(err error) {
 	defer p.lock.Unlock()
 	p.err = cmp.Or(p.err, err)
 	p.step()
-}
-
-func (p *progress) failed() bool {
-	p.lock.Lock()
-	defer p.lock.Unlock()
-	return p.err != nil
 }

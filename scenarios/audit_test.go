@@ -1,4 +1,4 @@
-package bytime
+package scenarios
 
 import (
 	"errors"

@@ -1,4 +1,4 @@
-package bytime_test
+package scenarios_test
 
 import (
 	"cmp"

@@ -1,0 +1,196 @@
+package tune
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/reseq/reseq/cmd/reseq/internal/format"
+	"github.com/reseq/reseq/cmd/reseq/internal/replay"
+	"github.com/reseq/reseq/engine"
+	"github.com/reseq/reseq/scenarios"
+)
+
+// distances tell the engine how far a restart or an outlier jumps. They are chosen before the waits, and then stay.
+// Zero leaves what the source has.
+type distances struct {
+	maxJump, maxBack uint64
+	maxAhead         time.Duration
+}
+
+// settings spells them for scenarios.Source.With.
+func (c distances) settings() map[string]string {
+	settings := map[string]string{}
+	if c.maxJump != 0 {
+		settings["max-jump"] = fmt.Sprint(c.maxJump)
+	}
+	if c.maxBack != 0 {
+		settings["max-back"] = fmt.Sprint(c.maxBack)
+	}
+	if c.maxAhead != 0 {
+		settings["max-ahead"] = c.maxAhead.String()
+	}
+	return settings
+}
+
+// withDistances returns the data under the distances that have the fewest faults, with the wait that they need.
+func (d *data) withDistances(source *scenarios.Source, o Objective, survey replay.Survey) (*data, error) {
+	type outcome struct {
+		distances
+		faults uint64
+	}
+	var outcomes []outcome
+	for _, c := range candidates(&d.source, survey) {
+		under := d.under(c)
+		outcomes = append(outcomes, outcome{c, under.lengthenWait(o).faults()})
+		if outcomes[len(outcomes)-1].faults == 0 {
+			break
+		}
+	}
+	slices.SortStableFunc(outcomes, func(a, b outcome) int { return cmp.Compare(a.faults, b.faults) })
+	for _, best := range outcomes {
+		chosen, err := d.reopened(source, best.distances)
+		if err != nil {
+			return nil, err
+		}
+		// A distance also says how to read a trace. It must not make its own repeats pass for new messages.
+		read, before := float64(chosen.hindsight.Distinct), float64(d.hindsight.Distinct)
+		if math.Abs(read-before) <= o.MaxDrop*before {
+			d = chosen
+			break
+		}
+	}
+	d.lengthenWait(o)
+	return d, nil
+}
+
+// under returns the same messages, to be tried under other distances.
+func (d *data) under(c distances) *data {
+	if c == (distances{}) {
+		return d
+	}
+	under := d.of(d.source.Messages)
+	under.messages, under.hindsight = d.messages, d.hindsight
+	under.isInOrder, under.ampleLateness = d.isInOrder, d.ampleLateness
+	under.leastWait, under.longestWait = d.leastWait, d.longestWait
+	config := &under.source.Config
+	config.MaxJump, config.MaxBack = cmp.Or(c.maxJump, config.MaxJump), cmp.Or(c.maxBack, config.MaxBack)
+	config.MaxAhead = cmp.Or(c.maxAhead, config.MaxAhead)
+	return under
+}
+
+// reopened returns what a replay with these distances as its flags would read. A scenario's messages do not depend on them.
+func (d *data) reopened(source *scenarios.Source, c distances) (*data, error) {
+	if source.IsSimulated || c == (distances{}) {
+		return d.under(c), nil
+	}
+	again, err := source.With(c.settings())
+	if err != nil {
+		return nil, err
+	}
+	again.Messages = Head(d.messages, again.Messages) // the caller may have cut the source short
+	other, err := load(again, d.shared)
+	if err == nil {
+		other.waitAtLeast(d.leastWait)
+	}
+	return other, err
+}
+
+// candidates lists the distances that are worth a try, the most wanted first. What the user has set is kept.
+func candidates(source *scenarios.Source, survey replay.Survey) (list []distances) {
+	c := source.Config
+	switch {
+	case source.Order == scenarios.ByTime && c.MaxAhead == 0 && len(survey.Ahead) > 0:
+		return []distances{{}, {maxAhead: time.Duration(roundedHalf(survey.Ahead[0]))}}
+	case source.Order == scenarios.ByTime || c.MaxJump != 0:
+		return []distances{{}}
+	}
+	// A distance should be well beyond the stream's own disorder, and at most half of the jumps that it is to catch.
+	const overLag, least = 4, 100
+	wanted := max(roundedHalf(2*overLag*min(survey.Lag, math.MaxUint64/(2*overLag))), least)
+	below := func(jumps []uint64) (choices []uint64) {
+		if len(jumps) == 0 {
+			return nil
+		}
+		shortest, short, usual := roundedHalf(jumps[0]), roundedHalf(jumps[len(jumps)/10]), roundedHalf(jumps[len(jumps)/2])
+		return slices.Compact([]uint64{min(wanted, shortest), min(wanted, short), min(wanted, usual), shortest})
+	}
+	jumps, backs := below(survey.Ahead), below(survey.Back)
+	if c.MaxBack != 0 {
+		backs = nil
+	}
+	for _, back := range backs {
+		if jumps == nil {
+			list = append(list, distances{maxJump: back}, distances{maxBack: back})
+		} else {
+			list = append(list, distances{maxJump: min(jumps[0], back)}, distances{maxJump: jumps[0], maxBack: back})
+		}
+	}
+	neverRestarts := c.MaxBack == 0 && survey.Back == nil
+	if backs == nil {
+		for _, jump := range jumps {
+			list = append(list, distances{maxJump: jump})
+			if neverRestarts {
+				list = append(list, distances{maxJump: jump, maxBack: engine.Unlimited})
+			}
+		}
+	}
+	list = append(list, distances{})
+	if neverRestarts {
+		list = append(list, distances{maxBack: engine.Unlimited})
+	}
+	return list
+}
+
+// roundedHalf has one significant digit, and is at least 1.
+func roundedHalf(n uint64) uint64 {
+	half, unit := max(n/2, 1), uint64(1)
+	for half/unit >= 10 {
+		unit *= 10
+	}
+	return half / unit * unit
+}
+
+// lengthenWait finds the longest wait that is of use, and returns its point. That is the longest in hindsight, unless
+// the engine needs time to judge a restart or an outlier, or a heartbeat starts the clock before any message does.
+func (d *data) lengthenWait(o Objective) *Point {
+	if d.isByTime() {
+		return d.try(d.loosestByTime(o, o.MaxDelay))
+	}
+	best := d.try(d.loosest(o))
+	if best.faults() == 0 {
+		return best
+	}
+	const judgedMessages, overHindsight = 16, 4
+	pace := d.pace()
+	limit := max(overHindsight*float64(roundUp(d.hindsight.Wait.Max)), judgedMessages*float64(pace.interval))
+	if d.shape.HasHeartbeats {
+		limit = max(limit, 2*float64(pace.span))
+	}
+	for s := best.Settings; best.faults() > 0 && float64(s.MaxWait) < min(limit, float64(cmp.Or(o.MaxDelay, longestSetting))); {
+		s.MaxWait = min(roundUp(max(2*min(s.MaxWait, longestSetting/2), pace.interval)), cmp.Or(o.MaxDelay, longestSetting))
+		if p := d.try(s); p.faults() < best.faults() {
+			best = p
+			d.longestWait, d.isInOrder = s.MaxWait, false
+		}
+	}
+	return best
+}
+
+// findings say what the settings provide for besides disorder, a sentence each.
+func findings(source *scenarios.Source, survey replay.Survey) (sentences []string) {
+	if wrap := source.Config.Wrap; wrap != 0 && !source.Given("wrap") {
+		sentences = append(sentences, fmt.Sprintf("The positions are a counter of %d bits, which the Go unwraps.", wrap))
+	}
+	if n := len(survey.Back); n > 0 {
+		sentences = append(sentences, fmt.Sprintf("The sender has %s that no epoch shows; the shortest goes back by %s positions.",
+			format.Counted(n, "restart"), format.Count(survey.Back[0])))
+	}
+	if survey.Outliers > 0 {
+		sentences = append(sentences, fmt.Sprintf("The source has %s. One that is not sent is among the drops, but does not count against the objective.",
+			format.Counted(survey.Outliers, "outlier")))
+	}
+	return sentences
+}

@@ -1,0 +1,125 @@
+package scenarios
+
+import (
+	"fmt"
+	"math"
+	"time"
+
+	"github.com/reseq/reseq/engine"
+	"github.com/reseq/reseq/internal/histogram"
+	"github.com/reseq/reseq/internal/slab"
+	"github.com/reseq/reseq/internal/spans"
+)
+
+// journal follows each message of a replay from its push until it is handed back, and passes the events on.
+// It is kept apart from the engine's state, to check that.
+type journal struct {
+	source  *Source
+	observe func(Event) error
+	now     engine.Time
+	err     error // the first
+
+	// The engine is given a ticket as each value: the index of the message here, above the bits of its size.
+	held   slab.Slab[entry]
+	pushed uint64
+	waits  *histogram.Durations
+
+	// sent has the positions that were sent, and unsent those that came and were not sent then. Neither has outliers.
+	sent, unsent    spans.Set
+	droppedOutliers uint64
+}
+
+type entry struct {
+	Message
+	serial uint64 // counts the pushes from 1; it is 0 once the message has been handed back
+}
+
+// admit returns the ticket of a message that is about to be pushed.
+func (j *journal) admit(m *Message) (ticket uint64) {
+	j.pushed++
+	return uint64(j.held.Add(&entry{*m, j.pushed}))<<sizeBits | m.Payload&maxSize
+}
+
+func (j *journal) entryOf(ticket uint64) *entry {
+	e := j.held.At(uint32(ticket >> sizeBits))
+	if e == nil || e.serial == 0 {
+		j.fail("a message was handed back twice, or had never been pushed")
+		return &entry{Message: Message{Count: 1}}
+	}
+	return e
+}
+
+// release returns a message that was sent or dropped, and its serial. The message is valid until the next push.
+func (j *journal) release(ticket uint64) (m *Message, serial uint64) {
+	e := j.entryOf(ticket)
+	if serial = e.serial; serial != 0 {
+		e.serial = 0
+		j.held.Free(uint32(ticket >> sizeBits))
+	}
+	return &e.Message, serial
+}
+
+// span returns some of a message's positions. A scenario's stride is taken out, so that the set has no gaps for it.
+func (j *journal) span(m *Message, first, count uint64) spans.Span {
+	if stride := j.source.stride; stride > 1 {
+		first /= stride
+	}
+	return spans.Span{Stream: spans.Stream{Key: m.Key, Epoch: m.Epoch, Numbering: m.Numbering}, First: first, Last: spans.Sum(first, count-1)}
+}
+
+// noteUnsent takes the first positions of a message.
+func (j *journal) noteUnsent(m *Message, count uint64) {
+	if m.IsOutlier {
+		j.droppedOutliers = spans.Sum(j.droppedOutliers, count)
+	} else if span := j.span(m, m.Pos, count); !j.sent.HasJustAdded(span) {
+		j.unsent.Add(span)
+	}
+}
+
+// countPositions fills in what became of the different positions that came.
+func (j *journal) countPositions(r *Result) {
+	var sent uint64
+	sent, r.Repeats = j.sent.Count()
+	for _, span := range j.unsent.Spans() {
+		j.sent.Add(span)
+	}
+	came, _ := j.sent.Count()
+	r.DroppedOutliers = j.droppedOutliers
+	r.Distinct = spans.Sum(came, r.DroppedOutliers)
+	r.Drops = r.Distinct - sent
+}
+
+func (j *journal) noteWait(m *Message, waited time.Duration) {
+	if waited < 0 {
+		j.fail("the message with the payload %d waited %v", m.Payload, waited)
+	}
+	j.waits.Add(waited)
+}
+
+// emit fills in the time, and what a message says, unless that is nil.
+func (j *journal) emit(event Event, m *Message) {
+	if j.observe == nil || j.err != nil {
+		return
+	}
+	event.At = j.now
+	if m != nil {
+		event.Key, event.Payload = m.Key, m.Payload
+		event.EventTime = m.Origin
+	}
+	j.err = j.observe(event)
+}
+
+func (j *journal) fail(format string, args ...any) {
+	if j.err == nil {
+		j.err = fmt.Errorf("%w: %s", ErrCheckFailed, fmt.Sprintf(format, args...))
+	}
+}
+
+// finish checks the totals, and fills in the waits.
+func (j *journal) finish(r *Result) {
+	if held := uint64(j.held.Len()); held != 0 || r.Pushed != j.pushed {
+		j.fail("of %d pushes the engine counts %d, and sent or dropped %d", j.pushed, r.Pushed, j.pushed-held)
+	}
+	mean := math.Round(r.TotalWaitSeconds * float64(time.Second) / float64(max(r.Sent, 1)))
+	r.Wait = Waits{time.Duration(mean), j.waits.Percentile(50), j.waits.Percentile(99), j.waits.Percentile(99.9), r.LongestWait}
+}
