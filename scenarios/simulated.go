@@ -70,5 +70,5 @@ func (o Options) namesColumns(order Order) bool {
 	if order == ByTime && o.mergesSources() {
 		t.Keys, t.Source = nil, ""
 	}
-	return !t.IsZero() || t.Statuses != nil || t.TimeUnit != "" || t.DecimalMark != "" || t.RowOrder != ""
+	return !t.IsZero() || t.Statuses != nil || t.TimeUnit != "" || t.DecimalMark != "" || t.RowOrder != "" || t.TimeFormat != "" || t.TimeRegex != ""
 }

@@ -6,6 +6,7 @@ import (
 	"runtime/debug"
 	"strings"
 	"time"
+	_ "time/tzdata" // so that --zone works on a machine with no zone files
 
 	"github.com/alecthomas/kong"
 
@@ -52,13 +53,27 @@ type rowFlags struct {
 	Source string `group:"Order by event time" placeholder:"COL" help:"Column of hosts or sensors; the watermark follows the slowest (default: source, but not for sort; none to take all as one)."`
 
 	TimeUnit    string `group:"Times and numbers" placeholder:"ms" help:"Unit of the times, where neither their name nor their size gives one: s, ms, us or ns."`
+	TimeFormat  string `group:"Times and numbers" placeholder:"%d.%m.%Y" help:"Layout of the times, as for strptime, where it is not found or leaves doubt."`
+	TimeRegex   string `group:"Times and numbers" placeholder:"REGEXP" help:"Finds the time in a line of a log: its first group, or else its whole match."`
+	Zone        zone   `group:"Times and numbers" placeholder:"Europe/Berlin" help:"Zone of the times that show none, or an ambiguous one (default: UTC)."`
+	Year        int    `group:"Times and numbers" placeholder:"N" help:"Year of the first time, if it shows none."`
 	DecimalMark string `group:"Times and numbers" placeholder:"MARK" help:"\".\" or \",\", where a number such as 1,234 leaves it in doubt."`
+}
+
+// zone is a flag that names a zone of the IANA database.
+type zone struct{ *time.Location }
+
+func (z *zone) UnmarshalText(name []byte) (err error) {
+	if z.Location, err = time.LoadLocation(string(name)); err != nil {
+		return fmt.Errorf("%q is not a zone such as UTC, Local or America/Chicago", name)
+	}
+	return nil
 }
 
 func (f rowFlags) reading() trace.Options {
 	o := trace.Options{
 		Columns:  trace.Columns{Position: f.Position, Keys: f.Key, Epoch: f.Epoch, Count: f.Count, Last: f.Last, Time: f.Time, Source: f.Source},
-		TimeUnit: f.TimeUnit, DecimalMark: f.DecimalMark,
+		TimeUnit: f.TimeUnit, DecimalMark: f.DecimalMark, TimeFormat: f.TimeFormat, TimeRegex: f.TimeRegex, Zone: f.Zone.Location, Year: f.Year,
 	}
 	for _, status := range f.Order {
 		o.Statuses = append(o.Statuses, strings.TrimSpace(status))
