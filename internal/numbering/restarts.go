@@ -35,8 +35,15 @@ func (j *judge) restartsAt(i int) bool {
 	}
 	back := c.front - 1 - max(a.pos, a.end()-1)
 	isSaid := j.MaxBack != 0 && back > j.MaxBack
-	if !isSaid && (back <= nearMessages || back <= j.usual().near) {
-		return a.pos <= c.lowest+1 && j.followsPause(i) && j.isRestart(i, j.runFrom(i), false)
+	isSmall := back <= nearMessages || back <= j.usual().near
+	if isSmall && a.pos > c.lowest+1 && !isSaid {
+		return false
+	}
+	if j.isBeginning(a.pos) && j.followsPause(i) && j.restartsAfterPause(i) {
+		return true
+	}
+	if isSmall && !isSaid {
+		return false
 	}
 	if i < j.calmUntil && back <= j.calmDistance && !j.isBeginning(a.pos) {
 		return false
@@ -44,6 +51,23 @@ func (j *judge) restartsAt(i int) bool {
 	r := j.runFrom(i)
 	j.calmUntil, j.calmDistance = r.end, times(2, back)
 	return j.isRestart(i, r, isSaid)
+}
+
+// restartsAfterPause judges a jump back to the beginning. Nothing is under way after a pause, so a few arrivals settle it.
+func (j *judge) restartsAfterPause(i int) bool {
+	const evidence = 16
+	old, near := j.current.front, j.usual().near
+	front, hasRisen := j.arrivals[i].end(), false
+	for _, a := range j.following(i, evidence) {
+		goesOnFromOld := a.pos >= old && a.pos-old <= near
+		if goesOnFromOld && (!hasRisen || a.pos-min(a.pos, front) > near) {
+			return false
+		}
+		hasRisen = hasRisen || a.end() > front
+		front = max(front, a.end())
+	}
+	r := j.runFrom(i)
+	return hasRisen && j.current.taken >= 3 && !j.races(i, j.catchUp(r))
 }
 
 // restartsAheadAt is for a counter that wraps. From the upper half of its range, the nearest 0 lies ahead.
@@ -69,7 +93,7 @@ func (j *judge) runFrom(i int) run {
 	r := run{stretch: stretch{lowest: first.pos, front: first.pos, began: i}}
 	for r.end = i; r.end < min(i+mostEvidence, len(j.arrivals)); r.end++ {
 		a := j.arrivals[r.end]
-		if r.rises >= 3 && r.front-first.pos >= jump/2 || r.rises >= 2 && j.followsPause(r.end) {
+		if r.rises >= 3 && r.front-first.pos >= jump/2 {
 			break
 		}
 		isOfRun := distance(a.pos, r.front) <= min(distance(a.pos, old), jump/2+1)
@@ -95,11 +119,8 @@ func (r run) isRefuted() bool { return r.lastHeard >= r.end-(r.end-r.began+3)/4 
 
 // isRestart judges a jump back. isSaid says that it is longer than the user's MaxBack.
 func (j *judge) isRestart(i int, r run, isSaid bool) bool {
-	c, leastRises := j.current, 3
-	if j.followsPause(i) {
-		leastRises = 2
-	}
-	if r.isRefuted() || r.rises < leastRises || c.taken < 3 {
+	c := j.current
+	if r.isRefuted() || r.rises < 3 || c.taken < 3 {
 		return false
 	}
 	isFarBelow := r.lowest < c.lowest && c.lowest-r.lowest > j.usual().near

@@ -36,7 +36,8 @@ type data struct {
 // shared is the same for all data of one tuning.
 type shared struct {
 	*progress
-	shape snippet.Shape
+	shape       snippet.Shape
+	hasRestarts bool // that no epoch shows
 	// opened has the settings that the source has with no flag from the tuning. The printed flags must undo them.
 	opened scenarios.Config
 }

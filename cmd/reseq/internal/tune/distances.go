@@ -49,7 +49,9 @@ func (d *data) withDistances(source *scenarios.Source, o Objective, survey repla
 			break
 		}
 	}
-	slices.SortStableFunc(outcomes, func(a, b outcome) int { return cmp.Compare(a.faults, b.faults) })
+	// Those that are within a quarter of the best keep their order.
+	fewest := slices.MinFunc(outcomes, func(a, b outcome) int { return cmp.Compare(a.faults, b.faults) }).faults
+	slices.SortStableFunc(outcomes, func(a, b outcome) int { return cmp.Compare(max(a.faults, fewest+fewest/4), max(b.faults, fewest+fewest/4)) })
 	for _, best := range outcomes {
 		chosen, err := d.reopened(source, best.distances)
 		if err != nil {
@@ -180,7 +182,8 @@ func (d *data) lengthenWait(o Objective) *Point {
 }
 
 // findings say what the settings provide for besides disorder, a sentence each.
-func findings(source *scenarios.Source, survey replay.Survey) (sentences []string) {
+func findings(source *scenarios.Source) (sentences []string) {
+	survey := replay.Surveyed(source)
 	if wrap := source.Config.Wrap; wrap != 0 && !source.Given("wrap") {
 		sentences = append(sentences, fmt.Sprintf("The positions are a counter of %d bits, which the Go unwraps.", wrap))
 	}
@@ -189,7 +192,7 @@ func findings(source *scenarios.Source, survey replay.Survey) (sentences []strin
 			format.Counted(n, "restart"), format.Count(survey.Back[0])))
 	}
 	if survey.Outliers > 0 {
-		sentences = append(sentences, fmt.Sprintf("The source has %s. One that is not sent is among the drops, but does not count against the objective.",
+		sentences = append(sentences, fmt.Sprintf("The source has %s. Outliers that are not sent are among the drops, but the objective leaves them out.",
 			format.Counted(survey.Outliers, "outlier")))
 	}
 	return sentences

@@ -58,7 +58,7 @@ func (p *Point) dropsText() string {
 	r := p.Result
 	text := format.WithShare(r.Drops, p.DropShare())
 	if r.DroppedOutliers > 0 {
-		text += ", outliers " + format.Count(r.DroppedOutliers) + " of them"
+		text += ", with " + format.Counted(r.DroppedOutliers, "outlier")
 	}
 	if r.Repeats > 0 {
 		text += ", and sends " + format.Count(r.Repeats) + " twice"

@@ -52,13 +52,16 @@ func (d *data) recommendForTrace(o Objective, earlier *data, early, best *Point)
 	recommended, check.Margin = d.withMargin(o, cmp.Or(early, best).Settings, usualMargin)
 	d.check(recommended.Settings, o, earlier, &check)
 	check.conclude(o, d)
-	if early != nil && check.Passed && o.IsMetBy(recommended) {
+	meetsObjective := early != nil && check.Passed && o.IsMetBy(recommended)
+	if meetsObjective && (!d.hasRestarts || recommended.faults() <= best.faults()) {
 		return recommended, check
 	}
 	recommended, check.Margin = d.withMargin(o, best.Settings, usualMargin)
 	check.TunedOn = "the whole trace"
 	finding := "missed the objective"
-	if !check.Passed {
+	if meetsObjective {
+		finding = "lost more than these, as the sender restarts"
+	} else if !check.Passed {
 		finding += " on the rest, with " + check.outcome(o)
 	}
 	check.invalidate("Settings tuned on the first 70% alone " + finding + ": the stream changes, or the trace is short. " +

@@ -67,7 +67,22 @@ func (d *data) tightest(o Objective) *Point {
 			break
 		}
 	}
-	return best
+	return d.withRoomForRestarts(o, best)
+}
+
+// withRoomForRestarts prefers settings that lose nothing more at a restart than the loosest do, if they add little
+// waiting. The least wait that meets the objective may well be too short for the engine to confirm one.
+func (d *data) withRoomForRestarts(o Objective, tight *Point) *Point {
+	if !d.hasRestarts || tight == nil {
+		return tight
+	}
+	loosest := d.loosest(o)
+	roomy := d.try(d.withLeastCapacity(d.withLeastWait(loosest, dropsNoMoreThan(loosest)), dropsNoMoreThan(loosest)))
+	addsLittle := worthwhile*float64(roomy.Result.Wait.Mean) <= float64(tight.Result.Wait.Mean+d.leastWait/100)
+	if addsLittle && o.IsMetBy(roomy) {
+		return roomy
+	}
+	return tight
 }
 
 // loosest returns the settings that drop least within the limits on delay and on what is held.

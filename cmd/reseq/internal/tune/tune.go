@@ -106,11 +106,11 @@ func RunAndCheckOn(source, other *scenarios.Source, objective Objective, step fu
 	if err := refuse(source, other, objective); err != nil {
 		return nil, err
 	}
-	whole, survey, err := prepare(source, objective, step)
+	whole, err := prepare(source, objective, step)
 	if err != nil {
 		return nil, err
 	}
-	t := &Tuning{Source: source, Objective: objective, Hindsight: whole.hindsight, Findings: findings(source, survey)}
+	t := &Tuning{Source: source, Objective: objective, Hindsight: whole.hindsight, Findings: findings(&whole.source)}
 	var earlier *data
 	var early *Point
 	var group sync.WaitGroup
@@ -167,21 +167,22 @@ func noAdvice(source *scenarios.Source, cause string) error {
 }
 
 // prepare loads the source, and settles all that the search for a wait and a capacity leaves as it is.
-func prepare(source *scenarios.Source, o Objective, step func()) (*data, replay.Survey, error) {
+func prepare(source *scenarios.Source, o Objective, step func()) (*data, error) {
 	d, err := load(source, &shared{progress: &progress{step: step}, opened: source.Config})
 	if err != nil {
-		return nil, replay.Survey{}, err
+		return nil, err
 	}
 	d.shape = snippet.ShapeOf(&d.source)
 	d.waitAtLeast(min(d.supportedWait(), cmp.Or(o.shortestDelay(), longestSetting)))
 	survey := replay.Surveyed(&d.source)
+	d.hasRestarts = survey.Back != nil
 	if d, err = d.withDistances(source, o, survey); err != nil {
-		return nil, survey, err
+		return nil, err
 	}
 	if d.messages >= leastSampled {
 		d.sample = d.of(Head(d.messages/sampledParts, d.source.Messages))
 	}
-	return d, survey, nil
+	return d, nil
 }
 
 // IsMetBy reports whether a replay keeps to all the limits.
