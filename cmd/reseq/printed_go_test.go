@@ -17,11 +17,10 @@ import (
 	"testing"
 	"text/template"
 
-	"github.com/alecthomas/kong"
-
 	"github.com/reseq/reseq/cmd/reseq/internal/format"
 	"github.com/reseq/reseq/cmd/reseq/internal/replay"
 	"github.com/reseq/reseq/engine"
+	"github.com/reseq/reseq/scenarios"
 )
 
 // printedGo is what testdata/advice/driver.tmpl is made from.
@@ -35,18 +34,24 @@ func (p printedGo) Call(occasion string) string {
 	return call
 }
 
-// rowsAsReceived has the counters as they were before they were unwrapped.
-func rowsAsReceived(t *testing.T, args []string) []byte {
-	var command struct {
-		Tune tuneCommand `cmd:""`
-	}
-	if _, err := kong.Must(&command, kong.Vars{"source": ""}).Parse(append([]string{"tune"}, args...)); err != nil {
-		t.Fatal(err)
-	}
-	source, err := command.Tune.Flags.open(command.Tune.Source)
+// openAs opens a source as the command would, given these arguments.
+func openAs(t *testing.T, command string, args []string) *scenarios.Source {
+	t.Helper()
+	ctx, err := newParser().Parse(append([]string{command}, args...))
 	if err != nil {
 		t.Fatal(err)
 	}
+	flags := ctx.Selected().Target.FieldByName("Flags").Interface().(sourceFlags)
+	source, err := scenarios.Open(args[0], flags.options())
+	if err != nil {
+		t.Fatal(err)
+	}
+	return source
+}
+
+// rowsAsReceived has the counters as they were before they were unwrapped.
+func rowsAsReceived(t *testing.T, args []string) []byte {
+	source := openAs(t, "tune", args)
 	mask := uint64(math.MaxUint64) >> (64 - cmp.Or(source.Config.Wrap, 64))
 	var rows []map[string]any
 	for m := range source.Messages {
@@ -101,7 +106,7 @@ func checkPromise(t *testing.T, p promise, args []string) {
 
 // noisyTrace has three keys, each of which sends 600 messages. A row is spelled from its key and its serial.
 func noisyTrace(t *testing.T, header string, spell func(key, serial int) string) string {
-	random, name := rand.New(rand.NewPCG(1, 2)), filepath.Join(t.TempDir(), "trace.csv")
+	random := rand.New(rand.NewPCG(1, 2))
 	var rows []string
 	for i := range 1800 {
 		if arrival := 10*i + random.IntN(120); i < 3 || random.IntN(100) > 0 {
@@ -109,7 +114,24 @@ func noisyTrace(t *testing.T, header string, spell func(key, serial int) string)
 		}
 	}
 	slices.Sort(rows)
-	if err := os.WriteFile(name, []byte("arrival_ms,"+header+"\n"+strings.Join(rows, "")), 0o600); err != nil {
+	return writeTrace(t, "arrival_ms,"+header+"\n"+strings.Join(rows, ""))
+}
+
+// noisyFade has two keys, of which one is not heard for 170 of its 256 positions.
+func noisyFade(t *testing.T) string {
+	var rows strings.Builder
+	for i := range 900 {
+		fmt.Fprintf(&rows, "a,%d,%d\n", i%256, 10*i)
+		if i < 400 || i >= 570 {
+			fmt.Fprintf(&rows, "b,%d,%d\n", i%256, 10*i+1)
+		}
+	}
+	return writeTrace(t, "key,seq,arrival_ms\n"+rows.String())
+}
+
+func writeTrace(t *testing.T, text string) string {
+	name := filepath.Join(t.TempDir(), "trace.csv")
+	if err := os.WriteFile(name, []byte(text), 0o600); err != nil {
 		t.Fatal(err)
 	}
 	return name
@@ -125,17 +147,21 @@ func TestThePrintedGoGivesThePromisedFigures(t *testing.T) {
 	})
 	counters := noisyTrace(t, "key,boot,seq", func(key, serial int) string { return fmt.Sprintf("k%d,%d,%d", key, serial/400, (7+serial%400)%256) })
 	for name, source := range map[string]string{
-		"own firsts":          field + "r-keys.csv",
-		"key, epoch and wrap": field + "r-flags.csv --key device --epoch boot --wrap 8",
-		"heartbeats":          field + "j-mold.csv --count count",
-		"wrapping ranges":     packets + " --count n --wrap 8",
-		"one first":           counters + " --epoch boot --wrap 8 --max-drop 5%",
-		"joining":             counters + " --epoch boot --wrap 8 --join --max-jump 100",
-		"removed keys":        field + "r-keys.csv --max-keys 1 --idle-timeout 30ms --max-drop 5%",
-		"repeats":             "two-feeds --messages 2000 --max-drop 5% --max-jump 18446744073709551615",
-		"one counter":         "article --messages 2000 --wrap 8 --max-bytes 1000",
-		"sources":             "skewed-clocks --messages 3000 --max-drop 1% --idle-timeout 20ms --max-ahead 1s",
-		"times":               "../../scenarios/testdata/article-noise500.csv --time origin_ms",
+		"own firsts":           field + "r-keys.csv",
+		"key, epoch and wrap":  field + "r-flags.csv --key device --epoch boot --wrap 8",
+		"a wrap that is found": noisyTrace(t, "seq", func(key, serial int) string { return fmt.Sprint((3*serial + key) % 512) }),
+		"a restart and a wrap": noisyTrace(t, "seq", func(key, serial int) string { return fmt.Sprint((3*serial + key) % 1300 % 1024) }) + " --max-drop 1%",
+		"a fade":               field + "e-mavlink-fade.csv --wrap 8",
+		"a fade of one key":    noisyFade(t),
+		"heartbeats":           field + "j-mold.csv --count count",
+		"wrapping ranges":      packets + " --count n --wrap 8",
+		"one first":            counters + " --epoch boot --wrap 8 --max-drop 5%",
+		"joining":              counters + " --epoch boot --wrap 8 --join --max-jump 100 --max-drop 5%",
+		"removed keys":         field + "r-keys.csv --max-keys 1 --idle-timeout 30ms --max-drop 5%",
+		"repeats":              "two-feeds --messages 2000 --max-drop 5% --max-jump 18446744073709551615",
+		"one counter":          "article --messages 2000 --wrap 8 --max-bytes 1000",
+		"sources":              "skewed-clocks --messages 3000 --max-drop 1% --idle-timeout 20ms --max-ahead 1s",
+		"times":                "../../scenarios/testdata/article-noise500.csv --time origin_ms",
 	} {
 		t.Run(name, func(t *testing.T) {
 			args := strings.Fields(source)

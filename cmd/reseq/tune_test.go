@@ -2,6 +2,7 @@ package main
 
 import (
 	"encoding/json"
+	"errors"
 	"os/exec"
 	"reflect"
 	"slices"
@@ -17,7 +18,9 @@ func runJSON[T any](t *testing.T, args ...string) (value T) {
 	if err == nil {
 		err = json.Unmarshal(output, &value)
 	}
-	if err != nil {
+	if exit, hasFailed := errors.AsType[*exec.ExitError](err); hasFailed {
+		t.Fatalf("%v: %v: %s", args, err, exit.Stderr)
+	} else if err != nil {
 		t.Fatalf("%v: %v", args, err)
 	}
 	return value

@@ -28,8 +28,11 @@ type judge struct {
 	numbering uint32
 	current   stretch
 	// old is where the numbering before the latest restart stood, while its stragglers may still come.
-	old    stretch
-	hasOld bool
+	old      stretch
+	hasOld   bool
+	oldHeard int // the index of its latest arrival
+	// lag is the furthest that a second feed has been seen to follow the first.
+	lag uint64
 	// No jump back of up to calmDistance is looked into again before the arrival calmUntil.
 	calmUntil    int
 	calmDistance uint64

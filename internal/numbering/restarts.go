@@ -12,14 +12,17 @@ import (
 // Copies of earlier messages look the same, so the jump must also land at the beginning, unless the user has set MaxBack,
 // and what follows must not race to catch up.
 
+// blurredMessages is the longest jump back that noise and a second feed can make look like a restart.
+const blurredMessages = 128
+
 // run is what follows a jump.
 type run struct {
 	stretch
 	rises int // how often its front rose, the first arrival included
 	end   int // the index after its last arrival
-	// lastHeard is the index of the last arrival among them that took the old numbering further, or 0.
-	lastHeard int
-	sample    []uint64 // some of its positions
+	// How many arrivals among them took the old numbering further, and the index of the last.
+	heard, lastHeard int
+	sample           []uint64 // some of its positions
 }
 
 // restartsAt reports whether a new numbering begins with an arrival.
@@ -50,7 +53,12 @@ func (j *judge) restartsAt(i int) bool {
 	}
 	r := j.runFrom(i)
 	j.calmUntil, j.calmDistance = r.end, times(2, back)
-	return j.isRestart(i, r, isSaid)
+	if r.isRefuted() && r.rises > nearMessages {
+		j.lag = max(j.lag, back)
+	}
+	// Close to the front, noise can blur a second feed and the first, so one that is known to lag that far goes before a restart.
+	isSecondFeed := back/2 <= j.lag && back/blurredMessages <= j.usual().near/nearMessages
+	return !isSecondFeed && j.isRestart(i, r, isSaid)
 }
 
 // restartsAfterPause judges a jump back to the beginning. Nothing is under way after a pause, so a few arrivals settle it.
@@ -85,21 +93,24 @@ func (j *judge) isBeginning(pos uint64) bool {
 	return pos-min(pos, j.current.lowest) <= near || j.shown(pos) <= near
 }
 
-// runFrom follows the arrivals from a jump on, until they have covered half of its distance.
+// runFrom follows the arrivals from a jump on, until they have covered half of its distance. A short jump needs more: enough
+// arrivals to hear an old numbering that goes on, unless they reach it first.
 func (j *judge) runFrom(i int) run {
-	const sampled = 32
+	const sampled, leastEvidence = 32, 64
 	first, old := j.arrivals[i], j.current.front
 	jump := distance(first.pos, old)
 	r := run{stretch: stretch{lowest: first.pos, front: first.pos, began: i}}
 	for r.end = i; r.end < min(i+mostEvidence, len(j.arrivals)); r.end++ {
 		a := j.arrivals[r.end]
-		if r.rises >= 3 && r.front-first.pos >= jump/2 {
+		isEnough := r.end-i >= leastEvidence || r.heard == 0 && r.front-first.pos >= jump-jump/4
+		if r.rises >= 3 && r.front-first.pos >= jump/2 && isEnough {
 			break
 		}
 		isOfRun := distance(a.pos, r.front) <= min(distance(a.pos, old), jump/2+1)
 		switch {
 		case !isOfRun && a.end() > old && a.pos-min(a.pos, old) <= jump/2:
-			r.lastHeard = r.end
+			old, r.lastHeard = a.end(), r.end
+			r.heard++
 		case isOfRun && !a.isHeartbeat():
 			if a.end() > r.front {
 				r.rises++
@@ -115,7 +126,9 @@ func (j *judge) runFrom(i int) run {
 }
 
 // isRefuted reports whether the old numbering goes on for longer than its stragglers would.
-func (r run) isRefuted() bool { return r.lastHeard >= r.end-(r.end-r.began+3)/4 }
+func (r run) isRefuted() bool {
+	return r.lastHeard >= r.end-(r.end-r.began+3)/4 || r.heard >= 3 && 2*r.heard > r.rises
+}
 
 // isRestart judges a jump back. isSaid says that it is longer than the user's MaxBack.
 func (j *judge) isRestart(i int, r run, isSaid bool) bool {
@@ -136,6 +149,8 @@ func (j *judge) isRestart(i int, r run, isSaid bool) bool {
 	case j.races(i, caughtUp):
 	case j.isBeginning(r.lowest):
 		return true
+	case (c.front-r.lowest)/2 <= j.lag:
+		// A second feed outlasts the first.
 	case caughtUp == len(j.arrivals) && caughtUp-i > nearMessages || r.lowest-c.lowest < (c.front-c.lowest)/32:
 		j.doubt(i, c.front-1)
 	}
@@ -168,6 +183,9 @@ func (j *judge) reuses(r run) bool {
 // catchUp returns the index at which a run reaches the old front, or else the number of arrivals.
 func (j *judge) catchUp(r run) int {
 	front, near := j.current.front, j.usual().near
+	if distance(r.front, front) <= near {
+		return r.end - 1
+	}
 	i := slices.IndexFunc(j.arrivals[r.end:], func(a arrival) bool {
 		return distance(a.end(), front) <= near || a.pos > front && a.pos-front < front-r.lowest
 	})
@@ -198,7 +216,7 @@ func (j *judge) restart(i int) {
 			j.old.lowest = min(j.old.lowest, b.pos)
 		}
 	}
-	j.hasOld = !j.followsPause(i)
+	j.hasOld, j.oldHeard = !j.followsPause(i), i
 	j.numbering++
 	j.current, j.calmUntil = stretch{}, 0
 }
@@ -213,9 +231,11 @@ func (j *judge) isStraggler(i int) bool {
 		return false
 	}
 	isOld := func(b arrival) bool { return j.old.distanceTo(b.pos) < apart/2 }
-	if !isOld(a) {
+	// Long after the others, one that comes alone is likelier an outlier.
+	if !isOld(a) || i-j.oldHeard > blurredMessages/2 && !slices.ContainsFunc(j.following(i, outlierEvidence), isOld) {
 		return false
 	}
+	j.oldHeard = i
 	// After an outage, the new numbering would itself go on from there.
 	next := j.following(i, mostEvidence)
 	return len(next) < nearMessages || slices.ContainsFunc(next, func(b arrival) bool { return distance(b.pos, front) < apart/2 })

@@ -1,11 +1,13 @@
 package format
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/reseq/reseq/engine"
+	"github.com/reseq/reseq/engine/eventtime"
 	"github.com/reseq/reseq/internal/setting"
 	"github.com/reseq/reseq/scenarios"
 )
@@ -94,7 +96,7 @@ func Flags(source *scenarios.Source, opened *scenarios.Config) string {
 
 // GoConfig formats a source's settings as Go.
 func GoConfig(source *scenarios.Source) string {
-	c := &source.Config
+	c := new(source.Config)
 	fields := func(scope setting.Scope) (list []string) {
 		for _, s := range settingsOf(c, scope, nil) {
 			list = append(list, s.Field()+": "+s.Go(c))
@@ -103,6 +105,7 @@ func GoConfig(source *scenarios.Source) string {
 	}
 	literal := func(name string, fields []string) string { return name + "{" + strings.Join(fields, ", ") + "}" }
 	if source.Order == scenarios.ByTime {
+		c.Capacity = cmp.Or(c.Capacity, eventtime.DefaultCapacity) // a sorter refuses a config that sets no limit
 		list := fields(setting.Sorter)
 		if most := source.SorterConfig().MaxSources; most > 0 {
 			list = append(list, fmt.Sprint("MaxSources: ", most))

@@ -11,6 +11,7 @@ import (
 
 	"github.com/reseq/reseq/cmd/reseq/internal/inspect"
 	"github.com/reseq/reseq/scenarios"
+	"github.com/reseq/reseq/trace"
 )
 
 func run(t *testing.T, name string, options scenarios.Options) *inspect.Report {
@@ -47,7 +48,7 @@ func runRows(t *testing.T, header, rows string) *inspect.Report {
 	}
 	options := scenarios.Options{}
 	if strings.Contains(header, "epoch") {
-		options.Epoch = "epoch"
+		options.Trace.Epoch = "epoch"
 	}
 	return runText(t, "t.csv", text, options)
 }
@@ -136,8 +137,8 @@ func TestDisorderAloneIsNoRestart(t *testing.T) {
 
 func TestLossCountsFromTheFirstPosition(t *testing.T) {
 	const text = "key,status,arrival_ms\na,paid,1\nb,created,2\nb,paid,3\n"
-	for want, first := range []*uint64{nil, new(uint64(0))} {
-		if r := runText(t, "t.csv", text, scenarios.Options{Order: []string{"created", "paid"}, First: first}); r.Lost != uint64(want) {
+	for want, first := range []map[string]string{nil, {"first": "0"}} {
+		if r := runText(t, "t.csv", text, scenarios.Options{Trace: trace.Options{Statuses: []string{"created", "paid"}}, Settings: first}); r.Lost != uint64(want) {
 			t.Errorf("lost %d, want %d", r.Lost, want)
 		}
 	}

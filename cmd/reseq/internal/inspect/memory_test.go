@@ -15,12 +15,16 @@ func TestMemoryIsAsDocumented(t *testing.T) {
 		most   uint64
 	}{
 		"plain":              {scenarios.Source{}, 60},
-		"on a partition":     {scenarios.Source{Keys: []string{""}, Partitions: []string{"0"}}, 60 + 9},
-		"overlapping ranges": {scenarios.Source{Counted: true}, 60 + 21},
+		"on a partition":     {scenarios.Source{Keys: []string{""}, Recording: scenarios.Recording{Partitions: []string{"0"}}}, 60 + 9},
+		"overlapping ranges": {scenarios.Source{HasRanges: true}, 60 + 21},
 	} {
 		tc.source.Messages = func(yield func(scenarios.Message) bool) {
 			for i := range uint64(messages) {
-				if !yield(scenarios.Message{Pos: i << 32, Count: 3 << 31}) {
+				m := scenarios.Message{Pos: i << 32, Count: 1}
+				if tc.source.HasRanges {
+					m.Count = 3 << 31
+				}
+				if !yield(m) {
 					return
 				}
 			}

@@ -5,10 +5,12 @@ import (
 	"math/rand/v2"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/reseq/reseq/cmd/reseq/internal/inspect"
 	"github.com/reseq/reseq/engine"
 	"github.com/reseq/reseq/scenarios"
+	"github.com/reseq/reseq/trace"
 )
 
 // byPositions works out the figures one position at a time.
@@ -64,13 +66,13 @@ func TestRangesAgreeWithACountByPosition(t *testing.T) {
 		var rows, scaled []scenarios.Message
 		for i := range 1 + random.Uint64N(40) {
 			m := scenarios.Message{Pos: 2*i + random.Uint64N(15), Count: random.Uint64N(2 + seed%9), Arrival: engine.Time(i), First: 1 << 62}
+			m.IsHeartbeat = m.Count == 0
 			rows = append(rows, m)
 			m.Pos, m.Count = m.Pos*scale, m.Count*scale
 			scaled = append(scaled, m)
 		}
 		for unit, messages := range map[uint64][]scenarios.Message{1: rows, scale: scaled} {
-			source := &scenarios.Source{Counted: true, Messages: slices.Values(messages)}
-			source.Config.MaxBack = 1 << 62
+			source := &scenarios.Source{HasRanges: true, Messages: slices.Values(messages)}
 			r, err := inspect.Run(source)
 			if err != nil {
 				t.Fatal(err)
@@ -99,10 +101,10 @@ func TestRestartsOfRanges(t *testing.T) {
 }
 
 func TestAHeartbeatStaysWithItsNumbering(t *testing.T) {
-	var rows []scenarios.Message
+	rows := "seq,n\n"
 	add := func(from, to, count uint64) {
 		for pos := from; pos <= to; pos++ {
-			rows = append(rows, scenarios.Message{Pos: pos, Count: count, First: 5000})
+			rows += fmt.Sprint(pos, ",", count, "\n")
 		}
 	}
 	add(5000, 5049, 1)
@@ -111,8 +113,8 @@ func TestAHeartbeatStaysWithItsNumbering(t *testing.T) {
 	add(1, 2, 1)
 	add(5052, 5052, 0)
 	add(3, 30, 1)
-	r, err := inspect.Run(&scenarios.Source{Counted: true, Messages: slices.Values(rows)})
-	if err != nil || r.Restarts != 1 || r.Lost != 3 {
-		t.Errorf("got %+v, %v", r, err)
+	r := runText(t, "t.csv", rows, scenarios.Options{Period: new(time.Millisecond), Trace: trace.Options{Columns: trace.Columns{Count: "n"}}})
+	if r.Restarts != 1 || r.Lost != 3 {
+		t.Errorf("got %+v", r)
 	}
 }

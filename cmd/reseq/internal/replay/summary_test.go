@@ -20,9 +20,9 @@ func TestWarnsOfLateDropsFarOverTheShare(t *testing.T) {
 		{0.005, 100, 10, ""},
 		{0, 100_000, 9800, ""},
 	} {
-		source, result := scenarios.Source{Name: "feed"}, scenarios.Result{}
+		source, result := scenarios.Source{Name: "feed", IsSimulated: true}, scenarios.Result{}
 		source.Config.MaxWait, source.Config.AdaptLate, result.Pushed, result.DroppedLate = time.Second, c.share, c.pushed, c.late
-		if got := replay.Warning(&source, result); !strings.HasPrefix(got, c.want) || (got == "") != (c.want == "") {
+		if got := strings.Join(replay.Warnings(&source, result), ""); !strings.HasPrefix(got, c.want) || (got == "") != (c.want == "") {
 			t.Errorf("%+v: got %q", c, got)
 		}
 	}

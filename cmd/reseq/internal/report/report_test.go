@@ -21,6 +21,7 @@ import (
 	"github.com/reseq/reseq/cmd/reseq/internal/compare"
 	"github.com/reseq/reseq/cmd/reseq/internal/tune"
 	"github.com/reseq/reseq/scenarios"
+	"github.com/reseq/reseq/trace"
 )
 
 func must[T any](value T, err error) T {
@@ -30,7 +31,7 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-func trace(t *testing.T, name, text string, o scenarios.Options) *scenarios.Source {
+func traceOf(t *testing.T, name, text string, o scenarios.Options) *scenarios.Source {
 	name = filepath.Join(t.TempDir(), name)
 	if err := os.WriteFile(name, []byte(text), 0o600); err != nil {
 		t.Fatal(err)
@@ -66,7 +67,7 @@ func TestUsersTextStaysText(t *testing.T) {
 	const markup = `<b onclick=x>&amp;'`
 	key, column, name := "key"+markup+"</svg>", "column"+markup, "file"+markup+".csv"
 	rows := fmt.Sprintf("position,arrival_ms,%s,partition\n1,0,%s,0\n0,5,%[2]s,1\n2,6,%[2]s,0\n1,7,\x1b[2J,0\n0,8,\x1b[2J,0\n", column, key)
-	texts := rendered(t, must(Run([]*scenarios.Source{trace(t, name, rows, scenarios.Options{Key: column})}, options("report", markup))))
+	texts := rendered(t, must(Run([]*scenarios.Source{traceOf(t, name, rows, scenarios.Options{Trace: trace.Options{Columns: trace.Columns{Keys: []string{column}}}})}, options("report", markup))))
 	for file, text := range texts {
 		if strings.Contains(text, "<b onclick") || strings.Contains(text, "\x1b") {
 			t.Errorf("%s has a user's text as markup", file)
@@ -90,7 +91,7 @@ func TestDegenerateTraces(t *testing.T) {
 		"7,0\n", "0,0\n1,10\n2,20\n", "2,5\n1,5\n0,5\n", "3,1\n3,2\n3,3\n", "0,9\n2,5\n1,1\n",
 		"0,0\n18446744073709551614,1\n", "1,0\n0,4000000000000\n2,4000000000001\n", "0,-4000000000000\n2,0\n1,4000000000000\n",
 	} {
-		sources = append(sources, trace(t, "trace.csv", "position,arrival_ms\n"+rows, scenarios.Options{}))
+		sources = append(sources, traceOf(t, "trace.csv", "position,arrival_ms\n"+rows, scenarios.Options{}))
 	}
 	r := must(Run(sources, options()))
 	texts := rendered(t, r)
@@ -129,7 +130,7 @@ func TestALongSourceIsTunedInPartAndShownWhole(t *testing.T) {
 	for _, i := range s.timeline.Intervals {
 		pushed, dropped, skipped, peak = pushed+i.Push, dropped+i.Drop, skipped+i.Skip, max(peak, i.PeakHeld)
 	}
-	if r := s.result; pushed != uint64(s.inspection.Messages) || dropped != r.Dropped || skipped != r.Skipped || peak != r.PeakHeld || s.waits.TotalCount() != int64(r.Sent) {
+	if r := s.chosen.Result; pushed != uint64(s.inspection.Messages) || dropped != r.Dropped || skipped != r.Skipped || peak != r.PeakHeld || s.waits.Count() != int64(r.Sent) {
 		t.Errorf("the timeline has %d pushed, %d dropped, %d skipped and %d held; the replay %+v", pushed, dropped, skipped, peak, r.Stats)
 	}
 	if n := len(s.timeline.Intervals); n > maxIntervals || n < maxIntervals/3 {
@@ -141,7 +142,7 @@ func TestGridAgreesWithAReplayAtTheSourcesPeriod(t *testing.T) {
 	g := must(study(must(scenarios.Open("article", scenarios.Options{Messages: new(int64(20_000))})), 500, options())).grid
 	row, noise := g.Rows[2], g.Noises[2]
 	source := must(scenarios.Open("article", scenarios.Options{
-		Messages: &g.Messages, Capacity: &row.Capacity, MaxWait: new(time.Duration(0)), Noise: new(time.Duration(noise)), Loss: new(scenarios.Share(g.Loss)),
+		Messages: &g.Messages, Settings: map[string]string{"capacity": fmt.Sprint(row.Capacity), "max-wait": "0"}, Noise: new(time.Duration(noise)), Loss: new(scenarios.Share(g.Loss)),
 	}))
 	r := must(scenarios.Replay(source, bench.Buffers[bench.Word]()[0].New, nil))
 	drops, wait := float64(r.DroppedLate)/float64(r.Pushed), float64(r.Wait.Mean)
@@ -162,8 +163,8 @@ func TestCommandHasNoControlCharacters(t *testing.T) {
 
 func TestThePageHasNoFolders(t *testing.T) {
 	const rows = "position,arrival_ms\n1,0\n0,5\n"
-	a, b := trace(t, "day.csv", rows, scenarios.Options{}), trace(t, "day.csv", rows, scenarios.Options{})
-	odd, out := trace(t, "\x1b.csv", rows, scenarios.Options{}), filepath.Join(t.TempDir(), "out")
+	a, b := traceOf(t, "day.csv", rows, scenarios.Options{}), traceOf(t, "day.csv", rows, scenarios.Options{})
+	odd, out := traceOf(t, "\x1b.csv", rows, scenarios.Options{}), filepath.Join(t.TempDir(), "out")
 	o := options("report", a.Name, b.Name, "-o"+out, "--svg="+out, "--hgrm", out, "--key", "in/out")
 	o.Paths = []string{out, "", a.Name, b.Name}
 	texts := rendered(t, must(Run([]*scenarios.Source{a, b, odd}, o)))

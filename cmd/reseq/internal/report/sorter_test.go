@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/reseq/reseq/scenarios"
+	"github.com/reseq/reseq/trace"
 )
 
 func TestPagesByEventTime(t *testing.T) {
@@ -24,7 +25,7 @@ func TestPagesByEventTime(t *testing.T) {
 		if err := os.WriteFile(name, []byte(text), 0o600); err != nil {
 			t.Fatal(err)
 		}
-		sources = append(sources, must(extra.Open[scenarios.Source](name, scenarios.Options{}, extra.Options{Time: "at_ms"})))
+		sources = append(sources, must(scenarios.Open(name, scenarios.Options{Trace: trace.Options{Columns: trace.Columns{Time: "at_ms"}}})))
 	}
 	r := must(Run(sources, options()))
 	files := rendered(t, r)

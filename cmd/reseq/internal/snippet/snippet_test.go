@@ -23,7 +23,7 @@ func TestTheEngineConfigAlwaysSetsALimit(t *testing.T) {
 		"{Capacity: 4096, MaxJump: 9, MaxBack: engine.Unlimited}": {MaxJump: 9, MaxBack: engine.Unlimited},
 	} {
 		for _, keyed := range []bool{false, true} {
-			source := &scenarios.Source{Keyed: keyed, Config: engine.KeyedConfig{Config: config}}
+			source := &scenarios.Source{Keyed: keyed, Config: scenarios.Config{KeyedConfig: engine.KeyedConfig{Config: config}}}
 			if code := (snippet.Shape{}).Go(snippet.DefaultBuffer, source); !strings.Contains(code, "engine.Config"+want) {
 				t.Errorf("no engine.Config%s in\n%s", want, code)
 			}
@@ -32,11 +32,7 @@ func TestTheEngineConfigAlwaysSetsALimit(t *testing.T) {
 }
 
 func TestTheSorterConfigAlwaysSetsALimit(t *testing.T) {
-	source, err := extra.Open[scenarios.Source]("in-order", scenarios.Options{}, extra.Options{Time: "origin"})
-	if err != nil {
-		t.Fatal(err)
-	}
-	source.Config = engine.KeyedConfig{}
+	source := &scenarios.Source{Order: scenarios.ByTime}
 	if code := (snippet.Shape{}).Go(snippet.DefaultBuffer, source); !strings.Contains(code, "Capacity: ") || strings.Contains(code, "Capacity: 0") {
 		t.Errorf("no capacity in\n%s", code)
 	}

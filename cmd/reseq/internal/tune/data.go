@@ -37,6 +37,7 @@ type data struct {
 type shared struct {
 	*progress
 	shape       snippet.Shape
+	outliers    uint64
 	hasRestarts bool // that no epoch shows
 	// opened has the settings that the source has with no flag from the tuning. The printed flags must undo them.
 	opened scenarios.Config

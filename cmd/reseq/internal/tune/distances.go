@@ -35,23 +35,25 @@ func (c distances) settings() map[string]string {
 	return settings
 }
 
-// withDistances returns the data under the distances that have the fewest faults, with the wait that they need.
+// withDistances returns the data under the distances that have the fewest mistakes, with the wait that they need.
 func (d *data) withDistances(source *scenarios.Source, o Objective, survey replay.Survey) (*data, error) {
 	type outcome struct {
 		distances
-		faults uint64
+		mistakes uint64
 	}
 	var outcomes []outcome
 	for _, c := range candidates(&d.source, survey) {
 		under := d.under(c)
-		outcomes = append(outcomes, outcome{c, under.lengthenWait(o).faults()})
-		if outcomes[len(outcomes)-1].faults == 0 {
+		outcomes = append(outcomes, outcome{c, under.lengthenWait(o).mistakes()})
+		if outcomes[len(outcomes)-1].mistakes == 0 {
 			break
 		}
 	}
 	// Those that are within a quarter of the best keep their order.
-	fewest := slices.MinFunc(outcomes, func(a, b outcome) int { return cmp.Compare(a.faults, b.faults) }).faults
-	slices.SortStableFunc(outcomes, func(a, b outcome) int { return cmp.Compare(max(a.faults, fewest+fewest/4), max(b.faults, fewest+fewest/4)) })
+	fewest := slices.MinFunc(outcomes, func(a, b outcome) int { return cmp.Compare(a.mistakes, b.mistakes) }).mistakes
+	slices.SortStableFunc(outcomes, func(a, b outcome) int {
+		return cmp.Compare(max(a.mistakes, fewest+fewest/4), max(b.mistakes, fewest+fewest/4))
+	})
 	for _, best := range outcomes {
 		chosen, err := d.reopened(source, best.distances)
 		if err != nil {
@@ -162,7 +164,7 @@ func (d *data) lengthenWait(o Objective) *Point {
 		return d.try(d.loosestByTime(o, o.MaxDelay))
 	}
 	best := d.try(d.loosest(o))
-	if best.faults() == 0 {
+	if best.mistakes() == 0 {
 		return best
 	}
 	const judgedMessages, overHindsight = 16, 4
@@ -171,9 +173,9 @@ func (d *data) lengthenWait(o Objective) *Point {
 	if d.shape.HasHeartbeats {
 		limit = max(limit, 2*float64(pace.span))
 	}
-	for s := best.Settings; best.faults() > 0 && float64(s.MaxWait) < min(limit, float64(cmp.Or(o.MaxDelay, longestSetting))); {
+	for s := best.Settings; best.mistakes() > 0 && float64(s.MaxWait) < min(limit, float64(cmp.Or(o.MaxDelay, longestSetting))); {
 		s.MaxWait = min(roundUp(max(2*min(s.MaxWait, longestSetting/2), pace.interval)), cmp.Or(o.MaxDelay, longestSetting))
-		if p := d.try(s); p.faults() < best.faults() {
+		if p := d.try(s); p.mistakes() < best.mistakes() {
 			best = p
 			d.longestWait, d.isInOrder = s.MaxWait, false
 		}

@@ -2,6 +2,7 @@ package tune_test
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"testing"
 	"time"
@@ -10,12 +11,15 @@ import (
 	"github.com/reseq/reseq/cmd/reseq/internal/tune"
 	"github.com/reseq/reseq/engine"
 	"github.com/reseq/reseq/scenarios"
+	"github.com/reseq/reseq/trace"
 )
 
 func byTime(t *testing.T, name string, s tune.Settings) *scenarios.Source {
 	t.Helper()
-	o := scenarios.Options{Messages: new(int64(5000)), MaxWait: &s.MaxWait, Capacity: new(cmp.Or(s.Capacity, 1<<20))}
-	source, err := extra.Open[scenarios.Source](name, o, extra.Options{Time: "origin", Lateness: &s.Lateness})
+	source, err := scenarios.Open(name, scenarios.Options{
+		Messages: new(int64(5000)), Trace: trace.Options{Columns: trace.Columns{Time: "origin"}},
+		Settings: map[string]string{"max-wait": s.MaxWait.String(), "capacity": fmt.Sprint(cmp.Or(s.Capacity, 1<<20)), "lateness": s.Lateness.String()},
+	})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -15,7 +15,20 @@ type condition func(*data, Settings) bool
 func (o Objective) allowsDrops(d *data, s Settings) bool { return d.try(s).FaultShare() <= o.MaxDrop }
 
 func dropsNoMoreThan(loosest Settings) condition {
-	return func(d *data, s Settings) bool { return d.try(s).faults() <= d.try(loosest).faults() }
+	return func(d *data, s Settings) bool {
+		return d.try(s).faults() <= d.try(loosest).faults() && judgesAsWell(d, s, loosest)
+	}
+}
+
+// judgesAsWell reports whether the engine has the time and the room to tell outliers and copies from true jumps, as it
+// does under the loosest settings. It allows for chance, as outliers that lie near each other may pass for an outage.
+func judgesAsWell(d *data, s, loosest Settings) bool {
+	r := d.try(s).Result
+	if d.outliers == 0 && r.Repeats == 0 {
+		return true
+	}
+	best := d.try(loosest).Result
+	return r.Repeats <= best.Repeats && r.DroppedOutliers >= best.DroppedOutliers-best.DroppedOutliers/100
 }
 
 func (d *data) withLeastWait(s Settings, fits condition) Settings {

@@ -36,11 +36,11 @@ func noisyData(early, late int) *data {
 			noise = early
 		}
 		if random.IntN(100) > 0 {
-			messages = append(messages, scenarios.Message{Pos: uint64(i), Arrival: engine.Time(1000*i + random.IntN(noise))})
+			messages = append(messages, scenarios.Message{Pos: uint64(i), Count: 1, Arrival: engine.Time(1000*i + random.IntN(noise))})
 		}
 	}
 	slices.SortFunc(messages, func(a, b scenarios.Message) int { return int(a.Arrival - b.Arrival) })
-	return newData(scenarios.Source{}, slices.Values(messages), &progress{step: func() {}})
+	return newData(scenarios.Source{}, slices.Values(messages), &shared{progress: &progress{step: func() {}}})
 }
 
 func TestAMisleadingSampleChangesNoResult(t *testing.T) {
@@ -54,7 +54,7 @@ func TestAMisleadingSampleChangesNoResult(t *testing.T) {
 	}
 	for _, noise := range [][2]int{{2000, 80_000}, {80_000, 5000}} {
 		sampled := noisyData(noise[0], noise[1])
-		sampled.takeSample(500)
+		sampled.sample = sampled.of(Head(500, sampled.source.Messages))
 		if got, want := results(sampled), results(noisyData(noise[0], noise[1])); !slices.Equal(got, want) {
 			t.Errorf("noise %v: got %v, want %v", noise, got, want)
 		}
@@ -62,17 +62,17 @@ func TestAMisleadingSampleChangesNoResult(t *testing.T) {
 }
 
 func TestAMessageCanBeSentHoweverManyOvertookIt(t *testing.T) {
-	const messages = ampleHeld + 10
+	const messages = 40_000
 	for _, isKeyed := range []bool{false, true} {
 		d := newData(scenarios.Source{Keyed: isKeyed}, func(yield func(scenarios.Message) bool) {
 			for i := range uint64(messages) {
-				if !yield(scenarios.Message{Pos: (i + 1) % messages, Arrival: engine.Time(i)}) {
+				if !yield(scenarios.Message{Pos: (i + 1) % messages, Count: 1, Arrival: engine.Time(i)}) {
 					return
 				}
 			}
-		}, &progress{step: func() {}})
-		if d.sendable != messages || d.hindsight.PeakHeld != messages-1 {
-			t.Errorf("keyed %t: %d can be sent, with %d held", isKeyed, d.sendable, d.hindsight.PeakHeld)
+		}, &shared{progress: &progress{step: func() {}}})
+		if d.hindsight.Sent != messages || d.hindsight.PeakHeld != messages-1 {
+			t.Errorf("keyed %t: %d can be sent, with %d held", isKeyed, d.hindsight.Sent, d.hindsight.PeakHeld)
 		}
 	}
 }

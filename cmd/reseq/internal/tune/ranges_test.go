@@ -29,14 +29,14 @@ func unsent(t *testing.T, source *scenarios.Source) (dropped, came int) {
 func TestDropsOfRangesCountPositions(t *testing.T) {
 	for _, more := range []string{"", "keys = 3"} {
 		source := scenario(t, "range = 4\nfeeds = 2\nrecut = true\nfeed_lag = '50ms'\nheartbeat_every = 5\n"+more)
-		source.Messages, source.Reseed = tune.Head(3000, source, source.Messages), nil
+		source.Messages, source.IsSimulated = tune.Head(3000, source.Messages), false
 		tuning := run(t, source, tune.Objective{MaxDrop: 0.01})
 		for _, p := range append(tuning.Frontier[0].Points, tuning.Best, tuning.Recommended) {
-			if dropped, came := unsent(t, p.Source); p.Drops != uint64(dropped) || p.DropShare != float64(dropped)/float64(came) {
-				t.Errorf("%q, %s: got %d (%v), want %d of %d", more, p.Flags(), p.Drops, p.DropShare, dropped, came)
+			if dropped, came := unsent(t, p.Source); p.Result.Drops != uint64(dropped) || p.DropShare() != float64(dropped)/float64(came) {
+				t.Errorf("%q, %s: got %d (%v), want %d of %d", more, p.Flags(), p.Result.Drops, p.DropShare(), dropped, came)
 			}
 		}
-		if h := tuning.Hindsight; h.Skipped+h.DroppedLate != 0 || tuning.Frontier[0].Points[0].Drops != 0 || tuning.Best.Drops == 0 {
+		if h := tuning.Hindsight; h.Skipped+h.DroppedLate != 0 || tuning.Frontier[0].Points[0].Result.Drops != 0 || tuning.Best.Result.Drops == 0 {
 			t.Errorf("%q: hindsight %+v, best %s", more, h, tuning.Best.Outcome())
 		}
 		if code := tuning.Recommended.Go(); !strings.Contains(code, "Count: ") || !strings.Contains(code, "e.Expect(") {
@@ -45,18 +45,23 @@ func TestDropsOfRangesCountPositions(t *testing.T) {
 	}
 }
 
-func TestStaleRangesAreNoDrops(t *testing.T) {
+func TestAStaleRangeIsADropUnlessItsPositionsWereSent(t *testing.T) {
 	source := scenario(t, "range = 4\nfeeds = 2\nrecut = true\nrestart_every = 200\nepochs = true")
-	source.Messages, source.Reseed = tune.Head(3000, source, source.Messages), nil
-	if best := run(t, source, tune.Objective{}).Best; best == nil || best.Result.DroppedStale == 0 {
-		t.Errorf("got %+v", best)
+	source.Messages, source.IsSimulated = tune.Head(3000, source.Messages), false
+	got := run(t, source, tune.Objective{})
+	if got.Best != nil || !strings.Contains(got.Cause(), "after their epoch had ended") {
+		t.Fatalf("got %+v, as %q", got.Best, got.Cause())
+	}
+	if r := got.Nearest[len(got.Nearest)-1].Point.Result; r.Drops == 0 || r.Drops >= 4*r.DroppedStale {
+		t.Errorf("%d positions are dropped with %d stale ranges", r.Drops, r.DroppedStale)
 	}
 }
 
 func TestAHeartbeatStartsTheWait(t *testing.T) {
 	at := func(n int64) engine.Time { return engine.Time(n * int64(ms)) }
-	source := &scenarios.Source{Counted: true, Messages: slices.Values([]scenarios.Message{
-		{Pos: 0, Count: 3, Payload: 1}, {Pos: 5, Arrival: at(10)}, {Pos: 3, Count: 2, Arrival: at(510), Payload: 2}, {Pos: 5, Count: 1, Arrival: at(900), Payload: 3},
+	source := &scenarios.Source{HasRanges: true, Messages: slices.Values([]scenarios.Message{
+		{Pos: 0, Count: 3, Payload: 1}, {Pos: 5, Arrival: at(10), IsHeartbeat: true}, {Pos: 3, Count: 2, Arrival: at(510), Payload: 2}, {Pos: 5, Count: 1, Arrival: at(900), Payload: 3},
+		{Pos: 6, Count: 1, Arrival: at(910), Payload: 4},
 	})}
 	if best := run(t, source, tune.Objective{}).Best; best == nil || best.MaxWait != 500*ms {
 		t.Errorf("got %+v", best)

@@ -53,14 +53,15 @@ func (d *data) recommendForTrace(o Objective, earlier *data, early, best *Point)
 	d.check(recommended.Settings, o, earlier, &check)
 	check.conclude(o, d)
 	meetsObjective := early != nil && check.Passed && o.IsMetBy(recommended)
-	if meetsObjective && (!d.hasRestarts || recommended.faults() <= best.faults()) {
+	isAsGood := (!d.hasRestarts || recommended.faults() <= best.faults()) && judgesAsWell(d, recommended.Settings, best.Settings)
+	if meetsObjective && isAsGood {
 		return recommended, check
 	}
 	recommended, check.Margin = d.withMargin(o, best.Settings, usualMargin)
 	check.TunedOn = "the whole trace"
 	finding := "missed the objective"
 	if meetsObjective {
-		finding = "lost more than these, as the sender restarts"
+		finding = "did worse than these with its restarts, outliers or copies"
 	} else if !check.Passed {
 		finding += " on the rest, with " + check.outcome(o)
 	}
@@ -113,11 +114,16 @@ func (d *data) withMargin(o Objective, tight Settings, margin float64) (*Point, 
 		if d.isByTime() {
 			s = tight.loosenedByTime(o, margin)
 		}
-		if p := d.try(s); s != tight && o.allowsWaitsOf(p) && (o.IsMetBy(p) || !o.IsMetBy(d.try(tight))) {
+		if p := d.try(s); s != tight && o.allowsWaitsOf(p) && d.isNoWorse(o, s, tight) {
 			return p, margin
 		}
 	}
 	return d.try(tight), 0
+}
+
+// isNoWorse is not a given for looser settings, as a restart needs more evidence under them.
+func (d *data) isNoWorse(o Objective, loose, tight Settings) bool {
+	return (o.IsMetBy(d.try(loose)) || !o.IsMetBy(d.try(tight))) && judgesAsWell(d, loose, tight)
 }
 
 func (s Settings) loosened(o Objective, margin float64) Settings {

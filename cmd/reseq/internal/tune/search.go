@@ -21,7 +21,17 @@ func (d *data) tightest(o Objective) *Point {
 	if d.isByTime() {
 		return d.tightestByTime(o)
 	}
-	loosest, fits := d.loosest(o), o.allowsDrops
+	// Settings that send outliers or repeats, where looser ones would not, are a last resort.
+	loosest := d.loosest(o)
+	best := d.tightestThat(o, func(d *data, s Settings) bool { return o.allowsDrops(d, s) && judgesAsWell(d, s, loosest) })
+	if best == nil {
+		best = d.tightestThat(o, o.allowsDrops)
+	}
+	return d.withRoomForRestarts(o, best)
+}
+
+func (d *data) tightestThat(o Objective, fits condition) *Point {
+	loosest := d.loosest(o)
 	if !fits(d, loosest) {
 		return nil
 	}
@@ -30,7 +40,7 @@ func (d *data) tightest(o Objective) *Point {
 		return best == nil || float64(d.try(s).Result.Wait.Mean) < worthwhile*float64(best.Result.Wait.Mean)
 	}
 	consider := func(s Settings) {
-		if o.IsMetBy(d.try(s)) && improves(s) {
+		if o.IsMetBy(d.try(s)) && fits(d, s) && improves(s) {
 			best = d.try(s)
 		}
 	}
@@ -67,7 +77,7 @@ func (d *data) tightest(o Objective) *Point {
 			break
 		}
 	}
-	return d.withRoomForRestarts(o, best)
+	return best
 }
 
 // withRoomForRestarts prefers settings that lose nothing more at a restart than the loosest do, if they add little

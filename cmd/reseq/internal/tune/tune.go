@@ -52,6 +52,11 @@ func (p *Point) faults() uint64 {
 	return spans.Sum(p.Result.Drops-p.Result.DroppedOutliers, p.Result.Repeats)
 }
 
+// mistakes are the faults, and the outliers that were sent.
+func (p *Point) mistakes() uint64 {
+	return spans.Sum(p.faults(), p.outliers-min(p.outliers, p.Result.DroppedOutliers))
+}
+
 func (p *Point) wanted() uint64 { return p.Result.Distinct - p.Result.DroppedOutliers }
 
 // FaultShare is what Objective.MaxDrop limits.
@@ -175,7 +180,7 @@ func prepare(source *scenarios.Source, o Objective, step func()) (*data, error) 
 	d.shape = snippet.ShapeOf(&d.source)
 	d.waitAtLeast(min(d.supportedWait(), cmp.Or(o.shortestDelay(), longestSetting)))
 	survey := replay.Surveyed(&d.source)
-	d.hasRestarts = survey.Back != nil
+	d.hasRestarts, d.outliers = survey.Back != nil, uint64(survey.Outliers)
 	if d, err = d.withDistances(source, o, survey); err != nil {
 		return nil, err
 	}

@@ -5,7 +5,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
@@ -48,7 +47,7 @@ func run(t *testing.T, source *scenarios.Source, o tune.Objective) *tune.Tuning 
 }
 
 // meets replays by itself, and counts as dropped each position that came and was never sent.
-func meets(t *testing.T, source scenarios.Source, config engine.KeyedConfig, o tune.Objective) bool {
+func meets(t *testing.T, source scenarios.Source, config scenarios.Config, o tune.Objective) bool {
 	t.Helper()
 	source.Config = config
 	came := map[[2]uint64]bool{}
@@ -91,10 +90,11 @@ func TestSettingsMeetTheObjectiveAndBestIsTight(t *testing.T) {
 	}
 }
 
-func TestDropsForOtherReasonsAreDisclosed(t *testing.T) {
+func TestDropsForOtherReasonsCount(t *testing.T) {
 	source := scenario(t, "keys = 5\nepochs = true\nrestart_every = 300")
-	if got := run(t, source, tune.Objective{MaxDrop: 0.001}); !got.Check.Thin || !strings.Contains(got.Check.Caveat, "for other reasons") {
-		t.Errorf("got %+v", got.Check)
+	got := run(t, source, tune.Objective{MaxDrop: 0.001})
+	if r := got.Nearest[len(got.Nearest)-1].Point.Result; got.Best != nil || r.Drops != r.DroppedStale+r.DroppedLate || r.DroppedStale < 100 {
+		t.Errorf("got %+v", r)
 	}
 }
 
@@ -124,7 +124,7 @@ func TestCheckFailsWhenTheLaterPartIsWorse(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 1))
 	var messages []scenarios.Message
 	for i := range 10_000 {
-		messages = append(messages, scenarios.Message{Pos: uint64(i), Arrival: engine.Time(1000*i + random.IntN(5000+i/9000*50_000))})
+		messages = append(messages, scenarios.Message{Pos: uint64(i), Count: 1, Arrival: engine.Time(1000*i + random.IntN(5000+i/9000*50_000))})
 	}
 	slices.SortFunc(messages, func(a, b scenarios.Message) int { return int(a.Arrival - b.Arrival) })
 	source, o := &scenarios.Source{Messages: slices.Values(messages)}, tune.Objective{MaxDrop: 0.001}
@@ -136,7 +136,7 @@ func TestCheckFailsWhenTheLaterPartIsWorse(t *testing.T) {
 func TestSoManyMoreMessagesDoShowTheObjective(t *testing.T) {
 	checkOn := func(messages uint64) tune.Check {
 		calm := open(t, "in-order")
-		calm.Messages = tune.Head(messages, calm, calm.Messages)
+		calm.Messages = tune.Head(messages, calm.Messages)
 		got, err := tune.RunAndCheckOn(open(t, article), calm, tune.Objective{MaxDrop: 0.001}, func() {})
 		if err != nil {
 			t.Fatal(err)
@@ -147,15 +147,5 @@ func TestSoManyMoreMessagesDoShowTheObjective(t *testing.T) {
 	enough, nearly := checkOn(1000+short.MoreMessages), checkOn(1000+short.MoreMessages*9/10)
 	if short.Thin || enough.DropBound > 0.001 || enough.MoreMessages != 0 || nearly.DropBound <= 0.001 {
 		t.Errorf("got %+v, then %+v and %+v", short, nearly, enough)
-	}
-}
-
-func TestAFadeThatTheGoCannotSeeIsDisclosed(t *testing.T) {
-	source, err := scenarios.Open("testdata/e-mavlink-fade.csv", scenarios.Options{Wrap: new(8)})
-	if err != nil {
-		t.Fatal(err)
-	}
-	if got := run(t, source, tune.Objective{}); !strings.Contains(got.Check.Caveat, "gone round") || !strings.Contains(got.Recommended.Go(), "Resume") {
-		t.Errorf("got %+v and\n%s", got.Check, got.Recommended.Go())
 	}
 }
