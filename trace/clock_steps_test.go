@@ -1,12 +1,18 @@
 package trace
 
 import (
+	"bytes"
+	"cmp"
 	"fmt"
 	"math/rand/v2"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/reseq/reseq/trace/internal/text"
 )
 
 // readTimed reads 1,000 rows, each given as its key, position and time in ms.
@@ -98,7 +104,7 @@ func TestOutliersAreSetAside(t *testing.T) {
 		rows, notes := readTimed(t, Options{}, func(i int) (int, int, int) {
 			return 0, i ^ tc.swap, 10*i + when(slices.Contains(tc.rows, i), tc.ahead)
 		})
-		want := fmt.Sprintf("setting aside %s among the arrival times, the first at row %d,", counted(len(tc.rows), "outlier"), tc.rows[0]+1)
+		want := fmt.Sprintf("setting aside %s among the arrival times, the first at row %d,", text.Counted(len(tc.rows), "outlier"), tc.rows[0]+1)
 		if row := rows[tc.rows[0]]; !isInTimeOrder(rows) || row.Pos != uint64(tc.rows[0]^tc.swap) || row.Origin != row.Arrival || !strings.Contains(notes, want) {
 			t.Errorf("%s: %+v, %s", name, row, notes)
 		}
@@ -231,5 +237,21 @@ func TestACaptureTakesARowOrder(t *testing.T) {
 		if rows := slices.Collect(got.Rows()); rows[0].Pos != want || !isInTimeOrder(rows) {
 			t.Errorf("%q: %+v", order, rows)
 		}
+	}
+}
+
+func TestScatteredFallsOfARealClockAreLeftAlone(t *testing.T) {
+	file, err := os.ReadFile(filepath.Join(cmp.Or(os.Getenv("RESEQ_TRACES"), "../../shared/traces"), "lorawan.csv"))
+	if err != nil && os.Getenv("CI") == "" {
+		t.Skip("set RESEQ_TRACES to a folder that holds lorawan.csv")
+	} else if err != nil {
+		t.Fatal(err)
+	}
+	got, err := Read(bytes.NewReader(file), Options{Columns: Columns{Arrival: "reported_at_ms"}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if notes := strings.Join(got.Notes, "\n"); got.Doubt != "" || isMended(notes) || !strings.Contains(notes, "steps backwards 13 times") {
+		t.Errorf("the doubt is %q; %s", got.Doubt, notes)
 	}
 }
