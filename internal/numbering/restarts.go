@@ -56,9 +56,24 @@ func (j *judge) restartsAt(i int) bool {
 	if r.isRefuted() && r.rises > nearMessages {
 		j.lag = max(j.lag, back)
 	}
-	// Close to the front, noise can blur a second feed and the first, so one that is known to lag that far goes before a restart.
-	isSecondFeed := back/2 <= j.lag && back/blurredMessages <= j.usual().near/nearMessages
-	return !isSecondFeed && j.isRestart(i, r, isSaid)
+	return j.isRestart(i, r, isSaid) && (isSaid || !j.beginsSecondFeed(i, back))
+}
+
+// beginsSecondFeed is for a short jump back, after which noise can blur two feeds into one that has restarted.
+// Well beyond the old front, a second feed still brings each position again.
+func (j *judge) beginsSecondFeed(i int, back uint64) bool {
+	if back/blurredMessages > j.usual().near/nearMessages {
+		return false
+	}
+	var beyond []uint64
+	for _, a := range j.following(i, 4*blurredMessages) {
+		if a.pos > j.current.front && !a.isHeartbeat() {
+			beyond = append(beyond, a.pos)
+		}
+	}
+	slices.Sort(beyond)
+	came, different := len(beyond), slices.Compact(beyond)
+	return came > blurredMessages && 4*len(different) < 3*came && different[len(different)-1]-j.current.front > back
 }
 
 // restartsAfterPause judges a jump back to the beginning. Nothing is under way after a pause, so a few arrivals settle it.
@@ -230,7 +245,7 @@ func (j *judge) isStraggler(i int) bool {
 		j.hasOld = false
 		return false
 	}
-	isOld := func(b arrival) bool { return j.old.distanceTo(b.pos) < apart/2 }
+	isOld := func(b arrival) bool { return j.old.distanceTo(b.pos) < min(apart/2, j.current.distanceTo(b.pos)) }
 	// Long after the others, one that comes alone is likelier an outlier.
 	if !isOld(a) || i-j.oldHeard > blurredMessages/2 && !slices.ContainsFunc(j.following(i, outlierEvidence), isOld) {
 		return false

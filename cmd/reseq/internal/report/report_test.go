@@ -88,8 +88,9 @@ func TestUsersTextStaysText(t *testing.T) {
 func TestDegenerateTraces(t *testing.T) {
 	var sources []*scenarios.Source
 	for _, rows := range []string{
-		"7,0\n", "0,0\n1,10\n2,20\n", "2,5\n1,5\n0,5\n", "3,1\n3,2\n3,3\n", "0,9\n2,5\n1,1\n",
-		"0,0\n18446744073709551614,1\n", "1,0\n0,4000000000000\n2,4000000000001\n", "0,-4000000000000\n2,0\n1,4000000000000\n",
+		"7,0\n8,0\n9,0\n10,0\n", "0,0\n1,10\n2,20\n3,30\n", "2,5\n1,5\n0,5\n3,5\n", "3,1\n3,2\n3,3\n4,4\n", "0,9\n2,5\n1,1\n3,0\n",
+		"0,0\n1,0\n2,1\n18446744073709551614,1\n", "1,0\n0,4000000000000\n2,4000000000001\n3,4000000000001\n",
+		"0,-4000000000000\n2,0\n1,4000000000000\n3,4000000000000\n",
 	} {
 		sources = append(sources, traceOf(t, "trace.csv", "position,arrival_ms\n"+rows, scenarios.Options{}))
 	}
