@@ -22,6 +22,7 @@ type run struct {
 	end   int // the index after its last arrival
 	// How many arrivals among them took the old numbering further, and the index of the last.
 	heard, lastHeard int
+	outlives         bool     // it went further than half of the jump
 	sample           []uint64 // some of its positions
 }
 
@@ -126,6 +127,7 @@ func (j *judge) runFrom(i int) run {
 		case !isOfRun && a.end() > old && a.pos-min(a.pos, old) <= jump/2:
 			old, r.lastHeard = a.end(), r.end
 			r.heard++
+			r.outlives = r.heard >= 3 && old-j.current.front > jump/2
 		case isOfRun && !a.isHeartbeat():
 			if a.end() > r.front {
 				r.rises++
@@ -142,7 +144,7 @@ func (j *judge) runFrom(i int) run {
 
 // isRefuted reports whether the old numbering goes on for longer than its stragglers would.
 func (r run) isRefuted() bool {
-	return r.lastHeard >= r.end-(r.end-r.began+3)/4 || r.heard >= 3 && 2*r.heard > r.rises
+	return r.outlives || r.lastHeard >= r.end-(r.end-r.began+3)/4 || r.heard >= 3 && 2*r.heard > r.rises
 }
 
 // isRestart judges a jump back. isSaid says that it is longer than the user's MaxBack.

@@ -13,7 +13,7 @@ import (
 )
 
 // MadeUpWaits goes beside the waits of a source that lacks arrival times.
-const MadeUpWaits = "The trace has no arrival times, so the waits are on the clock that stands in for them."
+const MadeUpWaits = "The trace has no arrival times, so the waits are on a made-up clock."
 
 // settingsOf returns those in a scope that are on, or that isWanted adds. The sorter's lateness is shown even if it is zero.
 func settingsOf(c *scenarios.Config, scope setting.Scope, isWanted func(setting.Setting) bool) (list []setting.Setting) {

@@ -41,8 +41,8 @@ type Summary struct {
 	Stale     uint64 `json:"stale"`
 	// Drops came and were never sent, Outliers are among them, and Repeats were sent again. With ranges they count positions.
 	Drops     uint64  `json:"drops"`
-	Outliers  uint64  `json:"outliers"`
-	Repeats   uint64  `json:"repeats"`
+	Outliers  uint64  `json:"outliers,omitempty"`
+	Repeats   uint64  `json:"repeats,omitempty"`
 	Skipped   uint64  `json:"skipped"`
 	Restarts  uint64  `json:"restarts"`
 	PeakHeld  int     `json:"peak_held"`
@@ -121,7 +121,7 @@ func (t *lines) addEngine(source *scenarios.Source, r scenarios.Result) {
 	sent := format.Total(r.Sent, format.Part{Name: "passthru", Count: r.SentPassthru}, format.Part{Name: "buffered", Count: r.SentBuffered})
 	t.add(true, "sent", sent+", positions rising strictly")
 	t.add(true, "dropped", format.Dropped(r.Stats))
-	t.add(r.Drops != r.Dropped, "drops", format.WithShare(r.Drops, float64(r.Drops)/float64(max(r.Distinct, 1)))+" "+Unit(source)+" came and were never sent")
+	t.add(r.Drops != r.Dropped-r.DroppedDuplicate, "drops", format.WithShare(r.Drops, float64(r.Drops)/float64(max(r.Distinct, 1)))+" "+Unit(source)+" came and were never sent")
 	t.add(r.Repeats > 0, "repeats", format.Count(r.Repeats)+" "+Unit(source)+" were sent again")
 	t.add(true, "skipped", format.Skipped(r.Stats))
 	t.add(r.Restarts > 0, "restarts", format.Count(r.Restarts))

@@ -47,7 +47,7 @@ func Surveyed(source *scenarios.Source) (s Survey) {
 			}
 			*k = key{true, m.Numbering, m.Epoch, end, m.Origin}
 		case m.Numbering == k.numbering || source.Order == scenarios.ByTime:
-			s.Lag = max(s.Lag, k.front-min(end, k.front))
+			s.Lag = max(s.Lag, k.front-min(m.Pos, k.front))
 			k.front, k.highest = max(k.front, end), max(k.highest, m.Origin)
 		}
 	}

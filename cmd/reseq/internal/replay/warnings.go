@@ -11,13 +11,13 @@ import (
 
 // Warnings say what is risky about a source's settings, and why a replay dropped or repeated much of it.
 func Warnings(source *scenarios.Source, r scenarios.Result) (warnings []string) {
-	const much = 0.05
+	const much, fewest = 0.05, 5
 	risk := waitWarning
 	if source.Order == scenarios.ByTime {
 		risk = stallWarning
 	}
 	texts := []string{risk(source, r), "", Repeats(source, r), Copies(source, r)}
-	if share := float64(r.Drops) / float64(max(r.Distinct, 1)); share >= much {
+	if share := float64(r.Drops) / float64(max(r.Distinct, 1)); share >= much && r.Drops-r.DroppedOutliers >= fewest {
 		texts[1] = fmt.Sprintf("%s of the %s are never sent: %s", format.WithShare(r.Drops, share), Unit(source), Causes(source, r))
 	}
 	for _, text := range slices.DeleteFunc(texts, func(text string) bool { return text == "" }) {

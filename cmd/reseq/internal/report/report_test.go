@@ -88,9 +88,8 @@ func TestUsersTextStaysText(t *testing.T) {
 func TestDegenerateTraces(t *testing.T) {
 	var sources []*scenarios.Source
 	for _, rows := range []string{
-		"7,0\n8,0\n9,0\n10,0\n", "0,0\n1,10\n2,20\n3,30\n", "2,5\n1,5\n0,5\n3,5\n", "3,1\n3,2\n3,3\n4,4\n", "0,9\n2,5\n1,1\n3,0\n",
-		"0,0\n1,0\n2,1\n18446744073709551614,1\n", "1,0\n0,4000000000000\n2,4000000000001\n3,4000000000001\n",
-		"0,-4000000000000\n2,0\n1,4000000000000\n3,4000000000000\n",
+		"7,0\n8,0\n", "0,0\n1,10\n2,20\n", "2,5\n1,5\n0,5\n", "3,1\n3,2\n4,3\n", "0,9\n2,5\n1,1\n",
+		"0,0\n18446744073709551614,1\n", "1,0\n0,4000000000000\n2,4000000000001\n", "0,-4000000000000\n2,0\n1,4000000000000\n",
 	} {
 		sources = append(sources, traceOf(t, "trace.csv", "position,arrival_ms\n"+rows, scenarios.Options{}))
 	}
@@ -123,8 +122,8 @@ func TestDegenerateTraces(t *testing.T) {
 func TestALongSourceIsTunedInPartAndShownWhole(t *testing.T) {
 	source := must(scenarios.Open("article", scenarios.Options{Messages: new(int64(50_000))}))
 	s := must(study(source, 2000, options()))
-	if s.chosen.Result.Pushed != 2000 || !strings.Contains(strings.Join(s.caveats(), " "), "only the first 2,000 messages") {
-		t.Errorf("tuned on %d, with caveats %q", s.chosen.Result.Pushed, s.caveats())
+	if s.tuned.Result.Pushed != 2000 || !strings.Contains(strings.Join(s.caveats(), " "), "only the first 2,000 messages") {
+		t.Errorf("tuned on %d, with caveats %q", s.tuned.Result.Pushed, s.caveats())
 	}
 	var pushed, dropped, skipped uint64
 	peak := 0

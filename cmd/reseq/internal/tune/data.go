@@ -56,7 +56,7 @@ func load(source *scenarios.Source, s *shared) (*data, error) {
 	}
 	d := newData(*source, messages, s)
 	if d.hindsight.Pushed == 0 && s.err == nil {
-		return nil, noAdvice(source, "no message arrives, so there is nothing to tune")
+		return nil, errors.New("no message arrives, so there is nothing to tune")
 	}
 	return d, s.err
 }

@@ -43,7 +43,10 @@ func (d *data) earlierPart(o Objective) *data {
 	return earlier
 }
 
-func (d *data) cut() uint64 { return uint64(math.Ceil(tunedPart * float64(d.messages))) }
+// cut leaves a message for the check, if there are two.
+func (d *data) cut() uint64 {
+	return min(uint64(math.Ceil(tunedPart*float64(d.messages))), max(d.messages-1, 1))
+}
 
 // recommendForTrace trusts what was tuned on the earlier part only if it also meets the objective on the later part.
 func (d *data) recommendForTrace(o Objective, earlier *data, early, best *Point) (*Point, Check) {

@@ -142,7 +142,8 @@ func RunAndCheckOn(source, other *scenarios.Source, objective Objective, step fu
 		t.Recommended, t.Check = whole.recommendForTrace(objective, earlier, early, t.Best)
 	}
 	if t.Check.Messages == 0 && whole.err == nil {
-		return nil, noAdvice(source, "there is no new message in "+t.Check.Data+" to check any settings on; record more")
+		return nil, noAdvice(source, "there is no new message in "+t.Check.Data+" to check any settings on; "+
+			"record more, or if those rows are no copies, name their streams with --key, or their restarts with --epoch or --max-back")
 	}
 	t.Joined, t.Consumer = whole.withJoin(t.Recommended.Settings), whole.forConsumer(objective, t.Recommended.Settings)
 	return t, whole.err
