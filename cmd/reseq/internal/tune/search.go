@@ -6,8 +6,6 @@ import (
 	"slices"
 	"strconv"
 	"time"
-
-	"github.com/reseq/reseq/internal/bytime"
 )
 
 const (
@@ -20,10 +18,20 @@ const (
 // tightest returns the settings that meet the objective with the least waiting, or nil.
 // A longer wait or a larger capacity never drops more, so each is found by bisection.
 func (d *data) tightest(o Objective) *Point {
-	if bytime.Is(&d.source) {
+	if d.isByTime() {
 		return d.tightestByTime(o)
 	}
-	loosest, fits := d.loosest(o), o.allowsDrops
+	// Settings that send outliers or repeats, where looser ones would not, are a last resort.
+	loosest := d.loosest(o)
+	best := d.tightestThat(o, func(d *data, s Settings) bool { return o.allowsDrops(d, s) && judgesAsWell(d, s, loosest) })
+	if best == nil {
+		best = d.tightestThat(o, o.allowsDrops)
+	}
+	return d.withRoomForRestarts(o, best)
+}
+
+func (d *data) tightestThat(o Objective, fits condition) *Point {
+	loosest := d.loosest(o)
 	if !fits(d, loosest) {
 		return nil
 	}
@@ -32,7 +40,7 @@ func (d *data) tightest(o Objective) *Point {
 		return best == nil || float64(d.try(s).Result.Wait.Mean) < worthwhile*float64(best.Result.Wait.Mean)
 	}
 	consider := func(s Settings) {
-		if o.isMetBy(d.try(s)) && improves(s) {
+		if o.IsMetBy(d.try(s)) && fits(d, s) && improves(s) {
 			best = d.try(s)
 		}
 	}
@@ -70,6 +78,21 @@ func (d *data) tightest(o Objective) *Point {
 		}
 	}
 	return best
+}
+
+// withRoomForRestarts prefers settings that lose nothing more at a restart than the loosest do, if they add little
+// waiting. The least wait that meets the objective may well be too short for the engine to confirm one.
+func (d *data) withRoomForRestarts(o Objective, tight *Point) *Point {
+	if !d.hasRestarts || tight == nil {
+		return tight
+	}
+	loosest := d.loosest(o)
+	roomy := d.try(d.withLeastCapacity(d.withLeastWait(loosest, dropsNoMoreThan(loosest)), dropsNoMoreThan(loosest)))
+	addsLittle := worthwhile*float64(roomy.Result.Wait.Mean) <= float64(tight.Result.Wait.Mean+d.leastWait/100)
+	if addsLittle && o.IsMetBy(roomy) {
+		return roomy
+	}
+	return tight
 }
 
 // loosest returns the settings that drop least within the limits on delay and on what is held.
