@@ -2,7 +2,10 @@ package trace
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/reseq/reseq/trace/internal/number"
@@ -79,21 +82,37 @@ type Options struct {
 	IsLive bool
 }
 
-// check also sets By, if another option implies it.
-func (o *Options) check() error {
-	ofPositions := Columns{Position: o.Position, Origin: o.Origin, Epoch: o.Epoch, Size: o.Size, Partition: o.Partition, Worker: o.Worker, Count: o.Count, Last: o.Last}
-	switch {
-	case o.Time != "":
-		o.By = ByTime
-	case !ofPositions.IsZero() || o.Statuses != nil || o.Wrap != 0:
-		o.By = cmp.Or(o.By, ByPosition)
-	case o.Source != "":
-		o.By = cmp.Or(o.By, ByTime)
+// Validate refuses options that contradict each other. Its errors call them by the flags of the reseq command.
+func (o Options) Validate() error {
+	if o.Count != "" && o.Last != "" {
+		return errors.New("--count and --last both give a row's range, so give only one of them")
+	}
+	if o.RowOrder != "" && o.RowOrder != FileOrder && o.RowOrder != TimeOrder {
+		return errors.New("--row-order takes file or time")
+	}
+	for i, status := range o.Statuses {
+		if status == "" || slices.ContainsFunc(o.Statuses[:i], func(earlier string) bool { return strings.EqualFold(earlier, status) }) {
+			return errors.New("--order takes each status once, with commas between them")
+		}
 	}
 	if _, isKnown := number.UnitDigits[o.TimeUnit]; o.TimeUnit != "" && !isKnown {
 		return fmt.Errorf("--time-unit is %s; use s, ms, us or ns", text.Quote(o.TimeUnit))
 	}
 	return o.forDates().Check()
+}
+
+// order returns By, or the order that another option implies.
+func (o Options) order() Order {
+	ofPositions := Columns{Position: o.Position, Origin: o.Origin, Epoch: o.Epoch, Size: o.Size, Partition: o.Partition, Worker: o.Worker, Count: o.Count, Last: o.Last}
+	switch {
+	case o.Time != "":
+		return ByTime
+	case !ofPositions.IsZero() || o.Statuses != nil || o.Wrap != 0:
+		return cmp.Or(o.By, ByPosition)
+	case o.Source != "":
+		return cmp.Or(o.By, ByTime)
+	}
+	return o.By
 }
 
 func (o Options) namesColumns() bool { return !o.IsZero() || len(o.Statuses) > 0 }

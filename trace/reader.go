@@ -57,6 +57,8 @@ type Layout struct {
 	Columns     string // describes what was taken for what
 	GuessedUnit string // in which times are read that show none
 	HasNoDates  bool   // the times are times of day
+	HasNoYears  bool
+	HasNoZones  bool
 	Doubt       string // why the times are a guess, although their order is not
 
 	gapsAreInDoubt bool // that guess also decides how far the times are apart
@@ -64,6 +66,8 @@ type Layout struct {
 
 func (l *Layout) add(shows stamp.Shows) {
 	l.HasNoDates = l.HasNoDates || !shows.Date
+	l.HasNoYears = l.HasNoYears || !shows.Year
+	l.HasNoZones = l.HasNoZones || !shows.Zone
 	l.Doubt = cmp.Or(l.Doubt, shows.Doubt)
 	l.gapsAreInDoubt = l.gapsAreInDoubt || shows.GapsAreInDoubt
 }
@@ -89,9 +93,10 @@ type Reader struct {
 
 // Open reads until it knows the format and the columns.
 func Open(input io.Reader, options Options) (*Reader, error) {
-	if err := options.check(); err != nil {
+	if err := options.Validate(); err != nil {
 		return nil, err
 	}
+	options.By = options.order()
 	content, err := text.Unzipped(input)
 	if err != nil {
 		return nil, err

@@ -99,9 +99,9 @@ func TestTheFormatIsFound(t *testing.T) {
 	}
 }
 
-func TestPositionsThatAreTimesGetAWarning(t *testing.T) {
+func TestTimesAreToldFromPositions(t *testing.T) {
 	const since1970 = 1_741_183_509_000_000_000
-	warns := func(name string, perSecond int, position func(row int, at int64) int64) bool {
+	holdsTimes := func(name string, perSecond int, position func(row int, at int64) int64) bool {
 		random, at, file := rand.New(rand.NewPCG(1, 2)), int64(since1970), name+",arrival_ns\n"
 		for row := range 300 {
 			at += int64(random.ExpFloat64() * 1e9 / float64(perSecond))
@@ -116,21 +116,21 @@ func TestPositionsThatAreTimesGetAWarning(t *testing.T) {
 	for _, unit := range []int64{1, 1e3, 1e6, 1e9} {
 		for _, perSecond := range []int{1, 50, 1000, 20_000} {
 			for _, name := range []string{"created_at", "n"} {
-				if !warns(name, perSecond, func(_ int, at int64) int64 { return at / unit }) {
-					t.Errorf("no warning for %s in units of %d ns, at %d a second", name, unit, perSecond)
+				if !holdsTimes(name, perSecond, func(_ int, at int64) int64 { return at / unit }) {
+					t.Errorf("no times found in %s in units of %d ns, at %d a second", name, unit, perSecond)
 				}
 			}
 			for kind, count := range map[string]func(row int) int{
 				"plain": func(row int) int { return row }, "lossy": func(row int) int { return row + row/4 }, "doubled": func(row int) int { return row / 2 },
 			} {
-				if warns("n", perSecond, func(row int, _ int64) int64 { return since1970/unit + int64(count(row)) }) {
-					t.Errorf("a warning for a %s counter from a clock in units of %d ns, at %d a second", kind, unit, perSecond)
+				if holdsTimes("n", perSecond, func(row int, _ int64) int64 { return since1970/unit + int64(count(row)) }) {
+					t.Errorf("times found in a %s counter from a clock in units of %d ns, at %d a second", kind, unit, perSecond)
 				}
 			}
 		}
 	}
-	if !warns("n", 50, func(_ int, at int64) int64 { return (at - since1970) / 1e6 }) {
-		t.Error("no warning for milliseconds since the start")
+	if !holdsTimes("n", 50, func(_ int, at int64) int64 { return (at - since1970) / 1e6 }) {
+		t.Error("no times found in milliseconds since the start")
 	}
 	if _, err := Read(strings.NewReader("seq,ts_ms\n2025-03-05 14:05:09,1"), Options{}); err == nil || !strings.Contains(err.Error(), "--time") {
 		t.Errorf("dates: got %v", err)

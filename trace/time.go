@@ -77,6 +77,8 @@ func (c *timeColumn) parseNumber(cell string, numbers *number.Parser) (engine.Ti
 		return 0, err
 	case c.unit == "":
 		return 0, errors.New("has no unit; give it with --time-unit s, ms, us or ns")
+	case n.IsRounded && c.isGuessed && c.digits < number.UnitDigits["s"]:
+		return 0, fmt.Errorf("has more decimals than fit if it is in %s; give its unit, as with --time-unit s", c.unit)
 	case n.IsNegative:
 		return -engine.Time(n.Value), nil
 	}

@@ -22,6 +22,8 @@ type LineError struct {
 
 func (e *LineError) Error() string { return fmt.Sprintf("line %d: %v", e.Line, e.Err) }
 
+func (e *LineError) Unwrap() error { return e.Err }
+
 // AtLine places an error, but leaves io.EOF as it is.
 func AtLine(line int, err error) error {
 	if errors.Is(err, io.EOF) {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/reseq/reseq/cmd/reseq/internal/format"
 	"github.com/reseq/reseq/engine"
+	"github.com/reseq/reseq/internal/numbering"
 	"github.com/reseq/reseq/trace"
 )
 
@@ -15,9 +16,9 @@ type byPosition struct {
 	engine   *engine.Keyed[uint64, message]
 	options  *Options
 	output   *output
-	counters map[uint64]*[2]counter // with --wrap: of each key's latest two epochs
-	epochs   map[uint64]uint64      // with --epoch: each key's latest, for the rows that have none
-	skipped  uint64                 // positions, up to 2^64-1
+	counters *numbering.Unwrappers[uint64] // nil without --wrap
+	epochs   map[uint64]uint64             // with --epoch: each key's latest, for the rows that have none
+	skipped  uint64                        // positions, up to 2^64-1
 
 	// If no flag asked for the order by position, the column was guessed, so a position
 	// that comes again does not prove that the line is a repeat.
@@ -33,13 +34,8 @@ type message struct {
 	isNew bool // unlike all recent lines, if they are compared
 }
 
-type counter struct {
-	epoch     uint64
-	unwrapper *engine.Unwrapper
-}
-
 func newByPosition(options *Options, output *output) (order, error) {
-	p, config := &byPosition{options: options, output: output, counters: map[uint64]*[2]counter{}, epochs: map[uint64]uint64{}}, options.Engine
+	p, config := &byPosition{options: options, output: output, epochs: map[uint64]uint64{}}, options.Engine
 	config.Capacity, config.MaxWait, config.IdleTimeout = options.Capacity, *options.MaxWait, options.IdleTimeout
 	config.MaxHeld, config.MaxKeys = cmp.Or(config.MaxHeld, options.Capacity), cmp.Or(config.MaxKeys, defaultMaxKeys)
 	config.MaxBytes = cmp.Or(config.MaxBytes, max(options.Capacity, defaultCapacity)*weightBytes)
@@ -47,6 +43,9 @@ func newByPosition(options *Options, output *output) (order, error) {
 	config.EpochGrace = cmp.Or(config.EpochGrace, config.MaxWait, defaultWait)
 	if config.MaxWait == 0 {
 		config.AdaptLate = 0
+	}
+	if wrap := options.Reading.Wrap; wrap != 0 {
+		p.counters = numbering.NewUnwrappers[uint64](wrap, options.First)
 	}
 	config.Join = options.First == nil
 	if !config.Join {
@@ -82,7 +81,7 @@ func (p *byPosition) push(now engine.Time, _ string, row *item, l *line) {
 	if row.epoch == noEpoch {
 		row.epoch = p.epochs[row.key]
 	}
-	if p.options.Reading.Wrap != 0 {
+	if p.counters != nil {
 		p.engine.Advance(now - 1) // or the push might remove the key as idle, and with it the counter just used
 		pos = p.unwrap(row)
 	}
@@ -99,29 +98,17 @@ func (p *byPosition) push(now engine.Time, _ string, row *item, l *line) {
 }
 
 func (p *byPosition) forget(key uint64, _ engine.Removed) {
-	delete(p.counters, key)
+	if p.counters != nil {
+		p.counters.Forget(key)
+	}
 	delete(p.epochs, key)
 }
 
 func (p *byPosition) unwrap(row *item) uint64 {
-	counters := p.counters[row.key]
-	if counters == nil {
-		counters = new([2]counter)
-		if row.count > 0 { // a heartbeat makes no key, so nothing would remove it
-			p.counters[row.key] = counters
-		}
+	if row.count == 0 && !p.counters.Knows(row.key) { // a heartbeat makes no key, so nothing would remove it
+		defer p.counters.Forget(row.key)
 	}
-	if counters[0].epoch != row.epoch {
-		counters[0], counters[1] = counters[1], counters[0]
-	}
-	if counters[0].unwrapper == nil || counters[0].epoch != row.epoch {
-		unwrapper, _ := engine.NewUnwrapper(p.options.Reading.Wrap) // the width was checked
-		counters[0] = (counter{row.epoch, unwrapper})
-		if p.options.First != nil {
-			unwrapper.Position(uint32(*p.options.First))
-		}
-	}
-	return counters[0].unwrapper.Position(uint32(row.pos))
+	return p.counters.Position(row.key, row.epoch, row.pos)
 }
 
 // pushRest flushes the engine if the row is still held, and then writes the lines, because they have no position of their own.
@@ -166,12 +153,12 @@ func (p *byPosition) summary() string {
 	if s.Dropped > repeats+s.DroppedEvicted {
 		text += ", " + p.output.fate()
 	}
-	text += fmt.Sprintf("; %s dropped; %s skipped", plural(repeats, "repeat"), format.AtLeast(p.skipped)+plural(p.skipped, "position"))
+	text += fmt.Sprintf("; %s dropped; %s skipped", format.Counted(repeats, "repeat"), format.Counted(p.skipped, "position"))
 	if s.Restarts > 0 {
-		text += "; " + plural(s.Restarts, "restart")
+		text += "; " + format.Counted(s.Restarts, "restart")
 	}
 	if s.KeysEvicted > 0 {
-		text += "; " + plural(s.KeysEvicted, "key") + " forgotten beyond --max-keys"
+		text += "; " + format.Counted(s.KeysEvicted, "key") + " forgotten beyond --max-keys"
 	}
 	switch {
 	case p.reused > 0:

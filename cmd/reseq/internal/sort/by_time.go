@@ -147,7 +147,7 @@ func (t *byTime) summary() string {
 		text += ", " + t.output.fate()
 	}
 	if stats.Restarts > 0 {
-		text += "; " + plural(stats.Restarts, "restart") + " after a wrong time"
+		text += "; " + format.Counted(stats.Restarts, "restart") + " after a wrong time"
 	}
 	text += fmt.Sprintf("; --lateness %v", stats.Disorder)
 	if t.guessedUnit != "" && stats.Disorder > 0 {

@@ -228,7 +228,7 @@ func (m *merge) finish() error {
 	if m.output.err != nil {
 		return m.output.err
 	}
-	counts := plural(m.rows, "line")
+	counts := format.Counted(m.rows, "line")
 	if m.others > 0 {
 		counts += fmt.Sprintf(" and %s that stayed with them", format.Count(m.others))
 	}
@@ -237,17 +237,10 @@ func (m *merge) finish() error {
 	}
 	m.note(counts)
 	if m.badLines > 0 {
-		m.failures = append(m.failures, fmt.Errorf("%s could not be read, and stayed with the line before", plural(m.badLines, "line")))
+		m.failures = append(m.failures, fmt.Errorf("%s could not be read, and stayed with the line before", format.Counted(m.badLines, "line")))
 	}
 	if m.wasInterrupted {
 		m.failures = append(m.failures, ErrInterrupted)
 	}
 	return errors.Join(m.failures...)
-}
-
-func plural[N int | uint64](n N, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return format.Count(n) + " " + noun
 }

@@ -6,6 +6,8 @@ import (
 	"io"
 	"syscall"
 	"time"
+
+	"github.com/reseq/reseq/cmd/reseq/internal/format"
 )
 
 const (
@@ -138,7 +140,7 @@ func (o *output) writeString(text string) {
 
 func (o *output) fate() string {
 	if o.droppedOthers > 0 {
-		return "dropped with " + plural(o.droppedOthers, "line") + " that followed"
+		return "dropped with " + format.Counted(o.droppedOthers, "line") + " that followed"
 	}
 	if o.dropsLate {
 		return "dropped"

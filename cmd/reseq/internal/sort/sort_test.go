@@ -110,6 +110,8 @@ func TestFiles(t *testing.T) {
 		"titles":          {files: []string{"# A\nseq,x\n2,a\nseq,x\n4,a\n", "# B\n\"seq\", x\r\n1,b\n", "# A\nseq,x\n"}, want: "# A\n# B\nseq,x\n1,b\n2,a\n4,a\n"},
 		"equal starts":    {files: []string{"\tat x\n2 a\n", "\tat x\n1 b\n"}, want: "\tat x\n\tat x\n1 b\n2 a\n"},
 		"framed header":   {files: []string{"#\nseq,x\n#\n1,a\n"}, want: "#\nseq,x\n#\n1,a\n"},
+		"no time yet":     {files: []string{"ts,v\n,none\n1743429909,b\n", "ts,v\n,none\n1743429908,a\n"}, want: "ts,v\n,none\n,none\n1743429908,a\n1743429909,b\n"},
+		"latin-1 and cr":  {files: []string{"key,seq\rm\xfcller,1\rm\xf6ller,1\r"}, want: "key,seq\nm\xfcller,1\nm\xf6ller,1\n", said: "0 repeats dropped"},
 		"only a header":   {files: []string{"seq,x"}, want: "seq,x\n"},
 		"markdown":        {files: []string{"|seq|\n|-|\n|2|\n", "|seq|\n|-|\n|1|\n"}, want: "|seq|\n|-|\n|1|\n|2|\n"},
 		"quoted lines":    {files: []string{"seq,x\n2,\"a\n\nb\"\n# note\n1,\"\"\"\"\n"}, want: "seq,x\n1,\"\"\"\"\n2,\"a\n\nb\"\n# note\n"},

@@ -1,0 +1,165 @@
+package trace
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"runtime"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+)
+
+// outcome is what the columns were taken for, or the error.
+func outcome(file string, options Options) string {
+	got, err := Read(strings.NewReader(file), options)
+	if err != nil {
+		return err.Error()
+	}
+	return got.Columns
+}
+
+func TestAColumnHoldsPositionsOnlyIfItCounts(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	rising := func(least, spread int) func(int) string {
+		pos := 0
+		return func(int) string {
+			pos += least + random.IntN(spread)
+			return fmt.Sprint(pos)
+		}
+	}
+	shuffled := random.Perm(5000)
+	const byPosition, byTime = `position from "a.pos"`, `event time from "ts"`
+	for _, tc := range []struct {
+		name, want string
+		value      func(row int) string
+	}{
+		{"plain", byPosition, rising(1, 1)},
+		{"one in fifty", byPosition, rising(1, 100)},
+		{"by tens", byPosition, rising(10, 1)},
+		{"shuffled", byPosition, func(row int) string { return fmt.Sprint(shuffled[row]) }},
+		{"among control packets", byPosition, func(row int) string { return []string{fmt.Sprint(row / 20), "null"}[min(row%20, 1)] }},
+		{"offsets", byTime, rising(200, 500)},
+		{"text", byTime, func(int) string { return `"[1,2]"` }},
+		{"one odd row", byTime, func(row int) string { return []string{"7", "null"}[min(row, 1)] }},
+		{"times", `event time from "a.pos"`, func(row int) string { return fmt.Sprint(1741183509000 + 20*row + random.IntN(15)) }},
+	} {
+		var file strings.Builder
+		for row := range 2000 {
+			fmt.Fprintf(&file, `{"a":{"pos":%s},"ts":%d}`+"\n", tc.value(row), 1741183509000+20*row)
+		}
+		if got := outcome(file.String(), Options{}); !strings.HasPrefix(got, tc.want) {
+			t.Errorf("%s: got %s", tc.name, got)
+		}
+		if r, _, err := readLines(strings.NewReader(file.String()), Options{}); err != nil || !strings.HasPrefix(r.Layout().Columns, tc.want) {
+			t.Errorf("%s, for order only: got %+v, %v", tc.name, r, err)
+		}
+		if tc.name != "offsets" && tc.name != "times" {
+			continue
+		}
+		if got := outcome(file.String(), Options{By: ByPosition}); !strings.Contains(got, `--position "a.pos"`) {
+			t.Errorf("%s, by position: got %s", tc.name, got)
+		}
+		if got := outcome(file.String(), Options{Columns: Columns{Position: "a.pos"}}); !strings.HasPrefix(got, byPosition) {
+			t.Errorf("%s, named: got %s", tc.name, got)
+		}
+	}
+}
+
+func TestWhatHasNoPositionsIsReadByTime(t *testing.T) {
+	const log = "2025-03-05 14:05:09 a\n2025-03-05 14:05:11 b\n2025-03-05 14:05:10 c\n"
+	const odd = `{"file":{"pos":7},"ts":1741183509}` + "\n"
+	for name, file := range map[string]string{
+		"a log":                 log,
+		"an odd object first":   odd + log,
+		"an odd object last":    log + odd,
+		"objects with no order": threeRows(`SEC INFO {"a":1}`),
+		"a table":               "id,ts\n" + threeRows("SEQ,MS"),
+		"a first row with none": "ts,v\n,no clock yet\n" + threeRows("MS,SEQ"),
+		"journald":              threeRows(`{"__SEQNUM":"SEQ","__REALTIME_TIMESTAMP":"MS000","__MONOTONIC_TIMESTAMP":"5"}`),
+		"Zeek":                  "#path\tconn\n#fields\tts\tuid\n#types\ttime\tstring\n" + threeRows("SEC\tCSEQ") + "#close\t2024-03-05-09-11-14\n",
+	} {
+		got, err := Read(strings.NewReader(file), Options{})
+		if err != nil || !got.ByTime || got.len != 3 {
+			t.Errorf("%s: got %+v, %v", name, got, err)
+		}
+		r, lines, err := readLines(strings.NewReader(file), Options{})
+		if rows := slices.DeleteFunc(lines, func(l Row) bool { return l.Kind != Ordered }); err != nil || !r.ByTime || len(rows) != 3 {
+			t.Errorf("%s, for order only: got %+v, %v", name, rows, err)
+		}
+	}
+}
+
+func TestAColumnThatFitsTheStepsIsApplied(t *testing.T) {
+	for _, tc := range []struct{ column, rows, want string }{
+		{"tcp.len", "1,100 101,1460 3021,7 1561,1460 3028,9", "[100 1460 7 1460 9]"},
+		{"upto", "1,4 5,5 6,20 21,30 40,41 42,50 51,52", "[4 1 15 10 2 9 2]"},
+		{"MsgCount", "1,1 2,0 2,1 3,1", "[1 0 1 1]"},
+		{"count", "1,8 9,65535 9,65535", "[8 0 0]"},
+		{"count", "1,8 9,65535 65544,8", "[8 65535 8]"},
+		{"count", "1,3 2,2 3,2 4,1 5,0 6,2 8,3 9,2", "[1 1 1 1 1 1 1 1]"},
+		{"copy", "1,1 2,2 3,3 5,5 6,6", "[1 1 1 1 1]"},
+		{"flag", "1,0 1,0 1,0 2,0 2,0 2,0", "[1 1 1 1 1 1]"},
+		{"feed", "1,0 1,1 2,0 2,1 3,0 3,1", `add --count "feed", and otherwise --count none`},
+	} {
+		counts := func(options Options) string {
+			options.Period = time.Second
+			got, err := Read(strings.NewReader("seq,"+tc.column+"\n"+strings.ReplaceAll(tc.rows, " ", "\n")), options)
+			if err != nil {
+				return err.Error()
+			}
+			var counts []uint64
+			for m := range got.Rows() {
+				counts = append(counts, m.Count)
+			}
+			return fmt.Sprint(counts)
+		}
+		if got := counts(Options{}); !strings.HasSuffix(got, tc.want) {
+			t.Errorf("%s: got %s, want %s", tc.rows, got, tc.want)
+		}
+		if got := counts(Options{Columns: Columns{Count: "none"}}); strings.Trim(got, "[1 ]") != "" {
+			t.Errorf("%s, with none: got %s", tc.rows, got)
+		}
+	}
+}
+
+func TestHugeRowsTakeLittleMemory(t *testing.T) {
+	const header = "seq,ts_ms\n"
+	commas := strings.Repeat(",", 15e6)
+	for _, tc := range []struct{ file, want string }{
+		{header + "1,2" + commas + "x\n", "line 2: the row has 15000002 cells"},
+		{header + `"1",2` + commas + "\n", `position from "seq"`},
+		{header + "1,\"2\n" + strings.Repeat("x\n", 9e6), "line 2: the row is longer than 16 MiB, or a quote is not closed"},
+	} {
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		got := outcome(tc.file, Options{})
+		runtime.ReadMemStats(&after)
+		if allocated := after.TotalAlloc - before.TotalAlloc; !strings.HasPrefix(got, tc.want) || allocated > 100<<20 {
+			t.Errorf("got %s, with %d MiB; want %s", got, allocated>>20, tc.want)
+		}
+	}
+}
+
+func TestNextAllocatesNothingForARow(t *testing.T) {
+	for _, file := range []string{
+		strings.Repeat("2025-03-05T14:05:09.250Z a line\n", 3000),
+		"key,seq,note\n" + strings.Repeat("a,7,\"x, y\"\n", 3000),
+		strings.Repeat(`{"ts":1741183509250,"note":"x"}`+"\n", 3000),
+	} {
+		r, err := Open(strings.NewReader(file), Options{OrderOnly: true})
+		if err != nil {
+			t.Fatal(err)
+		}
+		var row Row
+		if allocations := testing.AllocsPerRun(2000, func() { err = r.Next(&row) }); allocations > 0 || err != nil || row.Kind != Ordered {
+			t.Errorf("%.20q: %v allocations, %+v, %v", file, allocations, row, err)
+		}
+	}
+}
+
+func TestDaysThatCouldBeMonthsAreRefused(t *testing.T) {
+	if _, _, err := readLines(strings.NewReader("01/02/2025 10:00:00 a\n02/01/2025 10:00:00 b\n"), Options{}); err == nil || !strings.Contains(err.Error(), "--time-format") {
+		t.Errorf("got %v", err)
+	}
+}
