@@ -1,7 +1,6 @@
 package trace
 
 import (
-	"cmp"
 	"errors"
 	"io"
 
@@ -37,6 +36,7 @@ type gathering struct {
 	*Trace
 	keys, epochs, partitions, workers labels
 	topics                            topics
+	hasNames                          bool
 	unordered, others                 text.Ignored
 }
 
@@ -69,15 +69,25 @@ func (g *gathering) gather(row *Row) error {
 	case g.len == maxRows:
 		return errTooManyRows
 	}
-	key, keyErr := g.keys.number(row.Key)
-	epoch, epochErr := g.epochs.number(row.Epoch)
-	partition, partitionErr := g.partitions.number(row.Partition)
-	worker, workerErr := g.workers.number(row.Worker)
-	topic, topicErr := g.topics.number(row.Topic)
+	m := Message{Pos: row.Pos, Count: row.Count, Origin: row.Origin, Arrival: row.Arrival, Size: row.Size}
+	// While no row has a name, each is number 0, and looking them up would take a tenth of the time.
+	g.hasNames = g.hasNames || len(row.Key)+len(row.Epoch)+len(row.Partition)+len(row.Worker)+len(row.Topic) > 0
+	var err error
+	if g.hasNames || g.len == 0 {
+		err = g.number(row, &m)
+	}
+	g.add(m)
+	return err
+}
+
+func (g *gathering) number(row *Row, m *Message) error {
+	var errs [5]error
+	var topic uint32
+	m.Key, errs[0] = g.keys.number(row.Key)
+	m.Epoch, errs[1] = g.epochs.number(row.Epoch)
+	m.Partition, errs[2] = g.partitions.number(row.Partition)
+	m.Worker, errs[3] = g.workers.number(row.Worker)
+	topic, errs[4] = g.topics.number(row.Topic)
 	g.topics.ofRow.set(g.len, topic)
-	g.add(Message{
-		Pos: row.Pos, Count: row.Count, Origin: row.Origin, Arrival: row.Arrival, Size: row.Size,
-		Key: key, Epoch: epoch, Partition: partition, Worker: worker,
-	})
-	return cmp.Or(keyErr, epochErr, partitionErr, workerErr, topicErr)
+	return errors.Join(errs[:]...)
 }

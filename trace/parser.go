@@ -83,7 +83,7 @@ func (p *rowParser) columns() []int {
 
 // parse fills a row that has only its text so far.
 func (p *rowParser) parse(cells []string, row *Row) {
-	if !p.isOrdered(cells) && isUnknown(cell(cells, p.orderedBy)) {
+	if isUnknown(cell(cells, p.orderedBy)) && !p.isOrdered(cells) {
 		row.Kind = Unordered
 		return
 	}

@@ -152,3 +152,22 @@ func FuzzStream(f *testing.F) {
 		}
 	})
 }
+
+func BenchmarkNextOfALog(b *testing.B) {
+	const rows = 1_000_000
+	var file strings.Builder
+	for i := range int64(rows) {
+		fmt.Fprintf(&file, "%s INFO request %d was served\n", time.UnixMilli(1_700_000_000_000+i).UTC().Format("2006-01-02T15:04:05.000Z"), i)
+	}
+	for b.Loop() {
+		r, err := Open(strings.NewReader(file.String()), Options{OrderOnly: true})
+		var row Row
+		for err == nil {
+			err = r.Next(&row)
+		}
+		if !errors.Is(err, io.EOF) || row.Line != rows {
+			b.Fatal("the rows were not read:", err)
+		}
+	}
+	b.ReportMetric(float64(b.Elapsed())/float64(b.N*rows), "ns/row")
+}

@@ -54,7 +54,7 @@ func (p *plan) takeSample(input *text.Input, o Options, seeksRanges bool) (*samp
 		for _, c := range s.wholes {
 			rows.wanted = append(rows.wanted, c.index)
 		}
-		if rows.next(&row) != nil || s.gather(&row) != nil {
+		if wasRead := rows.next(&row) == nil && s.gather(&row) == nil; !wasRead {
 			break
 		}
 		bytes += len(row.Text)

@@ -106,11 +106,15 @@ func (p *Parser) Parse(cell string, shift int) (n Number, err error) {
 
 // split cuts digits at the decimal mark, and notes what that shows about the marks.
 func (p *Parser) split(cell, digits string) (whole, fraction string, ambiguous bool) {
-	i := max(strings.LastIndexByte(digits, '.'), strings.LastIndexByte(digits, ','))
+	i := len(digits) - 1
+	for i >= 0 && digits[i] != '.' && digits[i] != ',' {
+		i--
+	}
 	if i < 0 {
 		return digits, "", false
 	}
-	mark, whole, fraction := digits[i], digits[:i], digits[i+1:]
+	mark := digits[i]
+	whole, fraction = digits[:i], digits[i+1:]
 	use, other := &p.point, &p.comma
 	if mark == ',' {
 		use, other = other, use

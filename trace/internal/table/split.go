@@ -32,11 +32,22 @@ func (s *splitter) split(row string) (cells []string, isOpen bool) {
 			cell = strings.ReplaceAll(row[1:end], `""`, `"`)
 			row, hasMore = strings.CutPrefix(row[min(end+1, len(row)):], s.separator)
 		default:
-			cell, row, hasMore = strings.Cut(row, s.separator)
+			cell, row, hasMore = s.cut(row)
 		}
 		s.cells = append(s.cells, cell)
 	}
 	return s.cells, isOpen
+}
+
+// cut is strings.Cut, with less work for the usual separator of one byte.
+func (s *splitter) cut(row string) (cell, rest string, found bool) {
+	if len(s.separator) > 1 {
+		return strings.Cut(row, s.separator)
+	}
+	if i := strings.IndexByte(row, s.separator[0]); i >= 0 {
+		return row[:i], row[i+1:], true
+	}
+	return row, "", false
 }
 
 // closingQuote returns the index of the quote that ends the cell with which the row starts, or else the row's length.

@@ -92,12 +92,14 @@ func (t *Rows) take(r *text.Record) (cells []string, fault, err error) {
 		}
 	}
 	*r = text.Record{Line: t.input.Line}
+	if end == len(line) {
+		r.Raw = t.input.TakePeeked(line)
+		return cells, fault, nil
+	}
 	r.Raw = t.input.Take(end)
-	if end > len(line) {
-		cells, _ = t.row.split(r.Raw)
-		if slices.ContainsFunc(cells, t.holdsRows) {
-			fault = errSwallowsRows
-		}
+	cells, _ = t.row.split(r.Raw)
+	if slices.ContainsFunc(cells, t.holdsRows) {
+		fault = errSwallowsRows
 	}
 	return cells, fault, nil
 }

@@ -177,14 +177,20 @@ func (in *Input) Take(length int) string {
 	return piece
 }
 
+// TakePeeked is Take for the line that PeekLine gave, whose endings need no counting.
+func (in *Input) TakePeeked(line string) string {
+	in.Rest = in.Rest[len(line):]
+	in.Line++
+	return line
+}
+
 // TakeLine starts a record with the next line.
 func (in *Input) TakeLine(r *Record) error {
 	line, err := in.PeekLine()
 	if err != nil {
 		return AtLine(in.Line, err)
 	}
-	*r = Record{Raw: line, Line: in.Line}
-	in.Rest = in.Rest[len(line):]
-	in.Line++
+	*r = Record{Line: in.Line}
+	r.Raw = in.TakePeeked(line)
 	return nil
 }
