@@ -48,7 +48,7 @@ func TestAdaptsToStorms(t *testing.T) {
 // These have no target. The bounds are the published figures, so that they do not get worse unseen.
 func TestAdaptsToHarderStreams(t *testing.T) {
 	t.Parallel()
-	trace := func(name string) func(*testing.T) *scenarios.Source {
+	traced := func(name string) func(*testing.T) *scenarios.Source {
 		return func(t *testing.T) *scenarios.Source { return open(t, recorded(t, name), scenarios.Options{}) }
 	}
 	stormy := func(noise time.Duration, messages int) func(*testing.T) *scenarios.Source {
@@ -62,8 +62,8 @@ func TestAdaptsToHarderStreams(t *testing.T) {
 		{"60 s in 600, 5ms", stormy(5*time.Millisecond, 6000), 0.0014, 0.43},
 		{"10 s in 100, 50ms", stormy(50*time.Millisecond, 1000), 0.0107, 0.44},
 		{"1 s in 10, 50ms", stormy(50*time.Millisecond, 100), 0.0045, 1},
-		{"UMTS D-1", trace("umts-d1-merged.csv"), 0.0036, 1.74},
-		{"UMTS D-3", trace("umts-d3-merged.csv"), 0.0045, 1.19},
+		{"UMTS D-1", traced("umts-d1-merged.csv"), 0.0036, 1.74},
+		{"UMTS D-3", traced("umts-d3-merged.csv"), 0.0045, 1.19},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			if late, ratio := compareAtSameDrops(t, c.name, c.source(t)); late > c.late || ratio > c.waitRatio {
@@ -107,7 +107,7 @@ func newTrial(t *testing.T, source *scenarios.Source) trial {
 
 func (t trial) run(maxWait time.Duration, share float64) scenarios.Result {
 	config := engine.Config{First: t.first, Capacity: len(t.messages), MaxWait: maxWait, AdaptLate: share}
-	return replay(t.T, &scenarios.Source{Config: engine.KeyedConfig{Config: config}, Messages: slices.Values(t.messages)})
+	return replay(t.T, &scenarios.Source{Config: scenarios.Config{KeyedConfig: engine.KeyedConfig{Config: config}}, Messages: slices.Values(t.messages)})
 }
 
 func (t trial) adaptive() scenarios.Result { return t.run(ceiling, acceptedShare) }

@@ -37,7 +37,7 @@ func (r *radio) skip(positions, ticks int) *radio {
 
 // read returns the positions that are skipped, and the notes.
 func (r *radio) read(t *testing.T) (skipped int, notes string) {
-	source := open(t, write(t, "t.csv", "seq,arrival_ns\n"+r.rows.String()), scenarios.Options{Wrap: &r.bits})
+	source := open(t, write(t, "t.csv", "seq,arrival_ns\n"+r.rows.String()), scenarios.Options{Settings: settings{"wrap": fmt.Sprint(r.bits)}})
 	return int(replay(t, source).Skipped), strings.Join(source.Notes[1:], "\n")
 }
 

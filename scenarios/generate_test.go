@@ -99,7 +99,7 @@ func TestExactShapes(t *testing.T) {
 func TestOptionsOverrideEveryPhase(t *testing.T) {
 	file := write(t, "s.toml", "messages = 9\n[[phase]]\nmessages = 1\nloss = '100%'\nnoise = '1h'\nperiod = '1h'\n[settings]\ncapacity = 3\nmax_wait = '1s'")
 	var none time.Duration
-	source := open(t, file, scenarios.Options{Messages: new(int64(2)), Loss: new(scenarios.Share), Noise: &none, Period: new(time.Second), MaxWait: &none})
+	source := open(t, file, scenarios.Options{Messages: new(int64(2)), Loss: new(scenarios.Share), Noise: &none, Period: new(time.Second), Settings: settings{"max-wait": "0"}})
 	if got := slices.Collect(source.Messages); len(got) != 2 || got[0].Arrival != 0 || got[1].Arrival != 1e9 {
 		t.Errorf("got %v", got)
 	}

@@ -11,7 +11,10 @@ import (
 	"github.com/reseq/reseq/scenarios"
 )
 
-type word = [1]uint64
+type (
+	word     = [1]uint64
+	settings = map[string]string
+)
 
 func newRing() engine.Buffer[word] { return ringbuf.New[word]() }
 

@@ -8,10 +8,18 @@ import (
 	"testing"
 )
 
+func openScenario(text string, options Options) (*Source, error) {
+	open, err := readScenario(strings.NewReader(text))
+	if err != nil {
+		return nil, err
+	}
+	return open(options)
+}
+
 func TestUnusedKeysTakeNoMemory(t *testing.T) {
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)
-	source, err := openScenario(strings.NewReader("keys = 10000000\nmessages = 1000"), allOptions{})
+	source, err := openScenario("keys = 10000000\nmessages = 1000", Options{})
 	if err != nil {
 		t.Fatal(err)
 	}

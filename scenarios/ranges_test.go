@@ -8,8 +8,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/reseq/reseq/internal/extra"
 	"github.com/reseq/reseq/scenarios"
+	"github.com/reseq/reseq/trace"
 )
 
 const twoCuts = "messages = 2000\nrange = 5\nfeeds = 2\nrecut = true\nfeed_lag = '4ms'\nnoise = '10ms'\n"
@@ -57,8 +57,7 @@ func TestHeartbeatsLeaveTheMessagesAsTheyWere(t *testing.T) {
 	const text = "messages = 1000\nnoise = '10ms'\nloss = '5%'\nkeys = 3\n"
 	var messages []scenarios.Message
 	for m := range open(t, write(t, "s.toml", text+"heartbeat_every = 10"), scenarios.Options{}).Messages {
-		if m.Count > 0 {
-			m.Count = 0
+		if !m.IsHeartbeat {
 			messages = append(messages, m)
 		}
 	}
@@ -70,7 +69,7 @@ func TestHeartbeatsLeaveTheMessagesAsTheyWere(t *testing.T) {
 func TestReplayOfRangesSendsWhatCameAndSkipsTheRest(t *testing.T) {
 	for _, more := range []string{"", "keys = 5\nsettings.idle_timeout = '1h'", "wrap = 12", "settings.snapshot_every = '50ms'", "keys = 5\nsettings.snapshot_every = '50ms'"} {
 		for seed := range uint64(3) {
-			source := open(t, write(t, "s.toml", twoCuts+"loss = '40%'\nheartbeat_every = 10\n"+more), scenarios.Options{Seed: &seed, MaxWait: new(time.Second)})
+			source := open(t, write(t, "s.toml", twoCuts+"loss = '40%'\nheartbeat_every = 10\n"+more), scenarios.Options{Seed: &seed, Settings: settings{"max-wait": "1s"}})
 			copies, ends := covered(source)
 			var sent, used uint64
 			result, err := scenarios.Replay(source, newRing, func(e scenarios.Event) error {
@@ -89,17 +88,21 @@ func TestReplayOfRangesSendsWhatCameAndSkipsTheRest(t *testing.T) {
 	}
 }
 
-func TestReplayRefusesRangesThatShareAPayload(t *testing.T) {
-	source := &scenarios.Source{Counted: true, Messages: slices.Values([]scenarios.Message{{Pos: 5, Count: 2}, {Pos: 0, Count: 5}})}
-	if _, err := scenarios.Replay(source, newRing, nil); err == nil || !strings.Contains(err.Error(), "payload") {
+func TestRangesNeedHasRangesAndMayShareAPayload(t *testing.T) {
+	source := &scenarios.Source{Messages: slices.Values([]scenarios.Message{{Pos: 5, Count: 2}, {Pos: 0, Count: 5}})}
+	if _, err := scenarios.Replay(source, newRing, nil); err == nil || !strings.Contains(err.Error(), "HasRanges") {
 		t.Errorf("got %v", err)
+	}
+	source.HasRanges = true
+	if r := replay(t, source); r.Sent != 2 || r.Skipped != 0 || r.Distinct != 7 {
+		t.Errorf("got %+v", r)
 	}
 }
 
 func TestColumnsOfRanges(t *testing.T) {
-	count, last := extra.Options{Count: "n"}, extra.Options{Last: "n"}
+	count, last := trace.Columns{Count: "n"}, trace.Columns{Last: "n"}
 	for _, tc := range []struct {
-		more       extra.Options
+		columns    trace.Columns
 		wrap       int
 		rows, want string
 	}{
@@ -116,11 +119,13 @@ func TestColumnsOfRanges(t *testing.T) {
 		{last, 0, "253,2", "is below the row's position, 253; if the counter wraps, add --wrap"},
 		{last, 8, "253,256", "does not fit the 8 bits"},
 		{count, 8, "1,128", "cannot be unwrapped"},
-		{extra.Options{Count: "seq"}, 0, "1,1", "the column of positions"},
-		{extra.Options{Count: "n", Last: "n"}, 0, "1,1", "only one of them"},
+		{trace.Columns{Count: "seq"}, 0, "1,1", "the column of positions"},
+		{trace.Columns{Count: "n", Last: "n"}, 0, "1,1", "only one of them"},
 	} {
 		path := write(t, "t.csv", "seq,n\n"+strings.ReplaceAll(tc.rows, " ", "\n"))
-		source, err := extra.Open[scenarios.Source](path, scenarios.Options{Period: new(time.Second), Wrap: &tc.wrap}, tc.more)
+		source, err := scenarios.Open(path, scenarios.Options{
+			Period: new(time.Second), Trace: trace.Options{Columns: tc.columns}, Settings: settings{"wrap": fmt.Sprint(tc.wrap)},
+		})
 		got := fmt.Sprint(err)
 		if err == nil {
 			got = ""

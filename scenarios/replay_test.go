@@ -28,7 +28,9 @@ func TestArticleFigures(t *testing.T) {
 		{500, 4096, 400 * time.Millisecond, "990 0 10 7 400 61.503"},
 		{500, 4096, 300 * time.Millisecond, "977 13 23 5 300 58.578"},
 	} {
-		r := replay(t, open(t, fmt.Sprintf("testdata/article-noise%d.csv", tc.noise), scenarios.Options{Capacity: &tc.capacity, MaxWait: &tc.maxWait}))
+		r := replay(t, open(t, fmt.Sprintf("testdata/article-noise%d.csv", tc.noise), scenarios.Options{
+			Settings: settings{"capacity": fmt.Sprint(tc.capacity), "max-wait": tc.maxWait.String()},
+		}))
 		if got := fmt.Sprintf("%d %d %d %d %v %.3f", r.Sent, r.Dropped, r.Skipped, r.PeakHeld, inMillis(r.Wait.Max), inMillis(r.Wait.Mean)); got != tc.want {
 			t.Errorf("%+v: got %s", tc, got)
 		}
@@ -57,7 +59,7 @@ func TestArticleLimit(t *testing.T) {
 func TestMergedUMTSFigures(t *testing.T) {
 	for _, tc := range []struct {
 		file    string
-		maxWait time.Duration
+		maxWait int    // ms
 		want    string // dropped, mean wait, peak held
 	}{
 		{"umts-d1-merged.csv", 100, "82 4.821 4"},
@@ -67,7 +69,7 @@ func TestMergedUMTSFigures(t *testing.T) {
 		{"umts-d3-merged.csv", 250, "64 44.451 5"},
 		{"umts-d3-merged.csv", 6000, "0 94.674 74"},
 	} {
-		r := replay(t, open(t, recorded(t, tc.file), scenarios.Options{MaxWait: new(tc.maxWait * time.Millisecond)}))
+		r := replay(t, open(t, recorded(t, tc.file), scenarios.Options{Settings: settings{"max-wait": fmt.Sprint(tc.maxWait, "ms")}}))
 		if got := fmt.Sprintf("%d %.3f %d", r.Dropped, inMillis(r.Wait.Mean), r.PeakHeld); got != tc.want {
 			t.Errorf("%+v: got %s", tc, got)
 		}

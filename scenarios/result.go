@@ -44,7 +44,8 @@ type Result struct {
 
 	// Drops are the messages that came and of which no copy was sent, whatever reason the engine gave. DroppedOutliers
 	// are those of them that were outliers. Distinct is the Drops and the different messages that were sent, and
-	// Repeats is how many of those were sent again. With ranges, all four count positions.
+	// Repeats is how many of those were sent again. By position, an outlier that was sent is in none of them.
+	// With ranges, all four count positions.
 	Drops, DroppedOutliers, Distinct, Repeats uint64
 
 	// Stuck has the keys that held messages or had gaps after the last arrival, those that had waited longest first.

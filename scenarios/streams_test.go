@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/reseq/reseq/scenarios"
+	"github.com/reseq/reseq/trace"
 )
 
 func eventsOf(t *testing.T, source *scenarios.Source) (events []scenarios.Event, result scenarios.Result) {
@@ -25,7 +26,8 @@ func eventsOf(t *testing.T, source *scenarios.Source) (events []scenarios.Event,
 func TestUMTSByKey(t *testing.T) {
 	for maxWait, want := range map[time.Duration]uint64{100 * time.Millisecond: 3, 5 * time.Second: 0} {
 		r := replay(t, open(t, recorded(t, "umts-d1.csv"), scenarios.Options{
-			Key: "S.Device.ID", Position: "S.Message.ID", Arrival: "S.Message.received.time.ms", MaxWait: &maxWait,
+			Trace:    trace.Options{Columns: trace.Columns{Keys: []string{"S.Device.ID"}, Position: "S.Message.ID", Arrival: "S.Message.received.time.ms"}},
+			Settings: settings{"max-wait": maxWait.String()},
 		}))
 		if r.Pushed != 9600 || r.Keys != 8 || r.Dropped != want {
 			t.Errorf("max wait %v: got %+v", maxWait, r)
@@ -45,7 +47,8 @@ func TestLoRaWAN(t *testing.T) {
 		{"devaddr", 10, "10542 6397 15 0 57"},
 	} {
 		r := replay(t, open(t, recorded(t, "lorawan.csv"), scenarios.Options{
-			Key: "key", Arrival: "reported_at_ms", Epoch: tc.epoch, MaxJump: &tc.maxJump, MaxWait: new(5 * time.Second),
+			Trace:    trace.Options{Columns: trace.Columns{Keys: []string{"key"}, Arrival: "reported_at_ms", Epoch: tc.epoch}},
+			Settings: settings{"max-jump": fmt.Sprint(tc.maxJump), "max-wait": "5s"},
 		}))
 		if got := fmt.Sprint(r.Sent, r.DroppedDuplicate, r.DroppedLate, r.DroppedStray, r.Restarts); got != tc.want || r.Sent+r.Dropped != 16_954 {
 			t.Errorf("%+v: got %s", tc, got)
@@ -56,16 +59,20 @@ func TestLoRaWAN(t *testing.T) {
 func TestWrappedTraces(t *testing.T) {
 	for _, tc := range []struct {
 		counters string
-		first    *uint64
+		first    string
 		want     []uint64
 	}{
-		{"65534 0 65535 1", nil, []uint64{65534, 65535, 65536, 65537}},
-		{"0 65535 1", nil, []uint64{65535, 65536, 65537}},
-		{"8 7", nil, []uint64{7, 8}},
-		{"0 65535 65534", new(uint64(65535)), []uint64{65535, 65536}},
+		{"65534 0 65535 1", "", []uint64{65534, 65535, 65536, 65537}},
+		{"0 65535 1", "", []uint64{65535, 65536, 65537}},
+		{"8 7", "", []uint64{7, 8}},
+		{"0 65535 65534", "65535", []uint64{65535, 65536}},
 	} {
 		file := write(t, "t.csv", "seq\n"+strings.ReplaceAll(tc.counters, " ", "\n"))
-		events, result := eventsOf(t, open(t, file, scenarios.Options{Wrap: new(16), Period: new(time.Second), First: tc.first}))
+		given := settings{"wrap": "16"}
+		if tc.first != "" {
+			given["first"] = tc.first
+		}
+		events, result := eventsOf(t, open(t, file, scenarios.Options{Period: new(time.Second), Settings: given}))
 		var sent []uint64
 		for _, e := range events {
 			if e.Kind == scenarios.Send {
@@ -87,7 +94,7 @@ func TestScenariosOfRealStreams(t *testing.T) {
 		}
 	}
 	restarting := func(more string) scenarios.Result {
-		return replay(t, open(t, write(t, "s.toml", base+"restart_every = 1000\n"+more), scenarios.Options{MaxWait: new(50 * time.Millisecond)}))
+		return replay(t, open(t, write(t, "s.toml", base+"restart_every = 1000\n"+more), scenarios.Options{Settings: settings{"max-wait": "50ms"}}))
 	}
 	if r := restarting(""); r.Sent != 1000 {
 		t.Errorf("restarts unnoticed: got %+v", r)
@@ -109,7 +116,7 @@ func TestSnapshotsChangeNoEvent(t *testing.T) {
 	} {
 		source := open(t, write(t, "s.toml", base+file), scenarios.Options{})
 		want, _ := eventsOf(t, source)
-		source.SnapshotEvery = 20 * time.Millisecond
+		source.Config.SnapshotEvery = 20 * time.Millisecond
 		if got, result := eventsOf(t, source); !slices.Equal(got, want) || result.Snapshots < 100 {
 			t.Errorf("%q: other events after %d snapshots", file, result.Snapshots)
 		}
@@ -130,8 +137,8 @@ func TestMaxWaitChanges(t *testing.T) {
 }
 
 func TestRTPFigures(t *testing.T) {
-	for maxWait, want := range map[time.Duration]uint64{20: 220, 50: 89, 100: 0} {
-		source := open(t, recorded(t, "rtp-h264.pcap"), scenarios.Options{MaxWait: new(maxWait * time.Millisecond)})
+	for maxWait, want := range map[int]uint64{20: 220, 50: 89, 100: 0} {
+		source := open(t, recorded(t, "rtp-h264.pcap"), scenarios.Options{Settings: settings{"max-wait": fmt.Sprint(maxWait, "ms")}})
 		if r := replay(t, source); r.Pushed != 427 || r.Dropped != want || source.Config.First != 15953 {
 			t.Errorf("max wait %d ms: got %+v", maxWait, r)
 		}

@@ -7,7 +7,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/reseq/reseq/internal/extra"
 	"github.com/reseq/reseq/scenarios"
 )
 
@@ -19,13 +18,13 @@ const (
 // openAsCommand orders a file with sources by event time.
 func openAsCommand(t *testing.T, file string) (*scenarios.Source, error) {
 	t.Helper()
-	return extra.Open[scenarios.Source](write(t, "s.toml", file), scenarios.Options{}, extra.Options{})
+	return scenarios.Open(write(t, "s.toml", file), scenarios.Options{FindsOrder: true})
 }
 
 // corruption is one arrival, without some keys and with them.
 type corruption struct{ clean, wild scenarios.Message }
 
-// corruptions adds keys to a file, and returns the arrivals that changed. Only positions and origins may.
+// corruptions adds keys to a file, and returns the arrivals that changed. Only positions, origins and IsOutlier may.
 func corruptions(t *testing.T, file, keys string) (changed []corruption) {
 	t.Helper()
 	arrivals := func(file string) []scenarios.Message {
@@ -48,6 +47,7 @@ func corruptions(t *testing.T, file, keys string) (changed []corruption) {
 			changed = append(changed, corruption{clean[i], m})
 		}
 		m.Pos, m.Origin = clean[i].Pos, clean[i].Origin
+		m.IsOutlier = false
 		if m != clean[i] {
 			t.Fatalf("%q: got %+v in place of %+v", keys, wild[i], clean[i])
 		}
@@ -68,6 +68,9 @@ func TestAShareOfPositionsIsWild(t *testing.T) {
 		var flips int
 		var everFlipped uint64
 		for _, c := range changed {
+			if !c.wild.IsOutlier {
+				t.Fatalf("%+v is not marked as an outlier", c.wild)
+			}
 			flips += bits.OnesCount64(c.clean.Pos ^ c.wild.Pos)
 			everFlipped |= c.clean.Pos ^ c.wild.Pos
 		}
