@@ -72,9 +72,7 @@ func (a *positionAudit) send(key uint32, pos, ticket uint64, waited time.Duratio
 	if count < m.Count {
 		a.noteUnsent(m, m.Count-count)
 	}
-	if !m.IsOutlier {
-		a.sent.Add(a.span(m, pos, count))
-	}
+	a.noteSent(m, pos, count)
 	a.emit(Event{Kind: Send, Pos: pos, Count: count, Waited: waited, Reason: reason}, m)
 }
 

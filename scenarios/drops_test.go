@@ -51,10 +51,12 @@ func naiveTally(source *scenarios.Source, events []scenarios.Event) (total tally
 }
 
 func TestDropsAndRepeatsAgreeWithANaiveCount(t *testing.T) {
-	const base = "messages = 4000\nnoise = '30ms'\nloss = '5%'\nduplicates = '3%'\n"
+	const base = "messages = 4000\nnoise = '30ms'\nloss = '5%'\n"
 	var hasDroppedOutliers, hasRepeats bool
 	for _, stream := range []string{
 		"",
+		"duplicates = '3%'",
+		"range = 5\nrestart_every = 900\nwild_positions = '1%'",
 		"feeds = 2\nfeed_lag = '150ms'",
 		"restart_every = 900",
 		"restart_every = 900\nfeeds = 2\nfeed_lag = '40ms'\nwrap = 10",
@@ -63,7 +65,7 @@ func TestDropsAndRepeatsAgreeWithANaiveCount(t *testing.T) {
 		"range = 5\nfeeds = 2\nrecut = true\nfeed_lag = '8ms'\nheartbeat_every = 9",
 		"range = 5\nfeeds = 2\nrecut = true\nkeys = 3\nrestart_every = 900\nwild_positions = '1%'",
 		"stride = 7\nfeeds = 2\nrestart_every = 1500",
-		"stride = 3\nwrap = 12",
+		"stride = 3\nwrap = 12\nduplicates = '3%'",
 		"wild_positions = '1%'\nfeeds = 2",
 		"feeds = 2\nfeed_lag = '500ms'\n[[phase]]\nmessages = 2000\n[[phase]]\nmessages = 1\nperiod = '1s'",
 	} {

@@ -93,10 +93,10 @@ func TestResendsAfterAPauseAreNoLoss(t *testing.T) {
 	}
 }
 
-func TestDoubtfulSilencesAreWarnedOf(t *testing.T) {
+func TestDoubtfulSilencesAreNoted(t *testing.T) {
 	for name, tc := range map[string]struct {
-		then  func(*radio)
-		warns bool
+		then    func(*radio)
+		isNoted bool
 	}{
 		"a pause":                 {func(r *radio) { r.skip(0, 150).send(50) }, false},
 		"a short fade":            {func(r *radio) { r.skip(120, 120).send(50) }, false},
@@ -109,7 +109,7 @@ func TestDoubtfulSilencesAreWarnedOf(t *testing.T) {
 	} {
 		r := &radio{bits: 8, period: 20 * time.Millisecond, random: rand.New(rand.NewPCG(1, 0))}
 		tc.then(r.send(200))
-		if _, notes := r.read(t); strings.Contains(notes, "may have gone round") != tc.warns || strings.Contains(notes, "that is a fade") {
+		if _, notes := r.read(t); strings.Contains(notes, "do not show that it went round") != tc.isNoted || strings.Contains(notes, "that is a fade") {
 			t.Errorf("%s: got %q", name, notes)
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"io"
 	"reflect"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/pelletier/go-toml/v2"
@@ -105,6 +106,7 @@ func (f scenarioFile) source(o Options) (*Source, error) {
 		source.Keys = s.keyNames()
 	}
 	source.Keyed, source.HasRanges = s.keys > 1 || s.tellsEpochs, s.meanRange > 1
+	source.hasNoCopies = s.feeds == 1 && !slices.ContainsFunc(s.phases, func(p phase) bool { return p.duplicates.Share > 0 })
 	source.Notes = f.wildNotes(byTime)
 	if o.namesColumns(source.Order) {
 		source.Notes = append(source.Notes, "a scenario has no columns to name")

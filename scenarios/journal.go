@@ -27,6 +27,8 @@ type journal struct {
 	// sent has the positions that were sent, and unsent those that came and were not sent then. Neither has outliers.
 	sent, unsent    spans.Set
 	droppedOutliers uint64
+	// They grow with the gaps, so where no position can come twice, these counts take their place.
+	sentCount, unsentCount uint64
 }
 
 type entry struct {
@@ -67,11 +69,25 @@ func (j *journal) span(m *Message, first, count uint64) spans.Span {
 	return spans.Span{Stream: spans.Stream{Key: m.Key, Epoch: m.Epoch, Numbering: m.Numbering}, First: first, Last: spans.Sum(first, count-1)}
 }
 
+// noteSent takes the last positions of a message.
+func (j *journal) noteSent(m *Message, first, count uint64) {
+	switch {
+	case m.IsOutlier:
+	case j.source.hasNoCopies:
+		j.sentCount += count
+	default:
+		j.sent.Add(j.span(m, first, count))
+	}
+}
+
 // noteUnsent takes the first positions of a message.
 func (j *journal) noteUnsent(m *Message, count uint64) {
-	if m.IsOutlier {
+	switch span := j.span(m, m.Pos, count); {
+	case m.IsOutlier:
 		j.droppedOutliers = spans.Sum(j.droppedOutliers, count)
-	} else if span := j.span(m, m.Pos, count); !j.sent.HasJustAdded(span) {
+	case j.source.hasNoCopies:
+		j.unsentCount += count
+	case !j.sent.HasJustAdded(span):
 		j.unsent.Add(span)
 	}
 }
@@ -85,8 +101,8 @@ func (j *journal) countPositions(r *Result) {
 	}
 	came, _ := j.sent.Count()
 	r.DroppedOutliers = j.droppedOutliers
-	r.Distinct = spans.Sum(came, r.DroppedOutliers)
-	r.Drops = r.Distinct - sent
+	r.Distinct = spans.Sum(came+j.sentCount+j.unsentCount, r.DroppedOutliers)
+	r.Drops = r.Distinct - sent - j.sentCount
 }
 
 func (j *journal) noteWait(m *Message, waited time.Duration) {

@@ -97,6 +97,8 @@ type Source struct {
 
 	// stride is the step between a scenario's positions.
 	stride uint64
+	// hasNoCopies says that a scenario delivers no position twice.
+	hasNoCopies bool
 	// reopen makes the source again, without reading its file again.
 	reopen  func(Options) (*Source, error)
 	options Options
