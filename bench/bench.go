@@ -6,15 +6,11 @@
 //		bench.Push(b, append(bench.Buffers[bench.Word](), mine))
 //	}
 //
-// Outside go test, a [Trial] measures buffers and a [ConcurrentTrial] ways of
-// pushing from several goroutines, as reseq compare does.
+// Outside go test, a [Trial] measures buffers as reseq compare does.
 package bench
 
 import (
-	"github.com/reseq/reseq/engine"
-	"github.com/reseq/reseq/engine/btreebuf"
-	"github.com/reseq/reseq/engine/slicebuf"
-	"github.com/reseq/reseq/ringbuf"
+	"github.com/reseq/reseq/internal/measure"
 	"github.com/reseq/reseq/scenarios"
 )
 
@@ -24,23 +20,49 @@ type Value = scenarios.Value
 // Word is the smallest [Value].
 type Word = [1]uint64
 
-// Buffer is a buffer to measure.
-type Buffer[V any] struct {
-	Name string
-	New  func() engine.Buffer[V]
-}
+// Buffer is a buffer to measure. It has these fields:
+//
+//	Name string
+//	New  func() engine.Buffer[V]
+type Buffer[V any] = measure.Buffer[V]
 
 // Buffers returns the built-in buffers: ring, btree and slice.
-func Buffers[V any]() []Buffer[V] {
-	return []Buffer[V]{
-		{"ring", func() engine.Buffer[V] { return ringbuf.New[V]() }},
-		{"btree", func() engine.Buffer[V] { return btreebuf.New[V]() }},
-		{"slice", func() engine.Buffer[V] { return slicebuf.New[V]() }},
-	}
+func Buffers[V any]() []Buffer[V] { return measure.Buffers[V]() }
+
+// Trial is one source in memory, on which all buffers gave identical events.
+type Trial struct {
+	// Replay is what the source's settings do to it, on any buffer.
+	Replay scenarios.Result
+	// Passes is how often a round repeats the source, each time from a clean state.
+	Passes int
+
+	trial *measure.Trial
 }
 
-// ringByInterface hides the ring's type from the engine.
-func ringByInterface[V any]() Buffer[V] {
-	type hidden struct{ *ringbuf.Ring[V] }
-	return Buffer[V]{"ring-by-interface", func() engine.Buffer[V] { return hidden{ringbuf.New[V]()} }}
+// Measurement is how one buffer, or the map, did in a [Trial]. It has these fields:
+//
+//	Name                       string
+//	NsPerMessage               []float64 // one for each round
+//	AllocsPerMessage           float64
+//	BytesHeld                  uint64                  // live heap when the most messages are held
+//	PushP99, PushP999, PushMax time.Duration           // of one push, and one reading of the clock
+//	PushTimes                  map[time.Duration]int64 // how many pushes took each time, to three digits
+type Measurement = measure.Measurement
+
+// NewTrial generates the source and replays it on each buffer. If their events
+// differ, the error wraps [scenarios.ErrCheckFailed]. A round will push at
+// least minMessages.
+func NewTrial[V Value](source *scenarios.Source, buffers []Buffer[V], minMessages int) (*Trial, error) {
+	trial, err := measure.NewTrial(source, buffers, minMessages)
+	if err != nil {
+		return nil, err
+	}
+	return &Trial{Replay: trial.Replay, Passes: trial.Passes, trial: trial}, nil
+}
+
+// Measure times the buffers in interleaved rounds, and verifies every pass. The first
+// in the result is "map", a map and a counter. It calls progress after each round.
+func (t *Trial) Measure(rounds int, progress func()) ([]Measurement, error) {
+	t.trial.Passes = t.Passes
+	return t.trial.Measure(rounds, progress)
 }

@@ -1,63 +1,15 @@
 package bench
 
 import (
-	"encoding/json"
-	"flag"
 	"fmt"
-	"reflect"
-	"regexp"
-	"strings"
 	"testing"
 	"time"
 
+	"github.com/reseq/reseq/internal/measure"
 	"github.com/reseq/reseq/scenarios"
 )
 
-// These flags follow the package: go test -bench . ./bench -source FILE -max-wait 400ms.
-var (
-	sourceNames []string
-	options     scenarios.Options
-	valueSize   = flag.Int("value-size", 8, "bytes in a value: 8, 16, 32, … 1024")
-)
-
 var headlineSources = []string{"in-order", "depth-5", "depth-64", "depth-4096"}
-
-func init() {
-	flag.Func("source", "a built-in scenario, or a file, from the repository's root; may be repeated", func(name string) error {
-		sourceNames = append(sourceNames, name)
-		return nil
-	})
-	// Each option is a flag, named as for reseq compare.
-	for field, value := range reflect.ValueOf(&options).Elem().Fields() {
-		name := strings.ToLower(regexp.MustCompile(`(.)([A-Z])`).ReplaceAllString(field.Name, "$1-$2"))
-		register := flag.Func
-		if field.Type == reflect.TypeFor[*bool]() {
-			register = flag.BoolFunc
-		}
-		register(name, "as for reseq compare", func(text string) error { return setOption(value, text) })
-	}
-}
-
-func setOption(option reflect.Value, text string) (err error) {
-	if option.Kind() == reflect.String {
-		option.SetString(text)
-		return nil
-	}
-	if option.Kind() == reflect.Slice {
-		option.Set(reflect.ValueOf(strings.Split(text, ",")))
-		return nil
-	}
-	option.Set(reflect.New(option.Type().Elem()))
-	switch target := option.Interface().(type) {
-	case *time.Duration:
-		*target, err = time.ParseDuration(text)
-	case *scenarios.Share:
-		err = target.UnmarshalText([]byte(text))
-	default:
-		err = json.Unmarshal([]byte(text), target)
-	}
-	return err
-}
 
 func BenchmarkPush(b *testing.B)      { atValueSize(b).suite(b, false) }
 func BenchmarkPushBatch(b *testing.B) { atValueSize(b).suite(b, true) }
@@ -70,7 +22,8 @@ func BenchmarkScale(b *testing.B) {
 	var sources []*scenarios.Source
 	add := func(name string, depth, capacity int, loss scenarios.Share) {
 		noise := time.Duration(depth) * time.Millisecond
-		source := openAll(b, []string{"depth-64"}, scenarios.Options{Noise: &noise, MaxWait: new(2 * noise), Capacity: &capacity, Loss: &loss})[0]
+		settings := map[string]string{"max-wait": (2 * noise).String(), "capacity": fmt.Sprint(capacity)}
+		source := openAll(b, []string{"depth-64"}, scenarios.Options{Noise: &noise, Loss: &loss, Settings: settings})[0]
 		source.Name = name
 		sources = append(sources, source)
 	}
@@ -95,17 +48,17 @@ func chosenSources(b *testing.B, defaults ...string) []*scenarios.Source {
 // sized is the generic code for one size of value.
 type sized struct {
 	suite              func(b *testing.B, batched bool)
-	newConcurrentTrial func(*scenarios.Source, int) (*ConcurrentTrial, error)
+	newConcurrentTrial func(*scenarios.Source, int) (*measure.ConcurrentTrial, error)
 }
 
 func sizedFor[V Value]() sized {
 	return sized{func(b *testing.B, batched bool) {
-		peers := []contender{pionContender[V]()}
+		peers := []measure.Contender{pionContender[V]()}
 		if *dpdkDriver != "" {
 			peers = append(peers, dpdkContender(batched, false))
 		}
 		runSuite(b, Buffers[V](), batched, chosenSources(b, scenarios.Names()...), peers...)
-	}, NewConcurrentTrial[V]}
+	}, measure.NewConcurrentTrial[V]}
 }
 
 func atValueSize(b *testing.B) sized {

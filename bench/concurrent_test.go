@@ -2,7 +2,6 @@ package bench
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"runtime"
 	"sync"
@@ -11,50 +10,30 @@ import (
 	"github.com/destel/rill"
 
 	"github.com/reseq/reseq/engine"
+	"github.com/reseq/reseq/internal/histogram"
+	"github.com/reseq/reseq/internal/measure"
 	"github.com/reseq/reseq/scenarios"
 )
 
-func TestConcurrentTrialVerifiesEveryContender(t *testing.T) {
-	trial, err := NewConcurrentTrial[[2]uint64](shortSource(t, "two-feeds"), 0)
-	if err != nil {
-		t.Fatal(err)
-	}
-	measured, err := trial.Measure(3, 1, func() {})
-	if err != nil || len(measured) != 7 || measured[0].Name != "channel-map" || trial.Messages() < 2990 || trial.Messages() > 3000 {
-		t.Fatalf("%d messages, %+v, %v", trial.Messages(), measured, err)
-	}
-
-	trial.pipes = []pipeMaker{{"unordered", func(r *receiver) pipe {
-		return channelPipe(func(messages <-chan message) {
-			for m := range messages {
-				r.receive(m.Pos, m.Value[0])
-			}
-		})
-	}}}
-	if _, err := trial.Measure(1, 1, func() {}); !errors.Is(err, scenarios.ErrCheckFailed) {
-		t.Errorf("got %v", err)
-	}
-}
-
 // threadedCase is a source and a number of producers. Its trial is made when a contender first needs it.
 type threadedCase struct {
-	load      func() (*ConcurrentTrial, error)
+	load      func() (*measure.ConcurrentTrial, error)
 	producers int
 }
 
 func eachCase(b *testing.B, run func(*testing.B, threadedCase)) {
 	for _, source := range chosenSources(b, "depth-64") {
 		newConcurrentTrial := atValueSize(b).newConcurrentTrial
-		load := sync.OnceValues(func() (*ConcurrentTrial, error) { return newConcurrentTrial(source, 0) })
+		load := sync.OnceValues(func() (*measure.ConcurrentTrial, error) { return newConcurrentTrial(source, 0) })
 		for _, producers := range []int{1, 4, 16} {
-			b.Run(fmt.Sprintf("source=%s/producers=%d", Label(source), producers), func(b *testing.B) {
+			b.Run(fmt.Sprintf("source=%s/producers=%d", measure.Label(source), producers), func(b *testing.B) {
 				run(b, threadedCase{load, producers})
 			})
 		}
 	}
 }
 
-func (c threadedCase) contender(b *testing.B, name string, run func(*testing.B, *ConcurrentTrial)) {
+func (c threadedCase) contender(b *testing.B, name string, run func(*testing.B, *measure.ConcurrentTrial)) {
 	b.Run("contender="+name, func(b *testing.B) {
 		trial, err := c.load()
 		if err != nil {
@@ -65,37 +44,39 @@ func (c threadedCase) contender(b *testing.B, name string, run func(*testing.B, 
 }
 
 // eachPipe runs a benchmark for each contender in Go.
-func (c threadedCase) eachPipe(b *testing.B, run func(*testing.B, *ConcurrentTrial, pipeMaker)) {
-	for i, maker := range pipeMakers[Word]() {
-		c.contender(b, maker.name, func(b *testing.B, trial *ConcurrentTrial) { run(b, trial, trial.pipes[i]) })
+func (c threadedCase) eachPipe(b *testing.B, run func(*testing.B, *measure.ConcurrentTrial, measure.PipeMaker)) {
+	for i, maker := range measure.PipeMakers[Word]() {
+		c.contender(b, maker.Name, func(b *testing.B, trial *measure.ConcurrentTrial) { run(b, trial, trial.Pipes[i]) })
 	}
 	if *valueSize != 8 {
 		return
 	}
 	// These show the cost of backpressure, which of the other contenders only Disruptor applies.
 	for _, name := range []string{"strict", "strict-batch"} {
-		c.contender(b, name, func(b *testing.B, trial *ConcurrentTrial) {
-			config := engine.Config{Strict: true, Capacity: max(1<<14, trial.smallestWindow())}
-			run(b, trial, pipeMaker{name, func(r *receiver) pipe { return concurrent[Word](r, config, name == "strict-batch") }})
+		c.contender(b, name, func(b *testing.B, trial *measure.ConcurrentTrial) {
+			config := engine.Config{Strict: true, Capacity: max(1<<14, smallestWindow(trial))}
+			run(b, trial, measure.PipeMaker{Name: name, NewPipe: func(r *measure.Receiver) measure.Pipe {
+				return measure.ConcurrentPipe[Word](r, config, name == "strict-batch")
+			}})
 		})
 	}
 }
 
 // smallestWindow is how far ahead producers must be let run, so that none blocks while it has the awaited message.
-func (c *ConcurrentTrial) smallestWindow() int {
+func smallestWindow(c *measure.ConcurrentTrial) int {
 	furthest := 0
-	for i, m := range c.input {
+	for i, m := range c.Input {
 		furthest = max(furthest, i-int(m.Pos), int(m.Pos)-i)
 	}
-	return 2*furthest + pipeBatch
+	return 2*furthest + measure.PipeBatch
 }
 
 func BenchmarkConcurrent(b *testing.B) {
 	eachCase(b, func(b *testing.B, c threadedCase) {
-		c.eachPipe(b, func(b *testing.B, trial *ConcurrentTrial, maker pipeMaker) {
-			want := inOrderChecksum(trial.input)
-			loopOver(b, len(trial.input), func() error {
-				_, err := trial.pushFlatOut(maker, c.producers, want)
+		c.eachPipe(b, func(b *testing.B, trial *measure.ConcurrentTrial, maker measure.PipeMaker) {
+			want := measure.InOrderChecksum(trial.Input)
+			loopOver(b, len(trial.Input), func() error {
+				_, err := trial.PushFlatOut(maker, c.producers, want)
 				return err
 			})
 		})
@@ -105,19 +86,16 @@ func BenchmarkConcurrent(b *testing.B) {
 
 func BenchmarkLatency(b *testing.B) {
 	eachCase(b, func(b *testing.B, c threadedCase) {
-		c.eachPipe(b, func(b *testing.B, trial *ConcurrentTrial, maker pipeMaker) {
-			all := newDurations()
+		c.eachPipe(b, func(b *testing.B, trial *measure.ConcurrentTrial, maker measure.PipeMaker) {
+			all := histogram.New()
 			for b.Loop() {
-				times, err := trial.pace(maker, c.producers)
-				if err != nil {
+				if err := trial.Pace(maker, c.producers, all); err != nil {
 					b.Fatal(err)
 				}
-				all.histogram.Merge(times.histogram)
-				all.longest = max(all.longest, times.longest)
 			}
 			b.ReportMetric(0, "ns/op")
 			for unit, percent := range map[string]float64{"p50-ns": 50, "p99-ns": 99, "p99.9-ns": 99.9} {
-				b.ReportMetric(float64(all.percentile(percent)), unit)
+				b.ReportMetric(float64(all.Percentile(percent)), unit)
 			}
 		})
 	})
@@ -128,25 +106,25 @@ func BenchmarkLatency(b *testing.B) {
 func BenchmarkWorkerPool(b *testing.B) {
 	const jobs = 200_000
 	work := func(job uint64) uint64 { return job * 0x9e3779b97f4a7c15 }
-	var want checksum
+	var want measure.Checksum
 	for job := range uint64(jobs) {
-		want.add(job, work(job))
+		want.Add(job, work(job))
 	}
 	pools := []struct {
 		name string
-		run  func(workers int, got *checksum)
+		run  func(workers int, got *measure.Checksum)
 	}{
-		{"rill", func(workers int, got *checksum) {
+		{"rill", func(workers int, got *measure.Checksum) {
 			queue := jobQueue(jobs, func(job uint64) rill.Try[uint64] { return rill.Try[uint64]{Value: job} })
 			var pos uint64
 			for result := range rill.OrderedMap(queue, workers, func(job uint64) (uint64, error) { return work(job), nil }) {
-				got.add(pos, result.Value)
+				got.Add(pos, result.Value)
 				pos++
 			}
 		}},
-		{"concurrent", func(workers int, got *checksum) {
+		{"concurrent", func(workers int, got *measure.Checksum) {
 			queue, ctx := jobQueue(jobs, func(job uint64) uint64 { return job }), context.Background()
-			c := must(engine.NewConcurrent(engine.Config{Strict: true}, engine.Handler[uint64]{Send: func(s engine.Sent[uint64]) { got.add(s.Pos, s.Value) }}))
+			c := must(engine.NewConcurrent(engine.Config{Strict: true}, engine.Handler[uint64]{Send: func(s engine.Sent[uint64]) { got.Add(s.Pos, s.Value) }}))
 			var pool sync.WaitGroup
 			for range workers {
 				pool.Go(func() {
@@ -163,7 +141,7 @@ func BenchmarkWorkerPool(b *testing.B) {
 		for _, pool := range pools {
 			b.Run(fmt.Sprintf("workers=%d/contender=%s", workers, pool.name), func(b *testing.B) {
 				loopOver(b, jobs, func() error {
-					var got checksum
+					var got measure.Checksum
 					if pool.run(workers, &got); got != want {
 						return scenarios.ErrCheckFailed
 					}
@@ -175,7 +153,7 @@ func BenchmarkWorkerPool(b *testing.B) {
 }
 
 func jobQueue[J any](jobs uint64, wrap func(uint64) J) <-chan J {
-	queue := make(chan J, channelSize)
+	queue := make(chan J, measure.ChannelSize)
 	go func() {
 		defer close(queue)
 		for job := range jobs {
@@ -183,4 +161,11 @@ func jobQueue[J any](jobs uint64, wrap func(uint64) J) <-chan J {
 		}
 	}()
 	return queue
+}
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
 }

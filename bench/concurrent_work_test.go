@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/reseq/reseq/internal/measure"
 	"github.com/reseq/reseq/scenarios"
 )
 
@@ -16,9 +17,9 @@ import (
 func BenchmarkConcurrentWork(b *testing.B) {
 	steps := stepsThatTake(100 * time.Nanosecond)
 	eachCase(b, func(b *testing.B, c threadedCase) {
-		c.eachPipe(b, func(b *testing.B, trial *ConcurrentTrial, maker pipeMaker) {
-			want := outcomeOf(trial.input, steps)
-			loopOver(b, len(trial.input), func() error { return trial.pushWithWork(maker, c.producers, steps, want) })
+		c.eachPipe(b, func(b *testing.B, trial *measure.ConcurrentTrial, maker measure.PipeMaker) {
+			want := outcomeOf(trial.Input, steps)
+			loopOver(b, len(trial.Input), func() error { return pushWithWork(trial, maker, c.producers, steps, want) })
 		})
 		c.eachDisruptor(b, steps)
 	})
@@ -47,30 +48,30 @@ func stepsThatTake(d time.Duration) int {
 
 // outcome is what a handler has after a pass.
 type outcome struct {
-	sent   checksum
+	sent   measure.Checksum
 	worked uint64
 }
 
-func outcomeOf(input []message, steps int) outcome {
-	want := outcome{sent: inOrderChecksum(input)}
+func outcomeOf(input []measure.Message, steps int) outcome {
+	want := outcome{sent: measure.InOrderChecksum(input)}
 	for pos := 0; steps > 0 && pos < len(input); pos++ {
 		want.worked = work(want.worked+uint64(pos), steps)
 	}
 	return want
 }
 
-func (c *ConcurrentTrial) pushWithWork(maker pipeMaker, producers, steps int, want outcome) error {
+func pushWithWork(c *measure.ConcurrentTrial, maker measure.PipeMaker, producers, steps int, want outcome) error {
 	var handler struct {
 		_      [128]byte // producers must not share its cache line
 		worked uint64
 		_      [128]byte
 	}
-	r := &receiver{then: func(pos uint64) { handler.worked = work(handler.worked+pos, steps) }}
-	isBatched := strings.HasSuffix(maker.name, "-batch")
+	r := &measure.Receiver{Then: func(pos uint64) { handler.worked = work(handler.worked+pos, steps) }}
+	isBatched := strings.HasSuffix(maker.Name, "-batch")
 	var claimed atomic.Int64
-	_, err := c.timeProducers(maker, r, producers, want.sent, func(_ int, push func([]message)) {
+	_, err := c.TimeProducers(maker, r, producers, want.sent, func(_ int, push func([]measure.Message)) {
 		var state uint64
-		c.claimStretches(&claimed, func(stretch []message) {
+		c.ClaimStretches(&claimed, func(stretch []measure.Message) {
 			for i, m := range stretch {
 				state = work(state+m.Pos, steps)
 				if !isBatched {

@@ -4,19 +4,21 @@ import (
 	"testing"
 
 	"github.com/reseq/reseq/engine"
+	"github.com/reseq/reseq/internal/measure"
 )
 
 // BenchmarkDeadline asks for the deadline after every push, as a caller with a timer of its own does.
 func BenchmarkDeadline(b *testing.B) {
 	for _, source := range chosenSources(b, headlineSources...) {
-		b.Run("source="+Label(source), func(b *testing.B) {
+		b.Run("source="+measure.Label(source), func(b *testing.B) {
+			skipRangesAndHeartbeats(b, source)
 			load := lazyWorkload(source, Buffers[Word](), false)
 			for _, buffer := range Buffers[Word]() {
-				runContender(b, contender{buffer.Name, func(w *workload) runner {
-					if w.source.Keyed {
+				runContender(b, measure.Contender{Name: buffer.Name, NewRunner: func(w *measure.Workload) measure.Runner {
+					if w.Source.Keyed {
 						return nil
 					}
-					return &deadlineRunner{engineRunner: engineRunner[Word]{workload: w, newBuffer: buffer.New}}
+					return &deadlineRunner{EngineRunner: measure.EngineRunner[Word]{Workload: w, NewBuffer: buffer.New}}
 				}}, load)
 			}
 		})
@@ -24,13 +26,13 @@ func BenchmarkDeadline(b *testing.B) {
 }
 
 type deadlineRunner struct {
-	engineRunner[Word]
+	measure.EngineRunner[Word]
 	alarm engine.Time
 }
 
-func (r *deadlineRunner) feed(from, to int) {
-	e, times := r.engine, r.workload.times[from:to]
-	for i, m := range r.workload.input[from:to] {
+func (r *deadlineRunner) Feed(from, to int) {
+	e, times := r.Engine, r.Workload.Times[from:to]
+	for i, m := range r.Workload.Input[from:to] {
 		e.Push(times[i], m.Pos, m.Value)
 		r.alarm, _ = e.Deadline()
 	}

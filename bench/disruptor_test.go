@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/reseq/reseq/internal/measure"
 	"github.com/reseq/reseq/scenarios"
 )
 
@@ -21,8 +22,8 @@ var (
 )
 
 // bestDisruptorForm returns the settings that were fastest on two cores.
-func bestDisruptorForm(trial *ConcurrentTrial) string {
-	return fmt.Sprintf("wait=yielding,yield=true,slots=16384,maxBatch=8192,window=%d", max(1<<15, trial.smallestWindow()))
+func bestDisruptorForm(trial *measure.ConcurrentTrial) string {
+	return fmt.Sprintf("wait=yielding,yield=true,slots=16384,maxBatch=8192,window=%d", max(1<<15, smallestWindow(trial)))
 }
 
 // eachDisruptor times LMAX Disruptor with single claims and with batches. Each has a JVM of its own, so that it is
@@ -32,18 +33,18 @@ func (c threadedCase) eachDisruptor(b *testing.B, steps int) {
 		return
 	}
 	for _, name := range []string{"disruptor", "disruptor-batch"} {
-		c.contender(b, name, func(b *testing.B, trial *ConcurrentTrial) {
+		c.contender(b, name, func(b *testing.B, trial *measure.ConcurrentTrial) {
 			batched := strings.HasSuffix(name, "-batch")
 			settings := fmt.Sprintf("producers=%d,stretch=%d,batched=%t,steps=%d,%s,%s",
-				c.producers, pipeBatch, batched, steps, bestDisruptorForm(trial), *disruptorForm)
-			d, want := startDisruptor(b, settings, trial.input), outcomeOf(trial.input, steps)
+				c.producers, measure.PipeBatch, batched, steps, bestDisruptorForm(trial), *disruptorForm)
+			d, want := startDisruptor(b, settings, trial.Input), outcomeOf(trial.Input, steps)
 			d.pass(b, want) // waits for the warm-up
 			var total time.Duration
 			for b.Loop() {
 				total += d.pass(b, want)
 			}
 			b.ReportMetric(0, "ns/op")
-			b.ReportMetric(float64(total)/float64(b.N*len(trial.input)), "ns/msg")
+			b.ReportMetric(float64(total)/float64(b.N*len(trial.Input)), "ns/msg")
 		})
 	}
 }
@@ -55,7 +56,7 @@ type disruptor struct {
 }
 
 // startDisruptor takes settings with commas between them. Of two with one name, the later counts.
-func startDisruptor(b *testing.B, settings string, input []message) disruptor {
+func startDisruptor(b *testing.B, settings string, input []measure.Message) disruptor {
 	driver, log := exec.Command(*disruptorDriver), new(bytes.Buffer)
 	for setting := range strings.SplitSeq(strings.TrimSuffix(settings, ","), ",") {
 		driver.Args = append(driver.Args, "-D"+setting)
@@ -89,7 +90,7 @@ func (d disruptor) pass(b *testing.B, want outcome) time.Duration {
 	if err := errors.Join(err, binary.Read(d.results, binary.BigEndian, &result)); err != nil {
 		b.Fatal(err)
 	}
-	if got := (outcome{checksum{result.Sum, result.SumOfSums}, result.Worked}); got != want {
+	if got := (outcome{measure.Checksum{Sum: result.Sum, SumOfSums: result.SumOfSums}, result.Worked}); got != want {
 		b.Fatalf("%v: Disruptor did not send every message in order", scenarios.ErrCheckFailed)
 	}
 	return time.Duration(result.Nanoseconds)

@@ -11,13 +11,15 @@ import (
 	"os/exec"
 	"testing"
 	"time"
+
+	"github.com/reseq/reseq/internal/measure"
 )
 
 var dpdkDriver = flag.String("dpdk", "", "the program that scripts/bench.sh builds from dpdk/driver.c")
 
 // dpdkRunner has DPDK's rte_reorder make each pass, in a C program.
 type dpdkRunner struct {
-	workload *workload
+	workload *measure.Workload
 	job      struct{ Messages, First, Window, Burst, Inlined uint64 }
 	result   struct{ Sum, SumOfSums, Nanoseconds uint64 }
 	times    []time.Duration
@@ -28,21 +30,21 @@ type dpdkRunner struct {
 }
 
 // dpdkContender calls its consumer through a pointer, as the others do, unless that is inlined.
-func dpdkContender(batched, inlined bool) contender {
-	return contender{"dpdk", func(w *workload) runner {
+func dpdkContender(batched, inlined bool) measure.Contender {
+	return measure.Contender{Name: "dpdk", NewRunner: func(w *measure.Workload) measure.Runner {
 		const maxWindow = 1 << 21 // what fits the driver's memory
 		r, span := &dpdkRunner{workload: w}, widestSpan(w)
 		// It has no timeouts, overwrites duplicates, and holds packets by pointer.
-		if !w.isPlain() || w.result.Skipped > 0 || w.result.Dropped > 0 || span >= maxWindow-batchSize || *valueSize != 8 {
+		if !w.IsPlain() || w.Result.Skipped > 0 || w.Result.Dropped > 0 || span >= maxWindow-measure.BatchSize || *valueSize != 8 {
 			return nil
 		}
 		if r.job.Burst = 1; batched {
-			r.job.Burst = batchSize
+			r.job.Burst = measure.BatchSize
 		}
 		if inlined {
 			r.job.Inlined = 1
 		}
-		r.job.Messages, r.job.First, r.job.Window = uint64(len(w.input)), w.source.Config.First, 1<<bits.Len64(span+r.job.Burst)
+		r.job.Messages, r.job.First, r.job.Window = uint64(len(w.Input)), w.Source.Config.First, 1<<bits.Len64(span+r.job.Burst)
 		return r
 	}}
 }
@@ -59,7 +61,7 @@ func (r *dpdkRunner) launch(b *testing.B) {
 			b.Errorf("%v: %s", err, log)
 		}
 	})
-	r.check(binary.Write(input, binary.NativeEndian, r.job), binary.Write(input, binary.NativeEndian, r.workload.input))
+	r.check(binary.Write(input, binary.NativeEndian, r.job), binary.Write(input, binary.NativeEndian, r.workload.Input))
 }
 
 func (r *dpdkRunner) check(errs ...error) {
@@ -68,16 +70,16 @@ func (r *dpdkRunner) check(errs ...error) {
 	}
 }
 
-func (r *dpdkRunner) start() error { return nil }
+func (r *dpdkRunner) Start() error { return nil }
 
-func (r *dpdkRunner) feed(int, int) {
+func (r *dpdkRunner) Feed(int, int) {
 	_, err := io.WriteString(r.input, "p")
 	r.check(err, binary.Read(r.results, binary.NativeEndian, &r.result))
 	r.times = append(r.times, time.Duration(r.result.Nanoseconds))
 }
 
-func (r *dpdkRunner) finish() bool {
-	return checksum{r.result.Sum, r.result.SumOfSums} == r.workload.sends
+func (r *dpdkRunner) Finish() bool {
+	return measure.Checksum{Sum: r.result.Sum, SumOfSums: r.result.SumOfSums} == r.workload.Sends
 }
 
 func (r *dpdkRunner) timeOfLast(passes int) (total time.Duration) {

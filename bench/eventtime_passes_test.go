@@ -7,19 +7,20 @@ import (
 
 	"github.com/reseq/reseq/engine"
 	"github.com/reseq/reseq/engine/eventtime"
+	"github.com/reseq/reseq/internal/measure"
 )
 
 // The passes repeat each other, as an interface or a type parameter would cost each message an indirect call.
 
 // timedSink is every contender's consumer.
 type timedSink struct {
-	checksum
+	measure.Checksum
 	base, last engine.Time
 }
 
 func (s *timedSink) take(at engine.Time, value uint64) {
 	s.last = at
-	s.add(uint64(at-s.base), value)
+	s.Add(uint64(at-s.base), value)
 }
 
 // A timedContender returns a pass, which pushes the input with the sink's base added to each time, and flushes.
@@ -46,21 +47,21 @@ func (b *timedBatch) fill(in timedInput, from int, base engine.Time) []eventtime
 }
 
 func plainHeapPushes(_ testing.TB, in timedInput, sink *timedSink) func() {
-	h := &plainHeap[uint64]{send: func(at engine.Time, value uint64) { sink.take(at, value) }}
+	h := &measure.PlainHeap[uint64]{Send: func(at engine.Time, value uint64) { sink.take(at, value) }}
 	return func() {
 		base, highest := sink.base, sink.base
 		for i, at := range in.times {
 			if at += base; at >= sink.last {
 				highest = max(highest, at)
-				h.push(at, uint64(i), highest-engine.Time(in.lateness))
+				h.Push(at, uint64(i), highest-engine.Time(in.lateness))
 			}
 		}
-		h.sendUpTo(math.MaxInt64)
+		h.SendUpTo(math.MaxInt64)
 	}
 }
 
 func plainHeapOffers(_ testing.TB, in timedInput, sink *timedSink) func() {
-	h := &plainHeap[uint64]{send: sink.take}
+	h := &measure.PlainHeap[uint64]{Send: sink.take}
 	return func() {
 		base, highest := sink.base, sink.base
 		for i, at := range in.times {
@@ -68,60 +69,60 @@ func plainHeapOffers(_ testing.TB, in timedInput, sink *timedSink) func() {
 				continue
 			}
 			highest = max(highest, at)
-			h.turn++
-			added := timedItem[uint64]{uint64(at) ^ signBit, h.turn, uint64(i)}
-			h.items = append(h.items, added)
-			siftUp(h.items, len(h.items)-1, added)
-			for at, value := range h.takeUpTo(highest - engine.Time(in.lateness)) {
+			h.Turn++
+			added := measure.TimedItem[uint64]{Rank: uint64(at) ^ measure.SignBit, Turn: h.Turn, Value: uint64(i)}
+			h.Items = append(h.Items, added)
+			measure.SiftUp(h.Items, len(h.Items)-1, added)
+			for at, value := range h.TakeUpTo(highest - engine.Time(in.lateness)) {
 				sink.take(at, value)
 			}
 		}
-		h.sendUpTo(math.MaxInt64)
+		h.SendUpTo(math.MaxInt64)
 	}
 }
 
 func plainHeapBatches(_ testing.TB, in timedInput, sink *timedSink) func() {
-	h := &plainHeap[uint64]{send: sink.take}
+	h := &measure.PlainHeap[uint64]{Send: sink.take}
 	var batch timedBatch
 	return func() {
 		highest, lateness := sink.base, engine.Time(in.lateness)
 		for from := 0; from < len(in.times); from += len(batch) {
 			for _, m := range batch.fill(in, from, sink.base) {
 				if m.At <= highest-lateness {
-					if h.sendUpTo(highest - lateness); m.At < sink.last {
+					if h.SendUpTo(highest - lateness); m.At < sink.last {
 						continue
 					}
 				}
 				highest = max(highest, m.At)
-				h.turn++
-				added := timedItem[uint64]{uint64(m.At) ^ signBit, h.turn, m.Value}
-				h.items = append(h.items, added)
-				siftUp(h.items, len(h.items)-1, added)
+				h.Turn++
+				added := measure.TimedItem[uint64]{Rank: uint64(m.At) ^ measure.SignBit, Turn: h.Turn, Value: m.Value}
+				h.Items = append(h.Items, added)
+				measure.SiftUp(h.Items, len(h.Items)-1, added)
 			}
-			for at, value := range h.takeUpTo(highest - lateness) {
+			for at, value := range h.TakeUpTo(highest - lateness) {
 				sink.take(at, value)
 			}
 		}
-		h.sendUpTo(math.MaxInt64)
+		h.SendUpTo(math.MaxInt64)
 	}
 }
 
 func branchlessHeapPushes(_ testing.TB, in timedInput, sink *timedSink) func() {
-	h := &branchlessHeap[uint64]{send: func(at engine.Time, value uint64) { sink.take(at, value) }}
+	h := &measure.BranchlessHeap[uint64]{Send: func(at engine.Time, value uint64) { sink.take(at, value) }}
 	return func() {
 		base, highest := sink.base, sink.base
 		for i, at := range in.times {
 			if at += base; at >= sink.last {
 				highest = max(highest, at)
-				h.push(at, uint64(i), highest-engine.Time(in.lateness))
+				h.Push(at, uint64(i), highest-engine.Time(in.lateness))
 			}
 		}
-		h.sendUpTo(math.MaxInt64)
+		h.SendUpTo(math.MaxInt64)
 	}
 }
 
 func branchlessHeapOffers(_ testing.TB, in timedInput, sink *timedSink) func() {
-	h := &branchlessHeap[uint64]{send: sink.take}
+	h := &measure.BranchlessHeap[uint64]{Send: sink.take}
 	return func() {
 		base, highest := sink.base, sink.base
 		for i, at := range in.times {
@@ -129,41 +130,41 @@ func branchlessHeapOffers(_ testing.TB, in timedInput, sink *timedSink) func() {
 				continue
 			}
 			highest = max(highest, at)
-			h.turn++
-			added := timedItem[uint64]{uint64(at) ^ signBit, h.turn, uint64(i)}
-			h.items = append(h.items, added)
-			siftUp(h.items, len(h.items)-1, added)
-			for at, value := range h.takeUpTo(highest - engine.Time(in.lateness)) {
+			h.Turn++
+			added := measure.TimedItem[uint64]{Rank: uint64(at) ^ measure.SignBit, Turn: h.Turn, Value: uint64(i)}
+			h.Items = append(h.Items, added)
+			measure.SiftUp(h.Items, len(h.Items)-1, added)
+			for at, value := range h.TakeUpTo(highest - engine.Time(in.lateness)) {
 				sink.take(at, value)
 			}
 		}
-		h.sendUpTo(math.MaxInt64)
+		h.SendUpTo(math.MaxInt64)
 	}
 }
 
 func branchlessHeapBatches(_ testing.TB, in timedInput, sink *timedSink) func() {
-	h := &branchlessHeap[uint64]{send: sink.take}
+	h := &measure.BranchlessHeap[uint64]{Send: sink.take}
 	var batch timedBatch
 	return func() {
 		highest, lateness := sink.base, engine.Time(in.lateness)
 		for from := 0; from < len(in.times); from += len(batch) {
 			for _, m := range batch.fill(in, from, sink.base) {
 				if m.At <= highest-lateness {
-					if h.sendUpTo(highest - lateness); m.At < sink.last {
+					if h.SendUpTo(highest - lateness); m.At < sink.last {
 						continue
 					}
 				}
 				highest = max(highest, m.At)
-				h.turn++
-				added := timedItem[uint64]{uint64(m.At) ^ signBit, h.turn, m.Value}
-				h.items = append(h.items, added)
-				siftUp(h.items, len(h.items)-1, added)
+				h.Turn++
+				added := measure.TimedItem[uint64]{Rank: uint64(m.At) ^ measure.SignBit, Turn: h.Turn, Value: m.Value}
+				h.Items = append(h.Items, added)
+				measure.SiftUp(h.Items, len(h.Items)-1, added)
 			}
-			for at, value := range h.takeUpTo(highest - lateness) {
+			for at, value := range h.TakeUpTo(highest - lateness) {
 				sink.take(at, value)
 			}
 		}
-		h.sendUpTo(math.MaxInt64)
+		h.SendUpTo(math.MaxInt64)
 	}
 }
 

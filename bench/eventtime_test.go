@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/reseq/reseq/engine"
+	"github.com/reseq/reseq/internal/measure"
 )
 
 // meanStep is the mean time between two messages, on either clock.
@@ -76,7 +77,7 @@ func hardInput(shape string, n, held int) timedInput {
 }
 
 // want is a stable sort, less the messages that come after a later one that the watermark has reached.
-func (in timedInput) want() (sent checksum, late int) {
+func (in timedInput) want() (sent measure.Checksum, late int) {
 	order, isLate := make([]int, len(in.times)), make([]bool, len(in.times))
 	for i := range order {
 		order[i] = i
@@ -97,14 +98,14 @@ func (in timedInput) want() (sent checksum, late int) {
 	}
 	for _, i := range order {
 		if !isLate[i] {
-			sent.add(uint64(in.times[i]), uint64(i))
+			sent.Add(uint64(in.times[i]), uint64(i))
 		}
 	}
 	return sent, late
 }
 
 // verifiedPasses repeats the input at ever later times, so that a contender stays warm until the times run out.
-func (c timedContender) verifiedPasses(tb testing.TB, in timedInput, want checksum) func() error {
+func (c timedContender) verifiedPasses(tb testing.TB, in timedInput, want measure.Checksum) func() error {
 	sink, span := new(timedSink), slices.Max(in.times).Add(in.lateness+1)
 	pass := c.start(tb, in, sink)
 	return func() error {
@@ -113,10 +114,10 @@ func (c timedContender) verifiedPasses(tb testing.TB, in timedInput, want checks
 			pass = c.start(tb, in, sink)
 		}
 		pass()
-		if sink.checksum != want {
+		if sink.Checksum != want {
 			return errors.New("the output is wrong")
 		}
-		sink.checksum, sink.base = checksum{}, sink.base+span
+		sink.Checksum, sink.base = measure.Checksum{}, sink.base+span
 		return nil
 	}
 }
@@ -162,7 +163,7 @@ func TestEventTimeContendersAgreeWithAStableSort(t *testing.T) {
 			if err := cmp.Or(pass(), pass()); err != nil {
 				t.Errorf("%s, %s by %s: %v", name, c.name, c.calls, err)
 			}
-			if c.verifiedPasses(t, in, checksum{})() == nil {
+			if c.verifiedPasses(t, in, measure.Checksum{})() == nil {
 				t.Errorf("%s, %s by %s: wrong output passes", name, c.name, c.calls)
 			}
 		}

@@ -10,6 +10,7 @@ import (
 	"github.com/destel/rill"
 
 	"github.com/reseq/reseq/engine"
+	"github.com/reseq/reseq/internal/measure"
 	"github.com/reseq/reseq/scenarios"
 )
 
@@ -34,9 +35,9 @@ func BenchmarkInOrder(b *testing.B) {
 			}
 			return job
 		}
-		var want checksum
+		var want measure.Checksum
 		for job := range uint64(poolJobs) {
-			want.add(job, work(job))
+			want.Add(job, work(job))
 		}
 		for _, workers := range []int{runtime.GOMAXPROCS(0), 8 * runtime.GOMAXPROCS(0)} {
 			for _, pool := range pools {
@@ -48,11 +49,11 @@ func BenchmarkInOrder(b *testing.B) {
 	}
 }
 
-func (run orderedPool) verify(workers int, work func(uint64) uint64, want checksum) error {
-	var got checksum
+func (run orderedPool) verify(workers int, work func(uint64) uint64, want measure.Checksum) error {
+	var got measure.Checksum
 	var pos uint64
 	err := run(workers, work, func(result uint64) {
-		got.add(pos, result)
+		got.Add(pos, result)
 		pos++
 	})
 	if err == nil && got != want {

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/reseq/reseq/engine"
+	"github.com/reseq/reseq/internal/measure"
 )
 
 // Each key gets a multiple of so many messages in a pass. So a position modulo this is the same in every pass.
@@ -23,7 +24,7 @@ type keyedArrival struct{ key, pos uint32 }
 
 // keyedInput interleaves the keys at random, each with its own disorder of the
 // given depth. A message's value is its index, and want is the output's checksum.
-func keyedInput(keys, depth int) (input []keyedArrival, want checksum) {
+func keyedInput(keys, depth int) (input []keyedArrival, want measure.Checksum) {
 	random, perKey := rand.New(rand.NewPCG(1, uint64(depth))), keyedMessages/keys
 	orders, indexPlusOne, arrives := make([][]uint32, keys), make([][]uint32, keys), make([]float64, perKey)
 	for key := range uint32(keys) {
@@ -41,7 +42,7 @@ func keyedInput(keys, depth int) (input []keyedArrival, want checksum) {
 		key := input[i].key
 		input[i].pos, orders[key] = orders[key][0], orders[key][1:]
 		for indexPlusOne[key][input[i].pos] = uint32(i + 1); indexPlusOne[key][next[key]] != 0; next[key]++ {
-			want.add(uint64(next[key]%keyedPeriod), uint64(indexPlusOne[key][next[key]]-1))
+			want.Add(uint64(next[key]%keyedPeriod), uint64(indexPlusOne[key][next[key]]-1))
 		}
 	}
 	return input, want
@@ -52,12 +53,12 @@ func BenchmarkKeyed(b *testing.B) { runKeyed(b, keyedContenders[int](), keyedCon
 
 type keyedContender[K comparable] struct {
 	name  string
-	start func(b *testing.B, keys []K, sent *checksum) keyedPass
+	start func(b *testing.B, keys []K, sent *measure.Checksum) keyedPass
 }
 
 func keyedContenders[K comparable]() []keyedContender[K] {
 	return []keyedContender[K]{
-		{Yardstick, mapOfMaps[K]},
+		{measure.Yardstick, mapOfMaps[K]},
 		{"keyed", keyedPushes[K](0)},
 		{"keyed-idle-timeout", keyedPushes[K](time.Hour)},
 		{"keyed-batch", keyedBatches[K]},
@@ -77,17 +78,17 @@ func runKeyed(b *testing.B, byInt []keyedContender[int], byString []keyedContend
 // keyedPass pushes the input once, with base added to each position.
 type keyedPass func(input []keyedArrival, base uint64)
 
-func compareKeyed[K comparable](b *testing.B, count int, input []keyedArrival, want checksum, contenders []keyedContender[K], keyOf func(int) K) {
+func compareKeyed[K comparable](b *testing.B, count int, input []keyedArrival, want measure.Checksum, contenders []keyedContender[K], keyOf func(int) K) {
 	keys := make([]K, count)
 	for i := range keys {
 		keys[i] = keyOf(i)
 	}
 	for _, c := range contenders {
 		b.Run(fmt.Sprintf("key=%T/contender=%s", keys[0], c.name), func(b *testing.B) {
-			sent, base := new(checksum), uint64(0)
+			sent, base := new(measure.Checksum), uint64(0)
 			pass := c.start(b, keys, sent)
 			verified := func() {
-				*sent = checksum{}
+				*sent = measure.Checksum{}
 				if pass(input, base); *sent != want {
 					b.Fatal("the output is wrong")
 				}
@@ -112,14 +113,14 @@ func mustKeyed[K comparable](b *testing.B, config engine.KeyedConfig, send func(
 func keyedMaxWait(keys int) time.Duration { return time.Duration(keys) * 500 * time.Microsecond }
 
 // keyedWithDeadlines gets a message each microsecond. No gap lasts for MaxWait, but the timers are at work.
-func keyedWithDeadlines[K comparable](b *testing.B, keys int, idleTimeout time.Duration, sent *checksum) *engine.Keyed[K, uint64] {
+func keyedWithDeadlines[K comparable](b *testing.B, keys int, idleTimeout time.Duration, sent *measure.Checksum) *engine.Keyed[K, uint64] {
 	config := engine.KeyedConfig{Config: engine.Config{MaxWait: keyedMaxWait(keys)}, IdleTimeout: idleTimeout}
-	return mustKeyed(b, config, func(_ K, s engine.Sent[uint64]) { sent.add(s.Pos%keyedPeriod, s.Value) })
+	return mustKeyed(b, config, func(_ K, s engine.Sent[uint64]) { sent.Add(s.Pos%keyedPeriod, s.Value) })
 }
 
 // With an idleTimeout no key expires, but the engine keeps the keys in the order of their use.
-func keyedPushes[K comparable](idleTimeout time.Duration) func(*testing.B, []K, *checksum) keyedPass {
-	return func(b *testing.B, keys []K, sent *checksum) keyedPass {
+func keyedPushes[K comparable](idleTimeout time.Duration) func(*testing.B, []K, *measure.Checksum) keyedPass {
+	return func(b *testing.B, keys []K, sent *measure.Checksum) keyedPass {
 		k := keyedWithDeadlines[K](b, len(keys), idleTimeout, sent)
 		return func(input []keyedArrival, base uint64) {
 			now := engine.Time(base) * engine.Time(len(keys)) * engine.Time(time.Microsecond)
@@ -131,21 +132,21 @@ func keyedPushes[K comparable](idleTimeout time.Duration) func(*testing.B, []K, 
 	}
 }
 
-func keyedBatches[K comparable](b *testing.B, keys []K, sent *checksum) keyedPass {
+func keyedBatches[K comparable](b *testing.B, keys []K, sent *measure.Checksum) keyedPass {
 	k, ok := any(keyedWithDeadlines[K](b, len(keys), 0, sent)).(interface {
 		PushBatch(engine.Time, []engine.KeyedMessage[K, uint64])
 	})
 	if !ok {
 		b.Skip("the revision that this is built against takes no batches of keys")
 	}
-	batch := make([]engine.KeyedMessage[K, uint64], batchSize)
+	batch := make([]engine.KeyedMessage[K, uint64], measure.BatchSize)
 	return func(input []keyedArrival, base uint64) {
 		now := engine.Time(base) * engine.Time(len(keys)) * engine.Time(time.Microsecond)
-		for from := 0; from < len(input); from += batchSize {
-			for i, m := range input[from : from+batchSize] {
+		for from := 0; from < len(input); from += measure.BatchSize {
+			for i, m := range input[from : from+measure.BatchSize] {
 				batch[i].Key, batch[i].Pos, batch[i].Value = keys[m.key], base+uint64(m.pos), uint64(from+i)
 			}
-			now += batchSize * engine.Time(time.Microsecond)
+			now += measure.BatchSize * engine.Time(time.Microsecond)
 			k.PushBatch(now, batch)
 		}
 	}
@@ -153,8 +154,8 @@ func keyedBatches[K comparable](b *testing.B, keys []K, sent *checksum) keyedPas
 
 // mapOfMaps has no limits, deadlines or counters. It looks a key up once, makes
 // a key's map only when that is needed, and never gives it back.
-func mapOfMaps[K comparable](_ *testing.B, keys []K, sent *checksum) keyedPass {
-	p := &keyedMapPeer[K]{streams: map[K]*mapStream{}, send: func(_ K, pos, value uint64) { sent.add(pos%keyedPeriod, value) }}
+func mapOfMaps[K comparable](_ *testing.B, keys []K, sent *measure.Checksum) keyedPass {
+	p := &keyedMapPeer[K]{streams: map[K]*mapStream{}, send: func(_ K, pos, value uint64) { sent.Add(pos%keyedPeriod, value) }}
 	return func(input []keyedArrival, base uint64) {
 		for i, m := range input {
 			p.push(keys[m.key], base+uint64(m.pos), uint64(i))

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/reseq/reseq/engine"
+	"github.com/reseq/reseq/internal/measure"
 	"github.com/reseq/reseq/scenarios"
 )
 
@@ -28,10 +29,11 @@ func offerAtValueSize(b *testing.B) func(*testing.B, bool) {
 
 func benchmarkOffer[V Value](b *testing.B, batched bool) {
 	for _, source := range chosenSources(b, headlineSources...) {
-		b.Run("source="+Label(source), func(b *testing.B) {
-			if source.Keyed || source.HasRanges {
-				b.Skip("keys, ranges and heartbeats are not measured here")
+		b.Run("source="+measure.Label(source), func(b *testing.B) {
+			if source.Keyed {
+				b.Skip("BenchmarkKeyedOffer has the keys")
 			}
+			skipRangesAndHeartbeats(b, source)
 			forPeers := lazyWorkload(source, Buffers[V](), false)
 			forEngines := forPeers
 			if batched {
@@ -42,7 +44,7 @@ func benchmarkOffer[V Value](b *testing.B, batched bool) {
 				runContender(b, dpdkContender(batched, true), forPeers)
 			}
 			for _, buffer := range Buffers[V]() {
-				runContender(b, contender{buffer.Name, func(w *workload) runner {
+				runContender(b, measure.Contender{Name: buffer.Name, NewRunner: func(w *measure.Workload) measure.Runner {
 					r := &offerRunner[V]{workload: w, newBuffer: buffer.New}
 					if batched {
 						return &offerBatchRunner[V]{offerRunner: r}
@@ -54,27 +56,21 @@ func benchmarkOffer[V Value](b *testing.B, batched bool) {
 	}
 }
 
-// with is add for a checksum that stays in registers, as DPDK's does.
-func (c checksum) with(pos, payload uint64) checksum {
-	sum := c.sum + (pos ^ payload)
-	return checksum{sum, c.sumOfSums + sum}
-}
-
 type offerRunner[V Value] struct {
-	workload  *workload
+	workload  *measure.Workload
 	newBuffer func() engine.Buffer[V]
 	engine    *engine.Engine[V]
-	sent      checksum
+	sent      measure.Checksum
 }
 
-func (r *offerRunner[V]) start() (err error) {
-	r.sent = checksum{}
-	r.engine, err = engine.NewWithBuffer(r.workload.source.Config.Config, unlogged(engine.Handler[V]{Size: scenarios.Size[V]}), r.newBuffer())
+func (r *offerRunner[V]) Start() (err error) {
+	r.sent = measure.Checksum{}
+	r.engine, err = engine.NewWithBuffer(r.workload.Source.Config.Config, measure.Unlogged(engine.Handler[V]{Size: scenarios.Size[V]}), r.newBuffer())
 	return err
 }
 
-func (r *offerRunner[V]) feed(from, to int) {
-	e, input, times := r.engine, r.workload.input[from:to], r.workload.times[from:to]
+func (r *offerRunner[V]) Feed(from, to int) {
+	e, input, times := r.engine, r.workload.Input[from:to], r.workload.Times[from:to]
 	if ofWords, ok := any(e).(*engine.Engine[Word]); ok {
 		r.sent = offerWords(ofWords, input, times, r.sent)
 		return
@@ -84,49 +80,49 @@ func (r *offerRunner[V]) feed(from, to int) {
 	for i, m := range input {
 		value[0] = m.Value[0]
 		for s := range e.Offer(times[i], m.Pos, value) {
-			sent = sent.with(s.Pos, s.Value[0])
+			sent = sent.With(s.Pos, s.Value[0])
 		}
 	}
 	r.sent = sent
 }
 
 // offerWords is to Offer what pushWords is to Push.
-func offerWords(e *engine.Engine[Word], input []message, times []engine.Time, sent checksum) checksum {
+func offerWords(e *engine.Engine[Word], input []measure.Message, times []engine.Time, sent measure.Checksum) measure.Checksum {
 	times = times[:len(input)]
 	for i, m := range input {
 		for s := range e.Offer(times[i], m.Pos, m.Value) {
-			sent = sent.with(s.Pos, s.Value[0])
+			sent = sent.With(s.Pos, s.Value[0])
 		}
 	}
 	return sent
 }
 
-func (r *offerRunner[V]) finish() bool {
-	drain(r.engine)
+func (r *offerRunner[V]) Finish() bool {
+	measure.Drain(r.engine)
 	for s := range r.engine.Ready() {
-		r.sent.add(s.Pos, s.Value[0])
+		r.sent.Add(s.Pos, s.Value[0])
 	}
-	return r.sent == r.workload.sends
+	return r.sent == r.workload.Sends
 }
 
 type offerBatchRunner[V Value] struct {
 	*offerRunner[V]
-	widened [batchSize]engine.Message[V]
+	widened [measure.BatchSize]engine.Message[V]
 }
 
-func (r *offerBatchRunner[V]) feed(from, to int) {
+func (r *offerBatchRunner[V]) Feed(from, to int) {
 	e, sent := r.engine, r.sent
-	ready, isReady := any(r.workload.input).([]engine.Message[V])
-	for ; from < to; from += batchSize {
-		end := min(from+batchSize, to)
+	ready, isReady := any(r.workload.Input).([]engine.Message[V])
+	for ; from < to; from += measure.BatchSize {
+		end := min(from+measure.BatchSize, to)
 		var batch []engine.Message[V]
 		if isReady {
 			batch = ready[from:end]
 		} else {
-			batch = widen(r.widened[:], r.workload.input[from:end])
+			batch = measure.Widen(r.widened[:], r.workload.Input[from:end])
 		}
-		for s := range e.OfferBatch(r.workload.times[end-1], batch) {
-			sent = sent.with(s.Pos, s.Value[0])
+		for s := range e.OfferBatch(r.workload.Times[end-1], batch) {
+			sent = sent.With(s.Pos, s.Value[0])
 		}
 	}
 	r.sent = sent
@@ -134,42 +130,42 @@ func (r *offerBatchRunner[V]) feed(from, to int) {
 
 // inlinedMapPeer is mapPeer as a program writes it that consumes its messages in the same loop.
 type inlinedMapPeer[V Value] struct {
-	mapPeer[V]
-	sent *checksum
+	measure.MapPeer[V]
+	sent *measure.Checksum
 }
 
-func inlinedMapContender[V Value]() contender {
-	return contender{Yardstick, func(w *workload) runner {
-		made := mapContender[V]().newRunner(w)
-		if r, isPlain := made.(*peerRunner); isPlain {
-			r.peer = &inlinedMapPeer[V]{*r.peer.(*mapPeer[V]), &r.sent}
+func inlinedMapContender[V Value]() measure.Contender {
+	return measure.Contender{Name: measure.Yardstick, NewRunner: func(w *measure.Workload) measure.Runner {
+		made := measure.MapContender[V]().NewRunner(w)
+		if r, isPlain := made.(*measure.PeerRunner); isPlain {
+			r.Peer = &inlinedMapPeer[V]{*r.Peer.(*measure.MapPeer[V]), &r.Sent}
 		}
 		return made
 	}}
 }
 
-func (p *inlinedMapPeer[V]) push(input []message) {
+func (p *inlinedMapPeer[V]) Push(input []measure.Message) {
 	var value V
-	next, sent := p.next, *p.sent
+	next, sent := p.Next, *p.sent
 	for _, m := range input {
 		value[0] = m.Value[0]
 		switch {
 		case m.Pos == next:
-			sent = sent.with(next, value[0])
-			for next++; len(p.held) > 0; next++ {
-				held, ok := p.held[next]
+			sent = sent.With(next, value[0])
+			for next++; len(p.Held) > 0; next++ {
+				held, ok := p.Held[next]
 				if !ok {
 					break
 				}
-				delete(p.held, next)
-				sent = sent.with(next, held[0])
+				delete(p.Held, next)
+				sent = sent.With(next, held[0])
 			}
-		case m.Pos < next || m.Pos == strayPos || p.keepFirst && p.holds(m.Pos):
+		case m.Pos < next || m.Pos == measure.StrayPos || p.KeepFirst && p.Holds(m.Pos):
 		default:
-			p.held[m.Pos] = value
+			p.Held[m.Pos] = value
 		}
 	}
-	p.next, *p.sent = next, sent
+	p.Next, *p.sent = next, sent
 }
 
 // BenchmarkKeyedOffer sets a loop beside the handler of BenchmarkKeyed.
@@ -179,14 +175,14 @@ func BenchmarkKeyedOffer(b *testing.B) {
 		[]keyedContender[string]{{"keyed", keyedPushes[string](0)}, {"keyed-offer", keyedOffers[string]}})
 }
 
-func keyedOffers[K comparable](b *testing.B, keys []K, sent *checksum) keyedPass {
+func keyedOffers[K comparable](b *testing.B, keys []K, sent *measure.Checksum) keyedPass {
 	k := mustKeyed[K](b, engine.KeyedConfig{Config: engine.Config{MaxWait: keyedMaxWait(len(keys))}}, nil)
 	return func(input []keyedArrival, base uint64) {
 		now := engine.Time(base) * engine.Time(len(keys)) * engine.Time(time.Microsecond)
 		for i, m := range input {
 			now += engine.Time(time.Microsecond)
 			for _, s := range k.Offer(now, keys[m.key], base+uint64(m.pos), uint64(i)) {
-				sent.add(s.Pos%keyedPeriod, s.Value)
+				sent.Add(s.Pos%keyedPeriod, s.Value)
 			}
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/reseq/reseq/engine"
+	"github.com/reseq/reseq/internal/measure"
 )
 
 // pauseRun is one run of a case. The same calls come in every run, in the same order.
@@ -105,7 +106,7 @@ var pauseCases = []pauseCase{
 	{"idle-batch", engine.KeyedConfig{Config: waitAnHour, IdleTimeout: time.Hour}, func(r *pauseRun) bool {
 		r.addAll(0)
 		r.toAll(minute, 0, 1)
-		batch := make([]engine.KeyedMessage[uint64, uint64], batchSize)
+		batch := make([]engine.KeyedMessage[uint64, uint64], measure.BatchSize)
 		for pos := uint64(0); pos < r.keys; {
 			for i := range batch {
 				batch[i] = engine.KeyedMessage[uint64, uint64]{Key: r.keys, Pos: pos, Value: pos + r.keys}

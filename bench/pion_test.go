@@ -3,6 +3,8 @@ package bench
 import (
 	"github.com/pion/interceptor/pkg/jitterbuffer"
 	"github.com/pion/rtp"
+
+	"github.com/reseq/reseq/internal/measure"
 )
 
 // pionPeer is pion's RTP jitter buffer. It is in a test file so that the command does not link it.
@@ -18,13 +20,13 @@ type pionPeer[V Value] struct {
 	free    []uint32
 }
 
-func pionContender[V Value]() contender {
-	return peerContender("pion", func(w *workload, send func(uint64, V)) peer {
+func pionContender[V Value]() measure.Contender {
+	return measure.PeerContender("pion", func(w *measure.Workload, send func(uint64, V)) measure.Peer {
 		// It stalls at a gap, keeps duplicates, and has 16-bit positions.
-		if w.result.Skipped > 0 || w.result.Dropped > 0 || widestSpan(w) >= 1<<15 {
+		if w.Result.Skipped > 0 || w.Result.Dropped > 0 || widestSpan(w) >= 1<<15 {
 			return nil
 		}
-		size := w.result.PeakHeld + 1
+		size := w.Result.PeakHeld + 1
 		p := &pionPeer[V]{send: send, packets: make([]rtp.Packet, size), values: make([]V, size)}
 		for i := range size {
 			p.free = append(p.free, uint32(i))
@@ -34,21 +36,21 @@ func pionContender[V Value]() contender {
 }
 
 // widestSpan bounds how far apart the held positions of a loss-free workload lie.
-func widestSpan(w *workload) (span uint64) {
-	for i, m := range w.input {
-		inOrder := w.source.Config.First + uint64(i)
+func widestSpan(w *measure.Workload) (span uint64) {
+	for i, m := range w.Input {
+		inOrder := w.Source.Config.First + uint64(i)
 		span = max(span, 2*(max(m.Pos, inOrder)-min(m.Pos, inOrder)))
 	}
 	return span
 }
 
-func (p *pionPeer[V]) reset(first uint64) {
+func (p *pionPeer[V]) Reset(first uint64) {
 	p.buffer, p.next = jitterbuffer.New(jitterbuffer.WithMinimumPacketCount(1)), first
 	p.buffer.Push(&rtp.Packet{Header: rtp.Header{SequenceNumber: uint16(first - 1)}}) // sets where it starts
 	_, _ = p.buffer.Pop()
 }
 
-func (p *pionPeer[V]) push(input []message) {
+func (p *pionPeer[V]) Push(input []measure.Message) {
 	for _, m := range input {
 		slot := p.free[len(p.free)-1]
 		p.free = p.free[:len(p.free)-1]
@@ -56,12 +58,12 @@ func (p *pionPeer[V]) push(input []message) {
 		packet.SequenceNumber, packet.Timestamp, p.values[slot][0] = uint16(m.Pos), slot, m.Value[0]
 		p.buffer.Push(packet)
 		if p.held++; m.Pos == p.next { // a Pop that fails searches the whole list
-			p.skipTo(p.next)
+			p.SkipTo(p.next)
 		}
 	}
 }
 
-func (p *pionPeer[V]) skipTo(uint64) {
+func (p *pionPeer[V]) SkipTo(uint64) {
 	for ; p.held > 0; p.held-- {
 		packet, err := p.buffer.Pop()
 		if err != nil {

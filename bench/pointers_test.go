@@ -4,21 +4,23 @@ import (
 	"testing"
 
 	"github.com/reseq/reseq/engine"
+	"github.com/reseq/reseq/internal/measure"
 )
 
 // BenchmarkPointers pushes values that hold a pointer, as most programs' do.
 func BenchmarkPointers(b *testing.B) {
 	for _, source := range chosenSources(b, headlineSources...) {
-		b.Run("source="+Label(source), func(b *testing.B) {
+		b.Run("source="+measure.Label(source), func(b *testing.B) {
+			skipRangesAndHeartbeats(b, source)
 			load := lazyWorkload(source, Buffers[Word]()[:1], false)
-			runContender(b, contender{Yardstick, func(w *workload) runner {
-				if !w.isPlain() || w.result.Skipped > 0 || w.result.Dropped > 0 {
+			runContender(b, measure.Contender{Name: measure.Yardstick, NewRunner: func(w *measure.Workload) measure.Runner {
+				if !w.IsPlain() || w.Result.Skipped > 0 || w.Result.Dropped > 0 {
 					return nil
 				}
 				return &pointerMap{pointerRunner: pointerRunner{workload: w}, held: map[uint64]*Word{}}
 			}}, load)
-			runContender(b, contender{"ring", func(w *workload) runner {
-				if w.source.Keyed {
+			runContender(b, measure.Contender{Name: "ring", NewRunner: func(w *measure.Workload) measure.Runner {
+				if w.Source.Keyed {
 					return nil
 				}
 				return &pointerEngine{pointerRunner: pointerRunner{workload: w}}
@@ -28,8 +30,8 @@ func BenchmarkPointers(b *testing.B) {
 }
 
 type pointerRunner struct {
-	workload *workload
-	sent     checksum
+	workload *measure.Workload
+	sent     measure.Checksum
 }
 
 type pointerMap struct {
@@ -38,13 +40,13 @@ type pointerMap struct {
 	send func(uint64, *Word)
 }
 
-func (r *pointerMap) start() error {
-	r.sent, r.send = checksum{}, func(pos uint64, value *Word) { r.sent.add(pos, value[0]) }
+func (r *pointerMap) Start() error {
+	r.sent, r.send = measure.Checksum{}, func(pos uint64, value *Word) { r.sent.Add(pos, value[0]) }
 	return nil
 }
 
-func (r *pointerMap) feed(from, to int) {
-	next, input := r.workload.source.Config.First, r.workload.input[from:to]
+func (r *pointerMap) Feed(from, to int) {
+	next, input := r.workload.Source.Config.First, r.workload.Input[from:to]
 	for i := range input {
 		m := &input[i]
 		if m.Pos != next {
@@ -63,28 +65,28 @@ func (r *pointerMap) feed(from, to int) {
 	}
 }
 
-func (r *pointerMap) finish() bool { return r.sent == r.workload.sends }
+func (r *pointerMap) Finish() bool { return r.sent == r.workload.Sends }
 
 type pointerEngine struct {
 	pointerRunner
 	engine *engine.Engine[*Word]
 }
 
-func (r *pointerEngine) start() (err error) {
-	r.sent = checksum{}
-	r.engine, err = engine.New(r.workload.source.Config.Config,
-		unlogged(engine.Handler[*Word]{Send: func(s engine.Sent[*Word]) { r.sent.add(s.Pos, s.Value[0]) }}))
+func (r *pointerEngine) Start() (err error) {
+	r.sent = measure.Checksum{}
+	r.engine, err = engine.New(r.workload.Source.Config.Config,
+		measure.Unlogged(engine.Handler[*Word]{Send: func(s engine.Sent[*Word]) { r.sent.Add(s.Pos, s.Value[0]) }}))
 	return err
 }
 
-func (r *pointerEngine) feed(from, to int) {
-	e, input, times := r.engine, r.workload.input[from:to], r.workload.times[from:to]
+func (r *pointerEngine) Feed(from, to int) {
+	e, input, times := r.engine, r.workload.Input[from:to], r.workload.Times[from:to]
 	for i := range input {
 		e.Push(times[i], input[i].Pos, &input[i].Value)
 	}
 }
 
-func (r *pointerEngine) finish() bool {
-	drain(r.engine)
-	return r.sent == r.workload.sends
+func (r *pointerEngine) Finish() bool {
+	measure.Drain(r.engine)
+	return r.sent == r.workload.Sends
 }

@@ -3,12 +3,11 @@ package bench
 import (
 	"runtime"
 	"slices"
-	"strings"
 	"sync"
 	"testing"
 	"time"
-	"unicode"
 
+	"github.com/reseq/reseq/internal/measure"
 	"github.com/reseq/reseq/scenarios"
 )
 
@@ -28,28 +27,28 @@ func PushBatch[V Value](b *testing.B, buffers []Buffer[V], sources ...*scenarios
 	runSuite(b, buffers, true, sources)
 }
 
-func runSuite[V Value](b *testing.B, buffers []Buffer[V], batched bool, sources []*scenarios.Source, morePeers ...contender) {
+func runSuite[V Value](b *testing.B, buffers []Buffer[V], batched bool, sources []*scenarios.Source, morePeers ...measure.Contender) {
 	if len(sources) == 0 {
 		sources = openAll(b, scenarios.Names(), scenarios.Options{})
 	}
 	for _, source := range sources {
-		b.Run("source="+Label(source), func(b *testing.B) {
+		b.Run("source="+measure.Label(source), func(b *testing.B) {
 			if batched && source.Keyed {
 				b.Skip("BenchmarkKeyed has the batches of keys")
 			}
-			if batched && source.HasRanges {
-				b.Skip("batches of ranges and heartbeats are not measured")
+			if batched {
+				skipRangesAndHeartbeats(b, source)
 			}
-			buffers := append(slices.Clip(buffers), ringByInterface[V]())
+			buffers := append(slices.Clip(buffers), measure.RingByInterface[V]())
 			forPeers := lazyWorkload(source, buffers, false)
 			forEngines := forPeers
 			if batched {
 				forEngines = lazyWorkload(source, buffers, true)
 			}
-			for _, c := range append([]contender{mapContender[V](), heapContender[V]()}, morePeers...) {
+			for _, c := range append([]measure.Contender{measure.MapContender[V](), measure.HeapContender[V]()}, morePeers...) {
 				runContender(b, c, forPeers)
 			}
-			for _, c := range engineContenders(buffers, batched) {
+			for _, c := range measure.EngineContenders(buffers, batched) {
 				runContender(b, c, forEngines)
 			}
 		})
@@ -57,18 +56,21 @@ func runSuite[V Value](b *testing.B, buffers []Buffer[V], batched bool, sources 
 }
 
 // lazyWorkload lets a source whose benchmarks are not selected cost nothing.
-func lazyWorkload[V Value](source *scenarios.Source, buffers []Buffer[V], batched bool) func() (*workload, error) {
-	return sync.OnceValues(func() (*workload, error) { return newWorkload(source, buffers, batched) })
+func lazyWorkload[V Value](source *scenarios.Source, buffers []Buffer[V], batched bool) func() (*measure.Workload, error) {
+	return sync.OnceValues(func() (*measure.Workload, error) { return measure.NewWorkload(source, buffers, batched) })
 }
 
-// Label returns a source's name as it stands in a benchmark's name.
-func Label(source *scenarios.Source) string {
-	return strings.Map(func(r rune) rune {
-		if unicode.IsSpace(r) || r == '=' || r == '/' {
-			return '_'
+// skipRangesAndHeartbeats is for a benchmark that only pushes messages, of one position each.
+func skipRangesAndHeartbeats(b *testing.B, source *scenarios.Source) {
+	const why = "ranges and heartbeats are not measured here"
+	if source.HasRanges {
+		b.Skip(why)
+	}
+	for m := range source.Messages {
+		if m.IsHeartbeat {
+			b.Skip(why)
 		}
-		return r
-	}, strings.TrimLeft(source.Name, "./"))
+	}
 }
 
 func openAll(tb testing.TB, names []string, options scenarios.Options) (sources []*scenarios.Source) {
@@ -88,26 +90,26 @@ type outsideRunner interface {
 	timeOfLast(passes int) time.Duration
 }
 
-func runContender(b *testing.B, c contender, load func() (*workload, error)) {
-	b.Run("buffer="+c.name, func(b *testing.B) {
+func runContender(b *testing.B, c measure.Contender, load func() (*measure.Workload, error)) {
+	b.Run("buffer="+c.Name, func(b *testing.B) {
 		w, err := load()
 		if err != nil {
 			b.Fatal(err)
 		}
-		r := c.newRunner(w)
+		r := c.NewRunner(w)
 		if r == nil {
 			b.Skip("cannot reorder this source")
 		}
 		if outside, ok := r.(outsideRunner); ok {
 			outside.launch(b)
 		}
-		loopOver(b, len(w.input), func() error { return w.passes(1, c.name, r) })
-		for unit, wait := range map[string]time.Duration{"p50": w.result.Wait.P50, "p99": w.result.Wait.P99, "p99.9": w.result.Wait.P999} {
+		loopOver(b, len(w.Input), func() error { return w.Repeat(1, c.Name, r) })
+		for unit, wait := range map[string]time.Duration{"p50": w.Result.Wait.P50, "p99": w.Result.Wait.P99, "p99.9": w.Result.Wait.P999} {
 			b.ReportMetric(float64(wait)/float64(time.Millisecond), unit+"-wait-ms")
 		}
-		b.ReportMetric(float64(w.result.Dropped), "drops")
+		b.ReportMetric(float64(w.Result.Dropped), "drops")
 		if outside, ok := r.(outsideRunner); ok {
-			b.ReportMetric(float64(outside.timeOfLast(b.N))/float64(b.N*len(w.input)), "ns/msg")
+			b.ReportMetric(float64(outside.timeOfLast(b.N))/float64(b.N*len(w.Input)), "ns/msg")
 		}
 	})
 }
@@ -116,7 +118,7 @@ func runContender(b *testing.B, c contender, load func() (*workload, error)) {
 func loopOver(b *testing.B, messages int, pass func() error) {
 	err := pass()
 	runtime.GC()
-	before := memStats().Mallocs
+	before := measure.Mallocs()
 	for err == nil && b.Loop() {
 		err = pass()
 	}
@@ -126,11 +128,5 @@ func loopOver(b *testing.B, messages int, pass func() error) {
 	total := float64(b.N) * float64(messages)
 	b.ReportMetric(0, "ns/op") // an op is a whole pass, which says little
 	b.ReportMetric(float64(b.Elapsed())/total, "ns/msg")
-	b.ReportMetric(float64(memStats().Mallocs-before)/total, "allocs/msg")
-}
-
-func memStats() *runtime.MemStats {
-	var stats runtime.MemStats
-	runtime.ReadMemStats(&stats)
-	return &stats
+	b.ReportMetric(float64(measure.Mallocs()-before)/total, "allocs/msg")
 }

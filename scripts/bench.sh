@@ -12,14 +12,14 @@
 #   --benchtime D          least time for each (default: 100ms)
 #   --out DIR              keep the raw results there
 #
-# It also takes --value-size, and the settings, overrides and columns of `reseq compare`,
-# except --count, --last and --max-back. For ranges, give it a scenario file.
+# It also takes --value-size, and the settings and overrides of `reseq compare` for the order by position.
+# It takes its columns too, except --count: for ranges, give it --last or a scenario file.
 # With no SOURCE it runs the four headline scenarios. Where libdpdk-dev and pkg-config are
 # installed, DPDK's rte_reorder joins the buffers. Where a JDK from 17 on and Maven are, LMAX
 # Disruptor joins Concurrent. Where taskset is, single-threaded benchmarks stay on one core.
 #
-# The working tree's benchmarks are built in a module of their own, as a user's program is,
-# against each revision. Those that a revision cannot build are left out for it.
+# The working tree's benchmarks are built in a module of their own, as a user's program is, against
+# each revision. A revision that they cannot be built against runs its own benchmarks, with a note.
 set -euo pipefail
 source "$(dirname "$0")/common.sh"
 
@@ -37,26 +37,32 @@ work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 mkdir -p "${out:=$work}"
 
+# compile SIDE FROM AGAINST builds the benchmarks of one tree against the public packages of another.
+# No other module may import the internal packages that they need, so they get a copy of those.
+compile() {
+	local dir=$work/$1 module own=example.com/reseq
+	module=$(go -C "$root" list -m)
+	rm -rf "$dir"
+	mkdir "$dir"
+	cp -R "$2"/{bench,internal,go.mod,go.sum} "$dir"
+	find "$dir" -name '*.go' -exec sed -E -i.old "s#\"$module/(internal/|bench\")#\"$own/\1#" {} +
+	go -C "$dir" mod edit -module "$own" -require "$module@v0.0.0" -replace "$module=$3"
+	go -C "$dir" test -c -mod=mod -trimpath -vet=off -o "$work/$1.test" ./bench 2>&1
+}
+
 # build SIDE REV builds the benchmarks against a revision, or against the working tree.
 build() {
-	local tree=$root dir=$work/$1 module errors broken tags=""
+	local tree=$root errors
 	if [[ -n $2 ]]; then
 		git -C "$root" rev-parse --quiet --verify --end-of-options "$2^{commit}" >/dev/null || fail "no revision $2"
 		tree=$work/$1-tree
 		mkdir "$tree"
 		git -C "$root" archive "$2" | tar -x -C "$tree"
 	fi
-	grep -qw Counted "$tree/scenarios/source.go" || tags=uncounted
-	mkdir "$dir"
-	cp "$root"/bench/*.go "$root"/go.{mod,sum} "$dir"
-	[[ -d $tree/engine/eventtime ]] || rm "$dir"/eventtime*.go
-	module=$(go -C "$root" list -m)
-	go -C "$dir" mod edit -module example.com/bench -require "$module@v0.0.0" -replace "$module=$tree"
-	until errors=$(go -C "$dir" test -c -tags="$tags" -mod=mod -trimpath -vet=off -o "$work/$1.test" . 2>&1); do
-		broken=$(grep -oE '^\./([a-z_]+_test|eventtime[a-z_]*)\.go' <<<"$errors" | sort -u) && [[ -n $2 ]] || fail "cannot build the benchmarks: $errors"
-		echo "left out for $2:" $broken >&2
-		(cd "$dir" && rm $broken)
-	done
+	if ! errors=$(compile "$1" "$root" "$tree"); then
+		[[ -n $2 ]] && errors=$(compile "$1" "$tree" "$tree") || fail "cannot build the benchmarks: $errors"
+		echo "$2 runs its own benchmarks, as the working tree's cannot be built against it" >&2
+	fi
 	: >"$out/$1.txt"
 }
 

@@ -28,5 +28,5 @@ go -C "$root" test -c -o "$out/bench.test" ./bench
 run_bench "$out/bench.test" "^Benchmark$call\$//buffer=$buffer\$" -test.benchtime "$benchtime" "-test.${kind}profile" "$profile"
 
 # The focus leaves out generating and checking the input.
-go tool pprof -top -nodecount 20 -focus '\(\*workload\)\.passes' -relative_percentages "$out/bench.test" "$profile"
+go tool pprof -top -nodecount 20 -focus '\(\*Workload\)\.Repeat' -relative_percentages "$out/bench.test" "$profile"
 echo "Explore it with: go tool pprof -http localhost:0 $out/bench.test $profile"

@@ -141,11 +141,7 @@ func (c *compareCommand) compareBuffers(report *compare.Report, sources []*scena
 	bar := newProgress(len(sources) * (c.Rounds + 2))
 	defer bar.hide()
 	options.Step = func(source *scenarios.Source) { bar.step(source.Name) }
-	printMethod := report.Method.Print
-	if sources[0].Order == scenarios.ByTime {
-		printMethod = report.Method.PrintByTime
-	}
-	err := c.forPeople(printMethod)
+	err := c.forPeople(func(w io.Writer) error { return report.Method.Print(w, sources[0].Order) })
 	for i := 0; i < len(sources) && err == nil; i++ {
 		err = report.Add(sources[i], options, func(result *compare.Result) error {
 			bar.hide()
@@ -168,9 +164,9 @@ func (c *compareCommand) compareProducers(report *compare.Report, sources []*sce
 	if slices.ContainsFunc(setting.All, func(s setting.Setting) bool { return s.Scope&setting.Stream != 0 && c.Flags.settings.Has(s.Flag) }) {
 		warn("--producers runs with settings of its own, under which nothing is lost")
 	}
-	if slices.ContainsFunc(sources, func(s *scenarios.Source) bool { return s.HasRanges }) {
+	warnOfRanges := sync.OnceFunc(func() {
 		warn("--producers does not measure ranges or heartbeats: it takes each range as one position, and leaves heartbeats out")
-	}
+	})
 	bar := newProgress(len(sources) * len(c.Producers) * c.Rounds)
 	defer bar.hide()
 	options.Step = func(source *scenarios.Source) { bar.step(source.Name) }
@@ -178,6 +174,9 @@ func (c *compareCommand) compareProducers(report *compare.Report, sources []*sce
 	for _, source := range sources {
 		if err := report.AddConcurrent(source, c.Producers, options, func(result *compare.ConcurrentResult) error {
 			bar.hide()
+			if result.HasRangesOrHeartbeats {
+				warnOfRanges()
+			}
 			return cmp.Or(printMethod(), c.forPeople(result.Print))
 		}); err != nil {
 			return err

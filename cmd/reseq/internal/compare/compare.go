@@ -6,8 +6,8 @@ import (
 	"runtime"
 	"time"
 
-	"github.com/reseq/reseq/bench"
-	"github.com/reseq/reseq/engine/eventtime"
+	"github.com/reseq/reseq/cmd/reseq/internal/sortertrial"
+	"github.com/reseq/reseq/internal/measure"
 	"github.com/reseq/reseq/scenarios"
 )
 
@@ -44,23 +44,26 @@ type Method struct {
 }
 
 // Result is the comparison on one source.
+// By event time, the Buffers are the sorter and two of its rivals, and the Yardstick is the heap.
 type Result struct {
 	Source    *scenarios.Source
 	Replay    scenarios.Result
 	Passes    int
-	Buffers   []bench.Measurement
-	Yardstick bench.Measurement
+	Buffers   []measure.Measurement
+	Yardstick measure.Measurement
 
-	// By event time, the Buffers are the sorter and two of its rivals, and the Yardstick is the heap.
-	byTime bool
-	trial  *bench.Trial
+	// HasRangesOrHeartbeats says that the map got the messages renumbered.
+	HasRangesOrHeartbeats bool
+
+	trial *measure.Trial
 }
+
+func (r *Result) isByTime() bool { return r.Source.Order == scenarios.ByTime }
 
 // sized is the generic code for one size of value.
 type sized struct {
-	newTrial           func(*scenarios.Source, int) (*bench.Trial, error)
-	newEventTimeTrial  func(*scenarios.Source, eventtime.Config, int) (*bench.Trial, error)
-	newConcurrentTrial func(*scenarios.Source, int) (*bench.ConcurrentTrial, error)
+	newTrial           func(*scenarios.Source, int) (*measure.Trial, error)
+	newConcurrentTrial func(*scenarios.Source, int) (*measure.ConcurrentTrial, error)
 }
 
 var byValueSize = map[int]*sized{
@@ -68,21 +71,13 @@ var byValueSize = map[int]*sized{
 	128: sizedFor[[16]uint64](), 256: sizedFor[[32]uint64](), 512: sizedFor[[64]uint64](), 1024: sizedFor[[128]uint64](),
 }
 
-func sizedFor[V bench.Value]() *sized {
-	return &sized{func(source *scenarios.Source, minMessages int) (*bench.Trial, error) {
-		return bench.NewTrial(source, bench.Buffers[V](), minMessages)
-	}, bench.NewEventTimeTrial[V], bench.NewConcurrentTrial[V]}
-}
-
-func (s *sized) prepare(source *scenarios.Source, minMessages int) (*bench.Trial, scenarios.Result, error) {
-	if source.Order == scenarios.ByTime {
-		return s.newSorterTrial(source, minMessages)
-	}
-	trial, err := s.newTrial(source, minMessages)
-	if err != nil {
-		return nil, scenarios.Result{}, err
-	}
-	return trial, trial.Replay, nil
+func sizedFor[V measure.Value]() *sized {
+	return &sized{func(source *scenarios.Source, minMessages int) (*measure.Trial, error) {
+		if source.Order == scenarios.ByTime {
+			return sortertrial.New[V](source, minMessages)
+		}
+		return measure.NewTrial(source, measure.Buffers[V](), minMessages)
+	}, measure.NewConcurrentTrial[V]}
 }
 
 // NewReport checks the options, and returns a report with no results yet.
@@ -93,14 +88,14 @@ func NewReport(o Options) (*Report, error) {
 	if o.Rounds < MinRounds || o.Rounds > 1000 {
 		return nil, fmt.Errorf("--rounds is %d; use %d to 1000, as fewer give no interval", o.Rounds, MinRounds)
 	}
-	method := Method{runtime.Version(), runtime.GOOS, runtime.GOARCH, runtime.GOMAXPROCS(0), o.ValueSize, o.Rounds, bench.ClockCost()}
+	method := Method{runtime.Version(), runtime.GOOS, runtime.GOARCH, runtime.GOMAXPROCS(0), o.ValueSize, o.Rounds, measure.ClockCost()}
 	return &Report{Method: method}, nil
 }
 
 // Add measures one more source.
 func (r *Report) Add(source *scenarios.Source, o Options, done func(*Result) error) error {
 	o.Step(source)
-	trial, replayed, err := byValueSize[o.ValueSize].prepare(source, o.MinMessages)
+	trial, err := byValueSize[o.ValueSize].newTrial(source, o.MinMessages)
 	if err != nil {
 		return err
 	}
@@ -109,7 +104,10 @@ func (r *Report) Add(source *scenarios.Source, o Options, done func(*Result) err
 	if err != nil {
 		return err
 	}
-	result := &Result{Source: source, Replay: replayed, Passes: trial.Passes, Buffers: measured[1:], Yardstick: measured[0], byTime: source.Order == scenarios.ByTime}
+	result := &Result{
+		Source: source, Replay: trial.Replay, Passes: trial.Passes, HasRangesOrHeartbeats: trial.HasRangesOrHeartbeats,
+		Buffers: measured[1:], Yardstick: measured[0],
+	}
 	if o.KeepTrials {
 		result.trial = trial
 	}
@@ -117,14 +115,14 @@ func (r *Report) Add(source *scenarios.Source, o Options, done func(*Result) err
 	return done(result)
 }
 
-func (r *Result) all() []bench.Measurement {
+func (r *Result) all() []measure.Measurement {
 	return append(r.Buffers[:len(r.Buffers):len(r.Buffers)], r.Yardstick)
 }
 
 // fastest leaves out the map, which cannot reorder a stream by itself.
-func (r *Result) fastest() []bench.Measurement {
+func (r *Result) fastest() []measure.Measurement {
 	contenders := r.Buffers
-	if r.byTime {
+	if r.isByTime() {
 		contenders = r.all()
 	}
 	if r.IsTooShort() {

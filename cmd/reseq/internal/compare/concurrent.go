@@ -9,8 +9,8 @@ import (
 	"text/tabwriter"
 	"time"
 
-	"github.com/reseq/reseq/bench"
 	"github.com/reseq/reseq/cmd/reseq/internal/format"
+	"github.com/reseq/reseq/internal/measure"
 	"github.com/reseq/reseq/scenarios"
 )
 
@@ -23,6 +23,9 @@ type ConcurrentResult struct {
 	// Upsets are the simpler contenders that beat the concurrent engine at the same batch size.
 	Upsets        []Speedup `json:"upsets"`
 	LatencyUpsets []Speedup `json:"latency_upsets"` // by p99
+
+	// HasRangesOrHeartbeats says that the source had more than was measured.
+	HasRangesOrHeartbeats bool `json:"-"`
 
 	label string
 }
@@ -52,7 +55,9 @@ func (r *Report) AddConcurrent(source *scenarios.Source, producers []int, o Opti
 			return err
 		}
 		result := newConcurrentResult(measured)
-		result.Source, result.label, result.Producers, result.Messages = source.Name, bench.Label(source), n, trial.Messages()
+		result.Source, result.label = source.Name, measure.Label(source)
+		result.Producers, result.Messages = n, trial.Messages()
+		result.HasRangesOrHeartbeats = trial.HasRangesOrHeartbeats
 		r.Concurrent = append(r.Concurrent, result)
 		if err := done(result); err != nil {
 			return err
@@ -61,11 +66,11 @@ func (r *Report) AddConcurrent(source *scenarios.Source, producers []int, o Opti
 	return nil
 }
 
-func newConcurrentResult(measured []bench.ConcurrentMeasurement) *ConcurrentResult {
-	times := func(s bench.ConcurrentMeasurement) bench.Measurement {
-		return bench.Measurement{NsPerMessage: s.NsPerMessage}
+func newConcurrentResult(measured []measure.ConcurrentMeasurement) *ConcurrentResult {
+	times := func(s measure.ConcurrentMeasurement) measure.Measurement {
+		return measure.Measurement{NsPerMessage: s.NsPerMessage}
 	}
-	p99 := func(s bench.ConcurrentMeasurement) (m bench.Measurement) {
+	p99 := func(s measure.ConcurrentMeasurement) (m measure.Measurement) {
 		for _, round := range s.LatencyP99 {
 			m.NsPerMessage = append(m.NsPerMessage, float64(round))
 		}

@@ -8,9 +8,9 @@ import (
 
 	"golang.org/x/perf/benchfmt"
 
-	"github.com/reseq/reseq/bench"
 	"github.com/reseq/reseq/cmd/reseq/internal/format"
 	"github.com/reseq/reseq/cmd/reseq/internal/replay"
+	"github.com/reseq/reseq/internal/measure"
 )
 
 type reportJSON struct {
@@ -44,14 +44,14 @@ type measurementJSON struct {
 	PushMax          time.Duration `json:"push_max_ns"`
 }
 
-func toJSON(m bench.Measurement) measurementJSON {
+func toJSON(m measure.Measurement) measurementJSON {
 	s := summary(m)
 	return measurementJSON{m.Name, s.Center, [2]float64{s.Lo, s.Hi}, m.NsPerMessage, m.AllocsPerMessage, m.BytesHeld, m.PushP99, m.PushP999, m.PushMax}
 }
 
 // Timing is the median time of a message, and its 95% interval, in nanoseconds.
 type Timing struct {
-	bench.Measurement
+	measure.Measurement
 	Median, Lo, Hi float64
 }
 
@@ -101,11 +101,11 @@ func (r *Report) WriteBenchfmt(w io.Writer) error {
 	}
 	for _, result := range r.Results {
 		name := "Push/source=%s/buffer=%s"
-		if result.byTime {
+		if result.isByTime() {
 			name = "EventTime/source=%s/contender=%s"
 		}
-		for _, m := range append([]bench.Measurement{result.Yardstick}, result.Buffers...) {
-			write(fmt.Sprintf(name, bench.Label(result.Source), m.Name), result.messagesARound(), m.NsPerMessage, m.AllocsPerMessage)
+		for _, m := range append([]measure.Measurement{result.Yardstick}, result.Buffers...) {
+			write(fmt.Sprintf(name, measure.Label(result.Source), m.Name), result.messagesARound(), m.NsPerMessage, m.AllocsPerMessage)
 		}
 	}
 	for _, result := range r.Concurrent {

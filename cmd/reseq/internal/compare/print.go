@@ -8,23 +8,29 @@ import (
 	"strings"
 	"text/tabwriter"
 
-	"github.com/reseq/reseq/bench"
 	"github.com/reseq/reseq/cmd/reseq/internal/format"
 	"github.com/reseq/reseq/cmd/reseq/internal/replay"
+	"github.com/reseq/reseq/internal/measure"
+	"github.com/reseq/reseq/scenarios"
 )
 
 func (m Method) String() string {
 	return fmt.Sprintf("%s %s/%s, %d cores, %d-byte values; medians of %d interleaved rounds.", m.Go, m.OS, m.Arch, m.Cores, m.ValueSize, m.Rounds)
 }
 
-// Print says how the figures were taken.
-func (m Method) Print(w io.Writer) error {
-	_, err := fmt.Fprintf(w, `%s
-"map" is the yardstick: a map and a counter with no limits or deadlines, told
-at no cost where to skip. Push times come from a pass of their own, and include
-%v for reading the clock.
+// Rivals says what the sorter is measured against.
+const Rivals = `The heap, the slice and the B-tree are bare queues, with no watermark, limits or
+statistics. They are told at no cost what to drop and how far to send.`
 
-`, m, m.ClockCost)
+// Print says how the figures of sources with this order were taken.
+func (m Method) Print(w io.Writer, order scenarios.Order) error {
+	text := `"map" is the yardstick: a map and a counter with no limits or deadlines, told
+at no cost where to skip. Push times come from a pass of their own, and include
+`
+	if order == scenarios.ByTime {
+		text = Rivals + " Push times come\nfrom a pass of their own, and include "
+	}
+	_, err := fmt.Fprintf(w, "%s\n%s%v for reading the clock.\n\n", m, text, m.ClockCost)
 	return err
 }
 
@@ -36,7 +42,7 @@ func (r *Result) Print(w io.Writer) error {
 		repeats = fmt.Sprintf(", repeated %s times a round", format.Count(r.Passes))
 	}
 	kind, agreed, skipped := "buffer", "all buffers gave identical events", ", skipped "+format.Skipped(r.Replay.Stats)
-	if r.byTime {
+	if r.isByTime() {
 		kind, agreed, skipped = "contender", "all sent the same messages in the same order", ""
 	}
 	fmt.Fprintf(&text, "%s\n  %s\n  pushed %s%s; %s\n  peak held %s, dropped %s%s\n  wait %s\n",
@@ -56,7 +62,7 @@ func (r *Result) Print(w io.Writer) error {
 	if err := table.Flush(); err != nil {
 		return err
 	}
-	if r.Source.HasRanges {
+	if r.HasRangesOrHeartbeats {
 		fmt.Fprintln(&text, "  The map cannot follow ranges or heartbeats, so it gets the messages renumbered in hindsight.")
 	}
 	if handicap := r.Handicap(); handicap != "" {
@@ -69,6 +75,29 @@ func (r *Result) Print(w io.Writer) error {
 	text.WriteString("\n\n")
 	_, err := text.WriteTo(w)
 	return err
+}
+
+// Handicap names the settings that only the sorter pays for, or returns "".
+func (r *Result) Handicap() string {
+	if !r.isByTime() {
+		return ""
+	}
+	c, o := r.Source.SorterConfig(), r.Replay.Sorter
+	var work []string
+	add := func(isUsed bool, name string) {
+		if isUsed {
+			work = append(work, name)
+		}
+	}
+	add(o.Announced > 1, format.Count(o.Announced)+" sources")
+	add(c.MaxWait > 0, "the max wait")
+	add(o.SentFull > 0, "the capacity")
+	add(c.IdleTimeout > 0, "the idle timeout")
+	add(c.MaxAhead > 0, "max ahead")
+	if work == nil {
+		return ""
+	}
+	return "Only the sorter pays for " + listed(work) + "; the others would be slower with that."
 }
 
 // Warning says why the figures of this source may mislead, or returns "".
@@ -161,7 +190,7 @@ func (r *Report) Reasons() []string {
 	sentences := []string{fmt.Sprintf("%s it is %s.", scope, strings.Join(speedups, ", "))}
 	for _, e := range v.Exceptions {
 		caveat := ""
-		if e.Faster == bench.Yardstick {
+		if e.Faster == measure.Yardstick {
 			caveat = ", but alone it stalls at the first loss"
 		}
 		sentences = append(sentences, fmt.Sprintf("On %s the %s is %.2fx as fast as the %s%s.", e.Source, e.Faster, e.Times, e.Slower, caveat))
@@ -172,5 +201,5 @@ func (r *Report) Reasons() []string {
 // IsTooShort reports whether the figures are mostly the cost of starting an engine.
 // A sorter's start costs more, as its radix heap allocates its memory at once.
 func (r *Result) IsTooShort() bool {
-	return r.Replay.Pushed < 500 || r.byTime && r.Replay.Pushed < 5000
+	return r.Replay.Pushed < 500 || r.isByTime() && r.Replay.Pushed < 5000
 }

@@ -7,7 +7,7 @@ import (
 
 	"golang.org/x/perf/benchmath"
 
-	"github.com/reseq/reseq/bench"
+	"github.com/reseq/reseq/internal/measure"
 )
 
 // Code alignment alone moves a figure this much, however many rounds agree.
@@ -16,33 +16,33 @@ const leastDifference = 1.03
 // The ratio of two buffers moves by a tenth from one process to the next, and more rounds within one process cannot show that.
 const clearDifference = 1.2
 
-func sample(m bench.Measurement) *benchmath.Sample {
+func sample(m measure.Measurement) *benchmath.Sample {
 	return benchmath.NewSample(slices.Clone(m.NsPerMessage), &benchmath.DefaultThresholds)
 }
 
 // summary gives the median time and its 95% interval.
-func summary(m bench.Measurement) benchmath.Summary {
+func summary(m measure.Measurement) benchmath.Summary {
 	return benchmath.AssumeNothing.Summary(sample(m), 0.95)
 }
 
 // speedup says how many times as fast a is as b.
-func speedup(a, b bench.Measurement) float64 { return summary(b).Center / summary(a).Center }
+func speedup(a, b measure.Measurement) float64 { return summary(b).Center / summary(a).Center }
 
-func beats(a, b bench.Measurement) bool {
+func beats(a, b measure.Measurement) bool {
 	test := benchmath.AssumeNothing.Compare(sample(a), sample(b))
 	return test.P < test.Alpha && speedup(a, b) >= leastDifference
 }
 
 // clearlyBeats asks for a lead that another run would show too. A busy machine
 // only ever adds time, so the lead must also hold between the quickest rounds.
-func clearlyBeats(a, b bench.Measurement) bool {
+func clearlyBeats(a, b measure.Measurement) bool {
 	return beats(a, b) && min(speedup(a, b), slices.Min(b.NsPerMessage)/slices.Min(a.NsPerMessage)) >= clearDifference
 }
 
 // fastest returns the best median and those that it does not clearly beat, in the given order.
-func fastest(buffers []bench.Measurement) []bench.Measurement {
-	best := slices.MinFunc(buffers, func(a, b bench.Measurement) int { return cmp.Compare(summary(a).Center, summary(b).Center) })
-	return slices.DeleteFunc(slices.Clone(buffers), func(m bench.Measurement) bool { return clearlyBeats(best, m) })
+func fastest(buffers []measure.Measurement) []measure.Measurement {
+	best := slices.MinFunc(buffers, func(a, b measure.Measurement) int { return cmp.Compare(summary(a).Center, summary(b).Center) })
+	return slices.DeleteFunc(slices.Clone(buffers), func(m measure.Measurement) bool { return clearlyBeats(best, m) })
 }
 
 // overall gives each round the geometric mean of its times on all sources,
@@ -57,11 +57,11 @@ func overall(results []*Result) *Result {
 			}
 			times[round] = math.Exp(times[round] / float64(len(results)))
 		}
-		combined[i] = bench.Measurement{Name: combined[i].Name, NsPerMessage: times}
+		combined[i] = measure.Measurement{Name: combined[i].Name, NsPerMessage: times}
 	}
 	last := len(combined) - 1
 	longest := slices.MaxFunc(results, func(a, b *Result) int { return cmp.Compare(a.Replay.Pushed, b.Replay.Pushed) })
-	return &Result{Replay: longest.Replay, Buffers: combined[:last], Yardstick: combined[last], byTime: longest.byTime}
+	return &Result{Source: longest.Source, Replay: longest.Replay, Buffers: combined[:last], Yardstick: combined[last]}
 }
 
 // Verdict is what follows from the figures.
@@ -89,7 +89,7 @@ func (r *Report) Verdict() Verdict {
 	total := overall(r.Results)
 	winners := total.fastest()
 	chosen := total.Buffers[0]
-	if !total.byTime && winners[0].Name != chosen.Name {
+	if !total.isByTime() && winners[0].Name != chosen.Name {
 		chosen = winners[len(winners)-1]
 	}
 	v := Verdict{Fastest: names(winners), Embed: chosen.Name, Exceptions: []Speedup{}}
@@ -110,7 +110,7 @@ func (r *Report) Verdict() Verdict {
 	return v
 }
 
-func names(measured []bench.Measurement) (names []string) {
+func names(measured []measure.Measurement) (names []string) {
 	for _, m := range measured {
 		names = append(names, m.Name)
 	}

@@ -7,25 +7,27 @@ import (
 	"testing"
 	"time"
 
-	"github.com/reseq/reseq/bench"
 	"github.com/reseq/reseq/engine"
+	"github.com/reseq/reseq/internal/measure"
 	"github.com/reseq/reseq/scenarios"
 )
 
 // result makes seven rounds around each median, spread by the given share.
 func result(name string, spread, ring, btree, slice, yardstick float64) *Result {
-	measure := func(name string, median float64) bench.Measurement {
-		m := bench.Measurement{Name: name}
+	timed := func(name string, median float64) measure.Measurement {
+		m := measure.Measurement{Name: name}
 		for round := -3; round <= 3; round++ {
 			m.NsPerMessage = append(m.NsPerMessage, median*(1+spread*float64(round)/3))
 		}
 		return m
 	}
+	var config scenarios.Config
+	config.Config = engine.Config{Capacity: 10, MaxWait: 1500 * time.Millisecond, First: 7}
 	return &Result{
-		Replay:    scenarios.Result{Result: scenarios.Result{KeyedStats: engine.KeyedStats{Stats: engine.Stats{Pushed: 1000}}}},
-		Source:    &scenarios.Source{Name: name, Messages: slices.Values([]scenarios.Message{{Pos: 7}}), Config: engine.KeyedConfig{Config: engine.Config{Capacity: 10, MaxWait: 1500 * time.Millisecond, First: 7}}},
-		Buffers:   []bench.Measurement{measure("ring", ring), measure("btree", btree), measure("slice", slice)},
-		Yardstick: measure(bench.Yardstick, yardstick),
+		Replay:    scenarios.Result{KeyedStats: engine.KeyedStats{Stats: engine.Stats{Pushed: 1000}}},
+		Source:    &scenarios.Source{Name: name, Messages: slices.Values([]scenarios.Message{{Pos: 7}}), Config: config},
+		Buffers:   []measure.Measurement{timed("ring", ring), timed("btree", btree), timed("slice", slice)},
+		Yardstick: timed(measure.Yardstick, yardstick),
 	}
 }
 

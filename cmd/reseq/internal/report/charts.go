@@ -7,18 +7,18 @@ import (
 	"slices"
 	"time"
 
-	"github.com/reseq/reseq/bench"
 	"github.com/reseq/reseq/cmd/reseq/internal/compare"
 	"github.com/reseq/reseq/cmd/reseq/internal/format"
 	"github.com/reseq/reseq/cmd/reseq/internal/replay"
 	"github.com/reseq/reseq/cmd/reseq/internal/tune"
 	"github.com/reseq/reseq/internal/histogram"
+	"github.com/reseq/reseq/internal/measure"
 )
 
 const tall, short = 240, 80
 
 func bufferName(name string) string {
-	if name == bench.Yardstick {
+	if name == measure.Yardstick {
 		return name + " (yardstick)"
 	}
 	return name

@@ -1,4 +1,4 @@
-package bench
+package measure
 
 import (
 	"fmt"
@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/reseq/reseq/engine"
+	"github.com/reseq/reseq/internal/histogram"
 	"github.com/reseq/reseq/scenarios"
 )
 
@@ -25,10 +26,13 @@ const (
 // and the output could not be verified. A range counts as one position, and
 // heartbeats are left out.
 type ConcurrentTrial struct {
+	// HasRangesOrHeartbeats says that the source had more than is measured.
+	HasRangesOrHeartbeats bool
+
 	name   string
-	input  []message
+	Input  []Message
 	passes int
-	pipes  []pipeMaker
+	Pipes  []PipeMaker
 }
 
 // ConcurrentMeasurement is how one contender did in a [ConcurrentTrial]. Each slice has a figure for each round.
@@ -50,12 +54,12 @@ func NewConcurrentTrial[V Value](source *scenarios.Source, minMessages int) (*Co
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", source.Name, err)
 	}
-	input := renumber(w.input)
-	return &ConcurrentTrial{source.Name, input, passesFor(minMessages, len(input)), pipeMakers[V]()}, nil
+	input := renumber(w.Input)
+	return &ConcurrentTrial{w.hasRangesOrHeartbeats(), source.Name, input, passesFor(minMessages, len(input)), PipeMakers[V]()}, nil
 }
 
 // renumber keeps the first copy of each position, under its rank.
-func renumber(input []message) (kept []message) {
+func renumber(input []Message) (kept []Message) {
 	positions := make([]uint64, len(input))
 	for i, m := range input {
 		positions[i] = m.Pos
@@ -74,84 +78,85 @@ func renumber(input []message) (kept []message) {
 }
 
 // Messages returns how many a round pushes.
-func (c *ConcurrentTrial) Messages() int { return c.passes * len(c.input) }
+func (c *ConcurrentTrial) Messages() int { return c.passes * len(c.Input) }
 
 // Measure runs all contenders in interleaved rounds, and verifies every
 // pass. The first in the result is the yardstick: a channel in front of a map
 // and a counter. It calls progress after each round.
 func (c *ConcurrentTrial) Measure(producers, rounds int, progress func()) ([]ConcurrentMeasurement, error) {
-	measured, want := make([]ConcurrentMeasurement, len(c.pipes)), inOrderChecksum(c.input)
+	measured, want := make([]ConcurrentMeasurement, len(c.Pipes)), InOrderChecksum(c.Input)
 	for round := range rounds {
-		for turn := range c.pipes {
-			i := (round + turn) % len(c.pipes)
-			s, maker := &measured[i], c.pipes[i]
+		for turn := range c.Pipes {
+			i := (round + turn) % len(c.Pipes)
+			s, maker := &measured[i], c.Pipes[i]
 			runtime.GC()
-			mallocs := memStats().Mallocs
+			before := Mallocs()
 			var elapsed time.Duration
 			for range c.passes {
-				took, err := c.pushFlatOut(maker, producers, want)
+				took, err := c.PushFlatOut(maker, producers, want)
 				if err != nil {
 					return nil, err
 				}
 				elapsed += took
 			}
-			s.Name, s.NsPerMessage = maker.name, append(s.NsPerMessage, float64(elapsed)/float64(c.Messages()))
-			s.AllocsPerMessage += float64(memStats().Mallocs-mallocs) / float64(rounds*c.Messages())
+			s.Name, s.NsPerMessage = maker.Name, append(s.NsPerMessage, float64(elapsed)/float64(c.Messages()))
+			s.AllocsPerMessage += float64(Mallocs()-before) / float64(rounds*c.Messages())
 
-			times, err := c.pace(maker, producers)
-			if err != nil {
+			times := histogram.New()
+			if err := c.Pace(maker, producers, times); err != nil {
 				return nil, err
 			}
-			s.LatencyP50, s.LatencyP99 = append(s.LatencyP50, times.percentile(50)), append(s.LatencyP99, times.percentile(99))
-			s.LatencyP999 = append(s.LatencyP999, times.percentile(99.9))
+			s.LatencyP50, s.LatencyP99 = append(s.LatencyP50, times.Percentile(50)), append(s.LatencyP99, times.Percentile(99))
+			s.LatencyP999 = append(s.LatencyP999, times.Percentile(99.9))
 		}
 		progress()
 	}
 	return measured, nil
 }
 
-// receiver is the handler of every contender.
-type receiver struct {
+// Receiver is the handler of every contender.
+type Receiver struct {
 	_    [128]byte // producers must not share its cache line
-	sent checksum
-	then func(pos uint64) // what else it does for each message, or nil
+	sent Checksum
+	Then func(pos uint64) // what else it does for each message, or nil
 	_    [128]byte
 }
 
-func (r *receiver) receive(pos, payload uint64) {
-	r.sent.add(pos, payload)
-	if r.then != nil {
-		r.then(pos)
+// Receive takes a message that was sent.
+func (r *Receiver) Receive(pos, payload uint64) {
+	r.sent.Add(pos, payload)
+	if r.Then != nil {
+		r.Then(pos)
 	}
 }
 
-// pushFlatOut pushes the input as fast as it is taken.
-func (c *ConcurrentTrial) pushFlatOut(maker pipeMaker, producers int, want checksum) (time.Duration, error) {
+// PushFlatOut pushes the input as fast as it is taken.
+func (c *ConcurrentTrial) PushFlatOut(maker PipeMaker, producers int, want Checksum) (time.Duration, error) {
 	var claimed atomic.Int64
-	return c.timeProducers(maker, new(receiver), producers, want, func(_ int, push func([]message)) {
-		c.claimStretches(&claimed, push)
+	return c.TimeProducers(maker, new(Receiver), producers, want, func(_ int, push func([]Message)) {
+		c.ClaimStretches(&claimed, push)
 	})
 }
 
-// claimStretches is one producer. Like a worker of a pool, it claims the next part of the input until none is left.
-func (c *ConcurrentTrial) claimStretches(claimed *atomic.Int64, push func([]message)) {
-	for end := int(claimed.Add(pipeBatch)); end-pipeBatch < len(c.input); end = int(claimed.Add(pipeBatch)) {
-		push(c.input[end-pipeBatch : min(end, len(c.input))])
+// ClaimStretches is one producer. Like a worker of a pool, it claims the next part of the input until none is left.
+func (c *ConcurrentTrial) ClaimStretches(claimed *atomic.Int64, push func([]Message)) {
+	for end := int(claimed.Add(PipeBatch)); end-PipeBatch < len(c.Input); end = int(claimed.Add(PipeBatch)) {
+		push(c.Input[end-PipeBatch : min(end, len(c.Input))])
 	}
 }
 
-// pace offers messages in order at a fixed rate, so that the latency is that of the hand-off and not of a wait
+// Pace offers messages in order at a fixed rate, so that the latency is that of the hand-off and not of a wait
 // for a gap. It times each message from when it was due, so that a stall counts in full.
-func (c *ConcurrentTrial) pace(maker pipeMaker, producers int) (*durations, error) {
-	input := make([]message, min(latencyMessages, len(c.input)))
+func (c *ConcurrentTrial) Pace(maker PipeMaker, producers int, latencies *histogram.Durations) error {
+	input := make([]Message, min(latencyMessages, len(c.Input)))
 	for i := range input {
-		input[i] = message{Pos: uint64(i), Value: c.input[i].Value}
+		input[i] = Message{Pos: uint64(i), Value: c.Input[i].Value}
 	}
 	handled := make([]engine.Time, len(input))
-	r := &receiver{then: func(pos uint64) { handled[pos] = engine.Now() }}
+	r := &Receiver{Then: func(pos uint64) { handled[pos] = engine.Now() }}
 	start := sync.OnceValue(func() engine.Time { return engine.Now().Add(time.Millisecond) })
 	due := func(i int) engine.Time { return start().Add(time.Duration(i) * time.Second / offeredRate) }
-	_, err := c.timeProducers(maker, r, producers, inOrderChecksum(input), func(producer int, push func([]message)) {
+	_, err := c.TimeProducers(maker, r, producers, InOrderChecksum(input), func(producer int, push func([]Message)) {
 		for i := producer; i < len(input); i += producers {
 			for at := due(i); engine.Now() < at; {
 				runtime.Gosched() // a sleep is far coarser than the period
@@ -160,16 +165,15 @@ func (c *ConcurrentTrial) pace(maker pipeMaker, producers int) (*durations, erro
 			push(input[i : i+1])
 		}
 	})
-	times := newDurations()
 	for i, at := range handled {
-		times.add(at.Sub(due(i)))
+		latencies.Add(at.Sub(due(i)))
 	}
-	return times, err
+	return err
 }
 
-// timeProducers returns the time from the start of the producers until the handler has everything.
-func (c *ConcurrentTrial) timeProducers(maker pipeMaker, r *receiver, producers int, want checksum, produce func(int, func([]message))) (time.Duration, error) {
-	p := maker.newPipe(r)
+// TimeProducers returns the time from the start of the producers until the handler has everything.
+func (c *ConcurrentTrial) TimeProducers(maker PipeMaker, r *Receiver, producers int, want Checksum, produce func(int, func([]Message))) (time.Duration, error) {
+	p := maker.NewPipe(r)
 	var producing, consuming sync.WaitGroup
 	consuming.Go(p.consume)
 	start := time.Now()
@@ -182,17 +186,17 @@ func (c *ConcurrentTrial) timeProducers(maker pipeMaker, r *receiver, producers 
 	if elapsed := time.Since(start); r.sent == want {
 		return elapsed, nil
 	}
-	return 0, fmt.Errorf("%s: %w: %s did not send every message in order", c.name, scenarios.ErrCheckFailed, maker.name)
+	return 0, fmt.Errorf("%s: %w: %s did not send every message in order", c.name, scenarios.ErrCheckFailed, maker.Name)
 }
 
-// inOrderChecksum is for input whose positions are 0 to n-1, in any order.
-func inOrderChecksum(input []message) (sum checksum) {
+// InOrderChecksum is for input whose positions are 0 to n-1, in any order.
+func InOrderChecksum(input []Message) (sum Checksum) {
 	payloads := make([]uint64, len(input))
 	for _, m := range input {
 		payloads[m.Pos] = m.Value[0]
 	}
 	for pos, payload := range payloads {
-		sum.add(uint64(pos), payload)
+		sum.Add(uint64(pos), payload)
 	}
 	return sum
 }

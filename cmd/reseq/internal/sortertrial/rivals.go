@@ -1,4 +1,4 @@
-package bench
+package sortertrial
 
 import (
 	"math"
@@ -20,7 +20,7 @@ type sortedSlice[V any] struct {
 	send  func(engine.Time, V)
 }
 
-func (s *sortedSlice[V]) push(at engine.Time, value V, upTo engine.Time) {
+func (s *sortedSlice[V]) Push(at engine.Time, value V, upTo engine.Time) {
 	const shortInsert = 64
 	if len(s.items) == cap(s.items) {
 		s.makeRoom()
@@ -35,7 +35,7 @@ func (s *sortedSlice[V]) push(at engine.Time, value V, upTo engine.Time) {
 		}
 	}
 	s.items[i] = stamped[V]{at, value}
-	s.sendUpTo(upTo)
+	s.SendUpTo(upTo)
 }
 
 // makeRoom leaves some at both ends.
@@ -73,7 +73,7 @@ func (s *sortedSlice[V]) openFarGap(at engine.Time) (index int) {
 	return s.head + before
 }
 
-func (s *sortedSlice[V]) sendUpTo(upTo engine.Time) {
+func (s *sortedSlice[V]) SendUpTo(upTo engine.Time) {
 	for ; s.head < len(s.items) && s.items[s.head].at <= upTo; s.head++ {
 		s.send(s.items[s.head].at, s.items[s.head].value)
 	}
@@ -103,7 +103,7 @@ func newTimeTree[V any](send func(engine.Time, V)) *timeTree[V] {
 	return t
 }
 
-func (t *timeTree[V]) push(at engine.Time, value V, upTo engine.Time) {
+func (t *timeTree[V]) Push(at engine.Time, value V, upTo engine.Time) {
 	added := len(t.links)
 	if n := len(t.free); n > 0 {
 		added, t.free = t.free[n-1], t.free[:n-1]
@@ -116,10 +116,10 @@ func (t *timeTree[V]) push(at engine.Time, value V, upTo engine.Time) {
 		t.links[added].next, t.links[last].next = t.links[last].next, added
 	}
 	t.lowest = min(t.lowest, at)
-	t.sendUpTo(upTo)
+	t.SendUpTo(upTo)
 }
 
-func (t *timeTree[V]) sendUpTo(upTo engine.Time) {
+func (t *timeTree[V]) SendUpTo(upTo engine.Time) {
 	for t.lowest <= upTo && t.lowest != sentinelTime {
 		_, last, _ := t.tree.PopMax()
 		for i, isDone := last, false; !isDone; isDone = i == last {

@@ -1,5 +1,5 @@
 //go:build !linux
 
-package bench
+package measure
 
 func yieldThread() {}

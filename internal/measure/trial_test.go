@@ -1,4 +1,4 @@
-package bench
+package measure
 
 import (
 	"errors"
@@ -9,41 +9,6 @@ import (
 	"github.com/reseq/reseq/engine"
 	"github.com/reseq/reseq/scenarios"
 )
-
-func TestEveryContenderSendsWhatTheReplayDoes(t *testing.T) {
-	type value = [4]uint64
-	ranPion := 0
-	for _, options := range []scenarios.Options{{}, {Capacity: new(3)}, {Capacity: new(30), Strict: new(true)}} {
-		options.Messages = new(int64(5000))
-		for _, source := range openAll(t, scenarios.Names(), options) {
-			for _, batched := range []bool{false, true} {
-				w, err := newWorkload(source, Buffers[value](), batched)
-				if err != nil {
-					t.Fatal(err)
-				}
-				contenders := append(engineContenders(Buffers[value](), batched), engineContenders(Buffers[Word](), batched)...)
-				if !batched {
-					contenders = append(contenders, mapContender[value](), heapContender[value](), pionContender[value]())
-				}
-				for _, c := range contenders {
-					r := c.newRunner(w)
-					if r == nil {
-						continue
-					}
-					if err := w.passes(2, c.name, r); err != nil {
-						t.Errorf("batched %t: %v", batched, err)
-					}
-					if c.name == "pion" {
-						ranPion++
-					}
-				}
-			}
-		}
-	}
-	if ranPion < 5 {
-		t.Errorf("pion ran on only %d sources", ranPion)
-	}
-}
 
 // forgetsArrival gives the right order, but wrong waits.
 type forgetsArrival struct{ engine.Buffer[Word] }
@@ -65,14 +30,14 @@ func (b spoilsLater) Insert(floor, pos uint64, entry engine.Entry[Word]) bool {
 	return b.Buffer.Insert(floor, pos, entry)
 }
 
-func shortSource(t *testing.T, name string) *scenarios.Source {
-	return openAll(t, []string{name}, scenarios.Options{Messages: new(int64(3000))})[0]
+func shortSource(name string) *scenarios.Source {
+	return must(scenarios.Open(name, scenarios.Options{Messages: new(int64(3000))}))
 }
 
 func TestDifferentEventsFailTheTrial(t *testing.T) {
 	buffers := Buffers[Word]()
-	buffers = append(buffers, Buffer[Word]{"mine", func() engine.Buffer[Word] { return forgetsArrival{buffers[0].New()} }})
-	_, err := NewTrial(shortSource(t, "depth-5"), buffers, 0)
+	buffers = append(buffers, Buffer[Word]{Name: "mine", New: func() engine.Buffer[Word] { return forgetsArrival{buffers[0].New()} }})
+	_, err := NewTrial(shortSource("depth-5"), buffers, 0)
 	if !errors.Is(err, scenarios.ErrCheckFailed) || !strings.Contains(err.Error(), "ring and mine gave different events") {
 		t.Errorf("got %v", err)
 	}
@@ -80,8 +45,8 @@ func TestDifferentEventsFailTheTrial(t *testing.T) {
 
 func TestWrongOutputFailsTheMeasurement(t *testing.T) {
 	made := 0
-	mine := Buffer[Word]{"mine", func() engine.Buffer[Word] { made++; return spoilsLater{Buffers[Word]()[0].New(), made > 1} }}
-	trial, err := NewTrial(shortSource(t, "depth-5"), []Buffer[Word]{mine}, 0)
+	mine := Buffer[Word]{Name: "mine", New: func() engine.Buffer[Word] { made++; return spoilsLater{Buffers[Word]()[0].New(), made > 1} }}
+	trial, err := NewTrial(shortSource("depth-5"), []Buffer[Word]{mine}, 0)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -91,7 +56,7 @@ func TestWrongOutputFailsTheMeasurement(t *testing.T) {
 }
 
 func TestMeasureRepeatsAShortSourceAndWeighsThePeak(t *testing.T) {
-	trial, err := NewTrial(shortSource(t, "reversed"), Buffers[[128]uint64](), 7000)
+	trial, err := NewTrial(shortSource("reversed"), Buffers[[128]uint64](), 7000)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -109,5 +74,27 @@ func TestMeasureRepeatsAShortSourceAndWeighsThePeak(t *testing.T) {
 	}
 	if !slices.Equal(names, []string{Yardstick, "ring", "btree", "slice"}) {
 		t.Errorf("got %v", names)
+	}
+}
+
+func TestConcurrentTrialVerifiesEveryContender(t *testing.T) {
+	trial, err := NewConcurrentTrial[[2]uint64](shortSource("two-feeds"), 0)
+	if err != nil {
+		t.Fatal(err)
+	}
+	measured, err := trial.Measure(3, 1, func() {})
+	if err != nil || len(measured) != 7 || measured[0].Name != "channel-map" || trial.Messages() < 2990 || trial.Messages() > 3000 {
+		t.Fatalf("%d messages, %+v, %v", trial.Messages(), measured, err)
+	}
+
+	trial.Pipes = []PipeMaker{{Name: "unordered", NewPipe: func(r *Receiver) Pipe {
+		return ChannelPipe(func(messages <-chan Message) {
+			for m := range messages {
+				r.Receive(m.Pos, m.Value[0])
+			}
+		})
+	}}}
+	if _, err := trial.Measure(1, 1, func() {}); !errors.Is(err, scenarios.ErrCheckFailed) {
+		t.Errorf("got %v", err)
 	}
 }

@@ -1,4 +1,4 @@
-package bench
+package measure
 
 import "github.com/reseq/reseq/scenarios"
 
@@ -8,7 +8,7 @@ type heartbeat struct {
 	scenarios.Message
 }
 
-// In a Counted source, a payload has the message's index in the bits above its size, so that its count can be looked up.
+// In a source with ranges, a payload has the message's index in the bits above its size, so that its count can be looked up.
 const indexShift = 32
 
 func indexedPayload(index int, m scenarios.Message) uint64 {
@@ -16,7 +16,7 @@ func indexedPayload(index int, m scenarios.Message) uint64 {
 }
 
 // countOf returns a Handler.Count, or nil if every message covers one position.
-func countOf[V Value](w *workload) func(V) uint64 {
+func countOf[V Value](w *Workload) func(V) uint64 {
 	if !w.hasRanges {
 		return nil
 	}
@@ -26,7 +26,7 @@ func countOf[V Value](w *workload) func(V) uint64 {
 
 // expectingRunner can be told of a heartbeat.
 type expectingRunner interface {
-	runner
+	Runner
 	expect(heartbeat *scenarios.Message)
 }
 
@@ -36,24 +36,24 @@ type heartbeatRunner struct {
 	all, left []heartbeat
 }
 
-func withHeartbeats(w *workload, r expectingRunner) runner {
+func withHeartbeats(w *Workload, r expectingRunner) Runner {
 	if len(w.heartbeats) == 0 {
 		return r
 	}
 	return &heartbeatRunner{expectingRunner: r, all: w.heartbeats}
 }
 
-func (r *heartbeatRunner) start() error {
+func (r *heartbeatRunner) Start() error {
 	r.left = r.all
-	return r.expectingRunner.start()
+	return r.expectingRunner.Start()
 }
 
-func (r *heartbeatRunner) feed(from, to int) {
+func (r *heartbeatRunner) Feed(from, to int) {
 	for ; len(r.left) > 0 && r.left[0].pushed <= to; r.left = r.left[1:] {
 		h := &r.left[0]
-		r.expectingRunner.feed(from, h.pushed)
+		r.expectingRunner.Feed(from, h.pushed)
 		r.expect(&h.Message)
 		from = h.pushed
 	}
-	r.expectingRunner.feed(from, to)
+	r.expectingRunner.Feed(from, to)
 }

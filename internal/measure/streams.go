@@ -1,4 +1,4 @@
-package bench
+package measure
 
 import (
 	"math"
@@ -9,17 +9,17 @@ import (
 
 // keyedRunner runs a source with keys or epochs.
 type keyedRunner[V Value] struct {
-	workload  *workload
+	workload  *Workload
 	newBuffer func() engine.Buffer[V]
 	engine    *engine.Keyed[uint32, V]
-	sent      checksum
+	sent      Checksum
 }
 
-func (r *keyedRunner[V]) start() (err error) {
-	r.sent = checksum{}
-	config, sent, removed := r.workload.source.Config.KeyedConfig, &r.sent, map[uint32]engine.Removed{}
+func (r *keyedRunner[V]) Start() (err error) {
+	r.sent = Checksum{}
+	config, sent, removed := r.workload.Source.Config.KeyedConfig, &r.sent, map[uint32]engine.Removed{}
 	handler := engine.KeyedHandler[uint32, V]{
-		Send:    func(_ uint32, s engine.Sent[V]) { sent.add(s.Pos, s.Value[0]) },
+		Send:    func(_ uint32, s engine.Sent[V]) { sent.Add(s.Pos, s.Value[0]) },
 		Drop:    func(uint32, engine.Dropped[V]) {}, // or the engine would log it
 		Restart: func(uint32, engine.Restarted) {},
 		Size:    scenarios.Size[V],
@@ -38,13 +38,13 @@ func (r *keyedRunner[V]) start() (err error) {
 	return err
 }
 
-func (r *keyedRunner[V]) feed(from, to int) {
-	times, streams := r.workload.times[from:to], r.workload.streams[from:to]
+func (r *keyedRunner[V]) Feed(from, to int) {
+	times, streams := r.workload.Times[from:to], r.workload.streams[from:to]
 	var value V
 	// With many keys a push may leave deadlines to later calls, and the output would not be in the replay's order.
 	mustAdvance := len(r.workload.firsts) > 1024
-	for i, m := range r.workload.input[from:to] {
-		if mustAdvance && from+i > 0 && times[i] > r.workload.times[from+i-1] {
+	for i, m := range r.workload.Input[from:to] {
+		if mustAdvance && from+i > 0 && times[i] > r.workload.Times[from+i-1] {
 			r.engine.Advance(times[i] - 1)
 		}
 		value[0] = m.Value[0]
@@ -56,57 +56,57 @@ func (r *keyedRunner[V]) expect(m *scenarios.Message) {
 	r.engine.Expect(m.Arrival, m.Key, uint64(m.Epoch), m.Pos)
 }
 
-func (r *keyedRunner[V]) finish() bool {
+func (r *keyedRunner[V]) Finish() bool {
 	r.engine.Advance(math.MaxInt64)
 	r.engine.Flush(math.MaxInt64)
-	return r.sent == r.workload.sends
+	return r.sent == r.workload.Sends
 }
 
 // rankedRunner is the yardstick for keys, joins, restarts and ranges: a map and a counter
 // for each key. Its input is renumbered beforehand, so it meets no gap or restart.
 // Keys then interleave in another way, so only the checksum's plain sum is compared.
 type rankedRunner[V Value] struct {
-	input      []message
+	input      []Message
 	streams    []stream
-	keys       map[uint32]*mapPeer[V]
-	sent, want checksum
+	keys       map[uint32]*MapPeer[V]
+	sent, want Checksum
 }
 
-func newRankedRunner[V Value](w *workload) runner {
-	r := &rankedRunner[V]{input: make([]message, len(w.input)), streams: w.streams, keys: map[uint32]*mapPeer[V]{}}
-	for i, m := range w.input {
-		r.input[i] = message{Pos: strayPos, Value: m.Value}
+func newRankedRunner[V Value](w *Workload) Runner {
+	r := &rankedRunner[V]{input: make([]Message, len(w.Input)), streams: w.streams, keys: map[uint32]*MapPeer[V]{}}
+	for i, m := range w.Input {
+		r.input[i] = Message{Pos: StrayPos, Value: m.Value}
 		if rank, sent := w.ranks[m.Value[0]]; sent {
 			r.input[i].Pos = rank
-			r.want.add(rank, m.Value[0])
+			r.want.Add(rank, m.Value[0])
 		}
 	}
 	return r
 }
 
-func (r *rankedRunner[V]) start() error {
-	r.sent = checksum{}
+func (r *rankedRunner[V]) Start() error {
+	r.sent = Checksum{}
 	clear(r.keys)
 	return nil
 }
 
-func (r *rankedRunner[V]) feed(from, to int) {
+func (r *rankedRunner[V]) Feed(from, to int) {
 	if r.streams == nil {
-		r.peerOf(0).push(r.input[from:to])
+		r.peerOf(0).Push(r.input[from:to])
 		return
 	}
 	for i := from; i < to; i++ {
-		r.peerOf(r.streams[i].key).push(r.input[i : i+1])
+		r.peerOf(r.streams[i].key).Push(r.input[i : i+1])
 	}
 }
 
-func (r *rankedRunner[V]) peerOf(key uint32) *mapPeer[V] {
+func (r *rankedRunner[V]) peerOf(key uint32) *MapPeer[V] {
 	p := r.keys[key]
 	if p == nil {
-		p = &mapPeer[V]{held: map[uint64]V{}, send: func(pos uint64, value V) { r.sent.add(pos, value[0]) }}
+		p = &MapPeer[V]{Held: map[uint64]V{}, send: func(pos uint64, value V) { r.sent.Add(pos, value[0]) }}
 		r.keys[key] = p
 	}
 	return p
 }
 
-func (r *rankedRunner[V]) finish() bool { return r.sent.sum == r.want.sum }
+func (r *rankedRunner[V]) Finish() bool { return r.sent.Sum == r.want.Sum }
