@@ -13,9 +13,11 @@ const (
 	voters     = 2 * longestRun
 
 	// few times are too few to show where a sender's clock stands.
-	few          = 3
-	longestPause = 183 * 24 * time.Hour
+	few = 3
 )
+
+// LongestPause is how far the first or last few times may be from the rest, if they are in order.
+const LongestPause = 183 * 24 * time.Hour
 
 type stamp struct {
 	at    engine.Time
@@ -39,6 +41,7 @@ type track struct {
 	last    engine.Time // of those
 	starts  int         // how many times were judged before there was a good one
 	early   []stamp     // the outliers among them, which are measured from the first good time
+	run     []int       // where the outliers since the last good time are in verdicts
 }
 
 func (t *track) add(s stamp) {
@@ -60,12 +63,18 @@ func (t *track) acceptIfNear(s stamp) bool {
 }
 
 func (t *track) accept(s stamp) {
+	for _, early := range t.early {
+		t.outliers = append(t.outliers, Time{Index: early.index, Key: t.key, Ahead: early.at.Sub(s.at), likely: s.at})
+	}
+	// The outliers since the last good time most likely lie evenly between that and this, unless there was a pause.
+	if step := s.at.Sub(t.last); len(t.run) > 0 && step > 0 && step <= t.limit {
+		for i, index := range t.run {
+			t.outliers[index].likely = t.last.Add(step / time.Duration(len(t.run)+1) * time.Duration(i+1))
+		}
+	}
+	t.early, t.run = nil, nil
 	t.good++
 	t.last = s.at
-	for _, early := range t.early {
-		t.reject(early, s.at)
-	}
-	t.early = nil
 }
 
 // judgeFirst settles the first time that waits, and those after it that are not far.
@@ -157,7 +166,7 @@ func (t *track) judgeFall(s stamp, later []stamp) {
 
 // isTooLong reports whether a step at either end is more likely a wrong time than a pause.
 func (t *track) isTooLong(pause time.Duration) bool {
-	return pause > longestPause && pause/16 > t.limit
+	return pause > LongestPause && pause/16 > t.limit
 }
 
 func (t *track) longestRunAtEnd() int { return min((t.good+1)/4, longestRun/2) }
@@ -167,7 +176,8 @@ func (t *track) isFar(low, high engine.Time) bool { return high.Sub(low) > t.lim
 
 // reject measures an outlier from the nearest of the good times.
 func (t *track) reject(s stamp, nearest engine.Time) {
-	t.outliers = append(t.outliers, Time{Index: s.index, Key: t.key, Ahead: s.at.Sub(nearest), usual: t.last})
+	t.run = append(t.run, len(t.outliers))
+	t.outliers = append(t.outliers, Time{Index: s.index, Key: t.key, Ahead: s.at.Sub(nearest), likely: t.last})
 }
 
 // middleOfFirst returns the median of the first few times, since one of them may be an outlier too.
