@@ -38,6 +38,9 @@ quietly() { "$@" 2>"$work/errors" || fail "$*: $(tail -n 10 "$work/errors")"; }
 new_module command
 quietly go install "$module/cmd/reseq@main"
 "$GOBIN/reseq" replay depth-5 --messages 1000 --json | grep '"sent": 1000' || fail "the installed command did not replay"
+# One package that instantiates the engine without importing it is enough to slow every command.
+! go tool objdump -s 'engine\.\(\*Engine\[go\.shape\..*\]\)\.push$' "$GOBIN/reseq" | grep 'CALL .*(\*clock)' ||
+	fail "the command's push makes calls that should be inlined"
 
 new_module embed
 ln -s "$root" ../reseq

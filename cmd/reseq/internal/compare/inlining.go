@@ -1,0 +1,7 @@
+package compare
+
+// Generic code is compiled in each package that instantiates it, and the linker keeps the largest copy.
+// The small functions that it calls are inlined only if their packages are imported there.
+import (
+	_ "github.com/reseq/reseq/engine/eventtime" // for inlining
+)
