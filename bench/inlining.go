@@ -3,7 +3,7 @@ package bench
 // Generic code is compiled in each package that instantiates it, and the linker keeps the largest copy.
 // The small functions that it calls are inlined only if their packages are imported there.
 import (
-	_ "github.com/reseq/reseq/engine" // for inlining
+	_ "github.com/reseq/reseq/engine"          // for inlining
 	_ "github.com/reseq/reseq/engine/btreebuf" // for inlining
 	_ "github.com/reseq/reseq/engine/slicebuf" // for inlining
 )
