@@ -8,12 +8,12 @@ linters:
       # These write to standard error, or to a buffer whose Flush is checked.
       exclude-functions: [fmt.Fprintf, fmt.Fprintln]
     depguard:
-      # Imports point one way: cmd, internal, bench, scenarios, engine, ringbuf; and adapters, engine.
-      # Below them all are internal/ring, internal/heap and internal/extra, which Go lets them share only from there.
+      # Each folder imports only those after it: cmd, bench, scenarios, trace, engine, ringbuf. The adapters import only the engine.
+      # The root's internal holds what several of them share, and imports nothing above the engine.
       rules:
         leaves:
           list-mode: strict
-          files: ["**/internal/ring/*.go", "**/internal/heap/*.go", "**/internal/extra/*.go"]
+          files: ["**/internal/ring/*.go", "**/internal/heap/*.go", "**/internal/slab/*.go", "**/internal/spans/*.go"]
           allow: [$gostd]
         ringbuf:
           list-mode: strict
@@ -31,20 +31,18 @@ linters:
             - github.com/reseq/reseq/internal/heap
             - github.com/reseq/reseq/internal/ring
             - github.com/reseq/reseq/internal/ratelog
+        below-trace:
+          files: ["**/engine/**", "**/adapters/**", "${config-path}/internal/**"]
+          deny:
+            - { pkg: github.com/reseq/reseq/trace, desc: imports point only downwards }
         below-scenarios:
-          files: ["**/engine/**", "**/adapters/**"]
+          files: ["**/engine/**", "**/adapters/**", "${config-path}/internal/**", "${config-path}/trace/**"]
           deny:
-            - { pkg: github.com/reseq/reseq/scenarios, desc: imports point one way }
+            - { pkg: github.com/reseq/reseq/scenarios, desc: imports point only downwards }
         below-bench:
-          files: ["**/engine/**", "**/adapters/**", "**/scenarios/**"]
+          files: ["**/engine/**", "**/adapters/**", "${config-path}/internal/**", "${config-path}/trace/**", "${config-path}/scenarios/**"]
           deny:
-            - { pkg: github.com/reseq/reseq/bench, desc: imports point one way }
-        below-internal:
-          files: ["**/engine/**", "**/adapters/**", "**/scenarios/**", "**/bench/**"]
-          list-mode: lax
-          allow: [github.com/reseq/reseq/internal/trace, github.com/reseq/reseq/internal/extra, github.com/reseq/reseq/internal/heap, github.com/reseq/reseq/internal/ring, github.com/reseq/reseq/internal/ratelog, github.com/reseq/reseq/internal/testsize]
-          deny:
-            - { pkg: github.com/reseq/reseq/internal, desc: imports point one way }
+            - { pkg: github.com/reseq/reseq/bench, desc: imports point only downwards }
   exclusions:
     rules:
       - linters: [staticcheck]

@@ -132,8 +132,9 @@ func (j *judge) doubt(i int, from uint64) {
 
 // scale is what is usual in a stream.
 type scale struct {
-	// near and far are distances in positions. What is further than far from all its neighbours stands alone.
-	near, far uint64
+	// These are distances in positions. Disorder stays within near, and what is further than far from its neighbours stands alone.
+	message, near, far uint64
+	fall               uint64 // how far one arrival in four is below the one before
 	// interval is the median time between two arrivals, and pause the least that interrupts them.
 	interval, pause time.Duration
 }
@@ -143,7 +144,7 @@ func (j *judge) usual() *scale {
 		return j.scale
 	}
 	const neighbours, leastFar, farSteps, pauseIntervals = 4, 64, 16, 16
-	var counts, steps []uint64
+	var counts, steps, falls []uint64
 	var intervals []time.Duration
 	for i := 1; i < len(j.arrivals); i += 1 + len(j.arrivals)/sampledRows {
 		a, step := j.arrivals[i], uint64(math.MaxUint64)
@@ -155,6 +156,7 @@ func (j *judge) usual() *scale {
 		if step != math.MaxUint64 {
 			steps = append(steps, step)
 		}
+		falls = append(falls, j.arrivals[i-1].pos-min(j.arrivals[i-1].pos, a.pos))
 		if !a.isHeartbeat() {
 			counts = append(counts, a.count)
 		}
@@ -162,8 +164,12 @@ func (j *judge) usual() *scale {
 			intervals = append(intervals, interval)
 		}
 	}
-	count := max(quantile(counts, 0.5), 1)
-	j.scale = &scale{near: times(nearMessages, count), far: max(times(leastFar, count), times(farSteps, quantile(steps, 0.75))), interval: quantile(intervals, 0.5)}
+	// The step to the nearest of the latest positions is about a seventh of the disorder, and takes no notice of a second feed's lag.
+	count, step := max(quantile(counts, 0.5), 1), quantile(steps, 0.75)
+	j.scale = &scale{
+		near: times(nearMessages, max(count, step)), far: max(times(leastFar, count), times(farSteps, step)),
+		message: max(count, quantile(steps, 0.1)), fall: quantile(falls, 0.75), interval: quantile(intervals, 0.5),
+	}
 	j.scale.pause = max(pauseIntervals*min(j.scale.interval, math.MaxInt64/pauseIntervals), 2*min(quantile(intervals, 0.9), math.MaxInt64/2), 1)
 	return j.scale
 }

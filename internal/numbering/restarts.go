@@ -39,14 +39,16 @@ func (j *judge) restartsAt(i int) bool {
 	}
 	back := c.front - 1 - max(a.pos, a.end()-1)
 	isSaid := j.MaxBack != 0 && back > j.MaxBack
-	isSmall := back <= nearMessages || back <= j.usual().near
-	if isSmall && a.pos > c.lowest+1 && !isSaid {
-		return false
+	if a.pos-min(a.pos, c.lowest) <= times(nearMessages, j.usual().message) || j.shown(a.pos) <= nearMessages {
+		isAtStart := a.pos <= c.lowest+1 || back > times(nearMessages, j.usual().message)
+		if isAtStart && back/8 >= j.usual().fall && j.followsPause(i) && j.restartsAfterPause(i) {
+			return true
+		}
+		isSaid = isSaid && isAtStart
+	} else {
+		isSaid = isSaid && back > j.usual().near
 	}
-	if j.isBeginning(a.pos) && j.followsPause(i) && j.restartsAfterPause(i) {
-		return true
-	}
-	if isSmall && !isSaid {
+	if back <= j.usual().near && !isSaid {
 		return false
 	}
 	if i < j.calmUntil && back <= j.calmDistance && !j.isBeginning(a.pos) {
@@ -80,7 +82,7 @@ func (j *judge) beginsSecondFeed(i int, back uint64) bool {
 // restartsAfterPause judges a jump back to the beginning. Nothing is under way after a pause, so a few arrivals settle it.
 func (j *judge) restartsAfterPause(i int) bool {
 	const evidence = 16
-	old, near := j.current.front, j.usual().near
+	old, near := j.current.front, times(nearMessages, j.usual().message)
 	front, hasRisen := j.arrivals[i].end(), false
 	for _, a := range j.following(i, evidence) {
 		goesOnFromOld := a.pos >= old && a.pos-old <= near
@@ -159,7 +161,7 @@ func (j *judge) isRestart(i int, r run, isSaid bool) bool {
 	}
 	caughtUp := j.catchUp(r)
 	switch {
-	case isFarBelow && caughtUp < len(j.arrivals) && !slices.ContainsFunc(j.arrivals[r.end:caughtUp], c.covers) && r.front <= c.lowest:
+	case isFarBelow && caughtUp < len(j.arrivals) && !slices.ContainsFunc(j.arrivals[min(r.end, caughtUp):caughtUp], c.covers) && r.front <= c.lowest:
 		// The beginning of the stream came late.
 	case isSaid:
 		return true
@@ -201,7 +203,7 @@ func (j *judge) reuses(r run) bool {
 func (j *judge) catchUp(r run) int {
 	front, near := j.current.front, j.usual().near
 	if distance(r.front, front) <= near {
-		return r.end - 1
+		return min(r.end, len(j.arrivals)-1)
 	}
 	i := slices.IndexFunc(j.arrivals[r.end:], func(a arrival) bool {
 		return distance(a.end(), front) <= near || a.pos > front && a.pos-front < front-r.lowest
@@ -215,7 +217,7 @@ func (j *judge) catchUp(r run) int {
 // races reports whether some arrivals come far faster than usual, and than those before them, as redelivered ones do.
 func (j *judge) races(from, to int) bool {
 	const faster = 4
-	n := min(to-from, from-j.current.began) - 1
+	n := max(min(to-from, from-j.current.began)-1, 0)
 	took, before := j.arrivals[from+n].at.Sub(j.arrivals[from].at), j.arrivals[from-1].at.Sub(j.arrivals[from-1-n].at)
 	return n > nearMessages && took < before/faster && took/time.Duration(n) < j.usual().interval/faster
 }

@@ -119,7 +119,9 @@ func candidates(source *scenarios.Source, survey replay.Survey) (list []distance
 			return nil
 		}
 		shortest, short, usual := roundedHalf(jumps[0]), roundedHalf(jumps[len(jumps)/10]), roundedHalf(jumps[len(jumps)/2])
-		return slices.Compact([]uint64{min(wanted, shortest), min(wanted, short), min(wanted, usual), shortest})
+		// A distance of a few positions would fit this trace's rare short jumps, and mistake the next one's copies for more.
+		floor := min(10, usual)
+		return slices.Compact([]uint64{max(min(wanted, shortest), floor), max(min(wanted, short), floor), min(wanted, usual), max(shortest, floor)})
 	}
 	jumps, backs := below(survey.Ahead), below(survey.Back)
 	if c.MaxBack != 0 {

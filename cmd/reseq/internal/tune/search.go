@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strconv"
 	"time"
+
+	"github.com/reseq/reseq/engine"
 )
 
 const (
@@ -76,6 +78,12 @@ func (d *data) tightestThat(o Objective, fits condition) *Point {
 			consider(d.withLeastCapacity(adaptive, fitsWithRoom))
 			break
 		}
+	}
+	// Restarts can mislead a bisection, as looser settings need more evidence for one.
+	for capacity := 2 * max(d.try(loosest).Result.PeakHeld, 1); best == nil && d.hasRestarts && capacity < 4*engine.DefaultCapacity; capacity *= 4 {
+		roomy := loosest
+		roomy.Capacity = min(capacity, loosest.Capacity)
+		consider(roomy)
 	}
 	return best
 }
