@@ -73,24 +73,24 @@ func (a *positionAudit) send(key uint32, pos, ticket uint64, waited time.Duratio
 		a.noteUnsent(m, m.Count-count)
 	}
 	a.noteSent(m, pos, count)
-	a.emit(Event{Kind: Send, Pos: pos, Count: count, Waited: waited, Reason: reason}, m)
+	a.emitOf(m, Send, pos, count, waited, reason)
 }
 
 func (a *positionAudit) drop(pos, ticket uint64, reason engine.Reason) {
 	m, count := a.handBack(pos, ticket)
 	a.noteUnsent(m, m.Count)
-	a.emit(Event{Kind: Drop, Pos: pos, Count: count, Reason: reason}, m)
+	a.emitOf(m, Drop, pos, count, 0, reason)
 }
 
 func (a *positionAudit) skip(key uint32, s engine.Skipped) {
 	a.pass(key, s.First, s.Count)
 	a.skipped[s.Reason] = spans.Sum(a.skipped[s.Reason], s.Count)
-	a.emit(Event{Kind: Skip, Key: key, Pos: s.First, Count: s.Count, Reason: s.Reason}, nil)
+	a.emit(Event{Kind: Skip, Key: key, Pos: s.First, Count: s.Count, Reason: s.Reason})
 }
 
 func (a *positionAudit) restart(key uint32, r engine.Restarted) {
 	a.keys[key] = keyAudit{next: r.First, started: !a.source.Config.Join}
-	a.emit(Event{Kind: Restart, Key: key, Pos: r.First}, nil)
+	a.emit(Event{Kind: Restart, Key: key, Pos: r.First})
 }
 
 func (a *positionAudit) remove(key uint32, r engine.Removed) {
@@ -98,10 +98,10 @@ func (a *positionAudit) remove(key uint32, r engine.Removed) {
 		a.fail("a key was removed at %d where %d was due", r.Next, state.next)
 	}
 	a.keys[key] = keyAudit{next: r.Next, started: r.Started, removed: true, epoch: r.Epoch}
-	a.emit(Event{Kind: Remove, Key: key, Pos: r.Next, Reason: r.Reason}, nil)
+	a.emit(Event{Kind: Remove, Key: key, Pos: r.Next, Reason: r.Reason})
 }
 
-func (a *positionAudit) crowded(key uint32) { a.emit(Event{Kind: Crowded, Key: key}, nil) }
+func (a *positionAudit) crowded(key uint32) { a.emit(Event{Kind: Crowded, Key: key}) }
 
 // first behaves like a program that stores where each removed key stood.
 func (a *positionAudit) first(key uint32, epoch uint64) (pos uint64, ok bool) {

@@ -135,6 +135,7 @@ func (s *scenario) arrivals(yield func(Message) bool) {
 		n        = &network{scenario: s, random: rand.New(rand.NewPCG(s.seed, 0)), inBurst: make([]bool, s.feeds), corrupter: newCorrupter(s)}
 		packer   = newPacker(n)
 		counters = s.newCounters()
+		m        Message // the one that is being sent
 		current  = 0
 		left     = s.phases[0].messages
 	)
@@ -147,7 +148,7 @@ func (s *scenario) arrivals(yield func(Message) bool) {
 		n.phase, n.sentBefore = &s.phases[current], i
 		// Each waits twice as long as the rest of its block takes to be sent, which reverses the block.
 		departure := n.origin.Add(2 * time.Duration(s.reverse-1-i%s.reverse) * n.phase.period.Duration)
-		m := s.number(i, counters, n.random)
+		s.number(&m, i, counters, n.random)
 		if s.needsPacker() {
 			packer.send(m, departure)
 			if i == s.messages-1 || s.restartsAfter(i) {
@@ -155,7 +156,7 @@ func (s *scenario) arrivals(yield func(Message) bool) {
 			}
 		} else {
 			for feed := range n.inBurst {
-				n.carry(m, feed, departure)
+				n.carry(&m, feed, departure)
 			}
 		}
 		n.origin = n.origin.Add(n.phase.period.Duration)
@@ -182,20 +183,24 @@ type network struct {
 	inFlight slab.Slab[Message]
 }
 
-func (n *network) launch(m Message) {
-	n.underWay.Push(heap.Item[uint32]{Rank: int64(m.Arrival), Tie: m.Payload, Value: n.inFlight.Add(&m)})
+// launch returns a copy of a message that arrives at the given time. It may be changed until the next launch.
+func (n *network) launch(m *Message, arrival engine.Time, payload uint64) *Message {
+	index, launched := n.inFlight.Add()
+	*launched = *m
+	launched.Origin = n.clockOf(m.Key, n.origin)
+	launched.Arrival, launched.Payload = arrival, payload
+	n.underWay.Push(heap.Item[uint32]{Rank: int64(arrival), Tie: payload, Value: index})
+	return launched
 }
 
 // carry loses, repeats, delays and corrupts a message on one feed.
-func (n *network) carry(m Message, feed int, departure engine.Time) {
+func (n *network) carry(m *Message, feed int, departure engine.Time) {
 	for range n.phase.copies(n.random, &n.inBurst[feed]) {
 		n.serial++
-		m.Origin, m.Arrival = n.clockOf(m.Key, n.origin), departure.Add(time.Duration(feed)*n.feedLag+n.phase.delay(n.random))
-		m.Payload = payload(n.serial, n.sizeOf(n.random.Uint64()))
+		arrival := departure.Add(time.Duration(feed)*n.feedLag + n.phase.delay(n.random))
+		launched := n.launch(m, arrival, payload(n.serial, n.sizeOf(n.random.Uint64())))
 		if n.wild.isOn {
-			n.launch(n.corrupter.apply(m, n.sentBefore, n.phase))
-		} else {
-			n.launch(m)
+			n.corrupter.apply(launched, n.sentBefore, n.phase)
 		}
 	}
 }

@@ -64,16 +64,15 @@ func (p *packer) closeKeys(departure engine.Time) {
 }
 
 // part returns a range of a key's latest positions, leaving out a given number at its end.
-func (p *packer) part(key *packedKey, latest, less uint64) Message {
+func (p *packer) part(key *packedKey, latest, less uint64) *Message {
 	m := key.last
 	m.Pos, m.Count = p.wrapped(m.Pos+m.Count-latest), latest-less
-	return m
+	return &m
 }
 
 func (p *packer) beat(key *packedKey, feed int, departure engine.Time) {
 	m := p.part(key, key.unsent[feed], key.unsent[feed])
-	m.Origin, m.Arrival = p.clockOf(m.Key, p.origin), departure.Add(time.Duration(feed)*p.feedLag+p.phase.delay(p.random))
-	m.Payload = payload(p.serial, maxSize) // at one instant, it comes after what was sent before it
 	m.IsHeartbeat = true
-	p.launch(m)
+	arrival := departure.Add(time.Duration(feed)*p.feedLag + p.phase.delay(p.random))
+	p.launch(m, arrival, payload(p.serial, maxSize)) // at one instant, it comes after what was sent before it
 }

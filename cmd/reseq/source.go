@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"os"
+	"runtime"
 	"runtime/debug"
 	"strings"
 	"time"
@@ -115,6 +116,7 @@ func (f sourceFlags) open(name string) (*scenarios.Source, error) {
 	if err != nil {
 		return nil, err
 	}
+	runtime.GC() // so that the command uses again the memory in which the rows were judged
 	for _, note := range source.Notes {
 		fmt.Fprintf(os.Stderr, "%s: %s\n", source.Name, format.Line(note))
 	}

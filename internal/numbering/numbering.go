@@ -109,10 +109,10 @@ func (a arrival) end() uint64 { return a.pos + min(a.count, math.MaxUint64-a.pos
 
 func (a arrival) isHeartbeat() bool { return a.count == 0 }
 
-// Find reads the rows twice, and holds 32 bytes for each meanwhile. Their keys are numbered from 0, and there are fewer than 2^32 rows.
-func Find(rows iter.Seq[Row], keys int, o Options) (*Findings, error) {
+// Find holds 32 bytes for each row meanwhile. counts has the most rows that each key can have, fewer than 2^32 in all.
+func Find(rows iter.Seq[Row], counts []int, o Options) (*Findings, error) {
 	f := new(Findings)
-	byKey, total, highest := group(rows, max(keys, 1))
+	byKey, total, highest := group(rows, counts)
 	if o.First != nil {
 		highest = max(highest, *o.First)
 	}
@@ -140,14 +140,11 @@ func Find(rows iter.Seq[Row], keys int, o Options) (*Findings, error) {
 	return f, nil
 }
 
-// group counts first, so that it takes no more memory than the rows need.
-func group(rows iter.Seq[Row], keys int) (byKey [][]arrival, total int, highest uint64) {
-	counts := make([]int, keys)
-	for r := range rows {
-		counts[r.Key]++
-		total++
+func group(rows iter.Seq[Row], counts []int) (byKey [][]arrival, total int, highest uint64) {
+	for _, n := range counts {
+		total += n
 	}
-	byKey, free := make([][]arrival, keys), make([]arrival, total)
+	byKey, free := make([][]arrival, len(counts)), make([]arrival, total)
 	for key, n := range counts {
 		byKey[key], free = free[:0:n], free[n:]
 	}

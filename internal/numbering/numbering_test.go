@@ -48,7 +48,7 @@ func (s *stream) pause() *stream {
 
 func (s *stream) find(t *testing.T, o numbering.Options) string {
 	t.Helper()
-	found, err := numbering.Find(slices.Values(s.rows), 1, o)
+	found, err := numbering.Find(slices.Values(s.rows), []int{len(s.rows)}, o)
 	if err != nil {
 		t.Fatal(err)
 	}

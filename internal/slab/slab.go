@@ -7,15 +7,14 @@ type Slab[V any] struct {
 	free   []uint32
 }
 
-// Add stores a value, and returns its index.
-func (s *Slab[V]) Add(value *V) uint32 {
+// Add makes room for a value, which the caller must overwrite, and returns its index.
+func (s *Slab[V]) Add() (index uint32, value *V) {
 	if last := len(s.free) - 1; last >= 0 {
-		index := s.free[last]
-		s.values[index], s.free = *value, s.free[:last]
-		return index
+		index, s.free = s.free[last], s.free[:last]
+	} else {
+		index, s.values = uint32(len(s.values)), append(s.values, *new(V))
 	}
-	s.values = append(s.values, *value)
-	return uint32(len(s.values) - 1)
+	return index, &s.values[index]
 }
 
 // At returns the value at an index, or nil if that was never given out. It is valid until the next Add.

@@ -14,8 +14,7 @@ type layout struct {
 	shape     int    // of most times
 	extras    extras // that times of this shape have
 	hasClocks bool   // and not dates alone
-	// The times of day follow dates that are not understood.
-	hasUnreadDates bool
+	isPartial bool   // the times have a part that is not understood
 
 	epochDigits int // before the decimal mark
 }
@@ -41,7 +40,7 @@ func (l *layout) learn(lines []string, options Options) bool {
 	}
 	l.shape = usualShape(own)
 	l.extras = usualExtras(own, l.shape)
-	l.hasUnreadDates = l.kind == timesOfDay && hasUnreadDates(own)
+	l.isPartial = l.kind < epochs && arePartial(own)
 	l.epochDigits = wholeDigits(leadingNumber(own[0].line, l.decimalMark))
 	return true
 }
@@ -52,7 +51,17 @@ func (l *layout) scan(f *fields, line string) bool {
 	if w.isIndented && !l.isIndented && l.isStart() {
 		return false
 	}
-	if !w.time(f, l.shape, l.kind == dates) || !l.accepts(w.place, f, line[:f.start]) {
+	// Most lines with no time are given up early, as no later place would be accepted.
+	if l.others == nil && (w.isIndented || !l.isFramed() && !strings.Contains(line, "[")) {
+		w.mostWords = l.words
+	}
+	if !w.time(f, l.shape, l.kind == dates) {
+		return false
+	}
+	if l.kind == timesOfDay && f.hasClock && f.end > f.secondsEnd { // the date after it starts the message
+		f.shape, f.end = noDate, f.secondsEnd
+	}
+	if !l.accepts(w.place, f, line[:f.start]) {
 		return false
 	}
 	if f.shape == l.shape {
@@ -80,8 +89,10 @@ func (l *layout) accepts(p place, f *fields, before string) bool {
 		return true // programs that share a file have their own layouts
 	}
 	// What stands before a frame may have any number of words.
-	return f.shape == l.shape && p.mark == l.mark && !l.isStart() && strings.IndexByte("[]|>", p.mark) >= 0
+	return f.shape == l.shape && p.mark == l.mark && l.isFramed()
 }
+
+func (p place) isFramed() bool { return !p.isStart() && strings.IndexByte("[]|>", p.mark) >= 0 }
 
 // isClosed reports whether the one byte after a time is enough to show that it ends there.
 func (l *layout) isClosed(f *fields, line string) bool {
@@ -94,7 +105,7 @@ func (l *layout) isClosed(f *fields, line string) bool {
 	}
 	last, next := line[f.end-1], line[f.end]
 	mayStartZone := isLetter(next) || next == '+' || next == '-' || next >= 0x80
-	mayGoOn := f.hasOffset && isDigit(last) && (next == ':' || next == '.')
+	mayGoOn := f.end > f.secondsEnd && isDigit(last) && (next == ':' || next == '.')
 	return !mayStartZone && !mayGoOn
 }
 
