@@ -46,7 +46,7 @@ func (a *timeAudit) send(s eventtime.Sent[uint64]) {
 		a.passthru++
 	}
 	a.noteWait(m, s.Waited)
-	a.emit(Event{Kind: Send, Count: 1, Waited: s.Waited, Reason: s.Reason}, m)
+	a.emitOf(m, Send, 0, 1, s.Waited, s.Reason)
 }
 
 func (a *timeAudit) drop(d eventtime.Dropped[uint64]) {
@@ -57,14 +57,14 @@ func (a *timeAudit) drop(d eventtime.Dropped[uint64]) {
 	if m.IsOutlier {
 		a.droppedOutliers++
 	}
-	a.emit(Event{Kind: Drop, Count: 1, Reason: d.Reason}, m)
+	a.emitOf(m, Drop, 0, 1, 0, d.Reason)
 }
 
 // restart lets the order begin again.
 func (a *timeAudit) restart(r eventtime.Restarted) {
 	a.lastSent, a.lastSerial = math.MinInt64, 0
 	a.hasRestarted = true
-	a.emit(Event{Kind: Restart, EventTime: r.To, Count: 1}, nil)
+	a.emit(Event{Kind: Restart, EventTime: r.To, Count: 1})
 }
 
 // sumUp gives the sorter's totals under the engine's names too. Equal times are no copies, so each message is distinct.

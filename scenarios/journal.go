@@ -39,7 +39,9 @@ type entry struct {
 // admit returns the ticket of a message that is about to be pushed.
 func (j *journal) admit(m *Message) (ticket uint64) {
 	j.pushed++
-	return uint64(j.held.Add(&entry{*m, j.pushed}))<<sizeBits | m.Payload&maxSize
+	index, e := j.held.Add()
+	e.Message, e.serial = *m, j.pushed
+	return uint64(index)<<sizeBits | m.Payload&maxSize
 }
 
 func (j *journal) entryOf(ticket uint64) *entry {
@@ -112,17 +114,21 @@ func (j *journal) noteWait(m *Message, waited time.Duration) {
 	j.waits.Add(waited)
 }
 
-// emit fills in the time, and what a message says, unless that is nil.
-func (j *journal) emit(event Event, m *Message) {
-	if j.observe == nil || j.err != nil {
-		return
+// emit passes on an event that is of no one message.
+func (j *journal) emit(event Event) {
+	if j.observe != nil && j.err == nil {
+		event.At = j.now
+		j.err = j.observe(event)
 	}
-	event.At = j.now
-	if m != nil {
-		event.Key, event.Payload = m.Key, m.Payload
-		event.EventTime = m.Origin
+}
+
+// emitOf passes on the push, the send or the drop of a message.
+func (j *journal) emitOf(m *Message, kind Kind, pos, count uint64, waited time.Duration, reason engine.Reason) {
+	if j.observe != nil && j.err == nil {
+		j.err = j.observe(Event{
+			At: j.now, Kind: kind, Pos: pos, EventTime: m.Origin, Count: count, Payload: m.Payload, Waited: waited, Key: m.Key, Reason: reason,
+		})
 	}
-	j.err = j.observe(event)
 }
 
 func (j *journal) fail(format string, args ...any) {

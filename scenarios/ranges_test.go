@@ -139,6 +139,7 @@ func TestColumnsOfRanges(t *testing.T) {
 		}
 	}
 }
+<<<<<<< HEAD
 
 func TestOnlyAColumnThatFitsTheStepsIsApplied(t *testing.T) {
 	for _, tc := range []struct{ column, rows, want string }{
@@ -157,3 +158,5 @@ func TestOnlyAColumnThatFitsTheStepsIsApplied(t *testing.T) {
 		}
 	}
 }
+=======
+>>>>>>> main

@@ -65,38 +65,41 @@ func sourceOf(recorded *trace.Trace, o Options) (*Source, error) {
 	if s.Config.MaxBytes > 0 && !recorded.HasSizes {
 		return nil, errors.New("--max-bytes needs each message's size; name its column with --size")
 	}
-	rows := firstRows(recorded, *cmp.Or(o.Messages, new(int64(math.MaxInt64))))
+	limit := *cmp.Or(o.Messages, new(int64(math.MaxInt64)))
 	if s.Order == ByTime {
-		s.takeTimes(rows)
+		s.takeTimes(recorded, limit)
 		return s, nil
 	}
-	return s, s.takePositions(rows, o)
+	return s, s.takePositions(recorded, limit, o)
 }
 
-// firstRows yields the rows up to a number of messages, each with its serial number among those.
-func firstRows(recorded *trace.Trace, limit int64) iter.Seq2[int64, trace.Message] {
-	return func(yield func(int64, trace.Message) bool) {
+// messagesOf yields the rows up to a number of messages. It asks place where each belongs, given its index and its position.
+func messagesOf(recorded *trace.Trace, limit int64, place func(index int, pos uint64) numbering.Place) iter.Seq[Message] {
+	return func(yield func(Message) bool) {
 		var serial int64
+		index := 0
 		for row := range recorded.Rows() {
 			if row.Count > 0 {
 				serial++
 			}
-			if serial > limit || !yield(serial, row) {
+			if serial > limit {
+				return
+			}
+			p := place(index, row.Pos)
+			index++
+			if !yield(Message{
+				Pos: p.Pos, Origin: row.Origin, Arrival: row.Arrival, Payload: payload(serial, row.Size), Count: row.Count, First: p.First,
+				Key: row.Key, Epoch: row.Epoch, Partition: row.Partition, Worker: row.Worker,
+				Numbering: p.Numbering, IsOutlier: p.IsOutlier, IsHeartbeat: row.Count == 0,
+			}) {
 				return
 			}
 		}
 	}
 }
 
-func messageOf(serial int64, row trace.Message) Message {
-	return Message{
-		Pos: row.Pos, Origin: row.Origin, Arrival: row.Arrival, Payload: payload(serial, row.Size), Count: row.Count, IsHeartbeat: row.Count == 0,
-		Key: row.Key, Epoch: row.Epoch, Partition: row.Partition, Worker: row.Worker,
-	}
-}
-
 // takePositions gives the source its messages, with what all the rows show of their numbering.
-func (s *Source) takePositions(rows iter.Seq2[int64, trace.Message], o Options) error {
+func (s *Source) takePositions(recorded *trace.Trace, limit int64, o Options) error {
 	c := &s.Config
 	// Behind a broker, a key that goes back to its beginning is far more likely to be delivered again. So is a status.
 	known := numbering.Options{MaxBack: cmp.Or(c.MaxBack, c.MaxJump), IsRedelivered: len(s.Partitions)+len(s.Workers)+len(o.Trace.Statuses) > 0}
@@ -108,12 +111,14 @@ func (s *Source) takePositions(rows iter.Seq2[int64, trace.Message], o Options) 
 		known.First = new(c.First)
 	}
 	found, err := numbering.Find(func(yield func(numbering.Row) bool) {
-		for _, row := range rows {
-			if !yield(numbering.Row{Key: row.Key, Epoch: row.Epoch, Pos: row.Pos, Count: row.Count, At: row.Arrival}) {
+		var messages int64
+		for row := range recorded.Rows() {
+			messages += int64(min(row.Count, 1))
+			if messages > limit || !yield(numbering.Row{Key: row.Key, Epoch: row.Epoch, Pos: row.Pos, Count: row.Count, At: row.Arrival}) {
 				return
 			}
 		}
-	}, len(s.Keys), known)
+	}, recorded.RowsOfKeys(), known)
 	if err != nil {
 		return err
 	}
@@ -127,26 +132,16 @@ func (s *Source) takePositions(rows iter.Seq2[int64, trace.Message], o Options) 
 	if first, isCommon := found.CommonFirst(); isCommon && !c.Join {
 		c.First = first
 	}
-	s.Messages = func(yield func(Message) bool) {
-		index := 0
-		for serial, row := range rows {
-			m, place := messageOf(serial, row), found.Place(index, row.Pos)
-			m.Pos, m.First = place.Pos, place.First
-			m.Numbering, m.IsOutlier = place.Numbering, place.IsOutlier
-			index++
-			if !yield(m) {
-				return
-			}
-		}
-	}
+	s.Messages = messagesOf(recorded, limit, found.Place)
 	return nil
 }
 
 // takeTimes gives the source its messages, with the outliers among their times.
-func (s *Source) takeTimes(rows iter.Seq2[int64, trace.Message]) {
+func (s *Source) takeTimes(recorded *trace.Trace, limit int64) {
 	outliers := outlier.FindTimes(func(yield func(uint32, engine.Time) bool) {
-		for _, row := range rows {
-			if !yield(row.Key, row.Origin) {
+		var messages int64
+		for row := range recorded.Rows() {
+			if messages++; messages > limit || !yield(row.Key, row.Origin) {
 				return
 			}
 		}
@@ -158,16 +153,8 @@ func (s *Source) takeTimes(rows iter.Seq2[int64, trace.Message]) {
 		}
 		s.Notes = append(s.Notes, note)
 	}
-	s.Messages = func(yield func(Message) bool) {
-		left := outliers
-		for serial, row := range rows {
-			m := messageOf(serial, row)
-			if len(left) > 0 && int64(left[0].Index) == serial-1 {
-				m.IsOutlier, left = true, left[1:]
-			}
-			if !yield(m) {
-				return
-			}
-		}
-	}
+	s.Messages = messagesOf(recorded, limit, func(index int, _ uint64) numbering.Place {
+		_, isOutlier := slices.BinarySearchFunc(outliers, index, func(o outlier.Time, index int) int { return o.Index - index })
+		return numbering.Place{IsOutlier: isOutlier}
+	})
 }

@@ -73,7 +73,7 @@ func (r *replay) take(m *Message) {
 		return
 	}
 	r.engine.push(m, r.admit(m))
-	r.emit(Event{Kind: Push, Pos: m.Pos, Count: m.Count}, m)
+	r.emitOf(m, Push, m.Pos, m.Count, 0, 0)
 }
 
 func (r *replay) advanceTo(arrival engine.Time) {

@@ -33,8 +33,8 @@ type counter struct {
 	next     uint64
 }
 
-// number returns message i, with no times yet.
-func (s *sender) number(i int64, counters counters, random *rand.Rand) (m Message) {
+// number makes m message i, with no times yet.
+func (s *sender) number(m *Message, i int64, counters counters, random *rand.Rand) {
 	if s.keys > 1 {
 		m.Key = uint32(random.Int64N(s.keys))
 	}
@@ -53,7 +53,6 @@ func (s *sender) number(i int64, counters counters, random *rand.Rand) (m Messag
 		m.Count += random.Uint64N(uint64(2*s.meanRange - 1))
 		key.next += m.Count - 1
 	}
-	return m
 }
 
 // clockOf returns what a key's clock shows. The clocks are spread evenly over the skew.

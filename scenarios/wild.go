@@ -32,14 +32,13 @@ func newCorrupter(s *scenario) corrupter {
 }
 
 // apply may corrupt m, which is one copy of a message. sentBefore is how many were sent before that.
-func (c *corrupter) apply(m Message, sentBefore int64, p *phase) Message {
+func (c *corrupter) apply(m *Message, sentBefore int64, p *phase) {
 	switch {
 	case c.byTime && c.strikes(sentBefore, p.wildTimes.Share):
 		m.Origin, m.IsOutlier = m.Origin.Add(c.timeOffset), true
 	case !c.byTime && c.strikes(sentBefore, p.wildPositions.Share):
 		m.Pos, m.IsOutlier = m.Pos^c.flippedBits(), true
 	}
-	return m
 }
 
 func (c *corrupter) strikes(sentBefore int64, chance Share) bool {

@@ -36,6 +36,8 @@ func (s *series[T]) set(row int, value T) {
 	s.chunks[index].plain[row%chunkRows] = value
 }
 
+func (s *series[T]) isEmpty() bool { return len(s.chunks) == 0 }
+
 func (s *series[T]) at(row uint32) T {
 	if index := int(row / chunkRows); index < len(s.chunks) {
 		return s.chunks[index].at(uint64(row % chunkRows))

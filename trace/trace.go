@@ -47,16 +47,39 @@ type Trace struct {
 	hasEventTimes bool
 }
 
+// RowsOfKeys returns the number of rows that each key has.
+func (t *Trace) RowsOfKeys() []int {
+	if len(t.Keys) < 2 {
+		return []int{t.len}
+	}
+	counts := make([]int, len(t.Keys))
+	for i := range uint32(t.len) {
+		counts[t.key.at(i)]++
+	}
+	return counts
+}
+
 // Rows yields the rows in order of arrival.
 func (t *Trace) Rows() iter.Seq[Message] {
 	return func(yield func(Message) bool) {
+		// Most traces have few of the columns, and looking into the others would take longer than reading those.
+		hasLabels := !t.epoch.isEmpty() || !t.partition.isEmpty() || !t.worker.isEmpty() || !t.size.isEmpty()
+		hasKeys, hasDelays := !t.key.isEmpty(), !t.delay.isEmpty()
+		m := Message{Count: 1}
 		for n := range uint32(t.len) {
 			i := t.arrived(n)
-			m := Message{
-				Pos: t.pos.at(i), Count: 1, Arrival: t.arrival.at(i), Size: t.size.at(i),
-				Key: t.key.at(i), Epoch: t.epoch.at(i), Partition: t.partition.at(i), Worker: t.worker.at(i),
+			m.Pos, m.Arrival = t.pos.at(i), t.arrival.at(i)
+			m.Origin = m.Arrival
+			if hasDelays {
+				m.Origin -= t.delay.at(i)
 			}
-			m.Origin = m.Arrival - t.delay.at(i)
+			if hasKeys {
+				m.Key = t.key.at(i)
+			}
+			if hasLabels {
+				m.Epoch, m.Size = t.epoch.at(i), t.size.at(i)
+				m.Partition, m.Worker = t.partition.at(i), t.worker.at(i)
+			}
 			if t.HasCounts {
 				m.Count = t.count.at(i)
 			}

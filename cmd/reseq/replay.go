@@ -96,6 +96,9 @@ func (c *replayCommand) Run(ctx *kong.Context) (err error) {
 func (c *replayCommand) replay(source *scenarios.Source, sinks []sink) (scenarios.Result, error) {
 	buffers := bench.Buffers[bench.Word]()
 	buffer := buffers[slices.IndexFunc(buffers, func(b bench.Buffer[bench.Word]) bool { return b.Name == c.Buffer })]
+	if len(sinks) == 0 {
+		return scenarios.Replay(source, buffer.New, nil)
+	}
 	result, err := scenarios.Replay(source, buffer.New, func(e scenarios.Event) error {
 		for _, s := range sinks {
 			if err := s.Observe(e); err != nil {

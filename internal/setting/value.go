@@ -186,7 +186,7 @@ func ParseShare(text string) (float64, error) {
 	case value < 0 || value > 100 || math.IsNaN(value):
 		return 0, fmt.Errorf("%q is not from 0%% to 100%%", text)
 	case isPercent:
-		return value / 100, nil
+		return strconv.ParseFloat(strconv.FormatFloat(value, 'f', -1, 64)+"e-2", 64) // a division would round twice
 	case value >= 1:
 		return 0, errors.New(number + ` as a fraction is 100% or more; for a percentage write "` + number + `%"`)
 	}
