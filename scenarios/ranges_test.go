@@ -139,24 +139,3 @@ func TestColumnsOfRanges(t *testing.T) {
 		}
 	}
 }
-<<<<<<< HEAD
-
-func TestOnlyAColumnThatFitsTheStepsIsApplied(t *testing.T) {
-	for _, tc := range []struct{ column, rows, want string }{
-		{"tcp.len", "1,100 101,1460 3021,7 1561,1460 3028,9", "--count"},
-		{"upto", "1,4 5,5 6,20 21,30 40,41 42,50", "--last"},
-		{"MsgCount", "1,1 2,0 2,1 3,1", "--count"},
-		{"count", "1,3 2,2 3,2 4,1 5,0 6,2 8,3 9,2", ""},
-		{"copy", "1,1 2,2 3,3 5,5 6,6", ""},
-		{"flag", "1,0 1,0 1,0 2,0 2,0 2,0", ""},
-	} {
-		path := write(t, "t.csv", "seq,"+tc.column+"\n"+strings.ReplaceAll(tc.rows, " ", "\n"))
-		source := open(t, path, scenarios.Options{Period: new(time.Second)})
-		_, got, _ := strings.Cut(strings.Join(source.Notes, "\n"), `"`+tc.column+`" fits the steps between the positions, so it is read as with `)
-		if got, _, _ = strings.Cut(got, ";"); got != tc.want || source.HasRanges != (tc.want != "") {
-			t.Errorf("%s: got %q, want %q", tc.column, got, tc.want)
-		}
-	}
-}
-=======
->>>>>>> main
