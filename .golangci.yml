@@ -9,7 +9,8 @@ linters:
       exclude-functions: [fmt.Fprintf, fmt.Fprintln]
     depguard:
       # Each folder imports only those after it: cmd, bench, scenarios, trace, engine, ringbuf. The adapters import only the engine.
-      # The root's internal holds what several of them share, and imports nothing above the engine.
+      # The root's internal holds what several of them share, and imports nothing above the engine. Only its
+      # package measure, which bench and cmd share, stands above scenarios.
       rules:
         leaves:
           list-mode: strict
@@ -32,17 +33,21 @@ linters:
             - github.com/reseq/reseq/internal/ring
             - github.com/reseq/reseq/internal/ratelog
         below-trace:
-          files: ["**/engine/**", "**/adapters/**", "${config-path}/internal/**"]
+          files: ["**/engine/**", "**/adapters/**", "${config-path}/internal/**", "!**/internal/measure/**"]
           deny:
             - { pkg: github.com/reseq/reseq/trace, desc: imports point only downwards }
         below-scenarios:
-          files: ["**/engine/**", "**/adapters/**", "${config-path}/internal/**", "${config-path}/trace/**"]
+          files: ["**/engine/**", "**/adapters/**", "${config-path}/internal/**", "${config-path}/trace/**", "!**/internal/measure/**"]
           deny:
             - { pkg: github.com/reseq/reseq/scenarios, desc: imports point only downwards }
         below-bench:
           files: ["**/engine/**", "**/adapters/**", "${config-path}/internal/**", "${config-path}/trace/**", "${config-path}/scenarios/**"]
           deny:
             - { pkg: github.com/reseq/reseq/bench, desc: imports point only downwards }
+        below-measure:
+          files: ["**/engine/**", "**/adapters/**", "${config-path}/trace/**", "${config-path}/scenarios/**"]
+          deny:
+            - { pkg: github.com/reseq/reseq/internal/measure, desc: imports point only downwards }
   exclusions:
     rules:
       - linters: [staticcheck]

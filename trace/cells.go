@@ -19,6 +19,7 @@ type plan struct {
 	noun    string // for a row
 	options Options
 	notes   []string
+	doubt   string // for Trace.Doubt
 
 	// The positions count across the keys, or across the topics.
 	ignoresKey, topicsShareKeys bool
@@ -59,7 +60,8 @@ func (r *Reader) openCells(input *text.Input, p *plan) error {
 		times.dates.Learn(p.firstTimes[times.index])
 	}
 	p.firstTimes = nil
-	r.source, r.Notes = rows, p.notes
+	r.source = rows
+	r.Notes, r.doubt = p.notes, p.doubt
 	r.ByTime = p.options.Time != ""
 	return nil
 }
@@ -94,9 +96,10 @@ type cellRows struct {
 
 func (c *cellRows) next(row *Row) error {
 	r := &c.record
-	if err := c.records.Next(r); errors.Is(err, io.EOF) {
-		return cmp.Or(c.parser.numbers.CheckSettled(), err)
-	} else if err != nil {
+	if err := c.records.Next(r); err != nil {
+		if errors.Is(err, io.EOF) {
+			return cmp.Or(c.parser.numbers.CheckSettled(), err)
+		}
 		return err
 	}
 	*row = Row{Text: r.Raw, Line: r.Line}

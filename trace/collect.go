@@ -10,7 +10,7 @@ import (
 // Collect reads all rows of a Reader that has given none yet, and puts them in order of arrival.
 // It fails at the first row with a Fault.
 func Collect(r *Reader) (*Trace, error) {
-	t := &Trace{ByTime: r.ByTime, hasEventTimes: r.ByTime, rowOrder: r.options.RowOrder, Notes: r.Notes}
+	t := &Trace{ByTime: r.ByTime, hasEventTimes: r.ByTime, rowOrder: r.options.RowOrder, Notes: r.Notes, Doubt: r.doubt}
 	if err := r.source.collect(t); err != nil {
 		return nil, err
 	}
@@ -43,12 +43,13 @@ type gathering struct {
 func (g *gathering) readAll(s source) error {
 	for row := new(Row); ; {
 		switch err := s.next(row); {
+		case err == nil && row.Fault != nil:
+			return row.Fault
+		case err == nil:
 		case errors.Is(err, io.EOF):
 			return nil
-		case err != nil:
+		default:
 			return err
-		case row.Fault != nil:
-			return row.Fault
 		}
 		if err := g.gather(row); err != nil {
 			return text.AtLine(row.Line, err)

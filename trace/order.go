@@ -32,6 +32,12 @@ func (t *Trace) checkOrder(byEventTime bool) {
 		t.takeAsRecorded()
 		return
 	}
+	if t.HasArrivals && t.timesNeverFall() {
+		if t.arrival.at(uint32(t.len-1)).Sub(t.arrival.at(0)) > outlier.LongestPause {
+			t.setOutliersAside(leastOutlying) // the first or the last time may be one
+		}
+		return
+	}
 	var times, positions, acrossKeys, events steps
 	keyChanges, last := 0, make([]Message, max(len(t.Keys), 1))
 	previous, keysSeen := Message{Origin: t.originOf(0), Arrival: t.arrival.at(0)}, uint32(0)
@@ -57,8 +63,6 @@ func (t *Trace) checkOrder(byEventTime bool) {
 	switch {
 	case !t.HasArrivals && order.falls == 0:
 		t.notef("the %ss never fall; if the file was sorted by %[1]s, its disorder is lost", name)
-	case times.falls == 0 && t.HasArrivals && previous.Arrival.Sub(t.arrival.at(0)) > outlier.LongestPause:
-		t.setOutliersAside(leastOutlying) // the first or the last time may be one
 	case times.falls == 0:
 	case times.rises == 0:
 		t.reverse()
@@ -77,6 +81,18 @@ func (t *Trace) checkOrder(byEventTime bool) {
 	default:
 		t.mendClock()
 	}
+}
+
+func (t *Trace) timesNeverFall() bool {
+	before := t.arrival.at(0)
+	for i := range uint32(t.len) {
+		now := t.arrival.at(i)
+		if now < before {
+			return false
+		}
+		before = now
+	}
+	return true
 }
 
 func (t *Trace) reverse() {

@@ -86,6 +86,7 @@ type Reader struct {
 	ByTime bool     // the rows have no positions
 	Notes  []string // what Open chose by the first values, to be shown to the user
 
+	doubt   string // for Trace.Doubt
 	options Options
 	source  source
 	layout  Layout

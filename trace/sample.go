@@ -140,6 +140,9 @@ func (p *plan) judgePositions(input *text.Input) error {
 	switch holdsTimes := s.holdsTimes(p.header.names[column]); {
 	case holdsTimes && o.Position != "":
 		p.notef("%s is read as positions, as --position says; for an order by its times, use --time", name)
+		if s.repeatsPositions() {
+			p.doubt = "column " + name + " seems to hold times, so equal values may be different messages as well as copies; order it with --time"
+		}
 	case o.Position != "":
 	case holdsTimes:
 		return p.orderByOwnTimes(column, s)

@@ -53,3 +53,11 @@ func (t *Trace) holdsTimes(column string) bool {
 		return isSparse && (unit != "s" || !t.HasArrivals) || ties > 0.7 && !t.HasArrivals
 	}
 }
+
+func (t *Trace) repeatsPositions() bool {
+	distinct := map[place]bool{}
+	for row := range t.Rows() {
+		distinct[place{row.Key, row.Pos}] = true
+	}
+	return len(distinct) < t.len
+}

@@ -14,7 +14,7 @@ const (
 	// A row is judged by so many of those that follow it, at most.
 	mostEvidence = 4096
 	// The scale of a stream is estimated from about so many rows.
-	sampledRows = 1024
+	sampledRows = 256
 )
 
 // judge takes the arrivals of one key and epoch at a time, and keeps its memory for the next.
