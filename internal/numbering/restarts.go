@@ -59,14 +59,17 @@ func (j *judge) restartsAt(i int) bool {
 	if r.isRefuted() && r.rises > nearMessages {
 		j.lag = max(j.lag, back)
 	}
-	return j.isRestart(i, r, isSaid) && (isSaid || !j.beginsSecondFeed(i, back))
+	return j.isRestart(i, r, isSaid) && (isSaid || !j.isSecondFeed(i, back))
 }
 
-// beginsSecondFeed is for a short jump back, after which noise can blur two feeds into one that has restarted.
+// isSecondFeed is for a short jump back, after which noise can blur two feeds into one that has restarted.
 // Well beyond the old front, a second feed still brings each position again.
-func (j *judge) beginsSecondFeed(i int, back uint64) bool {
+func (j *judge) isSecondFeed(i int, back uint64) bool {
 	if back/blurredMessages > j.usual().near/nearMessages {
 		return false
+	}
+	if back/2 <= j.lag {
+		return true
 	}
 	var beyond []uint64
 	for _, a := range j.following(i, 4*blurredMessages) {
