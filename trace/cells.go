@@ -42,6 +42,7 @@ func (r *Reader) openTable(input *text.Input, h table.Heading) error {
 		var header text.Record
 		_ = input.TakeLine(&header) // it has been read, and any error comes again
 		r.layout.Header, r.layout.Names = header.Raw, h.Joined()
+		r.layout.Separator = h.Separator
 		return table.NewRows(input, h, rows.parser.isOrdered)
 	}
 	if err := p.settle(input); err != nil {

@@ -52,6 +52,8 @@ type Layout struct {
 	Title   string // what stands above the header or the first row
 	Header  string // of a table, as it is in the input
 	Names   string // of a table's columns, joined by its separator
+	// Separator is what stands between the cells of a table.
+	Separator string
 
 	// These are known once an Ordered row has been read.
 	Columns     string // describes what was taken for what
@@ -87,6 +89,7 @@ type Reader struct {
 	Notes  []string // what Open chose by the first values, to be shown to the user
 
 	doubt   string // for Trace.Doubt
+	refusal error  // of times that have two readings
 	options Options
 	source  source
 	layout  Layout
@@ -148,9 +151,19 @@ func (r *Reader) Next(row *Row) error {
 		return err
 	}
 	if row.Fault != nil && stamp.IsAmbiguous(row.Fault) {
+		r.refusal = row.Fault
 		return row.Fault
 	}
 	return nil
+}
+
+// Check fails if the rows so far show that the input as a whole has no order: its times have two readings,
+// or most of its lines have none.
+func (r *Reader) Check() error {
+	if lines, isLog := r.source.(*logLines); isLog && r.refusal == nil {
+		return lines.log.Check()
+	}
+	return r.refusal
 }
 
 // Layout returns what the input has shown so far.

@@ -13,7 +13,7 @@ const (
 )
 
 // Visit is given a record, whose memory is valid only during the call. An error ends the merge.
-type Visit func(key []uint64, data []byte) error
+type Visit func(key []uint64, tag uint32, data []byte) error
 
 // Merge visits the records of all sorters in the order of their keys, which must be of one length. Equal keys go by
 // sorter, and then in the order in which they were added. It may be called again, but nothing more may be added.
@@ -46,8 +46,8 @@ func (s *Sorter) lengthenRuns(ctx context.Context) error {
 	header := make([]byte, headerBytes(s.words))
 	for group := range slices.Chunk(short, mostRuns) {
 		start := file.Size()
-		err := mergeRuns(ctx, group, s.words, func(key []uint64, data []byte) error {
-			putHeader(header, key, len(data))
+		err := mergeRuns(ctx, group, s.words, func(key []uint64, tag uint32, data []byte) error {
+			putHeader(header, key, tag, len(data))
 			_, _ = w.Write(header) // an error stays in w
 			_, err := w.Write(data)
 			return err
@@ -124,7 +124,7 @@ func mergeRuns(ctx context.Context, runs []run, words int, visit Visit) error {
 				return err
 			}
 		}
-		if err := visit(c.key, c.buffer[header:size]); err != nil {
+		if err := visit(c.key, tagOf(c.buffer), c.buffer[header:size]); err != nil {
 			return err
 		}
 		if c.buffer = c.buffer[size:]; len(c.buffer) < header {

@@ -3,8 +3,8 @@
 // A [Sorter] gathers records in a chunk of memory. It sorts each full chunk, and appends it to its temporary file as
 // a run. [Merge] then reads all runs side by side. Records that fit one chunk never reach the disk.
 //
-// A record has one form in a chunk and in a run: the length of its data in 4 bytes, each word of its key in 8, and
-// the data. So a chunk that is in order already is written as it is.
+// A record has one form in a chunk and in a run: the length of its data and its tag in 4 bytes each, each word of its
+// key in 8, and the data. So a chunk that is in order already is written as it is.
 package spill
 
 import (
@@ -17,6 +17,7 @@ import (
 
 const (
 	lengthBytes = 4
+	tagBytes    = 4
 	wordBytes   = 8
 	writeBytes  = 256 << 10
 )
@@ -54,8 +55,8 @@ func New(words, budget int) *Sorter {
 	return s
 }
 
-// Add copies a record. It fails if a temporary file cannot be written.
-func (s *Sorter) Add(key []uint64, data string) error {
+// Add copies a record. Its tag is any number that is to come back with it. Add fails if a temporary file cannot be written.
+func (s *Sorter) Add(key []uint64, tag uint32, data string) error {
 	c := &s.filling
 	size := headerBytes(s.words) + len(data)
 	if isFull := len(c.records)+size+c.count*radixBytes > s.chunkBytes; isFull && c.count > 0 {
@@ -69,7 +70,7 @@ func (s *Sorter) Add(key []uint64, data string) error {
 	}
 	c.records = c.records[:start+size]
 	record := c.records[start:]
-	putHeader(record, key, len(data))
+	putHeader(record, key, tag, len(data))
 	copy(record[size-len(data):], data)
 	if c.count > 0 && !c.isShuffled {
 		c.isShuffled = isBefore(key, c.records[c.last:])
@@ -139,16 +140,19 @@ func (s *Sorter) Close() {
 	}
 }
 
-func headerBytes(words int) int { return lengthBytes + words*wordBytes }
+func headerBytes(words int) int { return lengthBytes + tagBytes + words*wordBytes }
 
-func putHeader(record []byte, key []uint64, length int) {
+func putHeader(record []byte, key []uint64, tag uint32, length int) {
 	binary.LittleEndian.PutUint32(record, uint32(length))
+	binary.LittleEndian.PutUint32(record[lengthBytes:], tag)
 	for i, word := range key {
 		binary.LittleEndian.PutUint64(record[headerBytes(i):], word)
 	}
 }
 
 func dataBytes(record []byte) int { return int(binary.LittleEndian.Uint32(record)) }
+
+func tagOf(record []byte) uint32 { return binary.LittleEndian.Uint32(record[lengthBytes:]) }
 
 func wordOf(record []byte, index int) uint64 {
 	return binary.LittleEndian.Uint64(record[headerBytes(index):])
