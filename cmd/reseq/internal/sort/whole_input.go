@@ -1,0 +1,225 @@
+package sort
+
+import (
+	"context"
+	"errors"
+	"io"
+	"strings"
+	"sync"
+
+	"github.com/reseq/reseq/cmd/reseq/internal/spill"
+	"github.com/reseq/reseq/trace"
+)
+
+// wholeInput is an input that can be surveyed any number of times, and then read.
+type wholeInput struct {
+	Input
+	reading trace.Options
+	pipe    *recording // nil for a regular file
+	tally
+}
+
+// tally is what the latest reading of an input has found.
+type tally struct {
+	opening                *opening
+	headFrom               *origin // of what stands above a table's rows
+	rows, others, badLines int
+	notes                  []string
+	failure                error // that ended it early
+}
+
+// addRow takes each line or row of an input, with its line ending, and the tag of its origin.
+type addRow func(row *trace.Row, from uint32) error
+
+// origins gives each origin a number, which can go through a temporary file.
+type origins struct {
+	mutex sync.Mutex
+	all   []*origin
+	tags  map[origin]uint32
+}
+
+func (o *origins) tag(from *origin) uint32 {
+	o.mutex.Lock()
+	defer o.mutex.Unlock()
+	tag, isKnown := o.tags[*from]
+	if !isKnown {
+		if o.tags == nil {
+			o.tags = map[origin]uint32{}
+		}
+		tag = uint32(len(o.all))
+		o.all, o.tags[*from] = append(o.all, from), tag
+	}
+	return tag
+}
+
+// newWholeInput takes the memory in which the start of a pipe may be recorded.
+func newWholeInput(input Input, reading trace.Options, budget int) *wholeInput {
+	in := &wholeInput{Input: input, reading: reading}
+	in.reading.OrderOnly = true
+	in.reading.Written = input.Written
+	in.reading.Zone, in.reading.Year = input.Zone, input.Year
+	if input.IsLive {
+		in.pipe = &recording{open: input.Open, budget: budget}
+	}
+	return in
+}
+
+func (in *wholeInput) open(isSurvey bool) (io.ReadCloser, error) {
+	if in.pipe == nil {
+		return in.Open()
+	}
+	source, err := in.pipe.replay(isSurvey)
+	return io.NopCloser(source), err
+}
+
+func (in *wholeInput) close() {
+	if in.pipe != nil {
+		in.pipe.close()
+	}
+}
+
+var errSurveyed = errors.New("the first row has been read")
+
+// surveyInput reads an input up to its first row, for its opening.
+func (w *whole) surveyInput(ctx context.Context, in *wholeInput) error {
+	err := w.scan(ctx, in, true, func(row *trace.Row, _ uint32) error {
+		if row.Kind == trace.Ordered {
+			return errSurveyed
+		}
+		return nil
+	})
+	if errors.Is(err, errSurveyed) {
+		return nil
+	}
+	return err
+}
+
+// read gives all of an input to add, but for what stands above a table's rows. An error means that nothing is to be
+// written. A failure after the first row, as of a gzip file that is cut short, is only kept for the report.
+func (w *whole) read(ctx context.Context, in *wholeInput, add addRow) error {
+	return w.scan(ctx, in, false, add)
+}
+
+func (w *whole) scan(ctx context.Context, in *wholeInput, isSurvey bool, add addRow) error {
+	source, err := in.open(isSurvey)
+	if err != nil {
+		return located(in.Name, err)
+	}
+	defer source.Close() //nolint:errcheck // it is only read
+	s := &scan{origins: &w.origins, name: in.Name, add: add}
+	s.sections = newSections(in.Name, readerFunc(func(p []byte) (int, error) {
+		if ctx.Err() != nil {
+			return 0, ErrInterrupted
+		}
+		return source.Read(p)
+	}))
+	if s.reader, err = trace.Open(s.sections, in.reading); err != nil {
+		err = located(in.Name, err)
+	} else {
+		err = s.run()
+	}
+	in.tally = s.tally
+	if ctx.Err() != nil { // whatever the parser made of it
+		return ErrInterrupted
+	}
+	return err
+}
+
+// scan is one reading of an input.
+type scan struct {
+	tally
+	name     string
+	sections *sections
+	reader   *trace.Reader
+	add      addRow
+	ending   string // for a last line that has none
+
+	origins *origins
+	from    *origin // of the latest line
+	tag     uint32  // of the same
+}
+
+func (s *scan) run() error {
+	layout := s.reader.Layout()
+	s.headFrom = s.sections.originOf(1)
+	var row trace.Row
+	var below strings.Builder
+	end := s.reader.Next(&row)
+	for ; layout.Header != "" && end == nil && row.Kind == trace.Other && row.Fault == nil && below.Len() < batchBytes; end = s.reader.Next(&row) {
+		below.WriteString(row.Text)
+	}
+	s.ending = "\n"
+	if strings.HasSuffix(row.Text, "\r\n") || strings.HasSuffix(layout.Header, "\r\n") {
+		s.ending = "\r\n"
+	}
+	for _, note := range s.reader.Notes {
+		s.notes = append(s.notes, s.name+": "+note)
+	}
+	defer func() { s.opening = s.keepOpening(below.String()) }()
+
+	if layout.Header == "" { // a log may start amid a stack trace, which is no title
+		title := trace.Row{Line: 1}
+		for title.Text = range strings.Lines(layout.Title) {
+			if err := s.take(&title); err != nil {
+				return err
+			}
+			title.Line++
+		}
+	}
+	for ; end == nil; end = s.reader.Next(&row) {
+		if err := s.take(&row); err != nil {
+			return err
+		}
+	}
+	return s.judge(end)
+}
+
+func (s *scan) take(row *trace.Row) error {
+	if row.Text[len(row.Text)-1] != '\n' {
+		row.Text += s.ending
+	}
+	if row.Kind == trace.Ordered {
+		s.rows++
+	} else if s.rows > 0 {
+		s.others++
+	}
+	if row.Fault != nil {
+		if s.badLines == 0 {
+			s.notes = append(s.notes, located(s.name, row.Fault).Error()+"; such lines stay with the line before them")
+		}
+		s.badLines++
+	}
+	if from := s.sections.originOf(row.Line); from != s.from {
+		s.from, s.tag = from, s.origins.tag(from)
+	}
+	return s.add(row, s.tag)
+}
+
+// judge returns an error if the input is refused, now that it has ended.
+func (s *scan) judge(end error) error {
+	if err := s.reader.Check(); err != nil {
+		return located(s.name, err)
+	}
+	_, isOfDisk := errors.AsType[*spill.FileError](end)
+	switch {
+	case errors.Is(end, io.EOF):
+	case s.rows == 0 || isOfDisk:
+		return located(s.name, end)
+	default:
+		s.failure = located(s.name, end)
+	}
+	return nil
+}
+
+// keepOpening copies the text, which would else keep the buffers of all inputs in memory.
+func (s *scan) keepOpening(below string) *opening {
+	o := newOpening(s.reader, below, "")
+	o.name = s.name
+	if o.Header == "" {
+		o.Title = ""
+	}
+	for _, text := range []*string{&o.Title, &o.Header, &o.Names, &o.Separator} {
+		*text = strings.Clone(*text)
+	}
+	return o
+}

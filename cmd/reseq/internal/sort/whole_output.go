@@ -1,0 +1,101 @@
+package sort
+
+import (
+	"cmp"
+	"context"
+	"io"
+	"strings"
+
+	"github.com/reseq/reseq/cmd/reseq/internal/spill"
+)
+
+// pieceBytes is about how much is written at once.
+const pieceBytes = 256 << 10
+
+// write tells what the inputs have shown, and writes what stands above the rows and then the lines that merge visits.
+func (w *whole) write(_ context.Context, merge func(spill.Visit) error) error {
+	if _, err := w.agree(); err != nil { // a file may have changed since the survey
+		return err
+	}
+	w.describe()
+	labels := labeler{labels: w.options.Label}
+	out := newBackWriter(w.out)
+	out.piece = w.appendHeads(out.piece, &labels)
+	err := merge(func(_ []uint64, from uint32, text []byte) error {
+		out.piece = labels.append(out.piece, w.origins.all[from], text)
+		if len(out.piece) < pieceBytes {
+			return nil
+		}
+		return out.send()
+	})
+	return cmp.Or(err, out.close())
+}
+
+func (w *whole) describe() {
+	for _, in := range w.inputs {
+		if in.rows > 0 {
+			w.note(in.Name + ": " + in.opening.Columns)
+		}
+		if in.opening.Doubt != "" {
+			w.note(in.Name + ": " + in.opening.Doubt)
+		}
+		for _, note := range in.notes {
+			w.note(note)
+		}
+	}
+}
+
+// appendHeads adds the titles of tables, their header, and what stands below it. What they have in common is added once.
+func (w *whole) appendHeads(output []byte, labels *labeler) []byte {
+	for _, part := range []func(*opening) string{
+		func(o *opening) string { return o.Title },
+		func(*opening) string { return "" },
+		func(o *opening) string { return o.below },
+	} {
+		added := map[string]bool{}
+		for _, in := range w.inputs {
+			text := part(in.opening)
+			if same := strings.ReplaceAll(text, "\r", ""); !added[same] {
+				added[same] = true
+				output = labels.append(output, in.headFrom, []byte(text))
+			}
+		}
+	}
+	return output
+}
+
+// backWriter writes one piece of the output while the next is filled.
+type backWriter struct {
+	w            io.Writer
+	piece, spare []byte
+	written      chan error // has a value unless the spare is being written
+}
+
+func newBackWriter(w io.Writer) *backWriter {
+	b := &backWriter{w: w, written: make(chan error, 1)}
+	b.written <- nil
+	return b
+}
+
+// send starts to write the piece, unless the one before has failed.
+func (b *backWriter) send() error {
+	if err := <-b.written; err != nil || len(b.piece) == 0 {
+		b.written <- err
+		return err
+	}
+	full := b.piece
+	b.piece, b.spare = b.spare[:0], full
+	go func() {
+		_, err := b.w.Write(full)
+		if err != nil {
+			err = located("cannot write the output", err)
+		}
+		b.written <- err
+	}()
+	return nil
+}
+
+func (b *backWriter) close() error {
+	_ = b.send() // an error comes again
+	return <-b.written
+}

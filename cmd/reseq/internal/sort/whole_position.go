@@ -1,0 +1,8 @@
+package sort
+
+import (
+	"context"
+	"errors"
+)
+
+func (w *whole) byPosition(context.Context) error { return errors.ErrUnsupported }

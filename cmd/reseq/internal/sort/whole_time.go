@@ -1,0 +1,58 @@
+package sort
+
+import (
+	"context"
+	"slices"
+	"sync"
+
+	"github.com/reseq/reseq/cmd/reseq/internal/spill"
+	"github.com/reseq/reseq/trace"
+)
+
+// mostReaders is how many inputs are read at once. Each may hold several copies of its longest line.
+const mostReaders = 2
+
+// byTime gives each reader neighbouring inputs and a sorter of its own, so that equal times go by argument.
+func (w *whole) byTime(ctx context.Context) error {
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	shares := slices.Collect(slices.Chunk(w.inputs, (len(w.inputs)+mostReaders-1)/mostReaders))
+	var sorters []*spill.Sorter
+	var readers sync.WaitGroup
+	for _, share := range shares {
+		sorter := spill.New(1, w.budget/len(shares))
+		defer sorter.Close()
+		sorters = append(sorters, sorter)
+		readers.Go(func() {
+			for _, in := range share {
+				if err := w.readByTime(ctx, in, sorter); err != nil {
+					stop(err)
+					return
+				}
+			}
+		})
+	}
+	readers.Wait()
+	if err := context.Cause(ctx); err != nil {
+		return err
+	}
+	return w.write(ctx, func(visit spill.Visit) error { return spill.Merge(ctx, visit, sorters...) })
+}
+
+// readByTime gives a line with no time that of the row before, behind which a stable sort then keeps it.
+// In the output of tail, that is the row before from the same file.
+func (w *whole) readByTime(ctx context.Context, in *wholeInput, sorter *spill.Sorter) error {
+	var key [1]uint64 // 0 is before all times
+	var current uint32
+	latest := map[uint32]uint64{} // of the origins but the current
+	return w.read(ctx, in, func(row *trace.Row, from uint32) error {
+		if from != current {
+			latest[current] = key[0]
+			current, key[0] = from, latest[from]
+		}
+		if row.Kind == trace.Ordered {
+			key[0] = spill.Signed(int64(row.Origin))
+		}
+		return sorter.Add(key[:], from, row.Text)
+	})
+}
