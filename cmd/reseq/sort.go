@@ -5,12 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"io/fs"
 	"os"
 	"os/signal"
 	"runtime/debug"
-	"slices"
 	"syscall"
 	"time"
 
@@ -18,7 +15,6 @@ import (
 
 	"github.com/reseq/reseq/cmd/reseq/internal/format"
 	"github.com/reseq/reseq/cmd/reseq/internal/sort"
-	"github.com/reseq/reseq/internal/printable"
 	"github.com/reseq/reseq/internal/setting"
 	"github.com/reseq/reseq/trace"
 )
@@ -26,8 +22,15 @@ import (
 type sortCommand struct {
 	Files []string `arg:"" optional:"" name:"file" help:"Tables, JSON Lines or text logs, gzipped or not; - or none for standard input."`
 
-	Late string   `enum:"write,drop" default:"write" help:"What becomes of a line that comes too late for its place: write it at once, or drop it."`
-	Rows rowFlags `embed:""`
+	Label  bool    `help:"Write the name of its file and a tab before each line."`
+	Events string  `placeholder:"FILE" help:"Write skips, drops and late lines to this file as CSV, as they happen."`
+	Follow bool    `help:"Keep reading the files as they grow, and across their rotation."`
+	Late   *string `enum:"write,drop" placeholder:"write|drop" help:"What becomes of a line that comes too late for its place (default: it is written at once, and the status is 1)."`
+
+	Unique bool     `group:"Order by position" help:"Drop the lines whose position has come before."`
+	Rows   rowFlags `embed:""`
+	Zone   []string `group:"Times and numbers" sep:"none" placeholder:"[FILE=]ZONE" help:"Zone of the times that show none, or an ambiguous one, such as Europe/Berlin; for all inputs, or for one (default: local beside times that have a zone, and else UTC)."`
+	Year   []string `group:"Times and numbers" sep:"none" placeholder:"[FILE=]N" help:"Year of the first time, if it shows none; for all inputs, or for one."`
 }
 
 // sortDefaults say what holds where a setting is not given, if that is not plain.
@@ -60,7 +63,7 @@ func (c *sortCommand) Run(parsed *kong.Context) error {
 	if err != nil {
 		return err
 	}
-	inputs, err := sortInputs(c.Files)
+	inputs, err := c.inputs()
 	if err != nil {
 		return err
 	}
@@ -77,33 +80,28 @@ func (c *sortCommand) Run(parsed *kong.Context) error {
 }
 
 func (c *sortCommand) options(parsed *kong.Context) (o sort.Options, err error) {
-	given := givenSettings(parsed)
-	var v setting.Values
-	if err := given.Apply(&v); err != nil {
+	o = sort.Options{
+		Reading: c.Rows.reading(), Given: givenSettings(parsed),
+		DropsLate: c.Late != nil && *c.Late == "drop", AllowsDisorder: c.Late != nil,
+		Unique: c.Unique, Label: c.Label, Follow: c.Follow,
+	}
+	if err := o.Given.Apply(&o.Settings); err != nil {
 		return o, err
 	}
-	o = sort.Options{Reading: c.Rows.reading(), DropsLate: c.Late == "drop", Capacity: v.Capacity, IdleTimeout: v.IdleTimeout, MaxAhead: v.MaxAhead, Engine: v.KeyedConfig}
-	o.Reading.Wrap = v.Wrap
-	if given.Has("max-wait") {
-		o.MaxWait = new(v.MaxWait)
-	} else {
-		v.MaxWait = time.Second // for the check: there is a default
-	}
-	if given.Has("lateness") {
-		o.Lateness = new(v.Lateness)
-	}
-	if given.Has("first") {
-		o.First = new(v.First)
+	o.Reading.Wrap = o.Settings.Wrap
+	checked := o.Settings
+	if !o.Given.Has("max-wait") {
+		checked.MaxWait = time.Second // there is a default
 	}
 	switch o.Reading.By, err = sortOrder(parsed); {
 	case err != nil:
 		return o, err
-	case max(v.Capacity, v.MaxHeld) > 1<<30:
+	case max(checked.Capacity, checked.MaxHeld) > 1<<30:
 		return o, errors.New("--capacity and --max-held must be at most 1,073,741,824")
-	case v.Strict && o.First == nil:
+	case checked.Strict && !o.Given.Has("first"):
 		return o, errors.New("--strict never gives up on a gap, so it needs --first")
 	}
-	return o, cmp.Or(o.Reading.Validate(), given.Check(&v))
+	return o, cmp.Or(o.Reading.Validate(), o.Given.Check(&checked))
 }
 
 func sortOrder(parsed *kong.Context) (trace.Order, error) {
@@ -126,37 +124,6 @@ func sortOrder(parsed *kong.Context) (trace.Order, error) {
 		return trace.ByPosition, nil
 	}
 	return trace.Either, nil
-}
-
-func sortInputs(names []string) (inputs []sort.Input, err error) {
-	if len(names) == 0 {
-		names = []string{"-"}
-	}
-	for i, name := range names {
-		input := sort.Input{Name: printable.Text(name), Open: func() (io.ReadCloser, error) { return os.Open(name) }, Written: time.Now()}
-		var info fs.FileInfo
-		switch {
-		case name != "-":
-			info, err = os.Stat(name)
-		case slices.Contains(names[:i], "-"):
-			return nil, errors.New("standard input cannot be read twice")
-		default:
-			input.Name, input.Open = "stdin", func() (io.ReadCloser, error) { return os.Stdin, nil }
-			info, err = os.Stdin.Stat()
-		}
-		if err != nil {
-			return nil, fmt.Errorf("%s: %w", input.Name, errors.Unwrap(err))
-		}
-		input.IsLive = !info.Mode().IsRegular() && !info.IsDir()
-		if !input.IsLive {
-			input.Written = info.ModTime()
-		}
-		if output, err := os.Stdout.Stat(); err == nil && !input.IsLive && os.SameFile(info, output) {
-			return nil, fmt.Errorf("%s is also the output", input.Name)
-		}
-		inputs = append(inputs, input)
-	}
-	return inputs, nil
 }
 
 // untilSignal returns a context that Ctrl-C or SIGTERM ends, and then the status to exit with. A second one ends the process.

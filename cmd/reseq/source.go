@@ -26,6 +26,8 @@ type sourceFlags struct {
 	Seed     *uint64          `group:"Scenario overrides" placeholder:"N" help:"Seed of the generator."`
 
 	Rows rowFlags `embed:""`
+	Zone zone     `group:"Times and numbers" placeholder:"Europe/Berlin" help:"Zone of the times that show none, or an ambiguous one (default: UTC)."`
+	Year int      `group:"Times and numbers" placeholder:"N" help:"Year of the first time, if it shows none."`
 
 	Arrival   string `group:"Trace columns" placeholder:"COL" help:"Column of arrival times (default: arrival_ms, timestamp, …)."`
 	Origin    string `group:"Trace columns" placeholder:"COL" help:"Column of sending times, for inspect (default: origin_ms, if present)."`
@@ -56,8 +58,6 @@ type rowFlags struct {
 	TimeUnit    string `group:"Times and numbers" placeholder:"ms" help:"Unit of the times, where neither their name nor their size gives one: s, ms, us or ns."`
 	TimeFormat  string `group:"Times and numbers" placeholder:"%d.%m.%Y" help:"Layout of the times, as for strptime, where it is not found or leaves doubt."`
 	TimeRegex   string `group:"Times and numbers" placeholder:"REGEXP" help:"Finds the time in a line of a log: its first group, or else its whole match."`
-	Zone        zone   `group:"Times and numbers" placeholder:"Europe/Berlin" help:"Zone of the times that show none, or an ambiguous one (default: UTC)."`
-	Year        int    `group:"Times and numbers" placeholder:"N" help:"Year of the first time, if it shows none."`
 	DecimalMark string `group:"Times and numbers" placeholder:"MARK" help:"\".\" or \",\", where a number such as 1,234 leaves it in doubt."`
 }
 
@@ -74,7 +74,7 @@ func (z *zone) UnmarshalText(name []byte) (err error) {
 func (f rowFlags) reading() trace.Options {
 	o := trace.Options{
 		Columns:  trace.Columns{Position: f.Position, Keys: f.Key, Epoch: f.Epoch, Count: f.Count, Last: f.Last, Time: f.Time, Source: f.Source},
-		TimeUnit: f.TimeUnit, DecimalMark: f.DecimalMark, TimeFormat: f.TimeFormat, TimeRegex: f.TimeRegex, Zone: f.Zone.Location, Year: f.Year,
+		TimeUnit: f.TimeUnit, DecimalMark: f.DecimalMark, TimeFormat: f.TimeFormat, TimeRegex: f.TimeRegex,
 	}
 	for _, status := range f.Order {
 		o.Statuses = append(o.Statuses, strings.TrimSpace(status))
@@ -97,6 +97,7 @@ func (f *sourceFlags) AfterApply(ctx *kong.Context) error {
 
 func (f sourceFlags) options() scenarios.Options {
 	reading := f.Rows.reading()
+	reading.Zone, reading.Year = f.Zone.Location, f.Year
 	reading.Arrival, reading.Origin = f.Arrival, f.Origin
 	reading.Partition, reading.Worker = f.Partition, f.Worker
 	reading.Size, reading.RowOrder = f.Size, f.RowOrder

@@ -35,24 +35,22 @@ type message struct {
 }
 
 func newByPosition(options *Options, output *output) (order, error) {
-	p, config := &byPosition{options: options, output: output, epochs: map[uint64]uint64{}}, options.Engine
-	config.Capacity, config.MaxWait, config.IdleTimeout = options.Capacity, *options.MaxWait, options.IdleTimeout
-	config.MaxHeld, config.MaxKeys = cmp.Or(config.MaxHeld, options.Capacity), cmp.Or(config.MaxKeys, defaultMaxKeys)
-	config.MaxBytes = cmp.Or(config.MaxBytes, max(options.Capacity, defaultCapacity)*weightBytes)
+	p, config := &byPosition{options: options, output: output, epochs: map[uint64]uint64{}}, options.Settings.KeyedConfig
+	config.MaxHeld, config.MaxKeys = cmp.Or(config.MaxHeld, config.Capacity), cmp.Or(config.MaxKeys, defaultMaxKeys)
+	config.MaxBytes = cmp.Or(config.MaxBytes, max(config.Capacity, defaultCapacity)*weightBytes)
 	config.MaxJump = cmp.Or(config.MaxJump, engine.Unlimited) // a line that is far ahead still has its place in a sorted file
 	config.EpochGrace = cmp.Or(config.EpochGrace, config.MaxWait, defaultWait)
 	if config.MaxWait == 0 {
 		config.AdaptLate = 0
 	}
+	config.Join = !options.Given.Has("first")
 	if wrap := options.Reading.Wrap; wrap != 0 {
-		p.counters = numbering.NewUnwrappers[uint64](wrap, options.First)
-	}
-	config.Join = options.First == nil
-	if !config.Join {
-		config.First = *options.First
-		if options.Reading.Wrap != 0 {
-			config.First += 1 << options.Reading.Wrap // where an Unwrapper starts
+		var first *uint64
+		if !config.Join {
+			first = new(config.First)
+			config.First += 1 << wrap // where an Unwrapper starts
 		}
+		p.counters = numbering.NewUnwrappers[uint64](wrap, first)
 	}
 	handler := engine.KeyedHandler[uint64, message]{
 		Send:    func(_ uint64, s engine.Sent[message]) { output.write(s.Value.line) },

@@ -32,8 +32,8 @@ func newByTime(options *Options, output *output, feeds []*feed, guessedUnit stri
 	t := &byTime{options: options, output: output, guessedUnit: guessedUnit, gathers: len(feeds) > 1}
 	// Without their flags, every time is trusted and every input is waited for: a filter must not guess.
 	sorter, err := eventtime.New(eventtime.Config{
-		Lateness: *options.Lateness, MaxWait: *options.MaxWait, Capacity: options.Capacity,
-		MaxAhead: cmp.Or(options.MaxAhead, eventtime.Unlimited), IdleTimeout: cmp.Or(options.IdleTimeout, eventtime.Unlimited),
+		Lateness: options.Settings.Lateness, MaxWait: options.Settings.MaxWait, Capacity: options.Settings.Capacity,
+		MaxAhead: cmp.Or(options.Settings.MaxAhead, eventtime.Unlimited), IdleTimeout: cmp.Or(options.Settings.IdleTimeout, eventtime.Unlimited),
 	}, eventtime.Handler[*line]{Send: t.send, Drop: t.drop, Restart: func(eventtime.Restarted) { t.writeTies() }})
 	if err != nil {
 		return nil, err
@@ -58,7 +58,7 @@ func (t *byTime) push(now engine.Time, source string, row *item, l *line) {
 // pushRest gives the lines their row's time, and so its place.
 func (t *byTime) pushRest(now engine.Time, l *line) {
 	l.rowEnd = 0
-	if l.feed.held == nil && (t.options.MaxAhead > 0 || l.feed.at == noRow) {
+	if l.feed.held == nil && (t.options.Settings.MaxAhead > 0 || l.feed.at == noRow) {
 		t.output.write(l) // its row may have been stray
 		return
 	}
@@ -76,7 +76,7 @@ func (t *byTime) pushWeight(now engine.Time, l *line) {
 		} else {
 			dropped = t.sorter.PushFrom(now, source, at, l)
 		}
-		if dropped != 0 || t.options.MaxAhead > 0 {
+		if dropped != 0 || t.options.Settings.MaxAhead > 0 {
 			return
 		}
 	}

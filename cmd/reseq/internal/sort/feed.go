@@ -54,10 +54,11 @@ func (m *merge) start(ctx context.Context, inputs []Input) error {
 		f := &feed{Input: in, argument: i, batches: make(chan batch, 1), spent: make(chan []item, 2), index: heap.Absent, at: noRow}
 		r := &reader{
 			Input: in, options: m.options.Reading,
-			seed: seed, batches: f.batches, spent: f.spent, done: m.done, maxAhead: m.options.MaxAhead,
+			seed: seed, batches: f.batches, spent: f.spent, done: m.done, maxAhead: m.options.Settings.MaxAhead,
 		}
 		r.options.OrderOnly = true
 		r.options.IsLive, r.options.Written = in.IsLive, in.Written
+		r.options.Zone, r.options.Year = in.Zone, in.Year
 		r.unwrapper, _ = engine.NewUnwrapper(m.options.Reading.Wrap) // nil without --wrap
 		m.feeds = append(m.feeds, f)
 		if in.IsLive {

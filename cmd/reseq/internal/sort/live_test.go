@@ -70,7 +70,7 @@ func (l *live) expect(after time.Duration, want string) {
 }
 
 func inSeconds(lateness time.Duration) Options {
-	return Options{Reading: trace.Options{TimeUnit: "s"}, Lateness: &lateness}
+	return Options{Reading: trace.Options{TimeUnit: "s"}}.with("lateness", lateness)
 }
 
 func TestAPipeIsWrittenWhileItIsOpen(t *testing.T) {
@@ -85,7 +85,7 @@ func TestAPipeIsWrittenWhileItIsOpen(t *testing.T) {
 }
 
 func TestAPipeJoinsByPosition(t *testing.T) {
-	runLive(t, Options{}, 1, nil, func(l *live) {
+	runLive(t, streaming, 1, nil, func(l *live) {
 		l.send(0, "seq\n8\n7\n")
 		l.expect(0, "seq\n")
 		l.expect(time.Second, "7\n8\n")
@@ -112,8 +112,7 @@ func TestAStackTraceAfterAPause(t *testing.T) {
 }
 
 func TestPipesWaitForTheSlowestUntilItIsIdle(t *testing.T) {
-	options := inSeconds(0)
-	options.MaxWait, options.IdleTimeout = new(time.Duration), time.Minute
+	options := inSeconds(0).with("max-wait", "0").with("idle-timeout", time.Minute)
 	runLive(t, options, 2, nil, func(l *live) {
 		l.send(0, "1 a\n3 a\n5 a\n")
 		l.expect(time.Second, "")
@@ -124,7 +123,7 @@ func TestPipesWaitForTheSlowestUntilItIsIdle(t *testing.T) {
 }
 
 func TestASilentPipeHoldsAnotherNoLongerThanMaxWait(t *testing.T) {
-	runLive(t, Options{Capacity: 4}, 2, nil, func(l *live) {
+	runLive(t, streaming.with("capacity", 4), 2, nil, func(l *live) {
 		l.send(0, "2 a\n1 a\n3 a\n")
 		l.expect(time.Second, "1 a\n2 a\n")
 		l.expect(time.Second, "3 a\n")
@@ -151,7 +150,7 @@ func TestASlowReaderMakesNoLineLate(t *testing.T) {
 }
 
 func TestAnInterruptWritesWhatIsHeld(t *testing.T) {
-	runLive(t, Options{}, 2, nil, func(l *live) {
+	runLive(t, streaming, 2, nil, func(l *live) {
 		l.send(0, "2 b\n1 a\n3 half a li")
 		l.interrupt()
 		l.expect(0, "1 a\n2 b\n")

@@ -98,13 +98,13 @@ func (m *merge) lookAtPipes() (awaited bool, idleAt engine.Time) {
 		if f.index == heap.Absent && m.refill(f) {
 			m.ready.Push(f.ranked())
 		}
-		switch idleFrom := f.silentFrom.Add(m.options.IdleTimeout); {
+		switch idleFrom := f.silentFrom.Add(m.options.Settings.IdleTimeout); {
 		case f.hasEnded:
 		case f.isReady():
 			if len(m.pipes) > 1 && f.head().rank > m.highest { // the merge will take it in time
 				m.order.stopWaiting(m.now, f)
 			}
-		case m.options.IdleTimeout == 0:
+		case m.options.Settings.IdleTimeout == 0:
 			awaited = true
 		case m.now < idleFrom:
 			awaited, idleAt = true, min(idleAt, idleFrom)
@@ -116,7 +116,7 @@ func (m *merge) lookAtPipes() (awaited bool, idleAt engine.Time) {
 // mayReadAhead lets other pipes go on while one is silent, so that their lines have deadlines. It leaves
 // room for the silent one's, and lets no file run ahead of all pipes.
 func (m *merge) mayReadAhead() bool {
-	return m.output.heldWeight < (m.options.Capacity+1)/2 && slices.ContainsFunc(m.pipes, (*feed).isReady)
+	return m.output.heldWeight < (m.options.Settings.Capacity+1)/2 && slices.ContainsFunc(m.pipes, (*feed).isReady)
 }
 
 func (m *merge) wait(until engine.Time) {

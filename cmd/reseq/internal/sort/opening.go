@@ -41,7 +41,7 @@ func (o *opening) check(first *opening, hasRows bool, options *Options) error {
 	case o.byTime != first.byTime:
 		return fmt.Errorf("%s has its %s, and %s its %s; choose with --position or --time", o.name, o.Columns, first.name, first.Columns)
 	case !hasRows:
-	case o.GuessedUnit != "" && (*options.Lateness != unlimited && *options.Lateness > 0 || options.MaxAhead > 0):
+	case o.GuessedUnit != "" && (options.Settings.Lateness != unlimited && options.Settings.Lateness > 0 || options.Settings.MaxAhead > 0):
 		return fmt.Errorf("%s: the times have no unit, which --lateness and --max-ahead need; give it with --time-unit s, ms, us or ns", o.name)
 	case o.GuessedUnit != first.GuessedUnit:
 		return fmt.Errorf("the times of %s and %s may differ in their unit; give it with --time-unit s, ms, us or ns", o.name, first.name)

@@ -6,6 +6,7 @@ import (
 	"compress/gzip"
 	"fmt"
 	"io"
+	"maps"
 	"math/rand/v2"
 	"runtime"
 	"slices"
@@ -14,9 +15,23 @@ import (
 	"testing"
 	"time"
 
-	"github.com/reseq/reseq/engine"
+	"github.com/reseq/reseq/internal/setting"
 	"github.com/reseq/reseq/trace"
 )
+
+// with returns the options with one more setting, as its flag gives it.
+func (o Options) with(flag string, value any) Options {
+	given := setting.Given{}
+	maps.Copy(given, o.Given)
+	given[flag] = fmt.Sprint(value)
+	o.Given = given
+	if err := given.Apply(&o.Settings); err != nil {
+		panic(err)
+	}
+	return o
+}
+
+var streaming = Options{}.with("max-wait", time.Second)
 
 func files(contents ...string) (inputs []Input) {
 	for i, content := range contents {
@@ -77,19 +92,19 @@ func TestAgainstAStableSort(t *testing.T) {
 			}
 			return said
 		}
-		_, advice, _ := strings.Cut(check(Options{Capacity: 3000}, files(contents...)), "--lateness ")
+		_, advice, _ := strings.Cut(check(streaming.with("capacity", 3000), files(contents...)), "--lateness ")
 		enough, err := time.ParseDuration(strings.Fields(advice)[0])
 		if err != nil || enough > time.Duration(jitter)*time.Millisecond {
 			t.Fatalf("seed %d: the advice is %s", seed, advice)
 		}
-		check(Options{Lateness: &enough}, files(contents...))
+		check(Options{}.with("lateness", enough), files(contents...))
 
 		// Pipes may order ties otherwise, but make no line late.
 		mixed := files(contents...)
 		for i := range mixed {
 			mixed[i].IsLive = random.IntN(3) > 0
 		}
-		got, said := sorted(t, Options{Lateness: new(time.Duration(jitter) * time.Millisecond), MaxWait: new(time.Duration), Capacity: 6000}, mixed)
+		got, said := sorted(t, Options{}.with("lateness", time.Duration(jitter)*time.Millisecond).with("max-wait", 0).with("capacity", 6000), mixed)
 		inAnyOrder := func(text string) []string { return slices.Sorted(strings.Lines(text)) }
 		if !slices.Equal(inAnyOrder(got), inAnyOrder(want.String())) || !strings.Contains(said, ": 0 late") {
 			t.Fatalf("seed %d: with pipes, %d bytes of %d\n%s", seed, len(got), want.Len(), said)
@@ -122,27 +137,27 @@ func TestFiles(t *testing.T) {
 		"array":        {files: []string{`[{"seq":2},{"seq":1}]`}, want: `{"seq":1}` + "\n" + `{"seq":2}` + "\n"},
 		"json and log": {files: []string{`{"ts":1741183510}`, "2025-03-05 14:05:09 a\n"}, want: "2025-03-05 14:05:09 a\n" + `{"ts":1741183510}` + "\n"},
 
-		"late":    {[]string{"5\n7\n2\n x\n8\n"}, Options{Reading: inSeconds, Lateness: new(time.Second)}, "5\n2\n x\n7\n8\n", "1 late, written out of order; --lateness 5s would"},
-		"dropped": {[]string{"5\n7\n2\n x\n8\n"}, Options{Reading: inSeconds, Lateness: new(time.Second), DropsLate: true}, "5\n7\n8\n", "1 late, dropped with 1 line that followed;"},
-		"full":    {[]string{"3\n4\n1\n"}, Options{Capacity: 1}, "3\n1\n4\n", "with a larger --capacity"},
+		"late":    {[]string{"5\n7\n2\n x\n8\n"}, Options{Reading: inSeconds}.with("lateness", "1s"), "5\n2\n x\n7\n8\n", "1 late, written out of order; --lateness 5s would"},
+		"dropped": {[]string{"5\n7\n2\n x\n8\n"}, Options{Reading: inSeconds, DropsLate: true}.with("lateness", "1s"), "5\n7\n8\n", "1 late, dropped with 1 line that followed;"},
+		"full":    {[]string{"3\n4\n1\n"}, Options{}.with("capacity", 1), "3\n1\n4\n", "with a larger --capacity"},
 		"stray": {
-			[]string{"1\n2\n3\n4\n9999\n a\n b\n c\n5\n7\n", "3\n6\n8\n"}, Options{Reading: inSeconds, Lateness: new(time.Duration), MaxAhead: time.Minute, DropsLate: true},
+			[]string{"1\n2\n3\n4\n9999\n a\n b\n c\n5\n7\n", "3\n6\n8\n"}, Options{Reading: inSeconds, DropsLate: true}.with("lateness", 0).with("max-ahead", "1m"),
 			"1\n2\n3\n3\n4\n5\n6\n7\n8\n", "0 late and 1 stray, dropped with 3 lines that followed;",
 		},
 		"sources": {
-			[]string{"ts_s,host\n1,b\n11,a\n12,a\n2,b\n3,b\n"}, Options{Reading: trace.Options{Columns: trace.Columns{Source: "host"}, By: trace.ByTime}, Lateness: new(time.Duration)},
+			[]string{"ts_s,host\n1,b\n11,a\n12,a\n2,b\n3,b\n"}, Options{Reading: trace.Options{Columns: trace.Columns{Source: "host"}, By: trace.ByTime}}.with("lateness", 0),
 			"ts_s,host\n1,b\n2,b\n3,b\n11,a\n12,a\n", `source from "host"`,
 		},
 
 		"repeats":    {files: []string{"seq\n7\n5\n7\n# kept\n"}, want: "seq\n# kept\n5\n7\n", said: "1 repeat dropped; 1 position skipped"},
 		"reused":     {files: []string{"seq,x\n1,a\n1,b\n1,a\n1,b\n"}, want: "seq,x\n1,b\n1,a\n", said: "1 at a position already used, written out of order; 2 repeats dropped"},
 		"asked for":  {[]string{"seq,x\n1,a\n1,b\n"}, Options{Reading: trace.Options{By: trace.ByPosition}}, "seq,x\n1,a\n", "0 late; 1 repeat dropped"},
-		"first":      {[]string{"seq\n6\n4\n5\n# of 5\n"}, Options{First: new(uint64(5))}, "seq\n4\n5\n# of 5\n6\n", "1 late"},
+		"first":      {[]string{"seq\n6\n4\n5\n# of 5\n"}, Options{}.with("first", 5), "seq\n4\n5\n# of 5\n6\n", "1 late"},
 		"keys":       {files: []string{"key,seq\na,2\nb,1\na,1\n"}, want: "key,seq\na,1\na,2\nb,1\n"},
-		"evicted":    {[]string{"key,seq\na,2\na,1\nb,1\n"}, Options{Engine: engine.KeyedConfig{MaxKeys: 1}, DropsLate: true}, "key,seq\na,1\na,2\nb,1\n", "1 key forgotten"},
-		"wrap":       {[]string{"seq\n254\n1\n0\n", "seq\n255\n2\n"}, Options{Reading: trace.Options{Wrap: 8}, First: new(uint64(254))}, "seq\n254\n255\n0\n1\n2\n", "0 positions skipped"},
+		"evicted":    {[]string{"key,seq\na,2\na,1\nb,1\n"}, Options{DropsLate: true}.with("max-keys", 1), "key,seq\na,1\na,2\nb,1\n", "1 key forgotten"},
+		"wrap":       {[]string{"seq\n254\n1\n0\n", "seq\n255\n2\n"}, Options{Reading: trace.Options{Wrap: 8}}.with("first", 254), "seq\n254\n255\n0\n1\n2\n", "0 positions skipped"},
 		"epochs":     {[]string{"seq,boot\n9,x\n8,x\n2,y\n7,x\n1,y\n"}, Options{Reading: trace.Options{Columns: trace.Columns{Epoch: "boot"}, Wrap: 8}}, "seq,boot\n8,x\n9,x\n7,x\n1,y\n2,y\n", "1 of an old epoch"},
-		"ranges":     {[]string{"seq,n\n4,2\n1,3\n8,0\n"}, Options{Reading: trace.Options{Columns: trace.Columns{Count: "n"}}, First: new(uint64(1))}, "seq,n\n1,3\n4,2\n8,0\n", "2 positions skipped"},
+		"ranges":     {[]string{"seq,n\n4,2\n1,3\n8,0\n"}, Options{Reading: trace.Options{Columns: trace.Columns{Count: "n"}}}.with("first", 1), "seq,n\n1,3\n4,2\n8,0\n", "2 positions skipped"},
 		"times":      {files: []string{"seq\n1741183509000\n1741183509020\n1741183509045\n1741183509070\n"}, want: "seq\n1741183509000\n1741183509020\n1741183509045\n1741183509070\n", said: `"seq" holds times, so the order is by time`},
 		"bad cell":   {files: []string{"ts,x\n3,a\n\x1b,b\n1,c\n"}, want: "ts,x\n1,c\n3,a\n\x1b,b\n", said: `a:3: "\x1b" in column "ts" is not a number`},
 		"bad object": {files: []string{"{\"ts\":2}\n{\"ts\":\n{\"ts\":1}\n"}, want: "{\"ts\":1}\n{\"ts\":2}\n{\"ts\":\n", said: "error: 1 line could not be read"},
@@ -154,11 +169,11 @@ func TestFiles(t *testing.T) {
 		"other order":  {files: []string{`{"seq":1}`, `{"ts":1}`}, said: "choose with --position or --time"},
 		"other unit":   {files: []string{"5\n", "1741183509\n"}, said: "may differ in their unit"},
 		"no dates":     {files: []string{"14:05:09 a\n", "2025-03-05 14:05:09 a\n"}, said: "only one has dates"},
-		"no unit":      {files: []string{"5\n"}, options: Options{Lateness: new(time.Second)}, said: "give it with --time-unit"},
+		"no unit":      {files: []string{"5\n"}, options: Options{}.with("lateness", "1s"), said: "give it with --time-unit"},
 		"no time":      {files: []string{"1\n", "hello\n"}, said: `error: b:1: there is no column of positions or times, and no line has a time; the first is "hello"`},
 		"no column":    {files: []string{"ts,x\n1,a\n"}, options: Options{Reading: trace.Options{Columns: trace.Columns{Time: "at"}}}, said: `no column "at" for --time`},
 	} {
-		got, said := sorted(t, tc.options, files(tc.files...))
+		got, said := sorted(t, tc.options.with("max-wait", 0), files(tc.files...))
 		if got != tc.want || !strings.Contains(said, tc.said) || tc.said == "" && strings.Contains(said, "error") {
 			t.Errorf("%s: got %q, want %q\n%s", name, got, tc.want, said)
 		}
@@ -174,7 +189,7 @@ func TestAGuessedOrderLosesOnlyCopies(t *testing.T) {
 		input.WriteString(row(i))
 	}
 	input.WriteString(row(rows-recentLines) + row(0)) // only the first can still be compared
-	got, said := sorted(t, Options{}, files(input.String()))
+	got, said := sorted(t, streaming, files(input.String()))
 	if lines := strings.Count(got, "\n"); lines != 1+rows+1 || strings.Count(got, "\n"+row(rows-recentLines)) != 1 || !strings.Contains(said, "; 1 repeat dropped") {
 		t.Errorf("%d lines\n%s", lines, said)
 	}
@@ -222,7 +237,7 @@ func TestMemoryDoesNotGrowWithTheInput(t *testing.T) {
 	} {
 		input := &generated{line: line, left: 100 << 20}
 		inputs := append(files(""), Input{Open: func() (io.ReadCloser, error) { return io.NopCloser(input), nil }})
-		if err := Run(t.Context(), inputs, Options{}, io.Discard, func(string) {}); err != nil || input.peak > 50<<20 {
+		if err := Run(t.Context(), inputs, streaming, io.Discard, func(string) {}); err != nil || input.peak > 50<<20 {
 			t.Errorf("%s: %d MiB, %v", name, input.peak>>20, err)
 		}
 	}
@@ -232,7 +247,7 @@ func TestAVeryLongStackTraceStaysWithItsLine(t *testing.T) {
 	stack := strings.Repeat("\tat "+strings.Repeat("x", 500)+"\n", 3*maxJoinedBytes/500)
 	for _, row := range []string{"%d\n", `{"seq":%d}` + "\n"} {
 		one, two, three := fmt.Sprintf(row, 1), fmt.Sprintf(row, 2), fmt.Sprintf(row, 3)
-		if got, said := sorted(t, Options{}, files(two+stack+three, one)); got != one+two+stack+three {
+		if got, said := sorted(t, streaming, files(two+stack+three, one)); got != one+two+stack+three {
 			t.Errorf("%q: the output differs\n%s", row, said)
 		}
 	}
@@ -244,7 +259,7 @@ func (closed) Write([]byte) (int, error) { return 0, syscall.EPIPE }
 
 func TestAClosedOutputEndsAnEndlessInput(t *testing.T) {
 	input := &generated{line: func(i int) string { return fmt.Sprintln(i) }, left: 1 << 30}
-	err := Run(t.Context(), []Input{{Open: func() (io.ReadCloser, error) { return io.NopCloser(input), nil }}}, Options{}, closed{}, func(string) {})
+	err := Run(t.Context(), []Input{{Open: func() (io.ReadCloser, error) { return io.NopCloser(input), nil }}}, streaming, closed{}, func(string) {})
 	if err == nil || !strings.Contains(err.Error(), "the output was closed") {
 		t.Errorf("got %v", err)
 	}
