@@ -33,6 +33,9 @@ type Input struct {
 // Run writes the lines of the inputs to w in order. It tells the user what it took,
 // and at the end the counts, through note. A bad line or a failing input stops nothing else, but is an error.
 func Run(ctx context.Context, inputs []Input, options Options, w io.Writer, note func(string)) error {
+	if !options.Streams() {
+		return sortWhole(ctx, inputs, options, w, note)
+	}
 	return stream(ctx, inputs, options, w, note)
 }
 

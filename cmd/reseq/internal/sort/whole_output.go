@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/reseq/reseq/cmd/reseq/internal/spill"
@@ -47,19 +48,21 @@ func (w *whole) describe() {
 
 // appendHeads adds the titles of tables, their header, and what stands below it. What they have in common is added once.
 func (w *whole) appendHeads(output []byte, labels *labeler) []byte {
-	for _, part := range []func(*opening) string{
-		func(o *opening) string { return o.Title },
-		func(*opening) string { return "" },
-		func(o *opening) string { return o.below },
-	} {
-		added := map[string]bool{}
-		for _, in := range w.inputs {
-			text := part(in.opening)
-			if same := strings.ReplaceAll(text, "\r", ""); !added[same] {
-				added[same] = true
-				output = labels.append(output, in.headFrom, []byte(text))
-			}
+	added := map[string]bool{}
+	addOnce := func(in *wholeInput, place, text string) {
+		if same := place + strings.ReplaceAll(text, "\r", ""); !added[same] {
+			added[same] = true
+			output = labels.append(output, in.headFrom, []byte(text))
 		}
+	}
+	for _, in := range w.inputs {
+		addOnce(in, "above", in.opening.Title)
+	}
+	if i := slices.IndexFunc(w.inputs, func(in *wholeInput) bool { return in.opening.Header != "" }); i >= 0 {
+		addOnce(w.inputs[i], "header", w.inputs[i].opening.Header)
+	}
+	for _, in := range w.inputs {
+		addOnce(in, "below", in.opening.below)
 	}
 	return output
 }
