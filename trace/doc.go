@@ -1,6 +1,6 @@
 // Package trace reads recorded streams: tables, JSON, text logs, the output of some tools, and packet captures.
 //
-// [Open] finds the format by the content, gzipped or not, and the columns by their names and their first values.
+// [Open] finds the format by the content, compressed or not, and the columns by their names and their first values.
 // [Reader.Next] then gives one row at a time, in constant memory. [Collect] instead gathers all rows into a [Trace],
 // and puts them in order of arrival.
 //

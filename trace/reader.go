@@ -132,7 +132,7 @@ func (r *Reader) openText(input *text.Input) error {
 	for tried := -1; ; input.ReadMore() {
 		start, isAll, err := input.Start(lookAhead)
 		if err != nil {
-			return text.AtLine(1, fmt.Errorf("%w; it must be in UTF-8 or have a byte-order mark, and may be gzipped", err))
+			return text.AtLine(1, fmt.Errorf("%w; it must be in UTF-8 or have a byte-order mark, and may be compressed by gzip, zstd, xz or bzip2", err))
 		}
 		if len(start) == tried && !isAll {
 			continue

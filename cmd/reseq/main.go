@@ -15,6 +15,7 @@ import (
 
 	"github.com/reseq/reseq/cmd/reseq/internal/format"
 	"github.com/reseq/reseq/cmd/reseq/internal/pipeline"
+	"github.com/reseq/reseq/cmd/reseq/internal/sort"
 	"github.com/reseq/reseq/scenarios"
 )
 
@@ -26,7 +27,7 @@ type commands struct {
 	Inspect   inspectCommand   `cmd:"" help:"How disordered is this stream, and why?"`
 	Tune      tuneCommand      `cmd:"" help:"Which settings meet my objective?"`
 	Report    reportCommand    `cmd:"" help:"Inspect, tune and compare, on one HTML page with charts."`
-	Sort      sortCommand      `cmd:"" help:"Put lines in order as they come, by time or by position."`
+	Sort      sortCommand      `cmd:"" help:"Put lines in order, by time or by position."`
 	Pipeline  pipelineCommand  `cmd:"" help:"Where does a broker pipeline lose order, and what mends it?"`
 	Scenarios scenariosCommand `cmd:"" help:"What is built in? With a name, print its file to copy and edit."`
 }
@@ -39,7 +40,7 @@ const (
 func main() {
 	if err := run(os.Args[1:]); err != nil {
 		fmt.Fprintln(os.Stderr, "reseq:", format.Line(err.Error()))
-		if errors.Is(err, scenarios.ErrCheckFailed) {
+		if errors.Is(err, scenarios.ErrCheckFailed) || errors.Is(err, sort.ErrOutOfOrder) {
 			os.Exit(exitCheckFailed)
 		}
 		os.Exit(exitBadInput)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
+	"strings"
 
 	"github.com/alecthomas/kong"
 
@@ -18,7 +19,10 @@ func addSettings(parser *kong.Kong) error {
 		for _, s := range setting.All {
 			switch {
 			case command.Name == "sort" && s.Flag != "join" && s.Scope != setting.Replay:
-				s.Default = sortDefaults[s.Flag]
+				s.Help, s.Default = cmp.Or(sortHelp[s.Flag], s.Help), sortDefaults[s.Flag]
+				if slices.Contains(streamingFlags, s.Flag) && sortGroupOf(s) != groupStreaming {
+					s.Help = "In a stream: " + strings.ToLower(s.Help[:1]) + s.Help[1:]
+				}
 				flags = append(flags, flagOf(s, sortGroupOf(s)))
 			case slices.Contains([]string{"compare", "replay", "inspect", "tune", "report"}, command.Name):
 				flags = append(flags, flagOf(s, groupOf(s)))

@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/signal"
 	"runtime/debug"
+	"slices"
 	"syscall"
 	"time"
 
@@ -20,12 +21,13 @@ import (
 )
 
 type sortCommand struct {
-	Files []string `arg:"" optional:"" name:"file" help:"Tables, JSON Lines or text logs, gzipped or not; - or none for standard input."`
+	Files []string `arg:"" optional:"" name:"file" help:"Tables, JSON Lines or text logs, plain or compressed by gzip, zstd, xz or bzip2; - or none for standard input."`
 
-	Label  bool    `help:"Write the name of its file and a tab before each line."`
-	Events string  `placeholder:"FILE" help:"Write skips, drops and late lines to this file as CSV, as they happen."`
-	Follow bool    `help:"Keep reading the files as they grow, and across their rotation."`
-	Late   *string `enum:"write,drop" placeholder:"write|drop" help:"What becomes of a line that comes too late for its place (default: it is written at once, and the status is 1)."`
+	Label  bool   `help:"Write the name of its file and a tab before each line; in a table, as a first column."`
+	Events string `placeholder:"FILE" help:"Write skips, drops and late lines to this file as CSV, as they happen."`
+
+	Follow bool    `group:"Streaming" help:"Stream the files, and keep reading them as they grow and are rotated."`
+	Late   *string `group:"Streaming" enum:"write,drop" placeholder:"write|drop" help:"What becomes of a line that comes too late for its place (default: it is written at once, and the status is 1)."`
 
 	Unique bool     `group:"Order by position" help:"Drop the lines whose position has come before."`
 	Rows   rowFlags `embed:""`
@@ -33,18 +35,39 @@ type sortCommand struct {
 	Year   []string `group:"Times and numbers" sep:"none" placeholder:"[FILE=]N" help:"Year of the first time, if it shows none; for all inputs, or for one."`
 }
 
+// Help stands below the usage.
+func (*sortCommand) Help() string {
+	return "It reads all inputs to their end, and then writes every line in order. With --lateness, --max-wait or --follow it streams: " +
+		"it writes while it reads, and a line that is written out of order makes the status 1."
+}
+
+const groupStreaming = "Streaming"
+
+// streamingFlags are those that only a stream can honour.
+var streamingFlags = []string{
+	"late", "capacity", "idle-timeout", "max-ahead", "source", "strict", "adapt-late", "max-bytes", "epoch-grace", "max-keys", "max-held",
+}
+
+// sortHelp replaces the help of a setting that means something else here than in a replay.
+var sortHelp = map[string]string{
+	"lateness": "Stream, and hold a line until the latest time is this far past its own",
+	"max-wait": "Stream, and hold a line for no longer than this while any input is live; 0 for no limit",
+	"strict":   "Never skip: what does not fit or has waited too long is late",
+}
+
 // sortDefaults say what holds where a setting is not given, if that is not plain.
 var sortDefaults = map[string]string{
-	"max-wait":    "while any input is a pipe, 1s more than --lateness, or 1s",
-	"capacity":    "50,000, or 1,000,000 with --lateness; a long line counts once for each 256 bytes",
-	"lateness":    "as far as --capacity and --max-wait allow",
-	"max-ahead":   "off",
-	"first":       "the lowest that has come when a gap would be given up",
-	"max-jump":    "off",
-	"max-bytes":   "256 for each of --capacity",
-	"epoch-grace": "the max wait; in files, always",
-	"max-keys":    "100,000",
-	"max-held":    "--capacity",
+	"max-wait":     "no limit; with --follow, 1s more than --lateness",
+	"capacity":     "50,000, or 1,000,000 with --lateness; a long line counts once for each 256 bytes",
+	"idle-timeout": "none; with --follow, a silent file is waited for as long as --max-wait",
+	"max-ahead":    "180 days more than --lateness",
+	"first":        "the lowest; in a stream, of those that have come when a gap would be given up",
+	"max-jump":     "what the whole input shows; in a stream, --capacity and at least 1,024",
+	"max-back":     "what the whole input shows; in a stream, --max-jump, or else only from 0",
+	"max-bytes":    "256 for each of --capacity",
+	"epoch-grace":  "the max wait; in files, always",
+	"max-keys":     "100,000",
+	"max-held":     "--capacity",
 }
 
 // sortGroupOf puts a setting that only one kind of order has among the flags that choose that kind.
@@ -55,7 +78,7 @@ func sortGroupOf(s setting.Setting) string {
 	case s.Scope&setting.Sorter == 0:
 		return groupByPosition
 	}
-	return ""
+	return groupStreaming
 }
 
 func (c *sortCommand) Run(parsed *kong.Context) error {
@@ -63,13 +86,26 @@ func (c *sortCommand) Run(parsed *kong.Context) error {
 	if err != nil {
 		return err
 	}
+	if len(c.Files) == 0 {
+		c.Files = []string{"-"}
+	}
 	inputs, err := c.inputs()
 	if err != nil {
 		return err
 	}
+	if c.Events != "" {
+		// It is not buffered, and stays open until the process ends.
+		if options.Events, err = openEvents(c.Events, c.Files); err != nil {
+			return err
+		}
+	}
 	debug.SetGCPercent(60) // nearly all garbage is text, which is cheap to collect
+	note := func(text string) { fmt.Fprintln(os.Stderr, format.Line(text)) }
+	if !options.Streams() { // a signal ends it at once, as a part of the input has no order worth writing
+		return sort.Run(context.Background(), inputs, options, os.Stdout, note)
+	}
 	ctx, status := untilSignal()
-	err = sort.Run(ctx, inputs, options, os.Stdout, func(note string) { fmt.Fprintln(os.Stderr, format.Line(note)) })
+	err = sort.Run(ctx, inputs, options, os.Stdout, note)
 	if errors.Is(err, sort.ErrInterrupted) {
 		if err.Error() != sort.ErrInterrupted.Error() { // something failed before that
 			warn(err.Error())
@@ -90,7 +126,7 @@ func (c *sortCommand) options(parsed *kong.Context) (o sort.Options, err error) 
 	}
 	o.Reading.Wrap = o.Settings.Wrap
 	checked := o.Settings
-	if !o.Given.Has("max-wait") {
+	if c.Follow && !o.Given.Has("max-wait") {
 		checked.MaxWait = time.Second // there is a default
 	}
 	switch o.Reading.By, err = sortOrder(parsed); {
@@ -101,7 +137,21 @@ func (c *sortCommand) options(parsed *kong.Context) (o sort.Options, err error) 
 	case checked.Strict && !o.Given.Has("first"):
 		return o, errors.New("--strict never gives up on a gap, so it needs --first")
 	}
-	return o, cmp.Or(o.Reading.Validate(), o.Given.Check(&checked))
+	return o, cmp.Or(o.Reading.Validate(), o.Given.Check(&checked), refuseStreamingFlags(parsed, &o))
+}
+
+func refuseStreamingFlags(parsed *kong.Context, o *sort.Options) error {
+	for _, step := range parsed.Path {
+		if o.Streams() || step.Flag == nil || !slices.Contains(streamingFlags, step.Flag.Name) {
+			continue
+		}
+		flags := "--lateness, --max-wait or --follow"
+		if o.Reading.By == trace.ByPosition {
+			flags = "--max-wait or --follow"
+		}
+		return fmt.Errorf("--%s is only for streaming; add %s, or leave it out to sort the whole input", step.Flag.Name, flags)
+	}
+	return nil
 }
 
 func sortOrder(parsed *kong.Context) (trace.Order, error) {

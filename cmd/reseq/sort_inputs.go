@@ -5,7 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
@@ -20,9 +20,6 @@ import (
 
 func (c *sortCommand) inputs() (inputs []sort.Input, err error) {
 	names := c.Files
-	if len(names) == 0 {
-		names = []string{"-"}
-	}
 	zones, err := forEachInput("--zone", c.Zone, names, parseZone)
 	if err != nil {
 		return nil, err
@@ -32,31 +29,61 @@ func (c *sortCommand) inputs() (inputs []sort.Input, err error) {
 		return nil, err
 	}
 	for i, name := range names {
-		input := sort.Input{Name: printable.Text(name), Open: func() (io.ReadCloser, error) { return os.Open(name) }, Written: time.Now()}
-		input.Zone, input.Year = zones[i], years[i]
-		var info fs.FileInfo
-		switch {
-		case name != "-":
-			info, err = os.Stat(name)
-		case slices.Contains(names[:i], "-"):
+		if name == "-" && slices.Contains(names[:i], "-") {
 			return nil, errors.New("standard input cannot be read twice")
-		default:
-			input.Name, input.Open = "stdin", func() (io.ReadCloser, error) { return os.Stdin, nil }
-			info, err = os.Stdin.Stat()
 		}
+		input, err := sortInput(name, c.Follow)
 		if err != nil {
-			return nil, fmt.Errorf("%s: %w", input.Name, errors.Unwrap(err))
+			return nil, err
 		}
-		input.IsLive = !info.Mode().IsRegular() && !info.IsDir()
-		if !input.IsLive {
-			input.Written = info.ModTime()
-		}
-		if output, err := os.Stdout.Stat(); err == nil && !input.IsLive && os.SameFile(info, output) {
-			return nil, fmt.Errorf("%s is also the output", input.Name)
-		}
+		input.Zone, input.Year = zones[i], years[i]
 		inputs = append(inputs, input)
 	}
 	return inputs, nil
+}
+
+func statInput(name string) (os.FileInfo, error) {
+	if name == "-" {
+		return os.Stdin.Stat()
+	}
+	return os.Stat(name)
+}
+
+func sortInput(name string, follows bool) (sort.Input, error) {
+	input := sort.Input{Name: printable.Text(name), Open: func() (io.ReadCloser, error) { return os.Open(name) }, Written: time.Now()}
+	if name == "-" {
+		input.Name, input.Open = "stdin", func() (io.ReadCloser, error) { return os.Stdin, nil }
+	}
+	info, err := statInput(name)
+	if err != nil {
+		return input, fmt.Errorf("%s: %w", input.Name, errors.Unwrap(err))
+	}
+	if input.IsLive = !info.Mode().IsRegular() && !info.IsDir(); input.IsLive {
+		return input, nil
+	}
+	if output, err := os.Stdout.Stat(); err == nil && os.SameFile(info, output) {
+		return input, fmt.Errorf("%s is also the output", input.Name)
+	}
+	input.Written = info.ModTime()
+	switch {
+	case name == "-": // a file may be opened several times
+		start, err := os.Stdin.Seek(0, io.SeekCurrent)
+		input.Open = func() (io.ReadCloser, error) {
+			return io.NopCloser(io.NewSectionReader(os.Stdin, start, math.MaxInt64-start)), err
+		}
+	case follows && !isCompressed(name): // an archive does not grow
+		input.IsLive, input.Followed = true, name
+	}
+	return input, nil
+}
+
+func isCompressed(name string) bool {
+	file, err := os.Open(name)
+	if err != nil { // it fails again when it is read
+		return false
+	}
+	defer file.Close() //nolint:errcheck // it is only read
+	return trace.IsCompressed(file)
 }
 
 // forEachInput reads the values of a flag, each VALUE or FILE=VALUE. One for a file wins over one for all.

@@ -53,7 +53,7 @@ type rowFlags struct {
 	Order    []string `group:"Order by position" placeholder:"created,paid" help:"The statuses that stand for the positions, in their order."`
 
 	Time   string `group:"Order by event time" placeholder:"COL" help:"Column of the times to order by; in a scenario it is origin (default, if there are no positions: event_time, timestamp, ts, …, or the time in each line)."`
-	Source string `group:"Order by event time" placeholder:"COL" help:"Column of hosts or sensors; the watermark follows the slowest (default: source, but not for sort; none to take all as one)."`
+	Source string `group:"Order by event time" placeholder:"COL" help:"Column of hosts or sensors; the watermark follows the slowest (default: source; none to take all as one). For sort it has no default, and needs a stream."`
 
 	TimeUnit    string `group:"Times and numbers" placeholder:"ms" help:"Unit of the times, where neither their name nor their size gives one: s, ms, us or ns."`
 	TimeFormat  string `group:"Times and numbers" placeholder:"%d.%m.%Y" help:"Layout of the times, as for strptime, where it is not found or leaves doubt."`

@@ -4,41 +4,48 @@ import (
 	"cmp"
 	"fmt"
 	"math"
+	"strings"
 
 	"github.com/reseq/reseq/cmd/reseq/internal/format"
 	"github.com/reseq/reseq/engine"
 	"github.com/reseq/reseq/internal/numbering"
-	"github.com/reseq/reseq/trace"
 )
+
+// maxForgotten bounds the memory for the last positions of keys that the engine has removed.
+const maxForgotten = 500_000
 
 // byPosition is the order of the keyed engine. Without a column of keys there is one key.
 type byPosition struct {
-	engine   *engine.Keyed[uint64, message]
-	options  *Options
-	output   *output
-	counters *numbering.Unwrappers[uint64] // nil without --wrap
-	epochs   map[uint64]uint64             // with --epoch: each key's latest, for the rows that have none
-	skipped  uint64                        // positions, up to 2^64-1
+	engine    *engine.Keyed[uint64, message]
+	options   *Options
+	output    *output
+	counters  *numbering.Unwrappers[uint64] // nil without --wrap
+	keys      map[uint64]*keyOrder
+	forgotten map[uint64]lastWritten
 
-	// If no flag asked for the order by position, the column was guessed, so a position
-	// that comes again does not prove that the line is a repeat.
-	recent *recent
-	reused uint64 // lines that the engine took for duplicates, but that are new
+	skipped     uint64 // positions, up to 2^64-1
+	repeats     uint64 // that were dropped, or written beside the first line at their position
+	placeless   map[engine.Reason]uint64
+	wrongReturn bool // a key went back after an outlier had been written, or to a former epoch
 }
 
 // message has what the engine asks for, which must not change while it is held.
 type message struct {
-	line  *line
-	size  int
-	count uint64
-	isNew bool // unlike all recent lines, if they are compared
+	line       *line
+	size       int
+	pos, count uint64
+	epoch      uint64
+	mayBeNew   bool // although its position has come before: see keyOrder.mayHaveRestarted
 }
 
 func newByPosition(options *Options, output *output) (order, error) {
-	p, config := &byPosition{options: options, output: output, epochs: map[uint64]uint64{}}, options.Settings.KeyedConfig
+	p := &byPosition{
+		options: options, output: output,
+		keys: map[uint64]*keyOrder{}, forgotten: map[uint64]lastWritten{}, placeless: map[engine.Reason]uint64{},
+	}
+	config := options.Settings.KeyedConfig
 	config.MaxHeld, config.MaxKeys = cmp.Or(config.MaxHeld, config.Capacity), cmp.Or(config.MaxKeys, defaultMaxKeys)
 	config.MaxBytes = cmp.Or(config.MaxBytes, max(config.Capacity, defaultCapacity)*weightBytes)
-	config.MaxJump = cmp.Or(config.MaxJump, engine.Unlimited) // a line that is far ahead still has its place in a sorted file
 	config.EpochGrace = cmp.Or(config.EpochGrace, config.MaxWait, defaultWait)
 	if config.MaxWait == 0 {
 		config.AdaptLate = 0
@@ -53,116 +60,199 @@ func newByPosition(options *Options, output *output) (order, error) {
 		p.counters = numbering.NewUnwrappers[uint64](wrap, first)
 	}
 	handler := engine.KeyedHandler[uint64, message]{
-		Send:    func(_ uint64, s engine.Sent[message]) { output.write(s.Value.line) },
-		Drop:    p.drop,
-		Restart: func(uint64, engine.Restarted) {}, // the summary counts them
-		Size:    func(m message) int { return m.size },
-		Skip:    func(_ uint64, s engine.Skipped) { p.skipped += min(s.Count, math.MaxUint64-p.skipped) },
-		Remove:  p.forget,
+		Send: p.send, Drop: p.drop, Skip: p.skip, Restart: p.restart, Remove: p.forget,
+		Size: func(m message) int { return m.size },
 	}
 	if options.Reading.Count+options.Reading.Last != "" {
 		handler.Count = func(m message) uint64 { return m.count }
 	}
-	keyed, err := engine.NewKeyed(config, handler)
-	if err != nil {
-		return nil, err
-	}
-	p.engine = keyed
-	if options.Reading.By == trace.Either {
-		p.recent = newRecent()
-	}
-	return p, nil
+	var err error
+	p.engine, err = engine.NewKeyed(config, handler)
+	return p, err
 }
 
 func (p *byPosition) push(now engine.Time, _ string, row *item, l *line) {
-	pos := row.pos
-	if row.epoch == noEpoch {
-		row.epoch = p.epochs[row.key]
-	}
-	if p.counters != nil {
-		p.engine.Advance(now - 1) // or the push might remove the key as idle, and with it the counter just used
-		pos = p.unwrap(row)
-	}
-	if row.count > 0 {
-		isNew := p.recent != nil && !p.recent.add(row.text)
-		p.engine.PushEpoch(now, row.key, row.epoch, pos, message{l, len(l.text), row.count, isNew})
-		if row.epoch != noEpoch {
-			p.epochs[row.key] = row.epoch
-		}
+	p.engine.Advance(now - 1) // or the push might remove the key as idle, and with it what is looked up here
+	k := p.keys[row.key]
+	if k == nil && row.count == 0 { // a heartbeat makes no key
+		p.output.write(l)
 		return
 	}
-	p.engine.Expect(now, row.key, row.epoch, pos)
-	p.output.write(l) // a heartbeat has no place of its own
+	if k == nil {
+		k = p.addKey(row)
+	}
+	m := message{line: l, size: len(l.text), pos: row.pos, count: row.count, epoch: cmp.Or(row.epoch, k.pushedEpoch)}
+	if p.counters != nil {
+		m.pos = p.counters.Position(row.key, m.epoch, row.pos)
+	}
+	if m.count == 0 {
+		p.engine.Expect(now, row.key, m.epoch, m.pos)
+		p.output.write(l) // it has no place of its own
+		return
+	}
+	m.mayBeNew = p.options.Unique && k.mayHaveRestarted(m, row.text)
+	k.pushedEpoch = m.epoch
+	p.engine.PushEpoch(now, row.key, m.epoch, m.pos, m)
+}
+
+func (p *byPosition) addKey(row *item) *keyOrder {
+	k := &keyOrder{written: p.forgotten[row.key], lowest: math.MaxUint64}
+	if p.options.Events != nil {
+		k.name = strings.Clone(row.name[:min(len(row.name), weightBytes)])
+	}
+	p.keys[row.key] = k
+	delete(p.forgotten, row.key)
+	return k
 }
 
 func (p *byPosition) forget(key uint64, _ engine.Removed) {
 	if p.counters != nil {
 		p.counters.Forget(key)
 	}
-	delete(p.epochs, key)
-}
-
-func (p *byPosition) unwrap(row *item) uint64 {
-	if row.count == 0 && !p.counters.Knows(row.key) { // a heartbeat makes no key, so nothing would remove it
-		defer p.counters.Forget(row.key)
+	k := p.keys[key]
+	p.giveUpRepeats(k)
+	delete(p.keys, key)
+	if len(p.forgotten) == maxForgotten {
+		clear(p.forgotten)
 	}
-	return p.counters.Position(row.key, row.epoch, row.pos)
+	if p.counters == nil { // else the key's rounds are counted anew
+		p.forgotten[key] = k.written
+	}
 }
 
-// pushRest flushes the engine if the row is still held, and then writes the lines, because they have no position of their own.
+// pushRest flushes the engine, which holds the row, as the lines have no position of their own.
 func (p *byPosition) pushRest(now engine.Time, l *line) {
-	if l.feed.held != nil {
-		p.engine.Flush(now)
-	}
+	p.flush(now)
 	p.output.write(l)
 }
 
-func (p *byPosition) drop(_ uint64, d engine.Dropped[message]) {
-	switch {
-	case d.Reason == engine.Duplicate && d.Value.isNew:
-		p.reused++
-		p.output.writeLate(d.Value.line)
-	case d.Reason == engine.Duplicate:
-		p.output.dropRepeat(d.Value.line)
-	case d.Reason == engine.Evicted: // it is not late, and leaves in its key's order
-		p.output.write(d.Value.line)
-	default:
-		p.output.writeLate(d.Value.line)
+func (p *byPosition) send(key uint64, s engine.Sent[message]) {
+	k, m := p.keys[key], s.Value
+	if k.goesBackWrongly(m) {
+		p.wrongReturn, p.output.isOutOfOrder = true, true
 	}
+	p.writeRepeatsBefore(k, m.pos)
+	p.write(k, m, engine.Late)
+	k.sentEnd = m.pos + m.count
+	p.writeRepeatsBefore(k, k.sentEnd)
+}
+
+// write takes the reason for the case that the message is out of order.
+func (p *byPosition) write(k *keyOrder, m message, reason engine.Reason) {
+	if m.epoch == k.written.epoch && m.pos < k.written.pos {
+		p.writeLate(k, m, reason)
+		return
+	}
+	if reason == engine.Duplicate {
+		p.repeats++
+	}
+	k.written = lastWritten{m.epoch, m.pos}
+	p.output.write(m.line)
+}
+
+func (p *byPosition) writeLate(k *keyOrder, m message, reason engine.Reason) {
+	p.placeless[reason]++
+	p.output.writeLate(m.line, p.event(k, reason, m.pos, m.count))
+}
+
+func (p *byPosition) writeRepeatsBefore(k *keyOrder, end uint64) {
+	for len(k.repeats) > 0 && k.repeats[0].Value.pos < end {
+		p.write(k, k.repeats.Remove(0), engine.Duplicate)
+	}
+}
+
+// giveUpRepeats is for those whose first line was never sent.
+func (p *byPosition) giveUpRepeats(k *keyOrder) {
+	for len(k.repeats) > 0 {
+		p.writeLate(k, k.repeats.Remove(0), engine.Duplicate)
+	}
+}
+
+func (p *byPosition) drop(key uint64, d engine.Dropped[message]) {
+	k, m := p.keys[key], d.Value
+	isRepeat := d.Reason == engine.Duplicate
+	switch {
+	case isRepeat && p.options.Unique && !m.mayBeNew:
+		p.repeats++
+		p.output.dropRepeat(m.line, p.event(k, d.Reason, m.pos, m.count))
+	case isRepeat && p.options.Unique:
+		p.writeLate(k, m, d.Reason)
+	case isRepeat && (m.pos >= k.sentEnd || m.epoch != k.written.epoch): // the first line at its position is still held
+		k.holdRepeat(m)
+	case isRepeat, d.Reason == engine.Evicted, d.Reason == engine.Late && !p.options.DropsLate && m.epoch == k.written.epoch:
+		p.write(k, m, d.Reason) // nothing later may have been written yet
+	default:
+		p.writeLate(k, m, d.Reason)
+	}
+}
+
+func (p *byPosition) skip(key uint64, s engine.Skipped) {
+	p.skipped += min(s.Count, math.MaxUint64-p.skipped)
+	p.output.report(eventSkip, p.event(p.keys[key], s.Reason, s.First, s.Count), nil)
+}
+
+func (p *byPosition) restart(key uint64, r engine.Restarted) {
+	k := p.keys[key]
+	p.giveUpRepeats(k)
+	k.restart()
+	e := p.event(k, 0, r.First, 1)
+	e.reason = ""
+	p.output.report(eventRestart, e, nil)
+}
+
+func (p *byPosition) event(k *keyOrder, reason engine.Reason, pos, count uint64) event {
+	if wrap := p.options.Reading.Wrap; wrap != 0 {
+		pos %= 1 << wrap
+	}
+	return event{reason: reason.String(), key: k.name, position: pos, count: count}
 }
 
 func (p *byPosition) stopWaiting(engine.Time, *feed) {}
 func (p *byPosition) pause()                         {}
 func (p *byPosition) advance(now engine.Time)        { p.engine.Advance(now) }
 func (p *byPosition) deadline() (engine.Time, bool)  { return p.engine.Deadline() }
-func (p *byPosition) flush(now engine.Time)          { p.engine.Flush(now) }
+
+func (p *byPosition) flush(now engine.Time) {
+	p.engine.Flush(now)
+	for _, k := range p.keys {
+		p.giveUpRepeats(k)
+	}
+}
 
 func (p *byPosition) summary() string {
 	s := p.engine.Stats()
-	text, repeats := format.Count(s.DroppedLate)+" late", s.DroppedDuplicate-p.reused
+	text := format.Count(p.placeless[engine.Late]+p.placeless[engine.Evicted]) + " late"
 	for _, part := range []format.Part{
-		{Name: "at a position already used", Count: p.reused}, {Name: "stray", Count: s.DroppedStray}, {Name: "of an old epoch", Count: s.DroppedStale},
-		{Name: "that did not fit", Count: s.DroppedFull}, {Name: "expired", Count: s.DroppedExpired},
+		{Name: "at a position already passed", Count: p.placeless[engine.Duplicate]}, {Name: "stray", Count: p.placeless[engine.Stray]},
+		{Name: "of an old epoch", Count: p.placeless[engine.Stale]}, {Name: "that did not fit", Count: p.placeless[engine.Full]},
+		{Name: "expired", Count: p.placeless[engine.Expired]},
 	} {
 		if part.Count > 0 {
 			text += " and " + format.Count(part.Count) + " " + part.Name
 		}
 	}
-	if s.Dropped > repeats+s.DroppedEvicted {
+	if len(p.placeless) > 0 {
 		text += ", " + p.output.fate()
 	}
-	text += fmt.Sprintf("; %s dropped; %s skipped", format.Counted(repeats, "repeat"), format.Counted(p.skipped, "position"))
+	fate := "kept"
+	if p.options.Unique {
+		fate = "dropped"
+	}
+	text += fmt.Sprintf("; %s %s; %s skipped", format.Counted(p.repeats, "repeat"), fate, format.Counted(p.skipped, "position"))
 	if s.Restarts > 0 {
 		text += "; " + format.Counted(s.Restarts, "restart")
+	}
+	if p.wrongReturn {
+		text += ", out of order after an outlier or an old epoch"
 	}
 	if s.KeysEvicted > 0 {
 		text += "; " + format.Counted(s.KeysEvicted, "key") + " forgotten beyond --max-keys"
 	}
-	switch {
-	case p.reused > 0:
-		text += "; if positions start again, see --key, --epoch, --wrap, --max-jump and --time; if those were repeats, --position drops them"
-	case p.recent == nil && repeats > s.Pushed/10:
-		text += "; if those were no repeats, see --key, --epoch, --wrap, --max-jump and --time"
+	if p.placeless[engine.Duplicate] > 0 {
+		text += "; if positions start again, see --key, --epoch, --wrap and --max-back"
+		if !p.options.Unique {
+			text += "; if those were repeats, --unique drops them"
+		}
 	}
 	return text
 }

@@ -3,8 +3,10 @@ package sort
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/reseq/reseq/cmd/reseq/internal/format"
 	"github.com/reseq/reseq/engine"
@@ -17,6 +19,8 @@ type byTime struct {
 	options     *Options
 	output      *output
 	guessedUnit string
+	maxAhead    time.Duration
+	written     engine.Time // the highest time that has been sent
 
 	// With several inputs, the lines of one time are gathered as they are sent, to be written by argument.
 	gathers    bool
@@ -29,12 +33,14 @@ type byTime struct {
 }
 
 func newByTime(options *Options, output *output, feeds []*feed, guessedUnit string, now engine.Time) (order, error) {
-	t := &byTime{options: options, output: output, guessedUnit: guessedUnit, gathers: len(feeds) > 1}
-	// Without their flags, every time is trusted and every input is waited for: a filter must not guess.
-	sorter, err := eventtime.New(eventtime.Config{
-		Lateness: options.Settings.Lateness, MaxWait: options.Settings.MaxWait, Capacity: options.Settings.Capacity,
-		MaxAhead: cmp.Or(options.Settings.MaxAhead, eventtime.Unlimited), IdleTimeout: cmp.Or(options.Settings.IdleTimeout, eventtime.Unlimited),
-	}, eventtime.Handler[*line]{Send: t.send, Drop: t.drop, Restart: func(eventtime.Restarted) { t.writeTies() }})
+	t := &byTime{options: options, output: output, guessedUnit: guessedUnit, gathers: len(feeds) > 1, written: math.MinInt64}
+	config := options.Settings.SorterConfig(len(feeds))
+	config.IdleTimeout = cmp.Or(options.waitForSilent, eventtime.Unlimited)
+	if guessedUnit != "" { // nothing says what is far
+		config.MaxAhead = eventtime.Unlimited
+	}
+	t.maxAhead = config.MaxAhead
+	sorter, err := eventtime.New(config, eventtime.Handler[*line]{Send: t.send, Drop: t.drop, Restart: t.restart})
 	if err != nil {
 		return nil, err
 	}
@@ -49,26 +55,23 @@ func newByTime(options *Options, output *output, feeds []*feed, guessedUnit stri
 
 func (t *byTime) push(now engine.Time, source string, row *item, l *line) {
 	if t.options.Reading.Source != "" {
-		source = strings.Clone(row.source[:min(len(row.source), weightBytes)]) // the sorter may keep it
+		source = strings.Clone(row.name[:min(len(row.name), weightBytes)]) // the sorter may keep it
 	}
-	l.feed.at, l.feed.rowSource = row.at, source
-	t.pushWeight(now, l)
+	weight := l.weight()
+	mayBeOutlier := row.at.Sub(l.trail.at).Abs() > t.maxAhead
+	if mayBeOutlier { // three messages in a row would confirm its time
+		weight = 1
+	}
+	l.trail.at, l.trail.source = row.at, source
+	t.pushWeight(now, l, weight)
 }
 
 // pushRest gives the lines their row's time, and so its place.
-func (t *byTime) pushRest(now engine.Time, l *line) {
-	l.rowEnd = 0
-	if l.feed.held == nil && (t.options.Settings.MaxAhead > 0 || l.feed.at == noRow) {
-		t.output.write(l) // its row may have been stray
-		return
-	}
-	t.pushWeight(now, l)
-}
+func (t *byTime) pushRest(now engine.Time, l *line) { t.pushWeight(now, l, l.weight()) }
 
 // pushWeight pushes a long line as several messages, so that the sorter's capacity bounds the bytes too.
-// With MaxAhead it cannot, because three in a row would confirm a wrong time.
-func (t *byTime) pushWeight(now engine.Time, l *line) {
-	at, source, weight := l.feed.at, l.feed.rowSource, l.weight()
+func (t *byTime) pushWeight(now engine.Time, l *line, weight int) {
+	at, source := l.trail.at, l.trail.source
 	for ; weight > 0; weight, l = weight-1, nil {
 		var dropped engine.Reason
 		if source == "" {
@@ -76,13 +79,17 @@ func (t *byTime) pushWeight(now engine.Time, l *line) {
 		} else {
 			dropped = t.sorter.PushFrom(now, source, at, l)
 		}
-		if dropped != 0 || t.options.Settings.MaxAhead > 0 {
+		if dropped != 0 {
 			return
 		}
 	}
 }
 
 func (t *byTime) send(s eventtime.Sent[*line]) {
+	if s.At < t.written { // after a restart
+		t.output.isOutOfOrder = true
+	}
+	t.written = max(t.written, s.At)
 	switch {
 	case s.Value == nil:
 		t.tiesWeight++
@@ -97,9 +104,14 @@ func (t *byTime) send(s eventtime.Sent[*line]) {
 	}
 }
 
+func (t *byTime) restart(eventtime.Restarted) {
+	t.writeTies()
+	t.output.report(eventRestart, event{}, nil)
+}
+
 func (t *byTime) writeTies() {
 	if len(t.ties) > 1 {
-		slices.SortStableFunc(t.ties, func(a, b *line) int { return cmp.Compare(a.feed.argument, b.feed.argument) })
+		slices.SortStableFunc(t.ties, func(a, b *line) int { return cmp.Compare(a.trail.argument, b.trail.argument) })
 	}
 	for i, l := range t.ties {
 		t.output.write(l)
@@ -120,7 +132,7 @@ func (t *byTime) drop(d eventtime.Dropped[*line]) {
 	default:
 		t.stray++
 	}
-	t.output.writeLate(d.Value)
+	t.output.writeLate(d.Value, event{reason: d.Reason.String()})
 }
 
 func (t *byTime) stopWaiting(now engine.Time, f *feed) { t.sorter.Finish(now, f.source) }
@@ -148,6 +160,9 @@ func (t *byTime) summary() string {
 	}
 	if stats.Restarts > 0 {
 		text += "; " + format.Counted(stats.Restarts, "restart") + " after a wrong time"
+	}
+	if stats.Disorder > t.maxAhead {
+		return text + "; some times are far from the rest"
 	}
 	text += fmt.Sprintf("; --lateness %v", stats.Disorder)
 	if t.guessedUnit != "" && stats.Disorder > 0 {

@@ -5,6 +5,8 @@ import (
 	"io"
 	"strconv"
 	"strings"
+
+	"github.com/reseq/reseq/cmd/reseq/internal/format"
 )
 
 // The kinds of events.
@@ -50,7 +52,17 @@ func (l *eventLog) add(e event) {
 	if e.count > 0 {
 		position, count = strconv.FormatUint(e.position, 10), strconv.FormatUint(e.count, 10)
 	}
-	l.write(e.kind, e.reason, e.file, line, e.key, position, count, strings.TrimRight(e.text, "\r\n"))
+	l.write(e.kind, e.reason, format.Cell(e.file), line, format.Cell(e.key), position, count, asText(e.text))
+}
+
+// asText drops the line ending, and keeps a spreadsheet from running the line as a formula. The
+// mark also goes before a line that starts with one, so that a program can always remove it.
+func asText(line string) string {
+	line = strings.TrimSuffix(strings.TrimSuffix(line, "\n"), "\r")
+	if strings.IndexAny(strings.TrimSpace(line), "=+-@'") == 0 {
+		return "'" + line
+	}
+	return line
 }
 
 func (l *eventLog) write(cells ...string) {

@@ -5,17 +5,12 @@ import (
 	"errors"
 	"hash/maphash"
 	"io"
-	"math"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/reseq/reseq/engine"
 	"github.com/reseq/reseq/internal/heap"
 )
-
-// noRow is the time of an input's latest row before its first.
-const noRow = engine.Time(math.MinInt64)
 
 // feed is the state that the merge keeps for one input.
 type feed struct {
@@ -33,11 +28,29 @@ type feed struct {
 	isRefused  bool
 	silentFrom engine.Time
 
-	// Of its latest row, which the lines after it follow.
+	trails map[*origin]*trail // several only for the output of tail
+	trail  *trail             // the one that was used last
+}
+
+// trail is the latest row of one file, which the lines after it follow.
+type trail struct {
+	from     *origin
+	argument int
+
 	held       *line // nil once it has left
 	wasDropped bool
 	at         engine.Time
-	rowSource  string
+	source     string
+}
+
+func (f *feed) trailOf(from *origin) *trail {
+	if f.trail == nil || f.trail.from != from {
+		if f.trails[from] == nil {
+			f.trails[from] = &trail{from: from, argument: f.argument}
+		}
+		f.trail = f.trails[from]
+	}
+	return f.trail
 }
 
 func (f *feed) isReady() bool { return f.next < len(f.batch.items) }
@@ -51,7 +64,7 @@ func (f *feed) ranked() heap.Item[*feed] {
 func (m *merge) start(ctx context.Context, inputs []Input) error {
 	seed := maphash.MakeSeed()
 	for i, in := range inputs {
-		f := &feed{Input: in, argument: i, batches: make(chan batch, 1), spent: make(chan []item, 2), index: heap.Absent, at: noRow}
+		f := &feed{Input: in, argument: i, batches: make(chan batch, 1), spent: make(chan []item, 2), index: heap.Absent, trails: map[*origin]*trail{}}
 		r := &reader{
 			Input: in, options: m.options.Reading,
 			seed: seed, batches: f.batches, spent: f.spent, done: m.done, maxAhead: m.options.Settings.MaxAhead,
@@ -70,7 +83,7 @@ func (m *merge) start(ctx context.Context, inputs []Input) error {
 		go r.run(ctx)
 	}
 	for _, f := range m.feeds {
-		if f.IsLive {
+		if f.isPipe() {
 			continue
 		}
 		f.batch = <-f.batches
@@ -90,14 +103,14 @@ func (m *merge) start(ctx context.Context, inputs []Input) error {
 	return nil
 }
 
-// refill reports whether the feed has a line ready. It waits for a file, but not for a pipe.
+// refill reports whether the feed has a line ready. It waits for a file to be read, but not for a writer.
 func (m *merge) refill(f *feed) bool {
 	for !f.isReady() && !f.hasEnded {
 		if f.batch.end != nil {
 			m.end(f, f.batch.end)
 			break
 		}
-		if f.IsLive && len(f.batches) == 0 {
+		if f.IsLive && !f.batch.hasMore && len(f.batches) == 0 {
 			break
 		}
 		clear(f.batch.items)
@@ -146,7 +159,7 @@ func (m *merge) accept(f *feed) (err error) {
 		if err != nil {
 			return err
 		}
-		m.openings = append(m.openings, o)
+		m.openings, m.leading = append(m.openings, o), append(m.leading, f.batch.leading...)
 	}
 	for _, warning := range f.batch.warnings {
 		m.note(warning)
@@ -183,29 +196,10 @@ func (m *merge) agree(o *opening, hasRows bool) (err error) {
 	return err
 }
 
-// writeOpenings writes what stands above the rows. What tables have in common there is written once,
-// but a log may start amid a stack trace, which is no title.
+// writeOpenings writes what stands above the rows.
 func (m *merge) writeOpenings() {
-	writeOnce := func(o *opening, place, text string) {
-		if same := place + strings.ReplaceAll(text, "\r", ""); o.Header == "" || !m.written[same] {
-			m.written[same] = true
-			m.output.writeString(text)
-		}
+	if len(m.openings) > 0 {
+		m.output.writeOpenings(m.openings, m.leading)
+		m.openings, m.leading = nil, nil
 	}
-	for _, o := range m.openings {
-		writeOnce(o, "above", o.Title)
-	}
-	for _, o := range m.openings {
-		if o.Header != "" && !m.hasHeader {
-			m.hasHeader = true
-			m.output.writeString(o.Header)
-		}
-	}
-	for _, o := range m.openings {
-		writeOnce(o, "below", o.below)
-	}
-	for _, o := range m.openings {
-		m.output.writeString(o.unordered)
-	}
-	m.openings = nil
 }

@@ -1,6 +1,7 @@
 package sort
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"hash/maphash"
@@ -21,11 +22,13 @@ const noEpoch = 0
 // item is a line that has been read. Its strings are parts of the reader's buffer.
 type item struct {
 	text  string
+	from  *origin
+	line  int
 	isRow bool
 	rank  int64 // for merging the inputs
 
-	at     engine.Time
-	source string
+	at   engine.Time
+	name string // of its source, or by position of its key
 
 	pos, count uint64
 	key, epoch uint64 // hashes, so that a long key takes no memory
@@ -33,18 +36,21 @@ type item struct {
 
 // batch is what a reader hands over at once.
 type batch struct {
-	opening  *opening // in the first
+	opening  *opening // in the first that has anything
+	leading  []item   // with it: the lines above the first row
 	items    []item
 	warnings []string
 	badLines int
+	hasMore  bool  // the next batch does not wait for a writer
 	end      error // io.EOF, or why the input failed
 }
 
 // reader parses one input.
 type reader struct {
 	Input
-	options trace.Options
-	seed    maphash.Seed
+	options  trace.Options
+	sections *sections
+	seed     maphash.Seed
 
 	batches chan<- batch
 	spent   <-chan []item
@@ -70,15 +76,16 @@ func (r *reader) read(ctx context.Context) error {
 		return err
 	}
 	defer source.Close() //nolint:errcheck // it is only read
-	rows, err := trace.Open(readerFunc(func(p []byte) (int, error) {
+	r.sections = newSections(r.Name, readerFunc(func(p []byte) (int, error) {
 		if ctx.Err() != nil {
 			return 0, ErrInterrupted
 		}
-		if r.IsLive && len(r.batch.items) > 0 { // the next read may be a long one
+		if r.isPipe() && len(r.batch.items) > 0 { // the next read may be a long one
 			r.handOver(len(r.batch.items))
 		}
 		return source.Read(p)
-	}), r.options)
+	}))
+	rows, err := trace.Open(r.sections, r.options)
 	if err == nil {
 		err = r.readLines(rows)
 	}
@@ -92,8 +99,13 @@ type readerFunc func(p []byte) (int, error)
 
 func (f readerFunc) Read(p []byte) (int, error) { return f(p) }
 
-// open leaves a live input to a goroutine of its own, because nothing can end a read of standard input.
+// open leaves a pipe to a goroutine of its own, because nothing can end a read of standard input.
 func (r *reader) open(ctx context.Context) (io.ReadCloser, error) {
+	if r.Followed != "" {
+		pause := func() { r.handOver(len(r.batch.items)) }
+		warn := func(text string) { r.batch.warnings = append(r.batch.warnings, r.Name+": "+text) }
+		return follow(ctx, r.Followed, pause, warn)
+	}
 	if !r.IsLive {
 		return r.Open()
 	}
@@ -112,16 +124,24 @@ func (r *reader) open(ctx context.Context) (io.ReadCloser, error) {
 
 // readOpening leaves the first row in line.
 func (r *reader) readOpening(rows *trace.Reader, line *trace.Row) error {
-	var below, unordered strings.Builder
-	part, isEmpty := &below, rows.Layout().IsEmpty
-	err := rows.Next(line)
-	for ; err == nil && line.Kind != trace.Ordered && line.Fault == nil && (part.Len() < batchBytes || isEmpty); err = rows.Next(line) {
-		if line.Kind == trace.Unordered {
-			part = &unordered
+	layout, from := rows.Layout(), r.sections.originOf(1)
+	var below strings.Builder
+	var leading []item
+	if layout.Header == "" {
+		for text := range strings.Lines(layout.Title) {
+			leading = append(leading, item{text: ended(text), from: r.sections.originOf(len(leading) + 1)})
 		}
-		part.WriteString(line.Text)
 	}
-	r.batch.opening = newOpening(rows, below.String(), unordered.String())
+	err := rows.Next(line)
+	for size := 0; err == nil && line.Kind != trace.Ordered && line.Fault == nil && (size < batchBytes || layout.IsEmpty); err = rows.Next(line) {
+		size += len(line.Text)
+		if layout.Header != "" && line.Kind == trace.Other && leading == nil {
+			below.WriteString(line.Text)
+		} else {
+			leading = append(leading, item{text: ended(line.Text), from: r.sections.originOf(line.Line)})
+		}
+	}
+	r.batch.opening, r.batch.leading = newOpening(rows, from, below.String()), leading
 	for _, note := range rows.Notes {
 		r.batch.warnings = append(r.batch.warnings, r.Name+": "+note)
 	}
@@ -148,8 +168,12 @@ func (r *reader) readLines(rows *trace.Reader) error {
 		}
 		r.add(&line, rows.ByTime)
 		if len(r.batch.items) >= batchLines || r.bytes >= batchBytes {
+			r.batch.hasMore = !r.isPipe()
 			r.handOver(r.settledItems())
 		}
+	}
+	if errors.Is(err, io.EOF) {
+		return cmp.Or(rows.Check(), err)
 	}
 	return err
 }
@@ -158,15 +182,15 @@ func (r *reader) add(line *trace.Row, byTime bool) {
 	r.batch.items, r.bytes = append(r.batch.items, item{}), r.bytes+len(line.Text)
 	it := &r.batch.items[len(r.batch.items)-1]
 	it.text, it.isRow = line.Text, line.Kind == trace.Ordered
+	it.from, it.line = r.sections.originOf(line.Line), line.Line
+	it.name = line.Key
 	switch {
 	case !it.isRow:
 		it.rank = math.MinInt64 // it follows its row at once
 	case byTime:
 		it.rank = int64(line.Origin)
-		it.at, it.source = line.Origin, line.Key
-		if r.maxAhead > 0 {
-			r.rankWildRowsBefore(it)
-		}
+		it.at = line.Origin
+		r.rankOutliersBefore(it)
 	default:
 		it.pos, it.count = line.Pos, line.Count
 		it.key = maphash.Comparable(r.seed, [...]string{line.Topic, line.Key})
@@ -180,8 +204,8 @@ func (r *reader) add(line *trace.Row, byTime bool) {
 	}
 }
 
-// rankWildRowsBefore keeps a time that is far ahead of those after it from holding up the rest of its input in the merge.
-func (r *reader) rankWildRowsBefore(row *item) {
+// rankOutliersBefore keeps a time that is far ahead of those after it from holding up the rest of its input in the merge.
+func (r *reader) rankOutliersBefore(row *item) {
 	for _, i := range r.lastRows {
 		if i >= 0 && r.batch.items[i].at.Sub(row.at) > r.maxAhead {
 			r.batch.items[i].rank = min(r.batch.items[i].rank, row.rank)

@@ -1,9 +1,8 @@
 package sort
 
 import (
-	"bufio"
 	"bytes"
-	"io"
+	"slices"
 	"strings"
 )
 
@@ -13,16 +12,61 @@ type origin struct {
 	hasBanner bool // the line stood under "==> name <==" in the output of tail
 }
 
-// labeler shows in the output where lines came from: with --label by a name and a tab before
-// each, and else, for the output of tail, by a banner wherever the file changes.
+// labeler makes the output of lines, and shows where they came from: with --label by a name
+// before each, and else, for the output of tail, by a banner wherever the file changes.
 type labeler struct {
-	labels bool
-	banner string // the name in the latest
+	labels    bool
+	separator string // of a table that takes the labels as a column; else a tab follows them
+	banner    string // the name in the latest
+
+	heads     map[string]bool // the titles and the like that have been written
+	hasHeader bool
 }
 
-// append adds whole lines to the output.
+// appendHeads adds the titles of tables, their header, and what stands below it. What they have in common is added once.
+func (l *labeler) appendHeads(output []byte, openings []*opening) []byte {
+	if l.heads == nil {
+		l.heads = map[string]bool{}
+	}
+	addOnce := func(o *opening, place, text string) {
+		if same := place + strings.ReplaceAll(text, "\r", ""); !l.heads[same] {
+			l.heads[same] = true
+			output = l.append(output, o.from, []byte(text))
+		}
+	}
+	table := slices.IndexFunc(openings, func(o *opening) bool { return o.Header != "" })
+	addsHeader := table >= 0 && !l.hasHeader
+	if addsHeader && !slices.ContainsFunc(openings, func(o *opening) bool { return !o.IsEmpty && !o.takesAColumn() }) {
+		l.separator = openings[table].Separator
+	}
+	for _, o := range openings {
+		addOnce(o, "above", o.Title)
+	}
+	if addsHeader {
+		l.hasHeader = true
+		from := openings[table].from
+		if l.labels && l.separator != "" {
+			from = &origin{name: "file"}
+		}
+		output = l.append(output, from, []byte(openings[table].Header))
+	}
+	for _, o := range openings {
+		addOnce(o, "below", o.below)
+	}
+	return output
+}
+
+// takesAColumn reports whether the input is a table that stays one with a cell before each row.
+func (o *opening) takesAColumn() bool {
+	return slices.Contains([]string{",", ";", "\t"}, o.Separator) && !strings.HasPrefix(o.Header, "#")
+}
+
+// append adds whole lines, or rows of a table, to the output.
 func (l *labeler) append(output []byte, from *origin, text []byte) []byte {
-	if l.labels {
+	switch {
+	case l.labels && l.separator != "":
+		return l.appendRows(output, from.name, text)
+	case l.labels:
 		for line := range bytes.Lines(text) {
 			output = append(append(output, from.name...), '\t')
 			output = append(output, line...)
@@ -40,93 +84,35 @@ func (l *labeler) append(output []byte, from *origin, text []byte) []byte {
 	return append(output, text...)
 }
 
-const bannerStart, bannerEnd = "==> ", " <==\n"
-
-// sections reads an input. If that starts with a banner, as the output of tail or head does for several
-// files, it leaves out the banners and the empty line before each, and remembers which lines stood under which.
-type sections struct {
-	input    *bufio.Reader
-	isKnown  bool // whether there are banners
-	isPlain  bool
-	pending  []byte // of the line that is being handed out
-	isInLine bool   // pending does not end one
-	lines    int    // handed out
-	current  section
-	coming   []section
-	origins  map[string]*origin
-}
-
-type section struct {
-	from      *origin
-	firstLine int // as the reader of rows counts
-}
-
-func newSections(name string, input io.Reader) *sections {
-	return &sections{input: bufio.NewReader(input), current: section{from: &origin{name: name}}, origins: map[string]*origin{}}
-}
-
-// originOf takes the Line of a trace.Row. The lines must be asked for in their order.
-func (s *sections) originOf(line int) *origin {
-	for len(s.coming) > 0 && s.coming[0].firstLine <= line {
-		s.current, s.coming = s.coming[0], s.coming[1:]
+// appendRows leaves comments and empty lines as they are, so that they do not become rows.
+func (l *labeler) appendRows(output []byte, name string, text []byte) []byte {
+	if strings.Contains(name, l.separator) || strings.Contains(name, `"`) {
+		name = `"` + strings.ReplaceAll(name, `"`, `""`) + `"`
 	}
-	return s.current.from
-}
-
-func (s *sections) Read(p []byte) (n int, err error) {
-	if !s.isKnown {
-		if _, err := s.input.Peek(1); err != nil {
-			return 0, err
+	isInCell := false
+	for line := range bytes.Lines(text) {
+		startsRow := !isInCell && line[0] != '#' && len(bytes.TrimRight(line, "\r\n")) > 0
+		if startsRow {
+			output = append(append(output, name...), l.separator...)
 		}
-		s.isKnown, s.isPlain = true, !s.isAt(bannerStart)
-	}
-	if s.isPlain {
-		return s.input.Read(p)
-	}
-	for n < len(p) && err == nil && (n == 0 || len(s.pending) > 0 || s.hasWholeLine()) {
-		if len(s.pending) == 0 {
-			err = s.readLine()
+		if startsRow || isInCell {
+			isInCell = endsInQuotes(line, l.separator[0], isInCell)
 		}
-		copied := copy(p[n:], s.pending)
-		n, s.pending = n+copied, s.pending[copied:]
+		output = append(output, line...)
 	}
-	if len(s.pending) > 0 { // the input will report its end again
-		return n, nil
-	}
-	return n, err
+	return output
 }
 
-// isAt and hasWholeLine look only at what has come, so that they never wait. Tail writes a banner at once.
-func (s *sections) isAt(text string) bool {
-	arrived, _ := s.input.Peek(s.input.Buffered())
-	return bytes.HasPrefix(arrived, []byte(text))
-}
-
-func (s *sections) hasWholeLine() bool {
-	arrived, _ := s.input.Peek(s.input.Buffered())
-	return bytes.IndexByte(arrived, '\n') >= 0
-}
-
-func (s *sections) readLine() error {
-	line, err := s.input.ReadSlice('\n')
-	startsLine := !s.isInLine
-	s.isInLine = err != nil
-	if err == bufio.ErrBufferFull { //nolint:errorlint // ReadSlice returns it as it is
-		err = nil
-	}
-	switch {
-	case startsLine && string(line) == "\n" && s.isAt(bannerStart):
-	case startsLine && bytes.HasPrefix(line, []byte(bannerStart)) && bytes.HasSuffix(line, []byte(bannerEnd)):
-		name := strings.TrimSuffix(string(line[len(bannerStart):]), bannerEnd)
-		if s.origins[name] == nil {
-			s.origins[name] = &origin{name: name, hasBanner: true}
-		}
-		s.coming = append(s.coming, section{from: s.origins[name], firstLine: s.lines + 1})
-	default:
-		s.pending = line
-		if !s.isInLine {
-			s.lines++
+// endsInQuotes reports whether a quoted cell goes on after the line. A quote amid a cell, as in 5" disk, opens none.
+func endsInQuotes(line []byte, separator byte, isInQuotes bool) bool {
+	mayOpen := true
+	for _, c := range line {
+		switch {
+		case c == '"' && (isInQuotes || mayOpen):
+			isInQuotes, mayOpen = !isInQuotes, true // a doubled quote closes and opens
+		case c != ' ':
+			mayOpen = c == separator
 		}
 	}
-	return err
+	return isInQuotes
 }

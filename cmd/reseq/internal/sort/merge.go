@@ -24,7 +24,7 @@ const (
 type order interface {
 	// push takes a row. Its source is that of a pipe.
 	push(now engine.Time, source string, row *item, l *line)
-	// pushRest takes lines that belong to the feed's latest row, but could not be joined to it.
+	// pushRest takes lines that belong to a row that is held, but is too long to take them.
 	pushRest(now engine.Time, l *line)
 	// stopWaiting says that the feed has nothing earlier to give, for now or for ever.
 	stopWaiting(now engine.Time, f *feed)
@@ -53,19 +53,19 @@ type merge struct {
 	taken   item        // kept here, as a local copy would be allocated
 	lead    string      // the source as which lines of files are pushed
 
-	first     *opening
-	openings  []*opening // still to be written
-	written   map[string]bool
-	hasHeader bool
+	first    *opening
+	openings []*opening // still to be written
+	leading  []item     // likewise
 
 	rows, others, badLines int
 	failures               []error
 	wasInterrupted         bool
+	hasAdvised             bool
 }
 
 func newMerge(options Options, w io.Writer, note func(string)) *merge {
 	return &merge{
-		options: options, note: note, output: newOutput(w, options.DropsLate), written: map[string]bool{},
+		options: options, note: note, output: newOutput(w, &options),
 		wake: make(chan struct{}, 1), done: make(chan struct{}), started: time.Now(), highest: math.MinInt64,
 	}
 }
@@ -98,13 +98,13 @@ func (m *merge) lookAtPipes() (awaited bool, idleAt engine.Time) {
 		if f.index == heap.Absent && m.refill(f) {
 			m.ready.Push(f.ranked())
 		}
-		switch idleFrom := f.silentFrom.Add(m.options.Settings.IdleTimeout); {
+		switch idleFrom := f.silentFrom.Add(m.options.waitForSilent); {
 		case f.hasEnded:
 		case f.isReady():
 			if len(m.pipes) > 1 && f.head().rank > m.highest { // the merge will take it in time
 				m.order.stopWaiting(m.now, f)
 			}
-		case m.options.Settings.IdleTimeout == 0:
+		case m.options.waitForSilent == 0:
 			awaited = true
 		case m.now < idleFrom:
 			awaited, idleAt = true, min(idleAt, idleFrom)
@@ -134,15 +134,22 @@ func (m *merge) wait(until engine.Time) {
 	if len(m.ready) > 0 && m.mayReadAhead() { // deadlines have made room
 		return
 	}
-	var timeout <-chan time.Time
+	var timeout, longSilence <-chan time.Time
 	if until != never {
 		timeout = time.After(until.Sub(m.clock()))
+	} else if m.holdsLines() && !m.options.Given.Has("max-wait") && !m.options.Follow && !m.hasAdvised {
+		longSilence = time.After(patience)
 	}
 	select {
 	case <-m.wake:
 	case <-timeout:
+	case <-longSilence:
+		m.hasAdvised = true
+		m.note("lines are held until later ones come, so that a pause makes none late; to write them during a pause, add --max-wait 3s")
 	}
 }
+
+func (m *merge) holdsLines() bool { return m.output.heldBytes > 0 || len(m.ready) > 0 }
 
 // takeLines returns when the pipes need another look.
 func (m *merge) takeLines(isAhead bool) {
@@ -174,36 +181,41 @@ func (m *merge) takeLines(isAhead bool) {
 func (m *merge) take(f *feed) {
 	m.taken = *f.head()
 	first := &m.taken
-	l := m.output.hold(f, first.text)
-	for f.next++; len(l.text) < maxJoinedBytes && m.follows(f); f.next++ {
+	t := f.trailOf(first.from)
+	l := m.output.hold(t, first)
+	for f.next++; len(l.text) < maxJoinedBytes && m.follows(f, t); f.next++ {
 		m.output.extend(l, f.head().text)
 		m.others++
 	}
 	switch {
 	case first.isRow:
 		m.rows, m.highest = m.rows+1, max(m.highest, first.rank)
-		f.held, f.wasDropped = l, false
+		t.held, t.wasDropped = l, false
 		m.order.push(m.now, m.sourceOf(f), first, l)
-	case f.held != nil && len(f.held.text) < maxJoinedBytes:
+	case t.held != nil && len(t.held.text) < maxJoinedBytes:
 		m.others++
-		m.output.extend(f.held, string(l.text))
+		m.output.extend(t.held, string(l.text))
 		m.output.release(l)
-	case f.wasDropped:
+	case t.wasDropped:
 		m.others++
 		l.rowEnd = 0
 		m.output.drop(l)
+	case t.held == nil:
+		m.others++
+		m.output.write(l)
 	default:
 		m.others++
+		l.rowEnd, t.held = 0, l
 		m.order.pushRest(m.now, l)
 	}
 }
 
-// follows reports whether a line that is no row is next. It leaves the end of the input for later, when the row has been pushed.
-func (m *merge) follows(f *feed) bool {
-	if !f.isReady() && !f.IsLive && f.batch.end == nil {
+// follows reports whether a line of the trail that is no row is next. It leaves the end of the input for later, when the row has been pushed.
+func (m *merge) follows(f *feed, t *trail) bool {
+	if !f.isReady() && f.batch.hasMore {
 		m.refill(f)
 	}
-	return f.isReady() && !f.head().isRow
+	return f.isReady() && !f.head().isRow && f.head().from == t.from
 }
 
 // sourceOf does not give a file a source of its own in the sorter, as that would seem idle whenever
@@ -241,6 +253,9 @@ func (m *merge) finish() error {
 	}
 	if m.wasInterrupted {
 		m.failures = append(m.failures, ErrInterrupted)
+	}
+	if len(m.failures) == 0 && m.output.isOutOfOrder && !m.options.AllowsDisorder {
+		return fmt.Errorf("%w; allow for more disorder, or accept it with --late write or --late drop", ErrOutOfOrder)
 	}
 	return errors.Join(m.failures...)
 }

@@ -16,13 +16,16 @@ type opening struct {
 	name   string
 	byTime bool
 
-	// Whole lines between the header and that row. The second part starts with a row that has no position or time.
-	below, unordered string
+	from  *origin // of the title and the header
+	below string  // whole lines between a table's header and its rows
 }
 
-func newOpening(r *trace.Reader, below, unordered string) *opening {
-	o := &opening{Layout: r.Layout(), byTime: r.ByTime, below: ended(below), unordered: ended(unordered)}
+func newOpening(r *trace.Reader, from *origin, below string) *opening {
+	o := &opening{Layout: r.Layout(), byTime: r.ByTime, from: from, below: ended(below)}
 	o.Header = ended(o.Header)
+	if o.Header == "" { // a log may start amid a stack trace, which is no title
+		o.Title = ""
+	}
 	return o
 }
 
@@ -41,7 +44,7 @@ func (o *opening) check(first *opening, hasRows bool, options *Options) error {
 	case o.byTime != first.byTime:
 		return fmt.Errorf("%s has its %s, and %s its %s; choose with --position or --time", o.name, o.Columns, first.name, first.Columns)
 	case !hasRows:
-	case o.GuessedUnit != "" && (options.Settings.Lateness != unlimited && options.Settings.Lateness > 0 || options.Settings.MaxAhead > 0):
+	case o.GuessedUnit != "" && options.needsTimeUnit():
 		return fmt.Errorf("%s: the times have no unit, which --lateness and --max-ahead need; give it with --time-unit s, ms, us or ns", o.name)
 	case o.GuessedUnit != first.GuessedUnit:
 		return fmt.Errorf("the times of %s and %s may differ in their unit; give it with --time-unit s, ms, us or ns", o.name, first.name)

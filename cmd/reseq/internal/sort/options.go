@@ -2,6 +2,7 @@ package sort
 
 import (
 	"io"
+	"time"
 
 	"github.com/reseq/reseq/internal/setting"
 	"github.com/reseq/reseq/trace"
@@ -22,6 +23,8 @@ type Options struct {
 	Label          bool      // each line is written after the name of its file
 	Follow         bool      // files are read as they grow
 	Events         io.Writer // takes the skips, drops and late lines, unless it is nil
+
+	waitForSilent time.Duration // how long a stream waits for a silent input; 0 is for ever
 }
 
 // Streams reports whether lines are to be written while the inputs are still read.

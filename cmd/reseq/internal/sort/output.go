@@ -23,7 +23,8 @@ const (
 type line struct {
 	text   []byte
 	rowEnd int
-	feed   *feed
+	number int // in its input
+	trail  *trail
 }
 
 func (l *line) weight() int { return (len(l.text) + weightBytes - 1) / weightBytes }
@@ -31,6 +32,8 @@ func (l *line) weight() int { return (len(l.text) + weightBytes - 1) / weightByt
 // output owns the lines from when they are held until they are written or dropped.
 type output struct {
 	w         io.Writer
+	labeler   labeler
+	events    *eventLog
 	sent      []*line // and not yet in the buffer
 	touched   byte    // means nothing, but keeps the compiler from leaving out reads
 	buffer    []byte
@@ -38,6 +41,7 @@ type output struct {
 	blocked   time.Duration // in writes
 	dropsLate bool
 
+	isOutOfOrder  bool
 	droppedOthers int // lines that are no rows, and went with a late one
 
 	heldBytes, heldWeight int
@@ -45,11 +49,17 @@ type output struct {
 	freeBytes             int
 }
 
-func newOutput(w io.Writer, dropsLate bool) *output {
-	return &output{w: w, buffer: make([]byte, 0, 2*outputBytes), dropsLate: dropsLate}
+func newOutput(w io.Writer, options *Options) *output {
+	o := &output{
+		w: w, labeler: labeler{labels: options.Label}, events: newEventLog(options.Events),
+		buffer: make([]byte, 0, 2*outputBytes), dropsLate: options.DropsLate,
+	}
+	o.err = o.events.flush()
+	return o
 }
 
-func (o *output) hold(f *feed, text string) (l *line) {
+func (o *output) hold(t *trail, first *item) (l *line) {
+	text := first.text
 	if len(text) > outputBytes/sentLines { // so that few long lines wait there
 		o.copySent()
 	}
@@ -62,7 +72,7 @@ func (o *output) hold(f *feed, text string) (l *line) {
 	if cap(l.text) > max(weightBytes, 2*len(text)) { // or one long line in a while would leave all with large buffers
 		l.text = nil
 	}
-	l.text, l.rowEnd, l.feed = append(l.text[:0], text...), len(text), f
+	*l = line{text: append(l.text[:0], text...), rowEnd: len(text), number: first.line, trail: t}
 	o.heldBytes, o.heldWeight = o.heldBytes+len(text), o.heldWeight+l.weight()
 	return l
 }
@@ -75,8 +85,8 @@ func (o *output) extend(l *line, text string) {
 
 func (o *output) release(l *line) {
 	o.heldBytes, o.heldWeight = o.heldBytes-len(l.text), o.heldWeight-l.weight()
-	if l.feed.held == l {
-		l.feed.held = nil
+	if l.trail.held == l {
+		l.trail.held = nil
 	}
 	if o.freeBytes < maxFreeBytes {
 		o.free, o.freeBytes = append(o.free, l), o.freeBytes+cap(l.text)
@@ -97,27 +107,46 @@ func (o *output) copySent() {
 		o.touched += l.text[0] + l.text[len(l.text)-1]
 	}
 	for _, l := range o.sent {
-		o.writeBytes(l.text)
+		o.writeBytes(l.trail.from, l.text)
 		o.release(l)
 	}
 	clear(o.sent)
 	o.sent = o.sent[:0]
 }
 
-func (o *output) writeBytes(text []byte) {
-	o.buffer = append(o.buffer, text...)
+func (o *output) writeBytes(from *origin, text []byte) {
+	o.buffer = o.labeler.append(o.buffer, from, text)
 	if len(o.buffer) >= outputBytes {
 		o.writeBuffer()
 	}
 }
 
+// report writes an event at once. It adds what the line shows, unless that is nil.
+func (o *output) report(kind string, e event, l *line) {
+	if o.events == nil || o.err != nil {
+		return
+	}
+	e.kind = kind
+	if l != nil {
+		e.file, e.line = l.trail.from.name, l.number
+		e.text = string(l.text[:l.rowEnd])
+	}
+	started := time.Now()
+	o.events.add(e)
+	o.err = o.events.flush()
+	o.blocked += time.Since(started)
+}
+
 // writeLate is for a line that has no place in the order.
-func (o *output) writeLate(l *line) {
+func (o *output) writeLate(l *line, e event) {
 	if !o.dropsLate {
+		o.isOutOfOrder = true
+		o.report(eventLate, e, l)
 		o.write(l)
 		return
 	}
-	l.feed.wasDropped = l.feed.wasDropped || l.feed.held == l
+	o.report(eventDrop, e, l)
+	l.trail.wasDropped = l.trail.wasDropped || l.trail.held == l
 	o.drop(l)
 }
 
@@ -127,15 +156,19 @@ func (o *output) drop(l *line) {
 }
 
 // dropRepeat keeps the lines that follow the row, as they need not be repeats.
-func (o *output) dropRepeat(l *line) {
+func (o *output) dropRepeat(l *line, e event) {
+	o.report(eventDrop, e, l)
 	o.copySent()
-	o.writeBytes(l.text[l.rowEnd:])
+	o.writeBytes(l.trail.from, l.text[l.rowEnd:])
 	o.release(l)
 }
 
-func (o *output) writeString(text string) {
+func (o *output) writeOpenings(openings []*opening, leading []item) {
 	o.copySent()
-	o.writeBytes([]byte(text))
+	o.buffer = o.labeler.appendHeads(o.buffer, openings)
+	for _, it := range leading {
+		o.writeBytes(it.from, []byte(it.text))
+	}
 }
 
 func (o *output) fate() string {

@@ -1,8 +1,8 @@
-// Package sort puts lines in order as they come.
+// Package sort puts lines in order. It either reads its inputs to their end first (whole.go), or streams them.
 //
-// Each input is parsed by a goroutine of its own (input.go). One goroutine takes the earliest line that any of them
-// has ready (merge.go), and hands it to the sorter (by_time.go) or the engine (by_position.go), which mend the disorder
-// within the inputs. What they release goes to output.go.
+// In a stream, each input is parsed by a goroutine of its own (input.go, and follow.go for a file that grows). One
+// goroutine takes the earliest line that any of them has ready (merge.go), and hands it to the sorter (by_time.go) or
+// the engine (by_position.go), which mend the disorder within the inputs. What they release goes to output.go.
 package sort
 
 import (
@@ -25,15 +25,22 @@ type Input struct {
 	IsLive  bool      // it is no regular file, so Open and Read may block for ever
 	Written time.Time // about when its last line was; it gives the year to dates that have none
 
+	// Followed is the path of a file that is read as it grows. Such an input is live.
+	Followed string
+
 	// What --zone and --year say for this input, or else for all.
 	Zone *time.Location // nil if not given
 	Year int
 }
 
+func (in Input) isPipe() bool { return in.IsLive && in.Followed == "" }
+
 // Run writes the lines of the inputs to w in order. It tells the user what it took,
 // and at the end the counts, through note. A bad line or a failing input stops nothing else, but is an error.
 func Run(ctx context.Context, inputs []Input, options Options, w io.Writer, note func(string)) error {
 	if !options.Streams() {
+		inputs, note, stop := adviseOnOpenPipes(inputs, note)
+		defer stop()
 		return sortWhole(ctx, inputs, options, w, note)
 	}
 	return stream(ctx, inputs, options, w, note)

@@ -180,21 +180,6 @@ func TestFiles(t *testing.T) {
 	}
 }
 
-func TestAGuessedOrderLosesOnlyCopies(t *testing.T) {
-	var input strings.Builder
-	input.WriteString("seq,x\n")
-	const rows = 3 * recentLines
-	row := func(i int) string { return fmt.Sprintf("%d,%d\n", i%1000, i) } // the counter starts again
-	for i := range rows {
-		input.WriteString(row(i))
-	}
-	input.WriteString(row(rows-recentLines) + row(0)) // only the first can still be compared
-	got, said := sorted(t, streaming, files(input.String()))
-	if lines := strings.Count(got, "\n"); lines != 1+rows+1 || strings.Count(got, "\n"+row(rows-recentLines)) != 1 || !strings.Contains(said, "; 1 repeat dropped") {
-		t.Errorf("%d lines\n%s", lines, said)
-	}
-}
-
 // generated is an input of so many bytes, which notes the most memory in use while it is read.
 type generated struct {
 	line        func(i int) string

@@ -213,11 +213,8 @@ func (s *scan) judge(end error) error {
 
 // keepOpening copies the text, which would else keep the buffers of all inputs in memory.
 func (s *scan) keepOpening(below string) *opening {
-	o := newOpening(s.reader, below, "")
+	o := newOpening(s.reader, s.headFrom, below)
 	o.name = s.name
-	if o.Header == "" {
-		o.Title = ""
-	}
 	for _, text := range []*string{&o.Title, &o.Header, &o.Names, &o.Separator} {
 		*text = strings.Clone(*text)
 	}

@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"context"
 	"io"
-	"slices"
-	"strings"
 
 	"github.com/reseq/reseq/cmd/reseq/internal/spill"
 )
@@ -21,7 +19,11 @@ func (w *whole) write(_ context.Context, merge func(spill.Visit) error) error {
 	w.describe()
 	labels := labeler{labels: w.options.Label}
 	out := newBackWriter(w.out)
-	out.piece = w.appendHeads(out.piece, &labels)
+	var openings []*opening
+	for _, in := range w.inputs {
+		openings = append(openings, in.opening)
+	}
+	out.piece = labels.appendHeads(out.piece, openings)
 	err := merge(func(_ []uint64, from uint32, text []byte) error {
 		out.piece = labels.append(out.piece, w.origins.all[from], text)
 		if len(out.piece) < pieceBytes {
@@ -44,27 +46,6 @@ func (w *whole) describe() {
 			w.note(note)
 		}
 	}
-}
-
-// appendHeads adds the titles of tables, their header, and what stands below it. What they have in common is added once.
-func (w *whole) appendHeads(output []byte, labels *labeler) []byte {
-	added := map[string]bool{}
-	addOnce := func(in *wholeInput, place, text string) {
-		if same := place + strings.ReplaceAll(text, "\r", ""); !added[same] {
-			added[same] = true
-			output = labels.append(output, in.headFrom, []byte(text))
-		}
-	}
-	for _, in := range w.inputs {
-		addOnce(in, "above", in.opening.Title)
-	}
-	if i := slices.IndexFunc(w.inputs, func(in *wholeInput) bool { return in.opening.Header != "" }); i >= 0 {
-		addOnce(w.inputs[i], "header", w.inputs[i].opening.Header)
-	}
-	for _, in := range w.inputs {
-		addOnce(in, "below", in.opening.below)
-	}
-	return output
 }
 
 // backWriter writes one piece of the output while the next is filled.
