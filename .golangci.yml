@@ -14,7 +14,7 @@ linters:
       rules:
         leaves:
           list-mode: strict
-          files: ["**/internal/ring/*.go", "**/internal/heap/*.go", "**/internal/slab/*.go", "**/internal/spans/*.go"]
+          files: ["**/internal/ring/*.go", "**/internal/heap/*.go", "**/internal/slab/*.go"]
           allow: [$gostd]
         ringbuf:
           list-mode: strict

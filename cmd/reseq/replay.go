@@ -81,6 +81,7 @@ func (c *replayCommand) Run(ctx *kong.Context) (err error) {
 	if err != nil {
 		return err
 	}
+	note(source, replay.Copies(source, result))
 	for _, warning := range replay.Warnings(source, result) {
 		warn(warning)
 	}

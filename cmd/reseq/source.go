@@ -117,10 +117,16 @@ func (f sourceFlags) open(name string) (*scenarios.Source, error) {
 		return nil, err
 	}
 	runtime.GC() // so that the command uses again the memory in which the rows were judged
-	for _, note := range source.Notes {
-		fmt.Fprintf(os.Stderr, "%s: %s\n", source.Name, format.Line(note))
+	for _, text := range source.Notes {
+		note(source, text)
 	}
 	return source, nil
+}
+
+func note(source *scenarios.Source, text string) {
+	if text != "" {
+		fmt.Fprintf(os.Stderr, "%s: %s\n", source.Name, format.Line(text))
+	}
 }
 
 // refuseByTime names a flag of one command that is for the order by position.

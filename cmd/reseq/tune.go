@@ -60,7 +60,7 @@ func (c *tuneCommand) Run() error {
 		return err
 	}
 	if p := tuning.Recommended; p != nil {
-		warn(replay.Copies(p.Source, p.Result))
+		note(source, replay.Copies(p.Source, p.Result))
 	}
 	if c.JSON {
 		err = tuning.WriteJSON(os.Stdout)

@@ -20,8 +20,6 @@ type arrival struct {
 
 func (a arrival) isHeartbeat() bool { return a.last == a.pos-1 }
 
-func (a arrival) count() uint64 { return a.last - a.pos + 1 }
-
 func byPosition(a, b arrival) int { return cmp.Compare(a.pos, b.pos) }
 
 // stream is one numbering of one key. Either list may be empty.

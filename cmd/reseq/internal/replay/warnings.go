@@ -16,7 +16,7 @@ func Warnings(source *scenarios.Source, r scenarios.Result) (warnings []string) 
 	if source.Order == scenarios.ByTime {
 		risk = stallWarning
 	}
-	texts := []string{risk(source, r), "", Repeats(source, r), Copies(source, r)}
+	texts := []string{risk(source, r), "", Repeats(source, r)}
 	if share := float64(r.Drops) / float64(max(r.Distinct, 1)); share >= much && r.Drops-r.DroppedOutliers >= fewest {
 		texts[1] = fmt.Sprintf("%s of the %s are never sent: %s", format.WithShare(r.Drops, share), Unit(source), Causes(source, r))
 	}
