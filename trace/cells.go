@@ -58,7 +58,7 @@ func (r *Reader) openCells(input *text.Input, p *plan) error {
 		return err
 	}
 	for _, times := range rows.parser.timeColumns() {
-		times.dates.Learn(p.firstTimes[times.index])
+		times.learn(p.firstTimes[times.index])
 	}
 	p.firstTimes = nil
 	r.source = rows
@@ -115,6 +115,7 @@ func (c *cellRows) next(row *Row) error {
 
 func (c *cellRows) describe(l *Layout) {
 	l.Columns = c.parser.describe()
+	l.IsByArrival = c.parser.event != nil && eventRole(false).candidates(c.plan.header) == nil
 	for _, times := range c.parser.timeColumns() {
 		times.addTo(l)
 	}

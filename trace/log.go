@@ -29,9 +29,7 @@ func (r *Reader) openLog(input *text.Input, log *stamp.Log) (err error) {
 	if log.IsNumeric {
 		l.column = newTimeColumn(header{names: []string{tools.LineTime}}, 0, o)
 		l.column.name = log.Describe()
-		if o.OrderOnly && log.Decimals > 6 {
-			l.column.guess = "s"
-		}
+		l.column.allowDecimals(log.Decimals)
 		l.numbers, err = number.NewParser(cmp.Or(o.DecimalMark, "."), " ")
 	}
 	r.layout.Title = input.Take(log.First)

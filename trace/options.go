@@ -75,8 +75,11 @@ type Options struct {
 	Year       int            // of the first time, if it shows none
 	// Without Year, the first time is the one nearest to Near, or else in the year before Written, which is now if it is zero.
 	Near, Written time.Time
+	// These make a guess the same for several inputs. They take values of Layout.DateOrders and Layout.GuessedUnit.
+	DateOrder, GuessedUnit string
 
-	// OrderOnly is for a caller of Next that puts the text of the rows in order. It needs no arrivals, and no unit of time.
+	// OrderOnly is for a caller of Next that puts the text of the rows in order. It needs no unit of time, and no arrivals.
+	// By position, a row still has its Arrival if a column gives one, and else that of the row before.
 	OrderOnly bool
 	// IsLive says that more input may be long in coming, so that Open waits only until it knows the format.
 	IsLive bool
@@ -120,6 +123,6 @@ func (o Options) namesColumns() bool { return !o.IsZero() || len(o.Statuses) > 0
 func (o Options) forDates() stamp.Options {
 	return stamp.Options{
 		Format: o.TimeFormat, Regex: o.TimeRegex, Zone: o.Zone, Year: o.Year, Near: o.Near, Written: o.Written,
-		DecimalMark: cmp.Or(o.DecimalMark, ".")[0],
+		DateOrder: o.DateOrder, DecimalMark: cmp.Or(o.DecimalMark, ".")[0],
 	}
 }

@@ -58,8 +58,12 @@ func newRowParser(h header, o Options) (p *rowParser, err error) {
 	if p.key >= 0 && !isKeyedByPartition && strings.EqualFold(strings.TrimSpace(h.names[p.orderedBy]), "offset") {
 		return nil, errors.New("an offset counts all messages of a partition, so it is never a key's position; name the sender's own number with --position")
 	}
-	if p.ranges, err = findRangeColumn(h, p.orderedBy, o); err != nil || o.OrderOnly {
+	if p.ranges, err = findRangeColumn(h, p.orderedBy, o); err != nil {
 		return p, err
+	}
+	if o.OrderOnly {
+		p.findPauses(h, o)
+		return p, nil
 	}
 	return p, p.findTimes(h, o)
 }
@@ -73,6 +77,9 @@ func (p *rowParser) timeColumns() []*timeColumn {
 func (p *rowParser) columns() []int {
 	used := []int{p.orderedBy, p.ranges.index, p.size, p.key, p.epoch, p.partition, p.worker}
 	used = append(used, p.moreKeys...)
+	if p.pauses != nil {
+		used = append(used, p.pauses.index)
+	}
 	for _, times := range p.timeColumns() {
 		if times != p.event {
 			used = append(used, times.index)
@@ -147,6 +154,7 @@ func (p *rowParser) parseRest(cells []string, row *Row) (column int, err error) 
 	row.Key = p.keyOf(cells)
 	row.Epoch = label(cells, p.epoch)
 	if p.orderOnly {
+		row.Arrival = p.parsePause(cells, &p.numbers)
 		return -1, nil
 	}
 	row.Partition = label(cells, p.partition)

@@ -63,6 +63,10 @@ type Layout struct {
 	HasNoZones  bool
 	Doubt       string // why the times are a guess, although their order is not
 
+	DateOrders  []string // the orders of day, month and year that the dates allow so far, if their layout has several
+	GuessedZone string   // a name that is unknown or has several meanings
+	IsByArrival bool     // the rows have no times of their own, so they are ordered by when they came
+
 	gapsAreInDoubt bool // that guess also decides how far the times are apart
 }
 
@@ -71,6 +75,7 @@ func (l *Layout) add(shows stamp.Shows) {
 	l.HasNoYears = l.HasNoYears || !shows.Year
 	l.HasNoZones = l.HasNoZones || !shows.Zone
 	l.Doubt = cmp.Or(l.Doubt, shows.Doubt)
+	l.DateOrders, l.GuessedZone = shows.DateOrders, shows.GuessedZone
 	l.gapsAreInDoubt = l.gapsAreInDoubt || shows.GapsAreInDoubt
 }
 

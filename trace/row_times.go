@@ -26,6 +26,10 @@ type rowTimes struct {
 	event           *timeColumn // in place of origin, if the order is by time
 	clock           madeUpClock // if there is no column of arrivals
 
+	// For mere order by position, the arrivals serve only to show pauses.
+	pauses      *timeColumn // nil if absent
+	lastArrival engine.Time
+
 	// A column that is merely called origin may hold places.
 	originInDoubt, originSeen bool
 	notes                     []string
@@ -52,6 +56,24 @@ func (t *rowTimes) findTimes(h header, o Options) (err error) {
 	}
 	t.originInDoubt = t.origin != nil && o.Origin == "" && !t.origin.namesUnit
 	return checkUnitIsUsed(o.TimeUnit, t.arrival, t.origin)
+}
+
+// findPauses takes the column of arrivals if there is just one. No input is refused for it.
+func (t *rowTimes) findPauses(h header, o Options) {
+	o.Arrival = cmp.Or(o.Arrival, h.arrival)
+	t.pauses, _ = findTimeColumn(arrivalRole(o), h, o)
+}
+
+// parsePause returns a row's arrival, or that of the row before if it cannot be read.
+func (t *rowTimes) parsePause(cells []string, numbers *number.Parser) engine.Time {
+	if t.pauses == nil {
+		return 0
+	}
+	trial := *numbers // these cells must not settle the decimal mark, nor leave it in doubt
+	if at, err := t.pauses.parse(cell(cells, t.pauses.index), &trial); err == nil {
+		t.lastArrival = at
+	}
+	return t.lastArrival
 }
 
 // findEventTimes is findTimes for an order by the times in a column, where arrivals are optional.

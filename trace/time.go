@@ -48,9 +48,24 @@ func newTimeColumn(h header, index int, o Options) *timeColumn {
 		c.fallback = "ms"
 	}
 	if o.OrderOnly {
-		c.guess = "ms" // which leaves room for 12 digits and 6 decimals
+		c.guess = cmp.Or(o.GuessedUnit, "ms") // which leaves room for 12 digits and 6 decimals
 	}
 	return c
+}
+
+// learn takes the first cells, which are then read again.
+func (c *timeColumn) learn(cells []string) {
+	c.dates.Learn(cells)
+	for _, cell := range cells {
+		c.allowDecimals(number.Decimals(cell))
+	}
+}
+
+// allowDecimals guesses a unit in which so many decimals count.
+func (c *timeColumn) allowDecimals(decimals int) {
+	if c.guess != "" && decimals > number.UnitDigits[c.guess] {
+		c.guess = "s"
+	}
 }
 
 func (c *timeColumn) parse(cell string, numbers *number.Parser) (engine.Time, error) {

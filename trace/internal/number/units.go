@@ -1,6 +1,9 @@
 package number
 
-import "strings"
+import (
+	"strconv"
+	"strings"
+)
 
 // UnitDigits gives each unit of time as a power of ten nanoseconds.
 var UnitDigits = map[string]int{
@@ -17,4 +20,15 @@ func UnitSince1970(cell string) string {
 		return ""
 	}
 	return map[int]string{10: "s", 13: "ms", 16: "us", 19: "ns"}[len(whole)]
+}
+
+// Decimals returns how many digits a number would have after its decimal mark, if it were written out with no exponent.
+func Decimals(text string) int {
+	mantissa, exponent, _ := strings.Cut(strings.ToLower(text), "e")
+	power, _ := strconv.Atoi(exponent) // 0 if there is none
+	decimals := 0
+	if mark := strings.LastIndexAny(mantissa, ".,"); mark >= 0 {
+		decimals = len(mantissa) - mark - 1
+	}
+	return max(decimals-power, 0)
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/reseq/reseq/engine"
 )
@@ -98,14 +99,17 @@ func (c *Column) Shows() Shows { return c.timeline.report() }
 // Describe says how the cells are read, in words that follow the column's name.
 func (c *Column) Describe() string {
 	if !c.timeline.shows.Date {
-		return "as times of day"
+		return "as times of day" + c.timeline.describeGuesses()
 	}
-	return "as dates" + c.timeline.describeYear()
+	return "as dates" + c.timeline.describeGuesses()
 }
 
-func (t *timeline) describeYear() string {
-	if t.firstYear == 0 {
-		return ""
+func (t *timeline) describeGuesses() (text string) {
+	if t.firstYear != 0 {
+		text = fmt.Sprintf(", taking the year for %d", t.firstYear)
 	}
-	return fmt.Sprintf(", taking the year for %d", t.firstYear)
+	if t.lacksZone && t.options.Zone == time.Local {
+		text += fmt.Sprintf(", taking those with no zone for local time (%s); for another zone, give --zone", t.previous.Local().Format("MST"))
+	}
+	return text
 }

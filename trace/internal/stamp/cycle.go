@@ -13,19 +13,25 @@ type cycle struct {
 
 	position time.Duration // of the latest time, in its turn
 	turn     int
+	// left is the time, counted from the first turn, before the latest leap of more than mostAcross.
+	left    time.Duration
+	hasLeft bool
+	// A leap that lands within this of where the one before started ends a stretch of wrong times.
+	returnsWithin time.Duration
 	// Lines in no order would seem to go round and round, so they are all kept in one turn.
 	isShuffled       bool
 	steps, longBacks int
 }
 
 func years() cycle {
-	return cycle{period: 366 * oneDay, mostBack: 92 * oneDay, mostAcross: 62 * oneDay}
+	return cycle{period: 366 * oneDay, mostBack: 92 * oneDay, mostAcross: 62 * oneDay, returnsWithin: 2 * oneDay}
 }
 
 func days() cycle { return cycle{period: oneDay, mostBack: 12 * time.Hour, mostAcross: 3 * time.Hour} }
 
 // advance returns the turn of the next time, counted from that of the first.
 func (c *cycle) advance(position time.Duration) int {
+	before := c.sinceFirstTurn()
 	switch step := position - c.position; {
 	case c.steps == 0 || c.isShuffled:
 	case step < -c.mostBack:
@@ -36,14 +42,29 @@ func (c *cycle) advance(position time.Duration) int {
 		c.longBacks++
 	}
 	c.position = position
+	if c.steps > 0 && !c.isShuffled && (c.sinceFirstTurn()-before).Abs() > c.mostAcross {
+		c.leapFrom(before)
+	}
 	c.steps++
 	return c.turn
+}
+
+func (c *cycle) sinceFirstTurn() time.Duration { return time.Duration(c.turn)*c.period + c.position }
+
+// leapFrom keeps a few wrong dates, as of a clock that is not yet set after a boot, from moving all later ones by a turn.
+func (c *cycle) leapFrom(before time.Duration) {
+	turnStart := (c.left - c.position).Round(c.period)
+	if c.hasLeft && (turnStart+c.position-c.left).Abs() < c.returnsWithin {
+		c.turn, c.hasLeft = int(turnStart/c.period), false
+		return
+	}
+	c.left, c.hasLeft = before, true
 }
 
 // rewound returns the cycle with which to read the same times again.
 func (c *cycle) rewound() cycle {
 	return cycle{
-		period: c.period, mostBack: c.mostBack, mostAcross: c.mostAcross,
+		period: c.period, mostBack: c.mostBack, mostAcross: c.mostAcross, returnsWithin: c.returnsWithin,
 		isShuffled: c.turn >= 2 && c.longBacks >= c.steps/10+2,
 	}
 }

@@ -9,8 +9,9 @@
 //     apart lines which another order puts within hours of each other. If those that remain put the dates
 //     in different orders, the input is refused with an [AmbiguousError].
 //   - A date with no year, and a time with no date, follow the time before, unless they are a short step back.
-//   - A time with no zone is in [Options.Zone], or else in UTC. In the hour that a zone repeats, it is
-//     the first of the two unless that would be a step back.
+//   - A time with no zone is in [Options.Zone]. Without that it is local if other times of the sample have
+//     a zone, and else in UTC. In the hour that a zone repeats, it is the first of the two
+//     unless that would be a step back.
 //   - A leap second is squeezed into the last microsecond of its minute, which keeps the order.
 package stamp
 
@@ -26,6 +27,9 @@ type Options struct {
 	Regex  string         // finds the time in a line: its first group, or else its whole match
 	Zone   *time.Location // of times that show none; nil is UTC
 	Year   int            // of the first time, if it shows none
+
+	// DateOrder is one of Shows.DateOrders. It is taken where the sample allows several.
+	DateOrder string
 
 	// Without Year, a first time that shows no year or no date is the one nearest to Near.
 	// If that is zero too, it is in the year before Written, which is now if it is zero.
@@ -55,6 +59,10 @@ type Shows struct {
 	Doubt string
 	// GapsAreInDoubt is set if the guess also decides how far the times are apart.
 	GapsAreInDoubt bool
+
+	// These say what the guess is about.
+	DateOrders  []string // that are still possible, such as "dmy", if the dates' shape has several
+	GuessedZone string   // a name that is unknown or has several meanings
 }
 
 // ErrNoTime is the error for a cell that is not written as a time.

@@ -231,9 +231,9 @@ func (l *Log) Describe() string {
 	case l.IsNumeric:
 		return where
 	case !l.timeline.shows.Date:
-		return "time of day from " + where
+		return "time of day from " + where + l.timeline.describeGuesses()
 	}
-	return "time from " + where + l.timeline.describeYear()
+	return "time from " + where + l.timeline.describeGuesses()
 }
 
 // NewCutter returns a Log that learns no layout, for Cut.

@@ -2,6 +2,7 @@ package stamp
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"github.com/reseq/reseq/engine"
@@ -17,9 +18,12 @@ type timeline struct {
 	years, days cycle
 	previous    time.Time
 	shows       Shows
+	lacksZone   bool // some time did
 
 	firstYear int       // of dates that show none, or 0 before the first
 	firstDay  time.Time // of times that show no date
+	// usualDated is the median of the sample's times that show a year, which one wrong year does not move.
+	usualDated time.Time
 	// In the sample, 29 February came so many years after the first date.
 	hasLeapDay  bool
 	leapDayTurn int
@@ -39,13 +43,29 @@ func newTimeline(options Options) timeline {
 // learn reads a sample, and keeps only what that shows of all the times.
 func (t *timeline) learn(sample []fields) {
 	t.isLearning = true
+	var dated []engine.Time
 	for i := range sample {
-		_, _, _ = t.instant(&sample[i]) // an error comes again when that time is read
+		f := &sample[i]
+		at, _, err := t.instant(f) // an error comes again when that time is read
+		if err == nil && (f.year != 0 || shapes[f.shape].hasYear()) {
+			dated = append(dated, at)
+		}
 	}
 	fresh := newTimeline(t.options)
+	if len(dated) > 0 {
+		slices.Sort(dated)
+		fresh.usualDated = time.Unix(0, int64(dated[len(dated)/2])).UTC()
+	}
 	for shape := range t.orders {
 		fresh.orders[shape].orders = t.orders[shape].orders
+		if slices.Contains(t.orders[shape].orders, t.options.DateOrder) {
+			fresh.orders[shape].orders = []string{t.options.DateOrder}
+		}
 	}
+	if t.shows.Zone && t.lacksZone && t.options.Zone == nil {
+		fresh.options.Zone, fresh.zones.given = time.Local, time.Local
+	}
+	fresh.lacksZone = t.lacksZone
 	fresh.zones.hasCDT = t.zones.hasCDT
 	fresh.years, fresh.days = t.years.rewound(), t.days.rewound()
 	fresh.hasLeapDay, fresh.leapDayTurn = t.hasLeapDay, t.leapDayTurn
@@ -79,6 +99,7 @@ func (t *timeline) instant(f *fields) (at engine.Time, isSteady bool, err error)
 	}
 	t.previous = utc
 	t.shows.Zone = t.shows.Zone || f.hasZone()
+	t.lacksZone = t.lacksZone || !f.hasZone()
 	return engine.Time(utc.UnixNano()), !isRepeated && f.second < 60, nil
 }
 
@@ -149,8 +170,8 @@ func (t *timeline) yearOfFirst(d date) int {
 		return t.options.Year
 	}
 	near := t.options.Near
-	if near.IsZero() && t.shows.Year && !t.previous.IsZero() { // other lines of the log show it
-		near = t.previous
+	if near.IsZero() { // other lines of the log may show it
+		near = cmp.Or(t.usualDated, t.previous)
 	}
 	latest := near.Add(183 * oneDay)
 	if near.IsZero() {
@@ -165,8 +186,11 @@ func (t *timeline) yearOfFirst(d date) int {
 
 func (t *timeline) report() Shows {
 	shows := t.shows
-	shows.Doubt = t.zones.doubt()
+	shows.Doubt, shows.GuessedZone = t.zones.doubt(), t.zones.guessed
 	for shape := range t.orders {
+		if orders := t.orders[shape].orders; orders != nil && len(shapes[shape].orders) > 1 {
+			shows.DateOrders = orders
+		}
 		if doubt, isOfGaps := t.orders[shape].doubt(); doubt != "" {
 			shows.Doubt, shows.GapsAreInDoubt = doubt, shows.GapsAreInDoubt || isOfGaps
 		}

@@ -56,8 +56,9 @@ func (z *zones) toUTC(f *fields, wall, previous time.Time) (at time.Time, isRepe
 	}
 	offset := f.offset
 	if f.zoneName != "" {
+		// The local zone is taken without being asked for, so it does not say what a foreign name means.
 		var isKnown bool
-		if offset, isKnown = z.offsetOf(f.zoneName, wall); !isKnown && z.given != nil {
+		if offset, isKnown = z.offsetOf(f.zoneName, wall); !isKnown && z.given != nil && z.given != time.Local {
 			at, isRepeated = inZone(z.given, wall, previous)
 			return at, isRepeated, nil
 		} else if !isKnown {

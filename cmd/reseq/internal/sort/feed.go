@@ -49,16 +49,17 @@ func (f *feed) ranked() heap.Item[*feed] {
 
 // start waits for the first lines of the regular files, so that a bad one is refused before anything is written.
 func (m *merge) start(ctx context.Context, inputs []Input) error {
+	inputs, readings, err := settleStreams(ctx, inputs, &m.options, m.note)
+	if err != nil {
+		return err
+	}
 	seed := maphash.MakeSeed()
 	for i, in := range inputs {
 		f := &feed{Input: in, argument: i, batches: make(chan batch, 1), spent: make(chan []item, 2), index: heap.Absent, at: noRow}
 		r := &reader{
-			Input: in, options: m.options.Reading,
+			Input: in, options: readings[i],
 			seed: seed, batches: f.batches, spent: f.spent, done: m.done, maxAhead: m.options.Settings.MaxAhead,
 		}
-		r.options.OrderOnly = true
-		r.options.IsLive, r.options.Written = in.IsLive, in.Written
-		r.options.Zone, r.options.Year = in.Zone, in.Year
 		r.unwrapper, _ = engine.NewUnwrapper(m.options.Reading.Wrap) // nil without --wrap
 		m.feeds = append(m.feeds, f)
 		if in.IsLive {

@@ -15,6 +15,8 @@ type opening struct {
 	trace.Layout
 	name   string
 	byTime bool
+	// firstTable is, in the opening with which the others are compared, the first of them all that has a header.
+	firstTable *opening
 
 	// Whole lines between the header and that row. The second part starts with a row that has no position or time.
 	below, unordered string
@@ -35,9 +37,12 @@ func ended(text string) string {
 
 // check refuses an input whose lines cannot be put in order with the first's. That may be itself.
 func (o *opening) check(first *opening, hasRows bool, options *Options) error {
-	switch {
-	case o.Names != first.Names:
-		return fmt.Errorf("%s has %s, and %s has %s; tables must have the same columns to be merged", o.name, o.heading(), first.name, first.heading())
+	if first.firstTable == nil && o.Names != "" {
+		first.firstTable = o
+	}
+	switch table := first.firstTable; {
+	case o.Names != "" && o.Names != table.Names:
+		return fmt.Errorf("%s has the header %s, and %s has %s; tables must have the same columns to be merged", o.name, format.Key(o.Names), table.name, format.Key(table.Names))
 	case o.byTime != first.byTime:
 		return fmt.Errorf("%s has its %s, and %s its %s; choose with --position or --time", o.name, o.Columns, first.name, first.Columns)
 	case !hasRows:
@@ -45,17 +50,8 @@ func (o *opening) check(first *opening, hasRows bool, options *Options) error {
 		return fmt.Errorf("%s: the times have no unit, which --lateness and --max-ahead need; give it with --time-unit s, ms, us or ns", o.name)
 	case o.GuessedUnit != first.GuessedUnit:
 		return fmt.Errorf("the times of %s and %s may differ in their unit; give it with --time-unit s, ms, us or ns", o.name, first.name)
-	case o.HasNoDates != first.HasNoDates:
-		return fmt.Errorf("of %s and %s, only one has dates with its times, so they cannot be merged", o.name, first.name)
 	}
 	return nil
-}
-
-func (o *opening) heading() string {
-	if o.Names == "" {
-		return "no header"
-	}
-	return "the header " + format.Key(o.Names)
 }
 
 // located puts err in the form file:line: cause.

@@ -39,14 +39,11 @@ func (w *whole) run(ctx context.Context, inputs []Input) error {
 		defer in.close()
 		w.inputs = append(w.inputs, in)
 	}
-	if err := w.survey(ctx); err != nil {
+	if err := w.settle(ctx); err != nil {
 		return err
 	}
 	first, err := w.agree()
 	if err != nil {
-		return err
-	}
-	if err := w.settle(ctx); err != nil {
 		return err
 	}
 	if first == nil || first.byTime {
@@ -103,8 +100,21 @@ func (w *whole) agree() (first *opening, err error) {
 	return first, nil
 }
 
-// settle fills in what the times of one input leave open, from those of the others.
-func (w *whole) settle(context.Context) error { return nil }
+// settle surveys the inputs, and fills in what the times of one leave open from those of the others.
+func (w *whole) settle(ctx context.Context) error {
+	err := w.survey(ctx)
+	if len(w.inputs) == 1 || err != nil && !saysWhereTimesAre(w.options.Reading) {
+		return err
+	}
+	var parties []*party
+	for _, in := range w.inputs {
+		parties = append(parties, &party{name: in.Name, reading: &in.reading, open: func() (io.ReadCloser, error) { return in.open(true) }})
+	}
+	if err := settle(ctx, parties, false, w.note); err != nil {
+		return err
+	}
+	return w.survey(ctx)
+}
 
 // report gives the counts, and fails if any input or line could not be read.
 func (w *whole) report() error {

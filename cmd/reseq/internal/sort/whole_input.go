@@ -54,10 +54,7 @@ func (o *origins) tag(from *origin) uint32 {
 
 // newWholeInput takes the memory in which the start of a pipe may be recorded.
 func newWholeInput(input Input, reading trace.Options, budget int) *wholeInput {
-	in := &wholeInput{Input: input, reading: reading}
-	in.reading.OrderOnly = true
-	in.reading.Written = input.Written
-	in.reading.Zone, in.reading.Year = input.Zone, input.Year
+	in := &wholeInput{Input: input, reading: input.readWith(reading)}
 	if input.IsLive {
 		in.pipe = &recording{open: input.Open, budget: budget}
 	}
