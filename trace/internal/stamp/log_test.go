@@ -2,6 +2,7 @@ package stamp
 
 import (
 	"math/rand/v2"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -193,7 +194,7 @@ func TestWhatTheTimesShow(t *testing.T) {
 		"03/03/2025 10:00:00":                       {Year: true, Date: true},
 		"Mar 31 10:00:00":                           {Date: true},
 		"10:00:00":                                  {},
-		"2025-03-31 10:00:00 CST":                   {Zone: true, Year: true, Date: true, Doubt: `"CST" is taken for UTC-06:00`},
+		"2025-03-31 10:00:00 CST":                   {Zone: true, Year: true, Date: true, Doubt: `"CST" is taken for UTC-06:00`, GuessedZone: "CST"},
 		"03/04/2025 10:00:00":                       {Year: true, Date: true, Doubt: "--time-format"},
 		"03/04/2025 10:00:00 ⏎ 03/09/2025 10:00:00": {Year: true, Date: true, Doubt: "--time-format", GapsAreInDoubt: true},
 	} {
@@ -202,7 +203,8 @@ func TestWhatTheTimesShow(t *testing.T) {
 		if want.Doubt != "" && strings.Contains(got.Doubt, want.Doubt) {
 			got.Doubt = want.Doubt
 		}
-		if err != nil || got != want {
+		got.DateOrders = nil
+		if err != nil || !reflect.DeepEqual(got, want) {
 			t.Errorf("%s: got %+v, %v", log, got, err)
 		}
 	}
