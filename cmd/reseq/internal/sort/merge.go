@@ -138,7 +138,7 @@ func (m *merge) wait(until engine.Time) {
 	if until != never {
 		timeout = time.After(until.Sub(m.clock()))
 	} else if m.holdsLines() && !m.options.Given.Has("max-wait") && !m.options.Follow && !m.hasAdvised {
-		longSilence = time.After(patience)
+		longSilence = time.After(adviceAfter)
 	}
 	select {
 	case <-m.wake:

@@ -8,8 +8,8 @@ import (
 	"time"
 )
 
-// patience is how long the output waits for a pipe before the user is told why.
-const patience = 3 * time.Second
+// adviceAfter is how long the output waits for a pipe before the user is told why.
+const adviceAfter = 3 * time.Second
 
 // adviseOnOpenPipes says once how to ask for a stream, if a pipe stays open. Until stop is called, the caller must
 // use the inputs and the note that it returns.
@@ -32,7 +32,7 @@ func adviseOnOpenPipes(inputs []Input, note func(string)) (_ []Input, _ func(str
 			return watchedPipe{pipe, &hasEnded[i]}, err
 		}
 	}
-	timer := time.AfterFunc(patience, func() {
+	timer := time.AfterFunc(adviceAfter, func() {
 		for i := range inputs {
 			if !hasEnded[i].Load() {
 				noteInTurn(inputs[i].Name + " is still open, and nothing is written until it ends; to write lines as they come, add --max-wait 1s or, by time, --lateness 2s")
