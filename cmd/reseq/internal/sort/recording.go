@@ -1,7 +1,7 @@
 package sort
 
 import (
-	"bytes"
+	"errors"
 	"io"
 
 	"github.com/reseq/reseq/cmd/reseq/internal/spill"
@@ -11,12 +11,8 @@ import (
 type recording struct {
 	open func() (io.ReadCloser, error)
 	pipe io.ReadCloser // nil until it is opened
-	end  error         // why nothing more comes from it
-
-	// What has been read: the start in memory, and the rest in a file.
-	start  []byte
-	budget int
-	rest   *spill.File // or nil
+	kept *spill.File
+	end  error // why nothing more comes from the pipe
 }
 
 // replay returns a reader of all the pipe. Unless that keeps what it reads, it must be the last.
@@ -29,11 +25,8 @@ func (r *recording) replay(keeps bool) (io.Reader, error) {
 		}
 		r.pipe = pipe
 	}
-	parts := []io.Reader{bytes.NewReader(r.start)}
-	if r.rest != nil {
-		parts = append(parts, io.NewSectionReader(r.rest, 0, r.rest.Size()))
-	}
-	return io.MultiReader(append(parts, readerFunc(func(p []byte) (int, error) { return r.read(p, keeps) }))...), nil
+	rest := readerFunc(func(p []byte) (int, error) { return r.read(p, keeps) })
+	return io.MultiReader(io.NewSectionReader(r.kept, 0, r.kept.Size()), rest), r.kept.Flush()
 }
 
 // read never asks a pipe that has ended, as a terminal would wait again.
@@ -42,40 +35,33 @@ func (r *recording) read(p []byte, keeps bool) (n int, err error) {
 		n, r.end = r.pipe.Read(p)
 	}
 	if keeps && n > 0 {
-		if err := r.keep(p[:n]); err != nil {
+		if _, err := r.kept.Write(p[:n]); err != nil {
 			r.end = err
 		}
 	}
 	return n, r.end
 }
 
-func (r *recording) keep(text []byte) (err error) {
-	if r.rest == nil && len(r.start)+len(text) <= r.budget {
-		r.start = append(r.start, text...)
-		return nil
-	}
-	if r.rest == nil {
-		if r.rest, err = spill.NewFile(); err != nil {
-			return err
-		}
-	}
-	_, err = r.rest.Write(text)
-	return err
-}
-
-// recordRest reads the pipe to its end. An error comes again in the replay.
-func (r *recording) recordRest() {
+// recordRest reads the pipe to its end, unless it cannot be kept.
+func (r *recording) recordRest() error {
 	buffer := make([]byte, 64<<10)
 	for r.end == nil {
 		_, _ = r.read(buffer, true)
 	}
+	if isOfDisk(r.end) {
+		return r.end
+	}
+	return nil // the pipe's own error comes again in the replay
+}
+
+func isOfDisk(err error) bool {
+	_, is := errors.AsType[*spill.FileError](err)
+	return is
 }
 
 func (r *recording) close() {
 	if r.pipe != nil {
 		_ = r.pipe.Close() // it is only read
 	}
-	if r.rest != nil {
-		r.rest.Close()
-	}
+	r.kept.Close()
 }

@@ -1,7 +1,6 @@
 package sort
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"io"
@@ -9,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/reseq/reseq/cmd/reseq/internal/spill"
 	"github.com/reseq/reseq/trace"
 )
 
@@ -68,16 +68,16 @@ func patience(options *Options) time.Duration {
 
 // overhear records a pipe up to its first row, and then sends the party. It returns the way to open all of the pipe.
 func (p *party) overhear(speakers chan<- *party) func() (io.ReadCloser, error) {
-	pipe := &recording{open: p.open, budget: math.MaxInt}
+	pipe := &recording{open: p.open, kept: spill.NewFile(math.MaxInt)}
 	isRecorded := make(chan struct{})
 	reading := *p.reading
 	go func() {
 		if source, err := pipe.replay(true); err == nil {
 			readFirstRow(newSections(p.name, source), reading)
 		}
-		start, end := pipe.start, cmp.Or(pipe.end, io.ErrNoProgress) // a line that has come only in part is no row
+		length, end := pipe.kept.Size(), cmp.Or(pipe.end, io.ErrNoProgress) // a line that has come only in part is no row
 		p.open = func() (io.ReadCloser, error) {
-			return io.NopCloser(io.MultiReader(bytes.NewReader(start), readerFunc(func([]byte) (int, error) { return 0, end }))), nil
+			return io.NopCloser(io.MultiReader(io.NewSectionReader(pipe.kept, 0, length), readerFunc(func([]byte) (int, error) { return 0, end }))), nil
 		}
 		p.view = p.look(context.Background(), reading, startLines, nil)
 		close(isRecorded)

@@ -1,6 +1,7 @@
 package sort
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -73,7 +74,7 @@ func (w *whole) survey(ctx context.Context) error {
 		surveys.Go(func() {
 			// One program may write to several pipes, and would stop at the first that is not read.
 			if errs[i] = w.surveyInput(ctx, in); len(pipes) > 1 {
-				in.pipe.recordRest()
+				errs[i] = cmp.Or(errs[i], in.pipe.recordRest())
 			}
 		})
 	}

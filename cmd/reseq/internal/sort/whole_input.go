@@ -56,7 +56,7 @@ func (o *origins) tag(from *origin) uint32 {
 func newWholeInput(input Input, reading trace.Options, budget int) *wholeInput {
 	in := &wholeInput{Input: input, reading: input.readWith(reading)}
 	if input.IsLive {
-		in.pipe = &recording{open: input.Open, budget: budget}
+		in.pipe = &recording{open: input.Open, kept: spill.NewFile(budget)}
 	}
 	return in
 }
@@ -197,10 +197,9 @@ func (s *scan) judge(end error) error {
 	if err := s.reader.Check(); err != nil {
 		return located(s.name, err)
 	}
-	_, isOfDisk := errors.AsType[*spill.FileError](end)
 	switch {
 	case errors.Is(end, io.EOF):
-	case s.rows == 0 || isOfDisk:
+	case s.rows == 0 || isOfDisk(end):
 		return located(s.name, end)
 	default:
 		s.failure = located(s.name, end)

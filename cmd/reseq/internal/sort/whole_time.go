@@ -42,6 +42,11 @@ func (w *whole) byTime(ctx context.Context) error {
 // readByTime gives a line with no time that of the row before, behind which a stable sort then keeps it.
 // In the output of tail, that is the row before from the same file.
 func (w *whole) readByTime(ctx context.Context, in *wholeInput, sorter *spill.Sorter) error {
+	if in.IsLive {
+		sorter.Expect(in.Name, nil)
+	} else {
+		sorter.Expect(in.Name, in.Open)
+	}
 	var key [1]uint64 // 0 is before all times
 	var current uint32
 	latest := map[uint32]uint64{} // of the origins but the current

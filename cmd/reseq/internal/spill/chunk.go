@@ -1,7 +1,6 @@
 package spill
 
 import (
-	"bufio"
 	"math"
 	"math/bits"
 	"slices"
@@ -9,61 +8,71 @@ import (
 
 // chunk has records in the order in which they were added.
 type chunk struct {
-	records    []byte
-	count      int
-	last       int // where the last record starts
-	isShuffled bool
+	records []record
+	keys    []uint64
+	data    []byte
+
+	// The data may stand in this file too. It starts at the offset, which is negative if the file starts within the chunk.
+	original *original
+	offset   int64
 }
+
+type record struct{ start, length, tag uint32 }
 
 // entry stands for a record while its chunk is sorted.
 type entry struct {
-	word       uint64
-	start, end uint32
+	word  uint64
+	index uint32
 }
 
-const (
-	// radixBytes is what sorting takes for each record: two entries.
-	radixBytes = 32
-	// digitBits keeps the counts of a pass in the processor's first cache.
-	digitBits = 11
-)
+// size counts the memory for sorting too.
+func (c *chunk) size() int {
+	const recordBytes, entryBytes = 12, 16
+	return len(c.records)*(recordBytes+2*entryBytes) + len(c.keys)*wordBytes + len(c.data)
+}
 
-// radix sorts chunks by counting, which is stable, and takes the same time for any order.
+// next returns the empty chunk that follows, in the memory of a spare one.
+func (c *chunk) next(spare chunk) chunk {
+	return chunk{
+		records: spare.records[:0], keys: spare.keys[:0], data: spare.data[:0],
+		original: c.original, offset: c.offset + int64(len(c.data)),
+	}
+}
+
+// digitBits keeps the counts of a pass in the processor's first cache.
+const digitBits = 11
+
+// radix sorts chunks by counting, which is stable, and takes the same time for any disorder.
 type radix struct{ entries, spare []entry }
 
-// write writes the records of a chunk in order, and returns the first key and the last. An error stays in w.
-func (r *radix) write(w *bufio.Writer, c chunk, words int) (first, last []uint64) {
-	keyAt := func(start int) []uint64 { return readKey(make([]uint64, words), c.records[start:]) }
-	if !c.isShuffled {
-		_, _ = w.Write(c.records)
-		return keyAt(0), keyAt(c.last)
+// sort returns the order of a chunk's records. It is valid until the next call.
+func (r *radix) sort(c *chunk, words int) []entry {
+	count := len(c.records)
+	r.entries = slices.Grow(r.entries[:0], count)[:count]
+	for i := range r.entries {
+		r.entries[i].index = uint32(i)
 	}
-	r.entries = slices.Grow(r.entries[:0], c.count)
-	r.spare = slices.Grow(r.spare[:0], c.count)[:c.count]
-	for start := 0; start < len(c.records); {
-		end := start + headerBytes(words) + dataBytes(c.records[start:])
-		r.entries = append(r.entries, entry{start: uint32(start), end: uint32(end)})
-		start = end
+	for word := words - 1; word >= 0; word-- {
+		r.sortByWord(c.keys[word:], words)
 	}
-	for index := words - 1; index >= 0; index-- {
-		r.sortByWord(c.records, index)
-	}
-	for _, e := range r.entries {
-		_, _ = w.Write(c.records[e.start:e.end])
-	}
-	return keyAt(int(r.entries[0].start)), keyAt(int(r.entries[c.count-1].start))
+	return r.entries
 }
 
-// sortByWord looks only at the bits in which the words differ, once the lowest is taken from all.
-func (r *radix) sortByWord(records []byte, index int) {
+// sortByWord takes keys that start at the word. It looks only at the bits that differ, once the lowest word is taken from all.
+func (r *radix) sortByWord(keys []uint64, stride int) {
 	lowest, highest := uint64(math.MaxUint64), uint64(0)
-	first, differing := wordOf(records, index), uint64(0)
+	differing, isSorted := uint64(0), true
 	for i := range r.entries {
-		word := wordOf(records[r.entries[i].start:], index)
+		word := keys[int(r.entries[i].index)*stride]
 		r.entries[i].word = word
+		isSorted = isSorted && word >= highest
 		lowest, highest = min(lowest, word), max(highest, word)
-		differing |= word ^ first
+		differing |= word ^ keys[0]
 	}
+	if isSorted {
+		return
+	}
+	r.spare = slices.Grow(r.spare[:0], len(r.entries))[:len(r.entries)]
 	for shift := bits.TrailingZeros64(differing); shift < bits.Len64(highest-lowest); shift += digitBits {
 		digit := func(e entry) uint64 { return (e.word - lowest) >> (shift & 63) % (1 << digitBits) }
 		var places [1 << digitBits]uint32

@@ -1,16 +1,25 @@
 package spill
 
 import (
+	"bufio"
+	"bytes"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 )
 
-// File is a temporary file that only the user can read. The system frees it however the process ends.
+// writeBytes is how much is written to the disk at once.
+const writeBytes = 256 << 10
+
+// File holds bytes in memory up to a budget, and beyond it in a temporary file. Only the user
+// can read that, and the system frees it however the process ends.
 type File struct {
-	file *os.File
-	size int64
+	budget int
+	memory []byte
+	disk   *os.File // nil until the budget is exceeded
+	buffer *bufio.Writer
+	size   int64
 }
 
 // FileError is a failure of a temporary file, such as a full disk.
@@ -22,41 +31,68 @@ func (e *FileError) Error() string {
 
 func (e *FileError) Unwrap() error { return e.cause }
 
-// explain leaves out the file's name, under which the user would find nothing.
 func explain(err error) error {
 	if err == nil {
 		return nil
 	}
-	if ofPath, ok := errors.AsType[*fs.PathError](err); ok {
-		err = ofPath.Err
-	}
-	return &FileError{err}
+	return &FileError{withoutPath(err)}
 }
 
-// NewFile creates an empty file in the folder for temporary files.
-func NewFile() (*File, error) {
-	file, err := createTemporary()
-	if err != nil {
-		return nil, explain(err)
+func withoutPath(err error) error {
+	if ofPath, ok := errors.AsType[*fs.PathError](err); ok {
+		return ofPath.Err
 	}
-	return &File{file: file}, nil
+	return err
 }
+
+// NewFile returns an empty file.
+func NewFile(budget int) *File { return &File{budget: budget} }
 
 // Write appends to the file.
-func (f *File) Write(p []byte) (int, error) {
-	n, err := f.file.Write(p)
-	f.size += int64(n)
+func (f *File) Write(p []byte) (n int, err error) {
+	f.size += int64(len(p))
+	if f.size <= int64(f.budget) {
+		f.memory = append(f.memory, p...)
+		return len(p), nil
+	}
+	if f.disk == nil {
+		if f.disk, err = createTemporary(); err != nil {
+			return 0, explain(err)
+		}
+		f.buffer = bufio.NewWriterSize(f.disk, writeBytes)
+		_, _ = f.buffer.Write(f.memory) // an error stays in the buffer
+		f.memory = nil
+	}
+	n, err = f.buffer.Write(p)
 	return n, explain(err)
 }
 
-// ReadAt reads what has been written. To read beyond that is an error.
-func (f *File) ReadAt(p []byte, offset int64) (int, error) {
-	n, err := f.file.ReadAt(p, offset)
+// Flush makes all that has been written readable.
+func (f *File) Flush() error {
+	if f.disk == nil {
+		return nil
+	}
+	return explain(f.buffer.Flush())
+}
+
+// ReadAt reads what has been flushed. To read beyond that is an error.
+func (f *File) ReadAt(p []byte, offset int64) (n int, err error) {
+	switch {
+	case len(p) == 0:
+	case f.disk == nil:
+		n, err = bytes.NewReader(f.memory).ReadAt(p, offset)
+	default:
+		n, err = f.disk.ReadAt(p, offset)
+	}
 	return n, explain(err)
 }
 
 // Size returns how much has been written.
 func (f *File) Size() int64 { return f.size }
 
-// Close frees the file. Nothing in it is wanted any more, so there is no error to tell.
-func (f *File) Close() { _ = f.file.Close() }
+// Close frees the file.
+func (f *File) Close() {
+	if f.disk != nil {
+		_ = f.disk.Close() // nothing in it is wanted any more
+	}
+}

@@ -1,16 +1,13 @@
 package spill
 
 import (
-	"bufio"
+	"cmp"
 	"context"
 	"slices"
 )
 
-const (
-	// mostRuns is how many runs are read side by side. More are first merged into longer ones.
-	mostRuns  = 256
-	readBytes = 64 << 10
-)
+// mostRuns is how many runs are read side by side. More are first merged into longer ones.
+const mostRuns = 256
 
 // Visit is given a record, whose memory is valid only during the call. An error ends the merge.
 type Visit func(key []uint64, tag uint32, data []byte) error
@@ -35,123 +32,95 @@ func Merge(ctx context.Context, visit Visit, sorters ...*Sorter) error {
 
 // lengthenRuns merges neighbouring runs into a new file, which takes the place of the old one.
 func (s *Sorter) lengthenRuns(ctx context.Context) error {
-	file, err := NewFile()
-	if err != nil {
-		return err
-	}
 	defer s.file.Close()
 	short := s.runs
-	s.file, s.runs = file, nil
-	w := bufio.NewWriterSize(file, writeBytes)
-	header := make([]byte, headerBytes(s.words))
+	s.file, s.runs = NewFile(0), nil
 	for group := range slices.Chunk(short, mostRuns) {
-		start := file.Size()
-		err := mergeRuns(ctx, group, s.words, func(key []uint64, tag uint32, data []byte) error {
-			putHeader(header, key, tag, len(data))
-			_, _ = w.Write(header) // an error stays in w
-			_, err := w.Write(data)
-			return err
-		})
-		if err == nil {
-			err = w.Flush()
-		}
+		w := newRunWriter(s.file)
+		err := mergeRuns(ctx, group, s.words, func(key []uint64, tag uint32, data []byte) error { return w.add(key, tag, data, -1) })
 		if err != nil {
 			return err
 		}
-		s.runs = append(s.runs, run{file, start, file.Size()})
+		long, err := w.finish()
+		if err != nil {
+			return err
+		}
+		s.runs = append(s.runs, long)
 	}
 	return nil
-}
-
-// cursor stands at a record of a run. It has read the header, but maybe not the data, since the longest
-// records of all runs would not fit the memory together.
-type cursor struct {
-	run           // what has not been read
-	buffer []byte // what has, from the record on
-	space  []byte // of which buffer is a part
-	key    []uint64
-	index  int // of the run
-}
-
-func (c *cursor) isBefore(other *cursor) bool {
-	for i, word := range c.key {
-		if word != other.key[i] {
-			return word < other.key[i]
-		}
-	}
-	return c.index < other.index
-}
-
-// fill reads on, so that the buffer takes up all of space unless the run ends first.
-func (c *cursor) fill(ctx context.Context, space []byte) error {
-	kept := copy(space, c.buffer)
-	more := min(int64(len(space)-kept), c.end-c.start)
-	c.buffer = space[:kept+int(more)]
-	if more == 0 {
-		return nil
-	}
-	if _, err := c.source.ReadAt(c.buffer[kept:], c.start); err != nil {
-		return err
-	}
-	c.start += more
-	return ctx.Err()
 }
 
 func mergeRuns(ctx context.Context, runs []run, words int, visit Visit) error {
-	header := headerBytes(words)
-	var cursors []*cursor // a heap, which a sorted slice is too
+	var queue []place // a heap, which a sorted slice is too
+	var cursors []*cursor
 	for i, r := range runs {
-		c := &cursor{run: r, space: make([]byte, min(readBytes, r.end-r.start)), key: make([]uint64, words), index: i}
-		if err := c.fill(ctx, c.space); err != nil {
+		c, err := newCursor(r, words)
+		if err != nil {
 			return err
 		}
-		readKey(c.key, c.buffer)
-		cursors = append(cursors, c)
+		cursors, queue = append(cursors, c), append(queue, place{c.key[0], i})
 	}
-	slices.SortStableFunc(cursors, func(a, b *cursor) int { return slices.Compare(a.key, b.key) })
+	slices.SortStableFunc(queue, func(a, b place) int { return slices.Compare(cursors[a.run].key, cursors[b.run].key) })
 
-	var long []byte // for a record that does not fit its cursor's space
-	for len(cursors) > 0 {
-		c := cursors[0]
-		size := header + dataBytes(c.buffer)
-		if size > len(c.buffer) {
-			space := c.space
-			if size > len(space) {
-				long = slices.Grow(long[:0], size)
-				space = long[:size]
-			}
-			if err := c.fill(ctx, space); err != nil {
+	var long []byte
+	for len(queue) > 0 {
+		c := cursors[queue[0].run]
+		if !c.hasData {
+			if err := cmp.Or(ctx.Err(), c.readData(&long)); err != nil {
 				return err
 			}
 		}
-		if err := visit(c.key, tagOf(c.buffer), c.buffer[header:size]); err != nil {
+		if err := visit(c.key, c.tag, c.data[:c.length]); err != nil {
 			return err
 		}
-		if c.buffer = c.buffer[size:]; len(c.buffer) < header {
-			if err := c.fill(ctx, c.space); err != nil {
+		c.data = c.data[c.length:]
+		switch {
+		case len(c.heads) > 0:
+			c.next()
+		case c.start < c.end:
+			if err := c.nextBlock(); err != nil {
 				return err
 			}
+		default:
+			last := len(queue) - 1
+			queue[0] = queue[last]
+			c, queue = cursors[queue[0].run], queue[:last]
 		}
-		if len(c.buffer) > 0 {
-			readKey(c.key, c.buffer)
-		} else {
-			cursors[0] = cursors[len(cursors)-1]
-			cursors = cursors[:len(cursors)-1]
+		if len(queue) > 1 {
+			queue[0].word = c.key[0]
+			siftDown(queue, cursors)
 		}
-		siftDown(cursors)
 	}
 	return nil
 }
 
+// place stands for a cursor in the heap. It has the first word of the key, which nearly always decides.
+type place struct {
+	word uint64
+	run  int
+}
+
 // siftDown moves the first cursor to its place. It looks from the top, where the cursor stays if its run goes on.
-func siftDown(cursors []*cursor) {
-	for parent, child := 0, 1; child < len(cursors); parent, child = child, 2*child+1 {
-		if child+1 < len(cursors) && cursors[child+1].isBefore(cursors[child]) {
+func siftDown(queue []place, cursors []*cursor) {
+	isBefore := func(a, b place) bool {
+		if a.word != b.word {
+			return a.word < b.word
+		}
+		return winsTie(cursors, a.run, b.run)
+	}
+	moved, hole := queue[0], 0
+	for child := 1; child < len(queue); hole, child = child, 2*child+1 {
+		if child+1 < len(queue) && isBefore(queue[child+1], queue[child]) {
 			child++
 		}
-		if cursors[parent].isBefore(cursors[child]) {
-			return
+		if isBefore(moved, queue[child]) {
+			break
 		}
-		cursors[parent], cursors[child] = cursors[child], cursors[parent]
+		queue[hole] = queue[child]
 	}
+	queue[hole] = moved
+}
+
+func winsTie(cursors []*cursor, a, b int) bool {
+	return cmp.Or(slices.Compare(cursors[a].key[1:], cursors[b].key[1:]), a-b) < 0
 }
