@@ -14,7 +14,6 @@ import (
 // logLines is the source for a text log, whose rows are the lines that have a time.
 type logLines struct {
 	input  *text.Input
-	record text.Record
 	log    *stamp.Log
 	clock  madeUpClock
 
@@ -38,10 +37,12 @@ func (r *Reader) openLog(input *text.Input, log *stamp.Log) (err error) {
 }
 
 func (l *logLines) next(row *Row) error {
-	if err := l.input.TakeLine(&l.record); err != nil {
-		return err
+	line, err := l.input.PeekLine()
+	if err != nil {
+		return text.AtLine(l.input.Line, err)
 	}
-	*row = Row{Text: l.record.Raw, Line: l.record.Line, Count: 1}
+	*row = Row{Line: l.input.Line, Count: 1}
+	row.Text = l.input.TakePeeked(line)
 	var isRow bool
 	var fault error
 	if l.column == nil {

@@ -161,6 +161,9 @@ func (in *Input) LineEnd(from int) (int, error) {
 // It drops a byte-order mark before the line, which stands there where files were joined.
 func (in *Input) PeekLine() (string, error) {
 	const mark = "\ufeff"
+	if end := strings.IndexByte(in.Rest, '\n'); end >= 0 && end < MaxRowBytes && in.Rest[0] != mark[0] { // as nearly always
+		return in.Rest[:end+1], nil
+	}
 	end, err := in.LineEnd(0)
 	for err == nil && strings.HasPrefix(in.Rest, mark) {
 		in.Rest = in.Rest[len(mark):]

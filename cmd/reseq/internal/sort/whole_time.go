@@ -2,6 +2,7 @@ package sort
 
 import (
 	"context"
+	"runtime/debug"
 	"slices"
 	"sync"
 
@@ -9,11 +10,21 @@ import (
 	"github.com/reseq/reseq/trace"
 )
 
-// mostReaders is how many inputs are read at once. Each may hold several copies of its longest line.
-const mostReaders = 2
+const (
+	// mostReaders is how many inputs are read at once. Each may hold several copies of its longest line.
+	mostReaders = 2
+	// memoryLimit is for the lines and for all that reading them takes, garbage too.
+	memoryLimit = 150 << 20
+)
 
 // byTime gives each reader neighbouring inputs and a sorter of its own, so that equal times go by argument.
 func (w *whole) byTime(ctx context.Context) error {
+	// While the collector runs, reading is much slower. So it runs seldom, unless long lines bring the memory near its limit.
+	defer debug.SetGCPercent(debug.SetGCPercent(150))
+	defer debug.SetMemoryLimit(debug.SetMemoryLimit(memoryLimit))
+	if err := newEventLog(w.options.Events).flush(); err != nil { // by time there are none
+		return err
+	}
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	shares := slices.Collect(slices.Chunk(w.inputs, (len(w.inputs)+mostReaders-1)/mostReaders))

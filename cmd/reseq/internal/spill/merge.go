@@ -35,19 +35,20 @@ func (s *Sorter) lengthenRuns(ctx context.Context) error {
 	defer s.file.Close()
 	short := s.runs
 	s.file, s.runs = NewFile(0), nil
-	for group := range slices.Chunk(short, mostRuns) {
-		w := newRunWriter(s.file)
-		err := mergeRuns(ctx, group, s.words, func(key []uint64, tag uint32, data []byte) error { return w.add(key, tag, data, -1) })
-		if err != nil {
-			return err
-		}
-		long, err := w.finish()
-		if err != nil {
-			return err
-		}
-		s.runs = append(s.runs, long)
+	w := runWriter{file: s.file}
+	var head []byte
+	add := func(key []uint64, tag uint32, data []byte) error {
+		head = appendHead(head[:0], key, tag, len(data))
+		return w.add(head, data)
 	}
-	return nil
+	for group := range slices.Chunk(short, mostRuns) {
+		start := s.file.Size()
+		if err := cmp.Or(mergeRuns(ctx, group, s.words, add), w.flush()); err != nil {
+			return err
+		}
+		s.runs = append(s.runs, run{file: s.file, start: start, end: s.file.Size()})
+	}
+	return s.file.Flush()
 }
 
 func mergeRuns(ctx context.Context, runs []run, words int, visit Visit) error {

@@ -16,7 +16,7 @@ type run struct {
 
 const (
 	wordBytes = 8
-	// blockBytes is the most that a block has, unless it is one longer record.
+	// blockBytes is the most that a block has, unless it is a single record.
 	blockBytes = 64 << 10
 )
 
@@ -32,69 +32,90 @@ type blockHeader struct {
 
 var blockHeaderBytes = binary.Size(blockHeader{})
 
+func headBytes(words int) int { return (1 + words) * wordBytes }
+
+func appendHead(heads []byte, key []uint64, tag uint32, length int) []byte {
+	heads = byteOrder.AppendUint64(heads, uint64(tag)<<32|uint64(length))
+	for _, word := range key {
+		heads = byteOrder.AppendUint64(heads, word)
+	}
+	return heads
+}
+
+func lengthOf(head []byte) int { return int(byteOrder.Uint32(head)) }
+
 // runWriter appends a run to a file.
 type runWriter struct {
-	run
-	original *original // or nil
-
-	// Of the block that is being filled.
-	heads, data []byte
-	offset      int64 // where the data would stand in the original, or negative if its records were not neighbours
+	file        *File
+	original    *original // or nil
+	heads, data []byte    // of the block that add fills
 }
 
-func newRunWriter(file *File) *runWriter {
-	return &runWriter{run: run{file: file, start: file.Size()}, heads: make([]byte, 0, blockBytes), data: make([]byte, 0, blockBytes)}
+// addAll writes a chunk that is in order.
+func (w *runWriter) addAll(c chunk, words int) error {
+	for len(c.heads) > 0 {
+		heads, data := headBytes(words), lengthOf(c.heads)
+		for heads < len(c.heads) && heads+headBytes(words)+data+lengthOf(c.heads[heads:]) <= blockBytes {
+			data += lengthOf(c.heads[heads:])
+			heads += headBytes(words)
+		}
+		if err := w.writeBlock(c.heads[:heads], c.data[:data], c.offset); err != nil {
+			return err
+		}
+		c.heads, c.data = c.heads[heads:], c.data[data:]
+		c.offset += int64(data)
+	}
+	return nil
 }
 
-// add takes a record, and where its data would stand in the original.
-func (w *runWriter) add(key []uint64, tag uint32, data []byte, offset int64) error {
-	if len(w.heads)+len(w.data)+len(data) > blockBytes {
-		if err := w.writeBlock(w.data); err != nil {
+func (w *runWriter) addSorted(c chunk, order []entry, words int) error {
+	for _, e := range order {
+		head := c.heads[e.head:][:headBytes(words)]
+		if err := w.add(head, c.data[e.data:][:lengthOf(head)]); err != nil {
 			return err
 		}
 	}
-	if len(w.heads) == 0 {
-		w.offset = offset
-	} else if offset != w.offset+int64(len(w.data)) {
-		w.offset = -1
+	return w.flush()
+}
+
+func (w *runWriter) add(head, data []byte) error {
+	if len(w.heads)+len(head)+len(w.data)+len(data) > blockBytes {
+		if err := w.flush(); err != nil {
+			return err
+		}
+		if len(data) > blockBytes {
+			return w.writeBlock(head, data, 0)
+		}
 	}
-	w.heads = byteOrder.AppendUint64(w.heads, uint64(tag)<<32|uint64(len(data)))
-	for _, word := range key {
-		w.heads = byteOrder.AppendUint64(w.heads, word)
-	}
-	if len(data) > blockBytes {
-		return w.writeBlock(data)
-	}
+	w.heads = append(w.heads, head...)
 	w.data = append(w.data, data...)
 	return nil
 }
 
-func (w *runWriter) writeBlock(data []byte) error {
-	if len(w.heads) == 0 {
+func (w *runWriter) flush() error {
+	heads, data := w.heads, w.data
+	w.heads, w.data = heads[:0], data[:0]
+	if len(heads) == 0 {
 		return nil
 	}
-	header := blockHeader{HeadsBytes: uint32(len(w.heads)), DataBytes: uint32(len(data))}
-	if w.original != nil && w.original.has(data, w.offset) {
-		header.Original, header.Offset = w.original.number, w.offset
+	return w.writeBlock(heads, data, 0)
+}
+
+// writeBlock takes the offset at which the original may have the data.
+func (w *runWriter) writeBlock(heads, data []byte, offset int64) error {
+	header := blockHeader{HeadsBytes: uint32(len(heads)), DataBytes: uint32(len(data))}
+	if w.original != nil && w.original.has(data, offset) {
+		header.Original, header.Offset = w.original.number, offset
 		header.Checksum = crc32.Checksum(data, castagnoli)
 		data = nil
 	}
 	encoded, _ := binary.Append(nil, byteOrder, header) // it has a fixed size
-	for _, part := range [][]byte{encoded, w.heads, data} {
+	for _, part := range [][]byte{encoded, heads, data} {
 		if _, err := w.file.Write(part); err != nil {
 			return err
 		}
 	}
-	w.heads, w.data = w.heads[:0], w.data[:0]
 	return nil
-}
-
-func (w *runWriter) finish() (run, error) {
-	if err := w.writeBlock(w.data); err != nil {
-		return run{}, err
-	}
-	w.end = w.file.Size()
-	return w.run, w.file.Flush()
 }
 
 // cursor stands at a record of a run. It reads a block's data only when its first record is due,
@@ -118,14 +139,14 @@ func (c *cursor) next() {
 	first := byteOrder.Uint64(heads)
 	c.tag, c.length = uint32(first>>32), int(uint32(first))
 	for i := range c.key {
-		c.key[i] = byteOrder.Uint64(heads[(i+1)*wordBytes:])
+		c.key[i] = byteOrder.Uint64(heads[headBytes(i):])
 	}
-	c.heads = heads[(len(c.key)+1)*wordBytes:]
+	c.heads = heads[headBytes(len(c.key)):]
 }
 
 func newCursor(r run, words int) (*cursor, error) {
 	c := &cursor{run: r, key: make([]uint64, words)}
-	c.space = make([]byte, blockBytes+(words+1)*wordBytes) // a block's last head may reach beyond blockBytes
+	c.space = make([]byte, blockBytes+headBytes(words))
 	return c, c.nextBlock()
 }
 

@@ -6,8 +6,8 @@
 package spill
 
 import (
+	"cmp"
 	"math"
-	"slices"
 )
 
 // Signed returns the word that stands among words as n does among signed numbers.
@@ -17,6 +17,7 @@ func Signed(n int64) uint64 { return uint64(n) ^ 1<<63 }
 type Sorter struct {
 	words      int // of a key
 	chunkBytes int
+	latest     []uint64 // the key of the latest record
 
 	// One chunk is filled while another goroutine sorts and writes the other.
 	filling, spare chunk
@@ -26,14 +27,13 @@ type Sorter struct {
 	radix     radix
 	file      *File
 	runs      []run
-	lastKey   []uint64 // of the last run
 	originals []*original
 }
 
 // New returns a sorter for keys of so many words, of which the first counts most. It holds about budget bytes,
 // which must be below 4 GiB, or two records if they are longer.
 func New(words, budget int) *Sorter {
-	s := &Sorter{words: words, chunkBytes: budget / 2, written: make(chan error, 1), file: NewFile(0)}
+	s := &Sorter{words: words, latest: make([]uint64, words), chunkBytes: budget / 2, written: make(chan error, 1), file: NewFile(0)}
 	s.written <- nil
 	return s
 }
@@ -41,28 +41,51 @@ func New(words, budget int) *Sorter {
 // Add copies a record. Its tag is any number that is to come back with it. Add fails if a temporary file cannot be written.
 func (s *Sorter) Add(key []uint64, tag uint32, data string) error {
 	c := &s.filling
-	if isFull := c.size()+len(data) > s.chunkBytes; isFull && len(c.records) > 0 {
+	size := radixBytes + headBytes(len(key)) + len(data)
+	if c.size+size > s.chunkBytes || c.goesOn && c.size > 4*blockBytes {
 		if err := s.spill(); err != nil {
 			return err
 		}
 	}
-	c.records = append(c.records, record{start: uint32(len(c.data)), length: uint32(len(data)), tag: tag})
-	for _, word := range key { // faster than a copy, for so few
-		c.keys = append(c.keys, word)
+	if c.data == nil { // growing would leave garbage, and pages that are never touched take no memory
+		c.heads, c.data = make([]byte, 0, s.chunkBytes/3), make([]byte, 0, s.chunkBytes)
 	}
+	if isBefore(key, s.latest) {
+		c.isShuffled, c.goesOn = true, false
+	}
+	for i, word := range key { // faster than copy, for so few
+		s.latest[i] = word
+	}
+	c.heads = appendHead(c.heads, key, tag, len(data))
 	c.data = append(c.data, data...)
+	c.size += size
 	return nil
 }
 
-// spill starts to write the chunk, once the one before has been written.
+func isBefore(a, b []uint64) bool {
+	for i, word := range a {
+		if word != b[i] {
+			return word < b[i]
+		}
+	}
+	return false
+}
+
+// spill writes the chunk, once the one before has been written. Records that only make the last run longer are written
+// at once, a few at a time, while they are in the processor's cache. Any others are left to another goroutine.
 func (s *Sorter) spill() error {
-	if err := s.wait(); err != nil {
+	if err := <-s.written; err != nil || s.filling.size == 0 {
+		s.written <- err
 		return err
 	}
 	full := s.filling
+	if full.goesOn {
+		s.filling = full.next(full)
+		s.written <- s.writeRun(full, s.file)
+		return nil
+	}
 	s.filling, s.spare = full.next(s.spare), full
-	<-s.written
-	go func() { s.written <- s.writeRun(&full, s.file) }()
+	go func() { s.written <- s.writeRun(full, s.file) }()
 	return nil
 }
 
@@ -72,38 +95,32 @@ func (s *Sorter) wait() error {
 	return err
 }
 
-func (s *Sorter) writeRun(c *chunk, file *File) error {
-	order := s.radix.sort(c, s.words)
-	keyOf := func(e entry) []uint64 { return c.keys[int(e.index)*s.words:][:s.words] }
-	w := newRunWriter(file)
-	w.original = s.keepOpen(c.original)
-	for _, e := range order {
-		r := c.records[e.index]
-		if err := w.add(keyOf(e), r.tag, c.data[r.start:][:r.length], c.offset+int64(r.start)); err != nil {
-			return err
-		}
+func (s *Sorter) writeRun(c chunk, file *File) (err error) {
+	w := runWriter{file: file}
+	start := file.Size()
+	if c.isShuffled {
+		err = w.addSorted(c, s.radix.sort(c, s.words), s.words)
+	} else {
+		w.original = s.keepOpen(c.original)
+		err = w.addAll(c, s.words)
 	}
-	written, err := w.finish()
-	written.originals = s.originals
-	last := len(s.runs) - 1
-	if goesOn := last >= 0 && s.runs[last].file == file && slices.Compare(s.lastKey, keyOf(order[0])) <= 0; goesOn {
-		written.start = s.runs[last].start
-		s.runs = s.runs[:last]
+	if c.goesOn {
+		last := len(s.runs) - 1
+		start, s.runs = s.runs[last].start, s.runs[:last]
 	}
-	s.runs = append(s.runs, written)
-	s.lastKey = slices.Clone(keyOf(order[len(order)-1]))
+	s.runs = append(s.runs, run{file, start, file.Size(), s.originals})
 	return err
 }
 
 // finish makes a run of the last chunk, which stays in memory, and frees the rest.
 func (s *Sorter) finish() error {
-	if err := s.wait(); err != nil || len(s.filling.records) == 0 {
+	if err := cmp.Or(s.wait(), s.file.Flush()); err != nil || s.filling.size == 0 {
 		return err
 	}
 	last := s.filling
-	last.original = nil
+	last.original, last.goesOn = nil, false
 	s.filling, s.spare = chunk{}, chunk{}
-	err := s.writeRun(&last, NewFile(math.MaxInt))
+	err := s.writeRun(last, NewFile(math.MaxInt))
 	s.radix = radix{}
 	return err
 }
