@@ -1,0 +1,204 @@
+package sort
+
+import (
+	"cmp"
+	"math/bits"
+	"slices"
+
+	"github.com/reseq/reseq/internal/numbering"
+	"github.com/reseq/reseq/internal/setting"
+)
+
+// Several inputs may be parts of a stream that follow one another, or feeds of the same positions. Parts are joined into
+// a chain, in whichever order they were named, and judged as one. Chains are judged apart, and then aligned.
+
+// part is an input on the tape. Unless there are several, only its name and its place there are known.
+type part struct {
+	name       string
+	start, end int64
+
+	pieces    map[uint32]*piece // by key
+	firstKeys []uint32
+	highest   uint64
+	arrivals  span
+}
+
+// piece is the rows of one key in a part.
+type piece struct {
+	rows                  int
+	first, last           uint64
+	firstEpoch, lastEpoch uint32
+}
+
+func (p *part) add(r *record) {
+	const comparedKeys = 15
+	if p.pieces == nil {
+		p.pieces, p.arrivals = map[uint32]*piece{}, span{r.at, r.at}
+	}
+	ofKey := p.pieces[r.key]
+	if ofKey == nil {
+		ofKey = &piece{first: r.pos, firstEpoch: r.epoch}
+		p.pieces[r.key] = ofKey
+		if len(p.firstKeys) < comparedKeys {
+			p.firstKeys = append(p.firstKeys, r.key)
+		}
+	}
+	ofKey.rows++
+	ofKey.last, ofKey.lastEpoch = r.pos, cmp.Or(r.epoch, ofKey.lastEpoch)
+	p.highest = max(p.highest, r.pos)
+	p.arrivals = span{min(p.arrivals.from, r.at), max(p.arrivals.to, r.at)}
+}
+
+// link says that one part may follow another, so soon after it or so many positions from its end.
+type link struct {
+	before, after *part
+	isByTime      bool
+	gap           uint64
+}
+
+// chain takes the closest links first, and those by time before those by position, which may be of different numberings.
+func chain(parts []*part, wrap int) (chains [][]*part) {
+	var links []link
+	for _, before := range parts {
+		for _, after := range parts {
+			if l, ok := findLink(before, after, wrap); ok && before != after {
+				links = append(links, l)
+			}
+		}
+	}
+	slices.SortStableFunc(links, func(a, b link) int {
+		if a.isByTime != b.isByTime && a.isByTime {
+			return -1
+		} else if a.isByTime != b.isByTime {
+			return 1
+		}
+		return cmp.Compare(a.gap, b.gap)
+	})
+	next, isFollower := map[*part]*part{}, map[*part]bool{}
+	from := func(p *part) (chain []*part) {
+		for ; p != nil; p = next[p] {
+			chain = append(chain, p)
+		}
+		return chain
+	}
+	for _, l := range links {
+		if next[l.before] == nil && !isFollower[l.after] && !slices.Contains(from(l.after), l.before) {
+			next[l.before], isFollower[l.after] = l.after, true
+		}
+	}
+	for _, p := range parts {
+		if !isFollower[p] {
+			chains = append(chains, from(p))
+		}
+	}
+	return chains
+}
+
+func findLink(before, after *part, wrap int) (link, bool) {
+	l := link{before: before, after: after}
+	var gaps []uint64
+	shared := 0
+	for _, key := range after.firstKeys {
+		if earlier := before.pieces[key]; earlier != nil {
+			shared++
+			if gap, ok := earlier.gapTo(after.pieces[key], wrap, before.highest); ok {
+				gaps = append(gaps, gap)
+			}
+		}
+	}
+	goesOn := 2*len(gaps) > shared
+	hasTimes := before.arrivals.from < before.arrivals.to && after.arrivals.from < after.arrivals.to
+	switch {
+	case hasTimes && before.arrivals.to <= after.arrivals.from:
+		l.isByTime, l.gap = true, uint64(after.arrivals.from.Sub(before.arrivals.to))
+		return l, true
+	case !goesOn:
+		return l, false
+	}
+	slices.Sort(gaps)
+	l.gap = gaps[len(gaps)/2]
+	// Rows may overtake each other where a file ends, which makes the times overlap a little.
+	if hasTimes && before.arrivals.middle() < after.arrivals.from && before.arrivals.to < after.arrivals.middle() {
+		l.isByTime, l.gap = true, 0
+	}
+	return l, true
+}
+
+// gapTo reports whether a piece starts where this one ends, and not where it starts, as a second feed would.
+func (p *piece) gapTo(next *piece, wrap int, highest uint64) (gap uint64, ok bool) {
+	const mostOverlap = 1000
+	if next.firstEpoch != 0 && next.firstEpoch != p.lastEpoch {
+		return 0, false
+	}
+	width := bits.Len64(highest)
+	endsAtTop := width >= setting.MinWrap && width <= setting.MaxWrap && p.last>>2 == 1<<width>>2-1
+	if wrap == 0 && endsAtTop && next.first < 4 {
+		wrap = width
+	}
+	shift := (64 - wrap) % 64
+	fromEnd, fromStart := int64(next.first-p.last)<<shift>>shift, int64(next.first-p.first)<<shift>>shift
+	gap = uint64(max(fromEnd-1, 1-fromEnd))
+	isNearerToEnd := gap < uint64(max(fromStart, -fromStart))
+	return gap, fromEnd > -mostOverlap && isNearerToEnd
+}
+
+// streamOf is the rows of a key in a chain.
+type streamOf struct {
+	chain int
+	key   uint32
+}
+
+// alignment gives the numberings of a key the same numbers in all chains, and their positions the same rounds.
+// Numberings are the same if they have one epoch, and as many restarts within it before them.
+type alignment struct {
+	own      map[ownNumbering]aligned
+	restarts map[epochOf]uint32 // how many numberings it has had
+	shared   map[sharedNumbering]numbering.Place
+	counts   map[uint32]uint32 // of each key's shared numberings
+}
+
+type ownNumbering struct {
+	streamOf
+	numbering uint32
+}
+
+type epochOf struct {
+	streamOf
+	epoch uint32
+}
+
+type sharedNumbering struct{ key, epoch, restarts uint32 }
+
+type aligned struct {
+	numbering uint32
+	shift     uint64
+}
+
+// align takes the rows chain by chain.
+func (a *alignment) align(stream streamOf, epoch uint32, place numbering.Place, wrap int) numbering.Place {
+	if a.own == nil {
+		*a = alignment{map[ownNumbering]aligned{}, map[epochOf]uint32{}, map[sharedNumbering]numbering.Place{}, map[uint32]uint32{}}
+	}
+	if wrap != 0 {
+		place.Pos += 1 << 62 // another chain may start a round earlier
+	}
+	own := ownNumbering{stream, place.Numbering}
+	to, isKnown := a.own[own]
+	if !isKnown {
+		shared := sharedNumbering{stream.key, epoch, a.restarts[epochOf{stream, epoch}]}
+		a.restarts[epochOf{stream, epoch}]++
+		start, isShared := a.shared[shared]
+		if !isShared {
+			start = numbering.Place{Pos: place.Pos, Numbering: a.counts[stream.key]}
+			a.shared[shared] = start
+			a.counts[stream.key]++
+		}
+		to.numbering = start.Numbering
+		if wrap != 0 {
+			to.shift = (start.Pos - place.Pos + 1<<(wrap-1)) >> wrap << wrap
+		}
+		a.own[own] = to
+	}
+	place.Pos, place.Numbering = place.Pos+to.shift, to.numbering
+	return place
+}

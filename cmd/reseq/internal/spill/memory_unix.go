@@ -1,0 +1,27 @@
+//go:build unix
+
+package spill
+
+import "golang.org/x/sys/unix"
+
+// mapTemporary first writes the whole file, as a full disk would otherwise show only as a crash at some later access.
+func mapTemporary(size int) ([]byte, error) {
+	f, err := NewFile()
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close() // the mapping keeps it
+	zeros := make([]byte, 16<<10) // the system may map all of one write at each access
+	for f.Size() < int64(size) {
+		if _, err := f.Write(zeros); err != nil {
+			return nil, err
+		}
+	}
+	mapping, err := unix.Mmap(int(f.file.Fd()), 0, size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
+	return mapping, explain(err)
+}
+
+// giveBack keeps the content, which is the file's. If it fails, the pages merely stay.
+func giveBack(mapping []byte) { _ = unix.Madvise(mapping, unix.MADV_DONTNEED) }
+
+func unmap(mapping []byte) { _ = unix.Munmap(mapping) } // it fails only for what is no mapping
