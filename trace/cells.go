@@ -115,6 +115,10 @@ func (c *cellRows) next(row *Row) error {
 
 func (c *cellRows) describe(l *Layout) {
 	l.Columns = c.parser.describe()
+	l.IsBehindBroker, l.KeysShareCounter = c.parser.isBehindBroker, c.plan.ignoresKey
+	if objects, areObjects := c.records.(*objectRecords); areObjects && objects.tool != nil {
+		l.Wrap = objects.tool.Wrap
+	}
 	l.IsByArrival = c.parser.event != nil && eventRole(false).candidates(c.plan.header) == nil
 	for _, times := range c.parser.timeColumns() {
 		times.addTo(l)

@@ -18,6 +18,8 @@ type rowParser struct {
 	orderedBy int      // the column of positions, or of event times
 	statuses  []string // in order, if they stand for the positions
 	orderOnly bool
+	// isBehindBroker says that there is a column of partitions or workers, even if it is not read.
+	isBehindBroker bool
 	rowTimes
 	ranges rangeColumn
 
@@ -48,6 +50,7 @@ func newRowParser(h header, o Options) (p *rowParser, err error) {
 		return nil, err
 	}
 	isKeyedByPartition := p.key == p.partition || slices.Contains(p.moreKeys, p.partition)
+	p.isBehindBroker = p.partition >= 0 || p.worker >= 0
 	if o.OrderOnly {
 		p.partition, p.worker = -1, -1
 	}

@@ -67,6 +67,11 @@ type Layout struct {
 	GuessedZone string   // a name that is unknown or has several meanings
 	IsByArrival bool     // the rows have no times of their own, so they are ordered by when they came
 
+	// These are for an order by position.
+	Wrap             int  // the bits of the positions, if the format says that they wrap
+	IsBehindBroker   bool // the rows name a partition or a worker, so they may be delivered again
+	KeysShareCounter bool // so the rows have no Key
+
 	gapsAreInDoubt bool // that guess also decides how far the times are apart
 }
 

@@ -11,7 +11,7 @@ import (
 func TestFilesAsToolsWriteThem(t *testing.T) {
 	const dir = "testdata/formats"
 	testscript.Run(t, testscript.Params{
-		Files: []string{dir + "/inspect.txtar", dir + "/sort.txtar", dir + "/tables.txtar"},
+		Files: []string{dir + "/inspect.txtar", dir + "/logs.txtar", dir + "/sort.txtar", dir + "/tables.txtar"},
 		Setup: func(env *testscript.Env) error { return os.CopyFS(env.WorkDir, os.DirFS(dir)) },
 	})
 }

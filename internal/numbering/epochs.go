@@ -14,14 +14,14 @@ const (
 )
 
 // splitByEpoch rearranges the arrivals of a key, and returns those of each epoch. An epoch that comes back counts anew.
-func splitByEpoch(arrivals []arrival) (epochs [][]arrival) {
+func splitByEpoch(arrivals []arrival, memory Memory) (epochs [][]arrival) {
 	switch {
 	case len(arrivals) == 0:
 		return nil
 	case !slices.ContainsFunc(arrivals, func(a arrival) bool { return a.epoch != arrivals[0].epoch }):
 		return [][]arrival{arrivals}
 	}
-	turns := make([]uint32, len(arrivals)) // how many epochs began before each arrival's own
+	turns := allocate[uint32](memory, len(arrivals)) // how many epochs began before each arrival's own
 	latestTurn := map[uint32]uint32{arrivals[0].epoch: 0}
 	live, hasMessage := arrivals[0], false // its first arrival, and whether any was no heartbeat
 	for i, a := range arrivals {

@@ -31,7 +31,7 @@ type fadeFinder struct {
 
 // unwrap turns the counters into positions. It returns the arrivals that may as well follow a fade as repeat earlier ones.
 func (f *Findings) unwrap(arrivals []arrival, first *uint64) (unclear []int) {
-	finder := fadeFinder{found: f, arrivals: arrivals, readings: make([]reading, len(arrivals))}
+	finder := fadeFinder{found: f, arrivals: arrivals, readings: allocate[reading](f.memory, len(arrivals))}
 	shift := 64 - f.Wrap
 	for i, a := range arrivals {
 		before := finder.readings[max(i-1, 0)].pos

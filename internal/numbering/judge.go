@@ -62,7 +62,10 @@ func (j *judge) judge(arrivals []arrival) {
 	if j.found.Wrap != 0 {
 		unclear = j.found.unwrap(arrivals, j.First)
 	}
-	verdicts := slices.Grow(j.verdicts[:0], len(arrivals))[:len(arrivals)]
+	if cap(j.verdicts) < len(arrivals) {
+		j.verdicts = allocate[verdict](j.Memory, len(arrivals))
+	}
+	verdicts := j.verdicts[:len(arrivals)]
 	*j = judge{Options: j.Options, found: j.found, arrivals: arrivals, verdicts: verdicts, firstLowest: math.MaxUint64 - 1}
 	for i := range arrivals {
 		j.verdicts[i] = j.take(i)

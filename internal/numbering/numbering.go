@@ -34,6 +34,8 @@ type Options struct {
 	// IsRedelivered says that, without MaxBack, a stream that goes back to its beginning is taken to come again.
 	IsRedelivered bool
 	HasNoOutliers bool
+	// Memory, unless nil, takes the place of the heap for all that grows with the number of rows.
+	Memory Memory
 }
 
 // Place is where a row belongs.
@@ -58,6 +60,7 @@ type Findings struct {
 	// Most rows differ from their neighbours only in their counter, so they share a place, whose Pos is what to add to that.
 	places     []Place
 	placeOfRow []uint32
+	memory     Memory
 
 	restarts, outliers, fades, possibleFades, wholeRounds noted
 	hasPauses                                             bool
@@ -111,8 +114,8 @@ func (a arrival) isHeartbeat() bool { return a.count == 0 }
 
 // Find holds 32 bytes for each row meanwhile. counts has the most rows that each key can have, fewer than 2^32 in all.
 func Find(rows iter.Seq[Row], counts []int, o Options) (*Findings, error) {
-	f := new(Findings)
-	byKey, total, highest := group(rows, counts)
+	f := &Findings{memory: o.Memory}
+	byKey, total, highest := group(rows, counts, o.Memory)
 	if o.First != nil {
 		highest = max(highest, *o.First)
 	}
@@ -127,7 +130,7 @@ func Find(rows iter.Seq[Row], counts []int, o Options) (*Findings, error) {
 	j := &judge{Options: o, found: f}
 	for _, arrivals := range byKey {
 		numberings := uint32(0)
-		for _, epoch := range splitByEpoch(arrivals) {
+		for _, epoch := range splitByEpoch(arrivals, o.Memory) {
 			j.judge(epoch)
 			f.place(j, numberings, total)
 			numberings += j.numbering + 1
@@ -140,11 +143,11 @@ func Find(rows iter.Seq[Row], counts []int, o Options) (*Findings, error) {
 	return f, nil
 }
 
-func group(rows iter.Seq[Row], counts []int) (byKey [][]arrival, total int, highest uint64) {
+func group(rows iter.Seq[Row], counts []int, memory Memory) (byKey [][]arrival, total int, highest uint64) {
 	for _, n := range counts {
 		total += n
 	}
-	byKey, free := make([][]arrival, len(counts)), make([]arrival, total)
+	byKey, free := make([][]arrival, len(counts)), allocate[arrival](memory, total)
 	for key, n := range counts {
 		byKey[key], free = free[:0:n], free[n:]
 	}
@@ -172,7 +175,7 @@ func (f *Findings) place(j *judge, numberings uint32, rows int) {
 			continue
 		}
 		if f.placeOfRow == nil {
-			f.placeOfRow = make([]uint32, rows)
+			f.placeOfRow = allocate[uint32](f.memory, rows)
 		}
 		f.placeOfRow[a.row] = uint32(len(f.places) - 1)
 	}

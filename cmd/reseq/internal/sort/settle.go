@@ -49,6 +49,7 @@ func settle(ctx context.Context, parties []*party, hasUnheard bool, note func(st
 	spareOtherFormats(ctx, parties, note)
 	parties = those(parties, func(p *party) bool { return p.rows > 0 })
 	preferTimes(ctx, parties, note)
+	shareCounter(ctx, parties)
 	parties = those(parties, func(p *party) bool { return p.byTime })
 	shareUnit(parties)
 	if hasUnheard || slices.ContainsFunc(parties, (*party).hasZone) {

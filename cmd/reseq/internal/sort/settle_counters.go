@@ -31,6 +31,28 @@ func preferTimes(ctx context.Context, parties []*party, note func(string)) {
 	}
 }
 
+// shareCounter gives up the keys of all inputs if one shows that they share a counter, and none has a position twice.
+// An input with few rows or one key does not show it by itself.
+func shareCounter(ctx context.Context, parties []*party) {
+	if !slices.ContainsFunc(parties, func(p *party) bool { return p.KeysShareCounter }) {
+		return
+	}
+	isShared := true
+	for _, p := range parties {
+		keys := map[uint64]string{}
+		p.look(ctx, *p.reading, startLines, func(row *trace.Row) {
+			key, isTaken := keys[row.Pos]
+			isShared = isShared && (!isTaken || key == row.Key)
+			keys[row.Pos] = row.Key
+		})
+	}
+	for _, p := range parties {
+		if isShared && !p.byTime {
+			p.reading.Keys = []string{"none"}
+		}
+	}
+}
+
 func (p *party) readingByTime() trace.Options {
 	reading := *p.reading
 	reading.By = trace.ByTime

@@ -10,7 +10,7 @@ func mapTemporary(size int) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer f.Close() // the mapping keeps it
+	defer f.Close()               // the mapping keeps it
 	zeros := make([]byte, 16<<10) // the system may map all of one write at each access
 	for f.Size() < int64(size) {
 		if _, err := f.Write(zeros); err != nil {
