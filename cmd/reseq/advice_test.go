@@ -127,7 +127,7 @@ func TestReplaySaysWhyItDropsMuch(t *testing.T) {
 		"depth-64 --messages 3000 --max-wait 1ms":                                            "a longer --max-wait",
 		"depth-64 --messages 3000 --strict --capacity 4":                                     "did not fit",
 		"depth-64 --messages 3000 --time origin":                                             "a longer --lateness",
-		delayed(t, "seq", 3000, 10, func(i int) int { return i / 2 }):                        "dropped as its copies",
+		delayed(t, "seq", 3000, 10, func(i int) int { return i / 2 }):                        "read as its copies",
 	} {
 		output, err := exec.Command("reseq", strings.Fields("replay "+source)...).CombinedOutput()
 		if err != nil || !strings.Contains(string(output), cause) {

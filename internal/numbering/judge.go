@@ -15,6 +15,12 @@ const (
 	mostEvidence = 4096
 	// The scale of a stream is estimated from about so many rows.
 	sampledRows = 256
+	// A step is measured from the nearest of so many arrivals before it, which may be of several feeds.
+	neighbours = 4
+	// No position within so many messages of the stream is an outlier.
+	leastFar = 64
+	// A silence of so many usual intervals is a pause.
+	pauseIntervals = 16
 )
 
 // judge takes the arrivals of one key and epoch at a time, and keeps its memory for the next.
@@ -143,7 +149,7 @@ func (j *judge) usual() *scale {
 	if j.scale != nil {
 		return j.scale
 	}
-	const neighbours, leastFar, farSteps, pauseIntervals = 4, 64, 16, 16
+	const farSteps = 16
 	var counts, steps, falls []uint64
 	var intervals []time.Duration
 	for i := 1; i < len(j.arrivals); i += 1 + len(j.arrivals)/sampledRows {
@@ -182,9 +188,9 @@ func (j *judge) followsPause(i int) bool {
 func (j *judge) following(i, n int) []arrival { return j.arrivals[i+1 : min(i+1+n, len(j.arrivals))] }
 
 // quantile sorts the values. It is zero if there are none.
-func quantile[N uint64 | time.Duration](values []N, share float64) N {
+func quantile[N cmp.Ordered](values []N, share float64) N {
 	if len(values) == 0 {
-		return 0
+		return *new(N)
 	}
 	slices.Sort(values)
 	return values[int(share*float64(len(values)-1))]

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/reseq/reseq/engine"
+	"github.com/reseq/reseq/internal/spans"
 )
 
 // Row is one arrival. With a Count of 0 it is a heartbeat.
@@ -59,8 +60,8 @@ type Findings struct {
 	places     []Place
 	placeOfRow []uint32
 
-	restarts, outliers, fades, possibleFades, wholeRounds noted
-	hasPauses                                             bool
+	restarts, resends, outliers, fades, possibleFades, wholeRounds noted
+	hasPauses                                                      bool
 }
 
 // Place takes the number of a row, from 0, and the position that it has there.
@@ -105,7 +106,7 @@ type arrival struct {
 }
 
 // end is the position after its last. For a heartbeat, that is what it announces.
-func (a arrival) end() uint64 { return a.pos + min(a.count, math.MaxUint64-a.pos) }
+func (a arrival) end() uint64 { return spans.Sum(a.pos, a.count) }
 
 func (a arrival) isHeartbeat() bool { return a.count == 0 }
 
@@ -136,7 +137,7 @@ func Find(rows iter.Seq[Row], counts []int, o Options) (*Findings, error) {
 	if !f.hasPauses && f.possibleFades.count == 0 {
 		f.possibleFades = f.wholeRounds
 	}
-	f.Notes = slices.Concat(f.Notes, f.fades.note("such silences"), f.possibleFades.note("such silences"), f.restarts.note("restarts"), f.outliers.note("outliers"))
+	f.Notes = slices.Concat(f.Notes, f.fades.note("such silences"), f.possibleFades.note("such silences"), f.restarts.note("restarts"), f.resends.note("such jumps"), f.outliers.note("outliers"))
 	return f, nil
 }
 

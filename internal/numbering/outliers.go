@@ -2,12 +2,11 @@ package numbering
 
 import "fmt"
 
-// An outlier is judged by so many of the arrivals after it.
+// An outlier is judged by so many of the arrivals after it, and a short run of them by four times as many.
 const outlierEvidence = 16
 
 // isOutlier reports whether a message lies far outside what the numbering has covered, while the stream goes on without it.
 func (j *judge) isOutlier(i int) bool {
-	const leastFar = 64
 	a, c := j.arrivals[i], j.current
 	if c.taken == 0 {
 		return j.isFirstAnOutlier(i)
@@ -17,6 +16,11 @@ func (j *judge) isOutlier(i int) bool {
 		return false
 	}
 	far, next := j.usual().far, j.following(i, outlierEvidence)
+	if !j.followsPause(i) { // or else a run of them is likelier an outage, and then a restart
+		for len(next) < 4*outlierEvidence && i+1+len(next) < len(j.arrivals) && !j.followsPause(i+1+len(next)) {
+			next = j.following(i, len(next)+1)
+		}
+	}
 	joining, goingOn := 0, 0
 	for _, b := range next {
 		isBeyond := a.pos > c.front && b.pos > a.pos
@@ -27,14 +31,15 @@ func (j *judge) isOutlier(i int) bool {
 		}
 	}
 	if len(next) == 0 { // an outage would have taken time
-		return !j.followsPause(i) && c.taken >= outlierEvidence
+		silence := float64(a.at.Sub(j.arrivals[i-1].at))
+		return c.taken >= outlierEvidence && (!j.followsPause(i) || 100*silence < float64(outside/j.usual().message)*float64(j.usual().interval))
 	}
 	return goingOn > 0 && 4*joining < len(next)
 }
 
 // isFirstAnOutlier has only the later arrivals to go by. If it is lower than they are, an outage may lie between.
 func (j *judge) isFirstAnOutlier(i int) bool {
-	const leastFar, leastEvidence = 64, 4
+	const leastEvidence = 4
 	a, next := j.arrivals[i], j.following(i, outlierEvidence)
 	if len(next) < leastEvidence || distance(a.pos, next[0].pos) <= leastFar || j.followsPause(i+1) {
 		return false

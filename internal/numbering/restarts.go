@@ -3,14 +3,13 @@ package numbering
 import (
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/reseq/reseq/engine"
 )
 
 // A restart is a jump after which the new numbering rises, the old one falls silent, and positions are used again.
-// Copies of earlier messages look the same, so the jump must also land at the beginning, unless the user has set MaxBack,
-// and what follows must not race to catch up.
+// Copies of earlier messages look the same, so the jump must also land at the beginning and go on at the usual pace,
+// unless the user has set MaxBack. What has only some of these marks is read as copies, with a note or a doubt.
 
 // blurredMessages is the longest jump back that noise and a second feed can make look like a restart.
 const blurredMessages = 128
@@ -22,7 +21,7 @@ type run struct {
 	end   int // the index after its last arrival
 	// How many arrivals among them took the old numbering further, and the index of the last.
 	heard, lastHeard int
-	outlives         bool     // it went further than half of the jump
+	outlives         bool     // it went further than half of the jump, or than disorder explains
 	sample           []uint64 // some of its positions
 }
 
@@ -41,7 +40,9 @@ func (j *judge) restartsAt(i int) bool {
 	isSaid := j.MaxBack != 0 && back > j.MaxBack
 	if a.pos-min(a.pos, c.lowest) <= times(nearMessages, j.usual().message) || j.shown(a.pos) <= nearMessages {
 		isAtStart := a.pos <= c.lowest+1 || back > times(nearMessages, j.usual().message)
-		if isAtStart && back/8 >= j.usual().fall && j.followsPause(i) && j.restartsAfterPause(i) {
+		// Deep disorder thins out the first arrivals, so there only a long silence is a pause.
+		isAfterPause := j.followsPause(i) && (back/8 >= j.usual().fall || a.at.Sub(j.arrivals[i-1].at)/32 >= j.usual().pause)
+		if isAtStart && isAfterPause && j.restartsAfterPause(i) {
 			return true
 		}
 		isSaid = isSaid && isAtStart
@@ -63,7 +64,7 @@ func (j *judge) restartsAt(i int) bool {
 }
 
 // isSecondFeed is for a short jump back, after which noise can blur two feeds into one that has restarted.
-// Well beyond the old front, a second feed still brings each position again.
+// Well beyond the old front, a second feed still takes turns with the first, and brings each position again.
 func (j *judge) isSecondFeed(i int, back uint64) bool {
 	if back/blurredMessages > j.usual().near/nearMessages {
 		return false
@@ -72,14 +73,18 @@ func (j *judge) isSecondFeed(i int, back uint64) bool {
 		return true
 	}
 	var beyond []uint64
-	for _, a := range j.following(i, 4*blurredMessages) {
+	next, turns := j.following(i, 4*blurredMessages), 0
+	for n, a := range next {
 		if a.pos > j.current.front && !a.isHeartbeat() {
 			beyond = append(beyond, a.pos)
+		}
+		if before := j.arrivals[i+n].pos; a.pos < before && before-a.pos >= back/2 {
+			turns++
 		}
 	}
 	slices.Sort(beyond)
 	came, different := len(beyond), slices.Compact(beyond)
-	return came > blurredMessages && 4*len(different) < 3*came && different[len(different)-1]-j.current.front > back
+	return 16*turns > len(next) && came > blurredMessages && 4*len(different) < 3*came && different[len(different)-1]-j.current.front > back
 }
 
 // restartsAfterPause judges a jump back to the beginning. Nothing is under way after a pause, so a few arrivals settle it.
@@ -95,8 +100,8 @@ func (j *judge) restartsAfterPause(i int) bool {
 		hasRisen = hasRisen || a.end() > front
 		front = max(front, a.end())
 	}
-	r := j.runFrom(i)
-	return hasRisen && j.current.taken >= 3 && !j.races(i, j.catchUp(r))
+	_, races := j.catchUp(j.runFrom(i))
+	return hasRisen && j.current.taken >= 3 && !races
 }
 
 // restartsAheadAt is for a counter that wraps. From the upper half of its range, the nearest 0 lies ahead.
@@ -132,7 +137,7 @@ func (j *judge) runFrom(i int) run {
 		case !isOfRun && a.end() > old && a.pos-min(a.pos, old) <= jump/2:
 			old, r.lastHeard = a.end(), r.end
 			r.heard++
-			r.outlives = r.heard >= 3 && old-j.current.front > jump/2
+			r.outlives = r.heard >= 3 && old-j.current.front > min(jump/2, times(4, j.usual().near))
 		case isOfRun && !a.isHeartbeat():
 			if a.end() > r.front {
 				r.rises++
@@ -162,21 +167,27 @@ func (j *judge) isRestart(i int, r run, isSaid bool) bool {
 	if !isFarBelow && !j.reuses(r) {
 		return false
 	}
-	caughtUp := j.catchUp(r)
-	switch {
-	case isFarBelow && caughtUp < len(j.arrivals) && !slices.ContainsFunc(j.arrivals[min(r.end, caughtUp):caughtUp], c.covers) && r.front <= c.lowest:
-		// The beginning of the stream came late.
-	case isSaid:
-		return true
-	case j.races(i, caughtUp):
-	case j.isBeginning(r.lowest):
-		return true
-	case (c.front-r.lowest)/2 <= j.lag:
-		// A second feed outlasts the first.
-	case caughtUp == len(j.arrivals) && caughtUp-i > nearMessages || r.lowest-c.lowest < (c.front-c.lowest)/32:
-		j.doubt(i, c.front-1)
-	}
+	caughtUp, races := j.catchUp(r)
+	back := c.front - r.lowest
 	j.calmUntil = caughtUp
+	isBeginningLate := isFarBelow && caughtUp < len(j.arrivals) && r.front <= c.lowest && !slices.ContainsFunc(j.arrivals[min(r.end, caughtUp):caughtUp], c.covers)
+	switch {
+	case isBeginningLate:
+	case races && (back/2 <= j.lag || j.fitsBetweenArrivals(i, caughtUp)): // a second feed that comes in bursts
+		j.lag = max(j.lag, back)
+	case back/2 <= j.lag && !j.isBeginning(r.lowest): // a second feed that outlasts the first
+	case isSaid || j.isBeginning(r.lowest) && !races:
+		return true
+	case caughtUp-i <= nearMessages:
+	case j.isBeginning(r.lowest) || r.lowest-c.lowest < (c.front-c.lowest)/8 && !races:
+		j.doubt(i, c.front-1)
+	case !races && (caughtUp == len(j.arrivals) || j.followsPause(i)):
+		j.doubt(i, c.front-1)
+	default:
+		j.found.resends.add(j.arrivals[i].row, func() string {
+			return fmt.Sprintf("the positions go back from %d to %d and catch up again, so those are read as copies", j.shown(c.front-1), j.shown(r.lowest))
+		})
+	}
 	return false
 }
 
@@ -202,27 +213,51 @@ func (j *judge) reuses(r run) bool {
 	return len(unseen) <= enough
 }
 
-// catchUp returns the index at which a run reaches the old front, or else the number of arrivals.
-func (j *judge) catchUp(r run) int {
+// catchUp follows a run until it reaches the old front, or the arrivals go on from there, or they end. It returns that
+// index, and whether the run covered its positions far faster than the old numbering did, as redelivered messages do.
+func (j *judge) catchUp(r run) (end int, races bool) {
+	const faster = 4
 	front, near := j.current.front, j.usual().near
-	if distance(r.front, front) <= near {
-		return min(r.end, len(j.arrivals)-1)
+	top, last, beyond := r.front, r.end-1, 0 // last is the index at which top rose
+	for end = r.end; end < len(j.arrivals) && distance(top, front) > near && beyond < nearMessages; end++ {
+		switch a := j.arrivals[end]; {
+		case a.pos >= front:
+			beyond++
+		case a.end() > top && a.pos-min(a.pos, top) <= max(front-a.pos, near):
+			top, last = a.end(), end
+			beyond = 0
+		}
 	}
-	i := slices.IndexFunc(j.arrivals[r.end:], func(a arrival) bool {
-		return distance(a.end(), front) <= near || a.pos > front && a.pos-front < front-r.lowest
-	})
-	if i < 0 {
-		return len(j.arrivals)
+	_, perPosition := j.paceBefore(r.began)
+	took := float64(j.arrivals[last].at.Sub(j.arrivals[r.began].at))
+	if distance(top, front) <= near {
+		end = last + 1
 	}
-	return r.end + i
+	return end, last-r.began > nearMessages && faster*took < perPosition*float64(top-r.lowest)
 }
 
-// races reports whether some arrivals come far faster than usual, and than those before them, as redelivered ones do.
-func (j *judge) races(from, to int) bool {
-	const faster = 4
-	n := max(min(to-from, from-j.current.began)-1, 0)
-	took, before := j.arrivals[from+n].at.Sub(j.arrivals[from].at), j.arrivals[from-1].at.Sub(j.arrivals[from-1-n].at)
-	return n > nearMessages && took < before/faster && took/time.Duration(n) < j.usual().interval/faster
+// fitsBetweenArrivals reports whether some arrivals take so little time that the old numbering need not have paused for them.
+func (j *judge) fitsBetweenArrivals(from, to int) bool {
+	perStep, _ := j.paceBefore(from)
+	return to < len(j.arrivals) && float64(j.arrivals[to].at.Sub(j.arrivals[from-1].at)) < pauseIntervals*perStep
+}
+
+// paceBefore returns the usual nanoseconds for a step of the old front, and for a position. It goes by groups of steps, as messages may come in packets.
+func (j *judge) paceBefore(i int) (perStep, perPosition float64) {
+	const group = 8
+	var steps []arrival
+	for _, a := range j.arrivals[max(i-sampledRows, j.current.began):i] {
+		if a.end() <= j.current.front && (steps == nil || a.pos > steps[len(steps)-1].pos) {
+			steps = append(steps, a)
+		}
+	}
+	var ofSteps, ofPositions []float64
+	size := min(group, len(steps)-1)
+	for n := size; size > 0 && n < len(steps); n++ {
+		took := float64(steps[n].at.Sub(steps[n-size].at))
+		ofSteps, ofPositions = append(ofSteps, took/float64(size)), append(ofPositions, took/float64(steps[n].pos-steps[n-size].pos))
+	}
+	return quantile(ofSteps, 0.5), quantile(ofPositions, 0.5)
 }
 
 func (j *judge) restart(i int) {

@@ -1,7 +1,9 @@
 package numbering
 
 import (
+	"math"
 	"math/bits"
+	"slices"
 
 	"github.com/reseq/reseq/internal/setting"
 )
@@ -33,8 +35,7 @@ type seams struct {
 	end              uint64 // of the highest range
 	steps, wideSteps int
 	rises, risen     uint64 // how often the front of a key rose, and by how much in all
-	// falls are the steps from the top to the bottom, less those back.
-	falls int
+	falls            int    // how often the counters went round
 	// isFollowed says that after some fall the counter goes on from there, so that it was no mere copy.
 	isFollowed bool
 }
@@ -42,33 +43,45 @@ type seams struct {
 func (s *seams) usualStep() uint64 { return s.risen / max(s.rises, 1) }
 
 func (s *seams) add(arrivals []arrival) {
-	front := uint64(0) // the highest counter of the round
+	var latest [neighbours]int64 // unwrapped
+	var lowest, front int64
+	shift, began := 64-bits.TrailingZeros64(s.round), 0
+	rounds := func(unwrapped int64) int { return int(unwrapped >> (64 - shift)) }
 	for i, a := range arrivals {
 		s.end = max(s.end, a.end())
 		if i == 0 || a.epoch != arrivals[i-1].epoch {
-			front = a.pos
+			s.falls += rounds(front) - rounds(lowest)
+			lowest, front = int64(a.pos), int64(a.pos)
+			latest[0], began = front, i
 			continue
 		}
-		if ahead := (a.pos - front) % s.round; ahead > 0 && ahead < s.round/4 {
-			s.rises++
-			s.risen += ahead
-			front = a.pos
+		from, step := int64(0), int64(math.MaxInt64)
+		for _, before := range latest[:min(i-began, neighbours)] {
+			if nearest := (int64(a.pos) - before) << shift >> shift; max(nearest, -nearest) < max(step, -step) {
+				from, step = before, nearest
+			}
 		}
+		pos := from + step
+		latest[(i-began)%neighbours] = pos
 		s.steps++
-		before := arrivals[i-1].pos
-		switch step := (a.pos - before) % s.round; {
-		case step > s.round/4 && step < s.round-s.round/4:
+		if uint64(max(step, -step)) > s.round/8 {
 			s.wideSteps++
-		case a.pos < before && before-a.pos > s.round/2:
-			s.falls++
-			s.isFollowed = s.isFollowed || s.goesOn(arrivals, i)
-		case a.pos > before && a.pos-before > s.round/2:
-			s.falls--
+			continue
 		}
+		if pos > front && uint64(pos-front) < s.round/8 {
+			s.rises++
+			s.risen += uint64(pos - front)
+		}
+		if rounds(pos) > rounds(from) {
+			s.isFollowed = s.isFollowed || s.goesOn(arrivals, i)
+		}
+		lowest, front = min(lowest, pos), max(front, pos)
 	}
+	s.falls += rounds(front) - rounds(lowest)
 }
 
 // goesOn reports whether the arrival after a fall is followed by another at the bottom, or is lower than the first.
 func (s *seams) goesOn(arrivals []arrival, i int) bool {
-	return i+1 < len(arrivals) && arrivals[i+1].pos < s.round/2 || arrivals[i].pos < arrivals[0].pos && arrivals[0].pos > s.round/2
+	next := arrivals[i+1 : min(i+1+neighbours, len(arrivals))]
+	return slices.ContainsFunc(next, func(a arrival) bool { return a.pos < s.round/8 }) || arrivals[i].pos < arrivals[0].pos && arrivals[0].pos > s.round/2
 }

@@ -1,10 +1,10 @@
 package inspect
 
 import (
-	"math"
 	"time"
 
 	"github.com/reseq/reseq/cmd/reseq/internal/format"
+	"github.com/reseq/reseq/internal/spans"
 )
 
 // Metrics describe the disorder of some streams. A message that came, however late, is not lost.
@@ -69,9 +69,9 @@ func (t *tally) add(other *tally) {
 	}
 }
 
-func (t *tally) lose(positions uint64) { t.Lost += min(positions, math.MaxUint64-t.Lost) }
+func (t *tally) lose(positions uint64) { t.Lost = spans.Sum(t.Lost, positions) }
 
-func (t *tally) receive(positions uint64) { t.received += min(positions, math.MaxUint64-t.received) }
+func (t *tally) receive(positions uint64) { t.received = spans.Sum(t.received, positions) }
 
 func (t *tally) occupy(held, arrivals int) {
 	for len(t.occupancy) <= held {

@@ -4,6 +4,7 @@ import (
 	"math"
 	"time"
 
+	"github.com/reseq/reseq/internal/spans"
 	"github.com/reseq/reseq/scenarios"
 )
 
@@ -55,7 +56,7 @@ func (s *Intervals) Add(index int64, e scenarios.Event) error {
 		c.Drop++
 		s.held--
 	case scenarios.Skip:
-		c.Skip += min(e.Count, math.MaxUint64-c.Skip)
+		c.Skip = spans.Sum(c.Skip, e.Count)
 	}
 	return nil
 }

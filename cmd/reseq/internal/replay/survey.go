@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/reseq/reseq/engine"
+	"github.com/reseq/reseq/internal/spans"
 	"github.com/reseq/reseq/scenarios"
 )
 
@@ -20,6 +21,8 @@ type Survey struct {
 	Ahead    []uint64
 	// Lag is the furthest that any other message was behind the highest position of its numbering.
 	Lag uint64
+	// Straggling is the longest that a message came after its epoch had ended.
+	Straggling time.Duration
 }
 
 // Surveyed reads all of a source.
@@ -28,11 +31,11 @@ func Surveyed(source *scenarios.Source) (s Survey) {
 		isSeen           bool
 		numbering, epoch uint32
 		front            uint64 // the position after the highest
-		highest          engine.Time
+		highest, began   engine.Time
 	}
 	keys := make([]key, max(len(source.Keys), 1))
 	for m := range source.Messages {
-		k, end := &keys[m.Key], m.Pos+min(m.Count, math.MaxUint64-m.Pos)
+		k, end := &keys[m.Key], spans.Sum(m.Pos, m.Count)
 		switch {
 		case m.IsOutlier && source.Order == scenarios.ByTime:
 			s.noteOutlier(k.isSeen, uint64(max(m.Origin.Sub(k.highest), time.Duration(0))))
@@ -45,10 +48,12 @@ func Surveyed(source *scenarios.Source) (s Survey) {
 			if k.isSeen && m.Epoch == k.epoch && end < k.front {
 				s.Back = append(s.Back, k.front-end)
 			}
-			*k = key{true, m.Numbering, m.Epoch, end, m.Origin}
+			*k = key{true, m.Numbering, m.Epoch, end, m.Origin, m.Arrival}
 		case m.Numbering == k.numbering || source.Order == scenarios.ByTime:
 			s.Lag = max(s.Lag, k.front-min(m.Pos, k.front))
 			k.front, k.highest = max(k.front, end), max(k.highest, m.Origin)
+		case m.Epoch != k.epoch && !m.IsHeartbeat:
+			s.Straggling = max(s.Straggling, m.Arrival.Sub(k.began))
 		}
 	}
 	slices.Sort(s.Back)

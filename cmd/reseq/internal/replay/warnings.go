@@ -1,6 +1,7 @@
 package replay
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -51,9 +52,9 @@ func Causes(source *scenarios.Source, r scenarios.Result) string {
 		return strings.Join(causes, "; ")
 	}
 	if len(survey.Back) > 0 {
-		causes = append(causes, fmt.Sprintf("the engine follows %s of the sender's %s restarts, and takes new messages for old ones until it does; "+
+		causes = append(causes, fmt.Sprintf("the engine follows %s of the sender's %s, and takes new messages for old ones until it does; "+
 			"the shortest goes back by %s, so see --max-back, or name an --epoch",
-			format.Count(min(r.Restarts, uint64(survey.Restarts))), format.Count(survey.Restarts), format.Count(survey.Back[0])))
+			format.Count(min(r.Restarts, uint64(survey.Restarts))), format.Counted(survey.Restarts, "restart"), format.Count(survey.Back[0])))
 	}
 	if len(survey.Ahead) > 0 && uint64(survey.Outliers) > r.DroppedOutliers {
 		causes = append(causes, "the engine takes outliers for true positions, which costs those that they jump or stand for; see --max-jump")
@@ -81,8 +82,13 @@ func Repeats(source *scenarios.Source, r scenarios.Result) string {
 	if r.Repeats == 0 {
 		return ""
 	}
+	survey := Surveyed(source)
+	if grace := cmp.Or(source.Config.EpochGrace, source.Config.MaxWait); survey.Straggling > grace {
+		return fmt.Sprintf("%s %s are sent again, as an old epoch comes back up to %s after its end; set --epoch-grace above that",
+			format.Count(r.Repeats), Unit(source), format.Duration(survey.Straggling))
+	}
 	return fmt.Sprintf("%s %s are sent again, as the engine takes copies for a restart; they lag by up to %s positions, so set --max-back above that",
-		format.Count(r.Repeats), Unit(source), format.Count(Surveyed(source).Lag))
+		format.Count(r.Repeats), Unit(source), format.Count(survey.Lag))
 }
 
 // Copies says if much of a trace is read as copies, or returns "".
@@ -95,7 +101,7 @@ func Copies(source *scenarios.Source, r scenarios.Result) string {
 	if source.IsSimulated || float64(copies) <= many*float64(r.Pushed) {
 		return ""
 	}
-	return fmt.Sprintf("%s of %s messages have the position of an earlier one, and are dropped as its copies; "+
+	return fmt.Sprintf("%s of %s messages have the position of an earlier one, and are read as its copies; "+
 		"a column that tells streams apart can be named with --key", format.Count(copies), format.Count(r.Pushed))
 }
 

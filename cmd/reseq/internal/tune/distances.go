@@ -16,8 +16,8 @@ import (
 // distances tell the engine how far a restart or an outlier jumps. They are chosen before the waits, and then stay.
 // Zero leaves what the source has.
 type distances struct {
-	maxJump, maxBack uint64
-	maxAhead         time.Duration
+	maxJump, maxBack     uint64
+	maxAhead, epochGrace time.Duration
 }
 
 // settings spells them for scenarios.Source.With.
@@ -32,6 +32,9 @@ func (c distances) settings() map[string]string {
 	if c.maxAhead != 0 {
 		settings["max-ahead"] = c.maxAhead.String()
 	}
+	if c.epochGrace != 0 {
+		settings["epoch-grace"] = c.epochGrace.String()
+	}
 	return settings
 }
 
@@ -43,6 +46,10 @@ func (d *data) withDistances(source *scenarios.Source, o Objective, survey repla
 	}
 	var outcomes []outcome
 	for _, c := range candidates(&d.source, survey) {
+		// By default, an old epoch is stale only for the max wait. After that a lagging feed would bring it back.
+		if d.source.Config.EpochGrace == 0 && survey.Straggling > d.longestWait {
+			c.epochGrace = widen(survey.Straggling, 1)
+		}
 		under := d.under(c)
 		outcomes = append(outcomes, outcome{c, under.lengthenWait(o).mistakes()})
 		if outcomes[len(outcomes)-1].mistakes == 0 {
@@ -81,7 +88,7 @@ func (d *data) under(c distances) *data {
 	under.leastWait, under.longestWait = d.leastWait, d.longestWait
 	config := &under.source.Config
 	config.MaxJump, config.MaxBack = cmp.Or(c.maxJump, config.MaxJump), cmp.Or(c.maxBack, config.MaxBack)
-	config.MaxAhead = cmp.Or(c.maxAhead, config.MaxAhead)
+	config.MaxAhead, config.EpochGrace = cmp.Or(c.maxAhead, config.MaxAhead), cmp.Or(c.epochGrace, config.EpochGrace)
 	return under
 }
 
@@ -192,8 +199,8 @@ func findings(source *scenarios.Source) (sentences []string) {
 		sentences = append(sentences, fmt.Sprintf("The positions are a counter of %d bits, which the Go unwraps.", wrap))
 	}
 	if n := len(survey.Back); n > 0 {
-		sentences = append(sentences, fmt.Sprintf("The sender has %s that no epoch shows; the shortest goes back by %s positions.",
-			format.Counted(n, "restart"), format.Count(survey.Back[0])))
+		sentences = append(sentences, fmt.Sprintf("The sender goes back %s with no new epoch, by %s at the least.",
+			format.Counted(n, "time"), format.Counted(survey.Back[0], "position")))
 	}
 	if survey.Outliers > 0 {
 		sentences = append(sentences, fmt.Sprintf("The source has %s. Outliers that are not sent are among the drops, but the objective leaves them out.",

@@ -60,6 +60,9 @@ func (p *Point) dropsText() string {
 	if r.DroppedOutliers > 0 {
 		text += ", with " + format.Counted(r.DroppedOutliers, "outlier")
 	}
+	if sent := p.mistakes() - p.faults(); sent > 0 {
+		text += ", and sends " + format.Counted(sent, "outlier")
+	}
 	if r.Repeats > 0 {
 		text += ", and sends " + format.Count(r.Repeats) + " twice"
 	}

@@ -78,12 +78,14 @@ func (d *data) recommendForTrace(o Objective, earlier *data, early, best *Point)
 func (d *data) recommendAgainst(other *scenarios.Source, o Objective, best *Point) (recommended *Point, check Check, err error) {
 	check = Check{TunedOn: "all of " + d.source.Name, Data: other.Name}
 	recommended, check.Margin = d.withMargin(o, best.Settings, usualMargin)
-	if other, err = recommended.Reopen(other); err != nil {
+	// It is not read under the chosen distances, by which their own repeats could pass for new messages.
+	if other, err = recommended.reopen(other, map[string]string{}); err != nil {
 		return nil, check, err
 	}
 	unseen := &data{source: *other, shared: d.shared}
 	unseen.source.Keyed, unseen.source.Changes = d.source.Keyed, nil
-	unseen.check(recommended.Settings, o, nil, &check)
+	c := d.source.Config
+	unseen.under(distances{c.MaxJump, c.MaxBack, c.MaxAhead, c.EpochGrace}).check(recommended.Settings, o, nil, &check)
 	check.conclude(o, d)
 	if !check.Passed {
 		check.warn("The settings miss the objective there. Tune on that trace, and check on this one.")

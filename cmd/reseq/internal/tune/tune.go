@@ -65,7 +65,11 @@ func (p *Point) FaultShare() float64 { return float64(p.faults()) / float64(max(
 // Reopen reads a source as a replay with these settings as its flags would.
 func (p *Point) Reopen(source *scenarios.Source) (*scenarios.Source, error) {
 	c := p.Source.Config
-	settings := distances{c.MaxJump, c.MaxBack, c.MaxAhead}.settings()
+	return p.reopen(source, distances{maxJump: c.MaxJump, maxBack: c.MaxBack, maxAhead: c.MaxAhead}.settings())
+}
+
+func (p *Point) reopen(source *scenarios.Source, settings map[string]string) (*scenarios.Source, error) {
+	c := p.Source.Config
 	if c.Wrap != source.Config.Wrap { // the printed Go unwraps only if the tuned source wraps
 		settings["wrap"] = fmt.Sprint(c.Wrap)
 	}
