@@ -49,8 +49,8 @@ func (t *Trace) originOf(row uint32) engine.Time { return t.arrival.at(row) - t.
 
 // setOutliersAside gives each row whose arrival time is an outlier a time between its neighbours.
 // One that is ahead would make the clock stand still until the other rows had caught up.
-func (t *Trace) setOutliersAside(least time.Duration) {
-	t.setAsideAmong(t.arrivalsBy(&series[uint32]{}), 1, least)
+func (t *Trace) setOutliersAside(least time.Duration) []outlier.Time {
+	return t.setAsideAmong(t.arrivalsBy(&series[uint32]{}), 1, least)
 }
 
 // arrivalsBy yields the arrival times in the order that is settled so far, each with the number of the clock that gave it.
@@ -64,10 +64,10 @@ func (t *Trace) arrivalsBy(clocks *series[uint32]) iter.Seq2[uint32, engine.Time
 	}
 }
 
-func (t *Trace) setAsideAmong(times iter.Seq2[uint32, engine.Time], clocks int, least time.Duration) {
+func (t *Trace) setAsideAmong(times iter.Seq2[uint32, engine.Time], clocks int, least time.Duration) []outlier.Time {
 	outliers := outlier.FindByPace(times, clocks, least)
 	if len(outliers) == 0 {
-		return
+		return nil
 	}
 	n := uint32(0)
 	for _, at := range outlier.Mend(times, outliers) {
@@ -81,6 +81,7 @@ func (t *Trace) setAsideAmong(times iter.Seq2[uint32, engine.Time], clocks int, 
 	t.notef("setting aside %s among the arrival times, the first at row %d, which is %v %s; each such row takes a time between its neighbours; "+
 		"if the times are right, add --row-order time",
 		text.Counted(len(outliers), "outlier"), t.arrived(uint32(first.Index))+1, first.Ahead.Abs().Round(time.Millisecond), side)
+	return outliers
 }
 
 // roughLength is generous, but at least a minute. It goes by a sample, without its ends, which may be outliers.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/reseq/reseq/trace/internal/table"
 	"github.com/reseq/reseq/trace/internal/text"
+	"github.com/reseq/reseq/trace/internal/tools"
 )
 
 // plan says how to read an input whose rows have cells: a table, or objects.
@@ -159,6 +160,9 @@ func (c *cellRows) collect(t *Trace) error {
 	}
 	if empty, hasEmpty := g.epochs.numbers[""]; hasEmpty && p.epoch >= 0 {
 		t.carryEpochs(empty)
+	}
+	if areObjects && !t.HasCounts && p.header[p.orderedBy] == tools.Ping.Position && g.unordered.Count == 0 {
+		t.addUnanswered(tools.UnansweredPings(objects.cutter))
 	}
 	return nil
 }

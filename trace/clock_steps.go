@@ -2,41 +2,64 @@ package trace
 
 import (
 	"math"
+	"slices"
 	"time"
 
 	"github.com/reseq/reseq/engine"
+	"github.com/reseq/reseq/internal/outlier"
 	"github.com/reseq/reseq/trace/internal/text"
 )
 
 // How many rows on each side a falling time is judged by, and the longest run of late rows that still counts as scattered.
 const fewRows = 4
 
-// settleSortedOrStepped is for rows in perfect order whose times fall. They are either an export that
-// was sorted, or a log whose clock stepped. Nothing proves which, so the note has both readings.
-func (t *Trace) settleSortedOrStepped(name string, sharesPositions bool) {
-	falls, steps := 0, 0
+// A row that is this far ahead of its neighbours has a wrong time, and is not merely late.
+const implausiblyLate = 12 * time.Hour
+
+// settleSortedOrStepped is for rows in perfect order whose times fall. They are either an export that was sorted, or a log
+// whose clock stepped. Read as a log they need no wait at all, so that is a doubt if late rows would look the same.
+func (t *Trace) settleSortedOrStepped(name string, sharesPositions, keysKeepTime bool) {
+	// A sorted export has late rows, so only one that is further off than the trace is long is an outlier.
+	mayBeLate := slices.ContainsFunc(t.setOutliersAside(t.roughLength()), func(o outlier.Time) bool { return 0 < o.Ahead && o.Ahead < implausiblyLate })
+	falls, steps, returns := 0, 0, false
 	for i := uint32(1); i < uint32(t.len); i++ {
 		if t.stepTo(i) >= 0 {
 			continue
 		}
 		falls++
+		returns = returns || t.undoesJumpAhead(i)
 		startsRound := sharesPositions && t.key.at(i) != t.key.at(i-1) && t.pos.at(i) != t.pos.at(i-1)
 		if !startsRound && t.isClockStep(i) {
 			steps++
 		}
 	}
-	if falls == 0 {
-		return
-	}
-	if overtaken := t.countOvertaken(); 2*steps > falls && overtaken > 0 {
-		t.notef("warning: the %ss never fall, but the arrival time steps backwards %s; keeping the rows in the order of the file, so that none is reordered; "+
-			"if they were sorted by %[1]s and the times are right, that makes %[3]d reordered, and --row-order time reads them so", name, text.Counted(falls, "time"), overtaken)
+	switch {
+	case falls == 0:
+	case 2*steps > falls && !keysKeepTime:
+		t.notef("the %ss never fall, but the arrival time steps backwards %s; keeping the rows in the order of the file; "+
+			"for an export that was sorted by %[1]s, add --row-order time", name, text.Counted(falls, "time"))
 		t.keepClockRunning()
-	} else {
-		t.notef("the rows are sorted by %s; taking them in order of arrival time instead, which makes %d reordered; "+
-			"if they came in the order of the file and the clock stepped backwards %s, none is, and --row-order file reads them so", name, overtaken, text.Counted(falls, "time"))
+		mayBeLate = mayBeLate || returns
+	default:
+		t.notef("the rows are sorted by %s; taking them in order of arrival time instead; for a log whose clock stepped backwards, add --row-order file", name)
 		t.sortByArrival()
 	}
+	if mayBeLate {
+		t.Doubt = "the " + name + "s never fall, and some arrival times are ahead of the rest; if those rows were late and the file is sorted, add --row-order time; " +
+			"if the clock was wrong, add --row-order file"
+	}
+}
+
+// undoesJumpAhead reports whether the time falls at row i by about as much as it has jumped ahead since it last fell.
+func (t *Trace) undoesJumpAhead(i uint32) bool {
+	pace := t.paceBefore(i)
+	size := pace - t.stepTo(i)
+	for before := i - 1; before > 0 && t.stepTo(before) >= 0; before-- {
+		if (t.stepTo(before) - pace - size).Abs() <= size/8 {
+			return true
+		}
+	}
+	return false
 }
 
 // timeOf returns the time of the row that has i rows before it, in the order that is settled so far.
@@ -67,22 +90,6 @@ func (t *Trace) isClockStep(i uint32) bool {
 	risesOutOfLine := t.stepTo(first)-pace/2 >= max(-t.stepTo(i), pace)
 	cameAtOnce := t.arrival.at(i-1).Sub(t.arrival.at(first))/time.Duration(length) <= pace/4
 	return !risesOutOfLine || length > fewRows && !cameAtOnce
-}
-
-// countOvertaken counts the rows that have an earlier time of their key below them.
-func (t *Trace) countOvertaken() (rows int) {
-	earliest := make([]engine.Time, max(len(t.Keys), 1))
-	for key := range earliest {
-		earliest[key] = math.MaxInt64
-	}
-	for i := uint32(t.len); i > 0; i-- {
-		below, at := &earliest[t.key.at(i-1)], t.arrival.at(i-1)
-		if at > *below {
-			rows++
-		}
-		*below = min(*below, at)
-	}
-	return rows
 }
 
 // mendClock is for rows that keep their order, although their times may fall.

@@ -188,6 +188,47 @@ func TestAStandstillThatMayBeNoStepIsADoubt(t *testing.T) {
 	}
 }
 
+func TestKeysThatAreFlushedInTurnKeepTheirTimes(t *testing.T) {
+	for _, jitter := range []int{0, 30} {
+		file := tableOf("key,seq,arrival_ms", 2000, func(i int) string {
+			n := i/200*100 + i%100
+			return fmt.Sprintf("%d,%d,%d", i/100%2, n^when(n%50/2 == 20, 1), 20*n-when(n%100 == 50, jitter))
+		})
+		got, err := Read(strings.NewReader(file), Options{})
+		want, _ := Read(strings.NewReader(file), Options{RowOrder: TimeOrder})
+		if err != nil || isMended(strings.Join(got.Notes, "\n")) {
+			t.Fatalf("got %+v, %v", got, err)
+		}
+		isRight := slices.Equal(slices.Collect(got.Rows()), slices.Collect(want.Rows()))
+		if isRight != (jitter == 0) || isRight != (got.Doubt == "") {
+			t.Errorf("with a jitter of %d ms: the doubt is %q; %q", jitter, got.Doubt, got.Notes)
+		}
+	}
+}
+
+func TestRowsThatMayBeLateAreADoubt(t *testing.T) {
+	for name, c := range map[string]struct {
+		ahead   func(i int) int
+		inDoubt bool
+	}{
+		"six very late rows":   {func(i int) int { return when(i%500 == 250, 200_000) }, true},
+		"a late burst":         {func(i int) int { return when(i/100 == 3, 30_000) }, true},
+		"a long late burst":    {func(i int) int { return when(i/1000 == 1, 2000) }, true},
+		"a few late rows":      {func(i int) int { return when(i%500 == 250, 200) }, false},
+		"a time a day ahead":   {func(i int) int { return when(i == 250, 86_400_000) }, false},
+		"a clock set back":     {func(i int) int { return when(i >= 700, -5000) }, false},
+		"a pause, then a step": {func(i int) int { return when(i >= 300, 60_000) - when(i >= 700, 5000) }, false},
+	} {
+		file := tableOf("seq,arrival_ms", 3000, func(i int) string { return fmt.Sprintf("%d,%d", i, 10*i+c.ahead(i)) })
+		for order, want := range map[string]bool{"": c.inDoubt, FileOrder: false, TimeOrder: false} {
+			got, err := Read(strings.NewReader(file), Options{RowOrder: order})
+			if err != nil || (got.Doubt != "") != want {
+				t.Errorf("%s, in order %q: got %q, %v", name, order, got.Notes, err)
+			}
+		}
+	}
+}
+
 func TestOutliersDoNotMoveAClockOfEventTimes(t *testing.T) {
 	for file, want := range map[string][]int{
 		"1 3 2 86400 4 6 5":       {1, 3, 3, 3, 4, 6, 6},

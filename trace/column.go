@@ -67,7 +67,7 @@ func originRole(o Options) role {
 // eventRole prefers the times of the sender to those of the receiver. Arrivals are in order by their nature, so they
 // are a last resort, and only for merging rows or if the user asks for an order by time.
 func eventRole(mayBeArrivals bool) role {
-	r := role{name: "time", usual: [][]string{{"eventtime", "origintime"}, timeNames, {"realtimetimestamp", "linetime"}}}
+	r := role{name: "time", usual: [][]string{{"eventtime", "origintime"}, timeNames, {"realtimetimestamp", "tdate", "linetime"}}}
 	if mayBeArrivals {
 		r.usual = append(r.usual, []string{"arrival"}, arrivalNames)
 	}

@@ -82,10 +82,13 @@ type Options struct {
 	IsLive bool
 }
 
-// Validate refuses options that contradict each other. Its errors call them by the flags of the reseq command.
+// Validate refuses options that are out of range or contradict each other. Its errors call them by the flags of the reseq command.
 func (o Options) Validate() error {
 	if o.Count != "" && o.Last != "" {
 		return errors.New("--count and --last both give a row's range, so give only one of them")
+	}
+	if o.Wrap < 0 || o.Wrap > 63 {
+		return fmt.Errorf("--wrap is %d; use the bits of the counter, at most 63", o.Wrap)
 	}
 	if o.RowOrder != "" && o.RowOrder != FileOrder && o.RowOrder != TimeOrder {
 		return errors.New("--row-order takes file or time")

@@ -38,14 +38,17 @@ func (t *Trace) checkOrder(byEventTime bool) {
 		}
 		return
 	}
-	var times, positions, acrossKeys, events steps
+	var times, withinKeys, positions, acrossKeys, events steps
 	keyChanges, last := 0, make([]Message, max(len(t.Keys), 1))
 	previous, keysSeen := Message{Origin: t.originOf(0), Arrival: t.arrival.at(0)}, uint32(0)
 	for row := range t.Rows() {
 		if row.Key == keysSeen {
 			keysSeen++
-		} else if last[row.Key].Epoch == row.Epoch {
-			positions.add(cmp.Compare(row.Pos, last[row.Key].Pos))
+		} else {
+			withinKeys.add(cmp.Compare(row.Arrival, last[row.Key].Arrival))
+			if last[row.Key].Epoch == row.Epoch {
+				positions.add(cmp.Compare(row.Pos, last[row.Key].Pos))
+			}
 		}
 		if row.Key != previous.Key {
 			keyChanges++
@@ -67,9 +70,7 @@ func (t *Trace) checkOrder(byEventTime bool) {
 	case times.rises == 0:
 		t.reverse()
 	case order.falls == 0 && (!isGrouped || !t.fallsBetweenKeys()):
-		// A sorted export has late rows, so only one that is further off than the trace is long is an outlier.
-		t.setOutliersAside(t.roughLength())
-		t.settleSortedOrStepped(name, acrossKeys.falls == 0)
+		t.settleSortedOrStepped(name, acrossKeys.falls == 0, withinKeys.falls == 0)
 	case order.falls == 0 || order.rises == 0:
 		t.notef("the rows are sorted by %s; taking them in order of arrival time instead", name)
 		t.sortByArrival()
@@ -78,6 +79,11 @@ func (t *Trace) checkOrder(byEventTime bool) {
 		t.sortByArrival()
 	case times.falls > mostly*times.rises:
 		t.reverse()
+	case withinKeys.falls == 0 && !byEventTime:
+		// Sorting leaves the order of each key as it is, so this does no harm if the clock did step.
+		t.setOutliersAside(t.roughLength())
+		t.notef("the arrival times fall only from one key to another; taking the rows in order of arrival time")
+		t.sortByArrival()
 	default:
 		t.mendClock()
 	}

@@ -143,6 +143,7 @@ func (r *Reader) openText(input *text.Input) error {
 
 // Next overwrites row with the next one, or returns io.EOF. Reading goes on after a row with a Fault, but not after
 // an error. A table's header is left out, also where it is repeated. Next allocates nothing for a usual row.
+// Of a capture it gives each packet as it is stored, and so also the copies from several interfaces, which Collect takes for one.
 func (r *Reader) Next(row *Row) error {
 	if err := r.source.next(row); err != nil {
 		return err

@@ -1,16 +1,15 @@
 package trace
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
-	"strconv"
 
-	"github.com/reseq/reseq/trace/internal/number"
 	"github.com/reseq/reseq/trace/internal/text"
 )
 
-// A sample ends after this many rows that have a position or a time, or this many records of any kind.
+// A sample ends after this many rows that have a position or a time, or this many records. Rows that have none do not count.
 const sampledRows, sampledRecords = 1000, 10_000
 
 func sampledBytes(o Options) int {
@@ -27,6 +26,7 @@ type sample struct {
 
 	// How many rows seem to have a position or a time, and how many do not.
 	ordered, lacking int
+	isCutShort       bool             // more rows may follow
 	times            map[int][]string // the cells of each column of times
 	wholes           []wholeColumn    // of the columns that are not read, those that could hold ranges
 }
@@ -49,19 +49,24 @@ func (p *plan) takeSample(input *text.Input, o Options, seeksRanges bool) (*samp
 		s.wholes = otherColumns(len(p.header.names), read)
 	}
 	var row Row
-	for records, bytes := 0, 0; s.len < sampledRows && records < sampledRecords && bytes < sampledBytes(o); records++ {
+	for records, bytes := 0, 0; s.len < sampledRows && records < sampledRecords && bytes < sampledBytes(o); {
 		rows.wanted = slices.Clip(read)
 		for _, c := range s.wholes {
 			rows.wanted = append(rows.wanted, c.index)
 		}
 		if wasRead := rows.next(&row) == nil && s.gather(&row) == nil; !wasRead {
-			break
+			s.isCutShort = o.IsLive
+			return s, nil
+		}
+		if row.Kind != Unordered {
+			records++
 		}
 		bytes += len(row.Text)
 		if cells := rows.record.Cells; cells != nil {
 			s.note(cells, &row)
 		}
 	}
+	s.isCutShort = true
 	return s, nil
 }
 
@@ -73,7 +78,9 @@ func (s *sample) note(cells []string, row *Row) {
 		s.lacking++
 	}
 	for _, times := range parser.timeColumns() {
-		s.times[times.index] = append(s.times[times.index], cell(cells, times.index))
+		if len(s.times[times.index]) < sampledRecords {
+			s.times[times.index] = append(s.times[times.index], cell(cells, times.index))
+		}
 	}
 	if row.Kind == Ordered {
 		s.wholes = keepWholes(s.wholes, cells)
@@ -129,88 +136,122 @@ func (p *plan) judgePositions(input *text.Input) error {
 			return err
 		}
 	}
-	if fit, found := s.findRanges(); found {
-		return p.applyRanges(fit)
-	}
+	fit, fits := s.findRanges()
 	if s.HasCounts {
 		return nil
 	}
 	column := s.rows.parser.orderedBy
 	name := text.Quote(p.header.names[column])
 	switch holdsTimes := s.holdsTimes(p.header.names[column]); {
+	case fit.isNamed || fits && !holdsTimes && (o.Position != "" || p.options.OrderOnly || s.isCounter()):
+		p.takeRanges(fit)
 	case holdsTimes && o.Position != "":
 		p.notef("%s is read as positions, as --position says; for an order by its times, use --time", name)
-		if s.repeatsPositions() {
+		if s.spread().ties > 0 {
 			p.doubt = "column " + name + " seems to hold times, so equal values may be different messages as well as copies; order it with --time"
 		}
-	case o.Position != "":
+	case holdsTimes && o.By == ByPosition:
+		return text.AtLine(p.line, fmt.Errorf("column %s seems to hold times; order by them with --time %[1]s, or take them as positions with --position %[1]s", name))
 	case holdsTimes:
-		return p.orderByOwnTimes(column, s)
-	case !s.isCounter():
-		return p.orderByOtherTimes(column, s)
+		p.options.Time = p.header.names[column]
+		p.notef("column %s holds times, so the order is by time; to take them as positions, add --position %[1]s", name)
+	case o.Position == "" && !s.isCounter():
+		return p.orderByOtherTimes(input, name, s)
+	case s.risesLikeAClock():
+		p.notef("column %s is read as positions; for an order by its times, if it holds any, use --time", name)
 	}
-	return nil
-}
-
-func (p *plan) orderByOwnTimes(column int, s *sample) error {
-	o, name := &p.options, p.header.names[column]
-	_, namedUnit := splitUnit(name)
-	hasUnit := o.OrderOnly || o.TimeUnit != "" || namedUnit != "" || number.UnitSince1970(strconv.FormatUint(s.pos.at(0), 10)) != ""
-	if o.By == ByPosition || !hasUnit {
-		return text.AtLine(p.line, fmt.Errorf("column %s seems to hold times; order by them with --time %[1]s, or take them as positions with --position %[1]s", text.Quote(name)))
-	}
-	o.Time = name
-	p.notef("column %s holds times, so the order is by time; to take them as positions, add --position %[1]s", text.Quote(name))
 	return nil
 }
 
 // orderByOtherTimes is for a column that has a usual name for positions, and no counter.
-func (p *plan) orderByOtherTimes(column int, s *sample) error {
-	o, name := &p.options, text.Quote(p.header.names[column])
-	times := eventRole(false).candidates(p.header.withoutArrival(*o))
-	switch {
-	case o.By == Either && len(times) == 1:
+func (p *plan) orderByOtherTimes(input *text.Input, name string, s *sample) error {
+	o := p.options
+	times := eventRole(false).candidates(p.header.withoutArrival(o))
+	if o.By == Either && len(times) == 1 {
 		o.Time = p.header.names[times[0]]
-		p.notef("column %s does not behave as a counter, so the order is by time; to take it as positions, add --position %[1]s", name)
-	case !o.OrderOnly && s.ordered > s.lacking: // if it has no numbers, its first cell gives a better error
-		return text.AtLine(p.line, fmt.Errorf("column %s does not count up by one; if rows cover several positions, name the column that says so with --count or --last; "+
-			"to take the rest as lost, add --position %[1]s; or name a column of times with --time", name))
+		if o.OrderOnly || times[0] != s.arrivalColumn() && p.timesFall(input, o) {
+			p.options = o
+			p.notef("column %s does not behave as a counter, so the order is by time; to take it as positions, add --position %[1]s", name)
+			return nil
+		}
 	}
-	return nil
+	if hasBetterError := s.ordered == 0 && o.Time == ""; o.OrderOnly || hasBetterError { // its first cell gives that
+		return nil
+	}
+	return text.AtLine(p.line, fmt.Errorf("column %s does not behave as a counter; name a column of times with --time; "+
+		"if rows cover several positions, name the column that says so with --count or --last; or take it as it is with --position %[1]s", name))
+}
+
+// arrivalColumn returns -1 if there is none.
+func (s *sample) arrivalColumn() int {
+	if arrival := s.rows.parser.arrival; arrival != nil {
+		return arrival.index
+	}
+	return -1
+}
+
+// timesFall reports whether the first event times show any disorder. Those that do not would pass any check, whatever the positions do.
+func (p *plan) timesFall(input *text.Input, o Options) bool {
+	s, err := p.takeSample(input, o, false)
+	return err == nil && !slices.IsSortedFunc(slices.Collect(s.Rows()), func(a, b Message) int { return cmp.Compare(a.Origin, b.Origin) })
 }
 
 // isCounter reports whether the positions of the sample may be a counter's. Offsets in a file are not, nor a field that
-// only an odd row has. A counter's values lie side by side, however they are shuffled. If most of them are
-// missing, as in one partition of many, a few still follow closely on one another, or else they keep one stride.
+// only an odd row has. A counter's values keep a stride, however they are shuffled. If most of them are
+// missing, as in one partition of many, a few still follow closely on one another.
 func (s *sample) isCounter() bool {
 	const leastSteps, closeStep = 8, 8
+	if isAllEmpty := s.lacking == s.unordered.Count && s.ordered == 0; isAllEmpty && s.isCutShort {
+		return true
+	}
 	var all []uint64
-	var steps, closeSteps, neighbours int
-	strides := map[uint64]int{0: 0}
-	latest := map[uint32]uint64{}
+	var steps, closeSteps int
+	ofKeys := map[uint32][]uint64{}
 	for row := range s.Rows() {
-		if previous, isKnown := latest[row.Key]; isKnown && row.Pos != previous {
-			step := max(row.Pos, previous) - min(row.Pos, previous)
+		if earlier := ofKeys[row.Key]; earlier != nil && row.Pos != earlier[len(earlier)-1] {
+			previous := earlier[len(earlier)-1]
 			steps++
-			strides[step]++
-			if step <= closeStep {
+			if max(row.Pos, previous)-min(row.Pos, previous) <= closeStep {
 				closeSteps++
 			}
 		}
-		latest[row.Key] = row.Pos
+		ofKeys[row.Key] = append(ofKeys[row.Key], row.Pos)
 		all = append(all, row.Pos)
 	}
-	slices.Sort(all)
-	for i := 1; i < len(all); i++ {
-		if all[i]-all[i-1] == 1 {
-			neighbours++
+	if steps < leastSteps {
+		isRare := s.ordered <= 1 && s.lacking > s.ordered || s.ordered < s.lacking/10
+		return !isRare || closeSteps > 0
+	}
+	return 50*closeSteps >= steps || keepStride(all) || keepStride(slices.Collect(maps.Values(ofKeys))...)
+}
+
+// keepStride sorts each run of positions. It reports whether one difference between neighbours is common, and most are multiples of it.
+func keepStride(runs ...[]uint64) bool {
+	counts, total := map[uint64]int{}, 0
+	for _, run := range runs {
+		slices.Sort(run)
+		for i := 1; i < len(run); i++ {
+			if run[i] != run[i-1] {
+				counts[run[i]-run[i-1]]++
+				total++
+			}
 		}
 	}
-	if isRare := s.ordered <= 1 && s.lacking > s.ordered || s.ordered < s.lacking/10; isRare {
-		return closeSteps > 0
+	for stride, count := range counts {
+		if 10*count < total {
+			continue
+		}
+		multiples := 0
+		for difference, count := range counts {
+			if difference%stride == 0 {
+				multiples += count
+			}
+		}
+		if 4*multiples >= 3*total {
+			return true
+		}
 	}
-	keepsStride := 4*slices.Max(slices.Collect(maps.Values(strides))) >= 3*steps
-	return steps < leastSteps || 50*closeSteps >= steps || 10*neighbours >= steps || keepsStride
+	return false
 }
 
 func (p *plan) notef(format string, args ...any) {

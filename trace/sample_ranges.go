@@ -1,7 +1,6 @@
 package trace
 
 import (
-	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -42,14 +41,23 @@ func keepWholes(columns []wholeColumn, cells []string) []wholeColumn {
 	return kept
 }
 
-// rangeFit says how well a column explains the steps between the positions.
+// The whole names that mean a row's count of positions, or its last position.
+var (
+	countNames = []string{
+		"count", "cnt", "messagecount", "msgcount", "msgcnt", "nummessages", "nummsgs",
+		"len", "length", "tcplen", "seglen", "segmentlength", "datalen", "datalength", "payloadlen", "payloadlength",
+	}
+	lastNames = []string{"last", "lastpos", "lastposition", "lastseq", "lastseqno", "lastseqnum", "lastsequence", "seqlast", "endseq", "endseqno", "seqend"}
+)
+
+// rangeFit is a column that explains the steps between the positions.
 type rangeFit struct {
-	column    rangeColumn
-	isCertain bool
+	rangeColumn
+	isNamed bool // its name says so too
 }
 
-// findRanges looks for a column that the user could have named with --count or --last, and prefers one that is certain.
-// It goes by the values, because such columns have all kinds of names, such as "u".
+// findRanges looks for a column that the user could have named with --count or --last. The values alone prove nothing,
+// as a number of retries, a port or a difference between rows may fit as well.
 func (s *sample) findRanges() (best rangeFit, found bool) {
 	parser := s.rows.parser
 	starts := map[place]bool{}
@@ -57,24 +65,32 @@ func (s *sample) findRanges() (best rangeFit, found bool) {
 		starts[place{row.Key, row.Pos}] = true
 	}
 	for _, c := range s.wholes {
-		isNamedCount := slices.Contains(text.Words(parser.header[c.index]), "count")
 		for _, isLast := range []bool{false, true} {
 			column := rangeColumn{c.index, isLast, parser.ranges.wrap}
 			e := s.explainSteps(column, c.values, starts)
-			explained := e.ranges + e.heartbeats
-			if e.messages == 0 || 2*explained <= e.unusual || explained < 3 && !isNamedCount {
-				continue
-			}
-			// Heartbeats alone prove little, as a flag that marks the second of two copies would pass for them.
-			if isNamedCount || e.ranges > 0 && 4*explained >= 3*e.unusual {
+			switch {
+			case e.messages == 0:
+			case 2*(e.ranges+e.heartbeats) > e.unusual && namesRanges(parser.header[c.index], parser.header[parser.orderedBy], isLast):
 				return rangeFit{column, true}, true
-			}
-			if !found {
+			case !found && e.ranges >= 3 && 4*(e.ranges+e.heartbeats) >= 3*e.unusual:
 				best, found = rangeFit{column, false}, true
 			}
 		}
 	}
 	return best, found
+}
+
+// namesRanges leaves out what a name shares with that of the positions, as in moldudp64.count beside moldudp64.sequence.
+func namesRanges(name, position string, isLast bool) bool {
+	position = strings.TrimSpace(position)
+	parent := position[:strings.LastIndexByte(position, '.')+1]
+	name = strings.TrimPrefix(strings.TrimSpace(name), parent)
+	words := strings.Join(text.Words(name), "")
+	if isLast {
+		isOfBinance := name == "u" && position == parent+"U"
+		return isOfBinance || slices.Contains(lastNames, words)
+	}
+	return slices.Contains(countNames, words)
 }
 
 // explanation counts the rows of a sample, if a column is taken for their ranges.
@@ -111,20 +127,19 @@ func (s *sample) explainSteps(column rangeColumn, values []uint64, starts map[pl
 	return e
 }
 
-// applyRanges names the column in the options. The mere order of rows is the same without it.
-func (p *plan) applyRanges(fit rangeFit) error {
-	name, flag := strings.TrimSpace(p.header.names[fit.column.index]), fit.column.flag()
+// takeRanges names the column in the options, or else in a note. The mere order of rows is the same without it.
+func (p *plan) takeRanges(fit rangeFit) {
+	name := strings.TrimSpace(p.header.names[fit.index])
 	switch {
 	case p.options.OrderOnly:
-		return nil
-	case !fit.isCertain:
-		return text.AtLine(p.line, fmt.Errorf("column %s fits some of the steps between the positions; "+
-			"if rows are ranges or heartbeats, add --%s %[1]s, and otherwise --count none", text.Quote(name), flag))
-	case fit.column.isLast:
+		return
+	case !fit.isNamed:
+		p.notef("each row is read as one position; if column %s gives its range, add --%s %[1]s", text.Quote(name), fit.flag())
+		return
+	case fit.isLast:
 		p.options.Last = name
 	default:
 		p.options.Count = name
 	}
-	p.notef("column %s fits the steps between the positions, so it is read as with --%s; if it is not that, add --count none", text.Quote(name), flag)
-	return nil
+	p.notef("column %s fits the steps between the positions, so it is read as with --%s; if it is not that, add --count none", text.Quote(name), fit.flag())
 }

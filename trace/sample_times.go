@@ -4,60 +4,93 @@ import (
 	"math"
 	"slices"
 	"strconv"
+	"strings"
 
+	"github.com/reseq/reseq/engine"
 	"github.com/reseq/reseq/trace/internal/number"
 	"github.com/reseq/reseq/trace/internal/text"
 )
 
 var timeWords = []string{"time", "timestamp", "ts", "datetime", "date", "at", "epoch", "clock"}
 
-// holdsTimes reports whether the positions, from a column of this name, are times. Their size does not show it, because
-// a counter may start at a clock reading. But a counter goes up by one, and times leave holes or come in ties.
-func (t *Trace) holdsTimes(column string) bool {
-	if t.len < 4 {
-		return false
-	}
+// spread is how the positions of a sample lie.
+type spread struct {
+	distinct int
+	unit     string  // in which they would be dates of our time, if any
+	span     float64 // from the lowest to the highest
+	elapsed  float64 // from the first arrival to the last, in ns
+
+	holes  float64 // the share of the distinct ones that have a hole before them
+	ties   float64 // the share of the rows that repeat a position
+	copies float64 // the share of those that do so within a tenth of the unit, by a clock that is fine enough to show it
+}
+
+func (t *Trace) spread() (s spread) {
 	var positions []uint64
-	var arrivals []float64
-	distinct := map[place]bool{}
 	for row := range t.Rows() {
 		positions = append(positions, row.Pos)
-		arrivals = append(arrivals, float64(row.Arrival))
-		distinct[place{row.Key, row.Pos}] = true
 	}
 	slices.Sort(positions)
 	positions = slices.Compact(positions)
-	jumps := 0
-	for i := 1; i < len(positions); i++ {
+	if s.distinct = len(positions); s.distinct == 0 {
+		return s
+	}
+	s.unit = number.UnitSince1970(strconv.FormatUint(positions[s.distinct/2], 10))
+	s.span = float64(positions[s.distinct-1] - positions[0])
+	for i := 1; i < s.distinct; i++ {
 		if positions[i]-positions[i-1] > 1 {
-			jumps++
+			s.holes += 1 / float64(s.distinct-1)
 		}
 	}
-	holes, ties := float64(jumps)/float64(max(len(positions)-1, 1)), 1-float64(len(distinct))/float64(t.len)
-	unit := number.UnitSince1970(strconv.FormatUint(positions[len(positions)/2], 10))
-	span := float64(positions[len(positions)-1] - positions[0])
-	keepsTime := func(digits int, tolerance float64) bool {
-		elapsed := (slices.Max(arrivals) - slices.Min(arrivals)) / math.Pow10(digits)
-		return t.HasArrivals && math.Abs(elapsed-span) <= tolerance*span+1
+	firsts, earliest, latest := map[place]engine.Time{}, t.arrival.at(0), t.arrival.at(0)
+	for row := range t.Rows() {
+		earliest, latest = min(earliest, row.Arrival), max(latest, row.Arrival)
+		first, isTie := firsts[place{row.Key, row.Pos}]
+		if !isTie {
+			firsts[place{row.Key, row.Pos}] = row.Arrival
+			continue
+		}
+		s.ties += 1 / float64(t.len)
+		if after := row.Arrival.Sub(first); after > 0 && float64(after) < math.Pow10(number.UnitDigits[s.unit])/10 {
+			s.copies += 1 / float64(t.len)
+		}
 	}
+	s.elapsed = float64(latest.Sub(earliest))
+	return s
+}
+
+func (s spread) isSparse() bool { return s.holes > 0.75 }
+
+// keepsTime reports whether the positions rise as a clock would, whose unit is ten to the power of digits, in ns.
+func (s spread) keepsTime(digits int, tolerance float64) bool {
+	return math.Abs(s.elapsed/math.Pow10(digits)-s.span) <= tolerance*s.span+1
+}
+
+// holdsTimes reports whether the positions, from a column of this name, are times. Unless the name says so, they must have
+// the size of dates. That is not enough, because a counter may start at a clock reading. But a counter goes up by one,
+// and times leave holes or come in ties.
+func (t *Trace) holdsTimes(column string) bool {
+	column = column[strings.LastIndexByte(column, '.')+1:]
 	_, namedUnit := splitUnit(column)
-	isSparse := holes > 0.75
-	switch {
+	switch s := t.spread(); {
+	case t.len < 4:
+		return false
 	case namedUnit != "" || slices.ContainsFunc(text.Words(column), func(word string) bool { return slices.Contains(timeWords, word) }):
-		return isSparse || ties > 0.7 || unit != "" && holes+ties > 0.1
-	case unit == "":
-		return isSparse && len(positions) >= 20 && slices.ContainsFunc([]int{0, 3, 6, 9}, func(digits int) bool { return keepsTime(digits, 0.02) })
-	case keepsTime(number.UnitDigits[unit], 0.25):
-		return isSparse || ties > 0.55 || ties > 0.1 && holes > 0.1
+		return s.isSparse() || s.ties > 0.7 || s.unit != "" && s.holes+s.ties > 0.1
+	case s.unit == "":
+		return false
+	case !t.HasArrivals:
+		return s.isSparse() || s.ties > 0.7
+	case s.keepsTime(number.UnitDigits[s.unit], 0.25):
+		apart := s.ties - s.copies
+		return s.isSparse() || s.ties > 0.9 || apart > 0.55 || apart > 0.1 && s.holes > 0.1
 	default: // a 32-bit count of bytes can have the size of a time in seconds
-		return isSparse && (unit != "s" || !t.HasArrivals) || ties > 0.7 && !t.HasArrivals
+		return s.unit != "s" && (s.holes > 0.95 || s.isSparse() && s.ties > 0.02)
 	}
 }
 
-func (t *Trace) repeatsPositions() bool {
-	distinct := map[place]bool{}
-	for row := range t.Rows() {
-		distinct[place{row.Key, row.Pos}] = true
-	}
-	return len(distinct) < t.len
+// risesLikeAClock is true of times since some start, but also of a steady sender's counter under heavy loss.
+func (t *Trace) risesLikeAClock() bool {
+	s := t.spread()
+	return t.HasArrivals && s.isSparse() && s.distinct >= 20 && slices.ContainsFunc([]int{0, 3, 6, 9}, func(digits int) bool { return s.keepsTime(digits, 0.02) })
 }

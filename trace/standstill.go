@@ -78,22 +78,23 @@ func (t *Trace) runsOn(n uint32, highest engine.Time) bool {
 	return latest > start
 }
 
-// streamsGoOn reports whether the rows from n on continue the streams before them. If those go back with
-// the arrival time, the times may be right, and the file be put together from several.
+// streamsGoOn reports whether the rows from n on continue the streams before them, at earlier times. If the streams go back
+// too, the times may be right, and the file be put together from several. So may they if no key's own time goes back.
 func (t *Trace) streamsGoOn(n uint32) bool {
 	const lookBack = 20 * longStandstill
 	lastOf := map[uint32]uint32{} // the row of each key
 	for before := max(n, lookBack) - lookBack; before < n; before++ {
 		lastOf[t.key.at(t.arrived(before))] = t.arrived(before)
 	}
-	var moves steps
+	var moves, times steps
 	for after := n; after < n+longStandstill; after++ {
 		row := t.arrived(after)
 		if last, isKnown := lastOf[t.key.at(row)]; isKnown {
 			moves.add(t.direction(last, row))
+			times.add(cmp.Compare(t.arrival.at(row), t.arrival.at(last)))
 		}
 	}
-	return 4*moves.rises > moves.falls
+	return 4*moves.rises > moves.falls && times.falls > 0
 }
 
 // direction is 1 if a row comes after an earlier one in the order of their key, and -1 if it comes before.
@@ -176,10 +177,9 @@ func (t *Trace) doubtStandstills(remedy string) {
 	if stalled == 0 {
 		return
 	}
-	cause := fmt.Sprintf("the arrival time steps back at row %d, and the clock stands still for %d rows, where no timeout can fire; %s",
-		t.arrived(longestStart+1)+1, longest, remedy)
-	t.notef("%s", cause)
+	standstill := fmt.Sprintf("the arrival time steps back at row %d, and the clock stands still for %d rows", t.arrived(longestStart+1)+1, longest)
+	t.notef("%s; %s", standstill, remedy)
 	if int(stalled) > t.len/20 {
-		t.Doubt = cause
+		t.Doubt = standstill + ", where no timeout can fire; " + remedy
 	}
 }

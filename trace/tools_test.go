@@ -136,7 +136,7 @@ func TestRunsOfPing(t *testing.T) {
 	}
 	for second, want := range map[string]struct{ keys, epochs int }{"192.0.2.1": {1, 2}, "192.0.2.2": {2, 1}} {
 		got, err := Read(strings.NewReader(run("192.0.2.1")+run(second)), Options{})
-		if err != nil || len(got.Keys) != want.keys || got.Epochs != want.epochs || got.Wrap != 16 || !strings.Contains(strings.Join(got.Notes, "\n"), "summary there are 4") {
+		if err != nil || len(got.Keys) != want.keys || got.Epochs != want.epochs || got.Wrap != 16 || !strings.Contains(strings.Join(got.Notes, "\n"), "4 unanswered requests") {
 			t.Errorf("%s: got %+v, %v", second, got, err)
 		}
 	}

@@ -3,6 +3,7 @@ package tools
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"regexp"
 	"strconv"
 	"strings"
@@ -25,16 +26,33 @@ func isPingLine(line string) bool {
 	return strings.HasPrefix(line, "PING") && pingTitle.MatchString(line) || strings.Contains(line, "eq=") && pingReply.MatchString(line)
 }
 
+// Unanswered is the requests of a run of ping that only its summary shows: those before the lowest reply, and after the highest.
+type Unanswered struct {
+	FirstRow, LastRow int    // of the run, counted from 0
+	First, Next       uint16 // the number of its first request, and the one after its last
+	Before, After     int64
+}
+
+// UnansweredPings returns those of each run that a cutter has read, if it has any.
+func UnansweredPings(cutter objects.Cutter) []Unanswered {
+	if p, isPing := cutter.(interface{ all() []Unanswered }); isPing {
+		return p.all()
+	}
+	return nil
+}
+
 // pings makes rows of the replies to one run of ping or several.
 type pings struct {
-	run        int
+	run, rows  int
 	responders map[string]responder
 
-	// Of the numbers in this run, unwrapped.
-	isAnswered      bool
-	lowest, highest int64
+	// Of this run. The numbers are unwrapped.
+	isWhole           bool // its start is in the file
+	firstRow, senders int
+	lowest, highest   int64
 
-	unseen int64 // requests before a run's first reply, or after its last
+	unanswered []Unanswered
+	unplaced   int64 // unanswered requests that belong to no one stream
 }
 
 type responder struct {
@@ -42,20 +60,34 @@ type responder struct {
 	sequence   uint64
 }
 
-func (p *pings) startRun() { p.run, p.isAnswered = p.run+1, false }
+func (p *pings) all() []Unanswered { return p.unanswered }
+
+func (p *pings) startRun() {
+	p.run++
+	p.isWhole, p.senders = true, 0
+}
 
 func (p *pings) endRun(transmitted int64) {
-	if p.isAnswered {
-		transmitted -= p.highest - p.lowest + 1
+	// Some pings count from 0. If that request is unanswered, one more is taken as lost at the end instead.
+	first := min(p.lowest, 1)
+	before, after := p.lowest-first, first+transmitted-1-p.highest
+	switch {
+	case p.senders == 0:
+		p.unplaced += transmitted
+	case before+after <= 0:
+	case p.isWhole && p.senders == 1 && after >= 0 && max(before, after) < math.MaxInt16:
+		p.unanswered = append(p.unanswered, Unanswered{p.firstRow, p.rows - 1, uint16(first), uint16(first + transmitted), before, after})
+	default:
+		p.unplaced += before + after
 	}
-	p.unseen += max(transmitted, 0)
+	p.isWhole = false
 }
 
 // reply returns a row. Its key is who answered, as several do to a broadcast.
 func (p *pings) reply(timestamp, bytes, from, sequence string) string {
 	number, _ := strconv.ParseUint(sequence, 10, 64) // a bad one is refused as a cell
-	if !p.isAnswered {
-		p.isAnswered = true
+	if p.senders == 0 {
+		p.firstRow = p.rows
 		p.lowest, p.highest = int64(number), int64(number)
 	}
 	unwrapped := p.highest + int64(int16(int64(number)-p.highest))
@@ -65,6 +97,10 @@ func (p *pings) reply(timestamp, bytes, from, sequence string) string {
 	}
 	// Pings of several hosts may share a file, so a title alone is no restart.
 	r, known := p.responders[from]
+	if !known || r.run != p.run {
+		p.senders++
+	}
+	p.rows++
 	if known && r.run != p.run && number <= r.sequence {
 		r.epoch++
 	}
@@ -73,10 +109,10 @@ func (p *pings) reply(timestamp, bytes, from, sequence string) string {
 }
 
 func (p *pings) Notes() []string {
-	if p.unseen == 0 {
+	if p.unplaced == 0 {
 		return nil
 	}
-	return []string{fmt.Sprintf("warning: unanswered requests before the first reply or after the last do not count as lost; by ping's summary there are %d", p.unseen)}
+	return []string{fmt.Sprintf("ping's summary also counts %s outside the streams of replies", text.Counted(int(p.unplaced), "request"))}
 }
 
 // pingLines is the cutter for ping itself.
@@ -103,7 +139,7 @@ func (p *pingLines) Cut(r *text.Record) (string, error) {
 		return p.reply(at, parts[2], parts[3]+parts[4], parts[5]), nil
 	}
 	if parts := pingSummary.FindStringSubmatch(line); parts != nil {
-		transmitted, _ := strconv.ParseInt(parts[1], 10, 32) // it is only for a note
+		transmitted, _ := strconv.ParseInt(parts[1], 10, 32) // the pattern has only digits
 		p.endRun(transmitted)
 	} else if pingTitle.MatchString(line) {
 		p.startRun()
@@ -127,7 +163,9 @@ func IsPingByJC(f *objects.Fields) bool {
 }
 
 // PingByJC turns a cutter of jc's objects into one of the rows that Ping has.
-func PingByJC(documents objects.Cutter) objects.Cutter { return &pingObjects{documents: documents} }
+func PingByJC(documents objects.Cutter) objects.Cutter {
+	return &pingObjects{pings: pings{isWhole: true}, documents: documents}
+}
 
 func (p *pingObjects) Cut(r *text.Record) (string, error) {
 	object := p.responses.Take(r)
