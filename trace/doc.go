@@ -4,7 +4,7 @@
 // [Reader.Next] then gives one row at a time, in constant memory. [Collect] instead gathers all rows into a [Trace],
 // and puts them in order of arrival.
 //
-// Rows are ordered by position if a column has a usual name for that, and its values behave as a counter. Otherwise
-// they are ordered by time. Whatever is taken for granted is said in a note. Where the input leaves two readings,
+// Rows are ordered by position if a column has a usual name for that, and its values behave as a counter. With no
+// such column they are ordered by time. Whatever is taken for granted is said in a note. Where the input leaves two readings,
 // the error names the flag of the reseq command that settles it, and [Options] has a field for each such flag.
 package trace
