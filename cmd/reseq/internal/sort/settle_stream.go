@@ -14,8 +14,8 @@ import (
 
 // settleStreams is settle for inputs that may be silent. It returns inputs to read in their place, and a reading for each.
 //
-// Once any input has a row, it waits for the others only if that row leaves something open, and no longer than a line may
-// wait. Those that are still unheard then take their zone, year and order from the rest.
+// Once any input has a row, it waits for the others no longer than a line may wait, and not at all if nothing is left
+// open. Those that are still unheard then take their zone, year and order from the rest.
 func settleStreams(ctx context.Context, inputs []Input, options *Options, note func(string)) ([]Input, []trace.Options, error) {
 	inputs, readings := slices.Clone(inputs), make([]trace.Options, len(inputs))
 	for i, in := range inputs {
@@ -109,7 +109,8 @@ func readFirstRow(source io.Reader, reading trace.Options) {
 func awaitSpeakers(ctx context.Context, speakers chan *party, patience time.Duration) (heard []*party) {
 	var timeout <-chan time.Time
 	for len(heard) < cap(speakers) {
-		isSettled := len(heard) > 0 && !slices.ContainsFunc(heard, (*party).leavesOpen)
+		// If lines may wait for long, the merge will hold them for a silent pipe anyway.
+		isSettled := len(heard) > 0 && patience < longestPatience && !slices.ContainsFunc(heard, (*party).leavesOpen)
 		if isSettled && len(speakers) == 0 {
 			break
 		}

@@ -2,7 +2,6 @@ package sort
 
 import (
 	"bufio"
-	"bytes"
 	"context"
 	"encoding/binary"
 	"io"
@@ -54,51 +53,24 @@ func (r *record) decode(stored []byte) {
 	}
 }
 
-// tape keeps records to be read again in their order, in a temporary file if they exceed its budget.
+// tape keeps records to be read again in their order.
 type tape struct {
-	budget  int
-	pending []byte      // what is not in the file
-	file    *spill.File // or nil
+	*spill.File
+	stored []byte // the latest, for its memory
 }
 
 func (t *tape) add(r *record, text string) error {
-	t.pending = append(r.appendHeader(t.pending, len(text)), text...)
-	if len(t.pending) <= t.budget {
-		return nil
-	}
-	if t.file == nil {
-		file, err := spill.NewFile()
-		if err != nil {
-			return err
-		}
-		t.file = file
-	}
-	return t.flush()
-}
-
-func (t *tape) flush() error {
-	_, err := t.file.Write(t.pending)
-	t.pending = t.pending[:0]
+	t.stored = append(r.appendHeader(t.stored[:0], len(text)), text...)
+	_, err := t.Write(t.stored)
 	return err
-}
-
-func (t *tape) size() int64 {
-	if t.file == nil {
-		return int64(len(t.pending))
-	}
-	return t.file.Size() + int64(len(t.pending))
 }
 
 // play visits the records between two sizes that the tape has had.
 func (t *tape) play(ctx context.Context, start, end int64, visit func(*record) error) error {
-	var source io.ReaderAt = bytes.NewReader(t.pending)
-	if t.file != nil {
-		if err := t.flush(); err != nil {
-			return err
-		}
-		source, t.pending = t.file, nil
+	if err := t.Flush(); err != nil {
+		return err
 	}
-	section := io.NewSectionReader(source, start, end-start)
+	section := io.NewSectionReader(t, start, end-start)
 	input := bufio.NewReaderSize(readerFunc(func(p []byte) (int, error) {
 		if ctx.Err() != nil {
 			return 0, ErrInterrupted
@@ -106,27 +78,20 @@ func (t *tape) play(ctx context.Context, start, end int64, visit func(*record) e
 		return section.Read(p)
 	}), 64<<10)
 	var r record
-	for stored := []byte(nil); start < end; start += int64(len(stored)) {
+	for ; start < end; start += int64(len(t.stored)) {
 		length, err := input.Peek(4)
 		if err != nil {
 			return err
 		}
 		size := recordHeaderBytes + int(binary.LittleEndian.Uint32(length))
-		stored = slices.Grow(stored[:0], size)[:size]
-		if _, err := io.ReadFull(input, stored); err != nil {
+		t.stored = slices.Grow(t.stored[:0], size)[:size]
+		if _, err := io.ReadFull(input, t.stored); err != nil {
 			return err
 		}
-		r.decode(stored)
+		r.decode(t.stored)
 		if err := visit(&r); err != nil {
 			return err
 		}
 	}
 	return nil
-}
-
-func (t *tape) close() {
-	if t.file != nil {
-		t.file.Close()
-	}
-	t.file, t.pending = nil, nil
 }

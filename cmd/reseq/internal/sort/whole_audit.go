@@ -80,7 +80,7 @@ func (a *audit) wrapped(pos uint64) uint64 {
 func (a *audit) skip(next *record, count uint64) {
 	a.skipped = spans.Sum(a.skipped, count)
 	if count > 0 {
-		a.events.add(event{kind: eventSkip, reason: engine.Flushed.String(), key: a.keys.all[next.key], position: a.wrapped(next.pos - count), count: count})
+		a.events.add(event{kind: eventSkip, reason: engine.Flush.String(), key: a.keys.all[next.key], position: a.wrapped(next.pos - count), count: count})
 	}
 }
 

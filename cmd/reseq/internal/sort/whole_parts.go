@@ -19,7 +19,6 @@ type part struct {
 
 	pieces    map[uint32]*piece // by key
 	firstKeys []uint32
-	highest   uint64
 	arrivals  span
 }
 
@@ -28,6 +27,14 @@ type piece struct {
 	rows                  int
 	first, last           uint64
 	firstEpoch, lastEpoch uint32
+	lowest, highest       uint64
+	travelled             float64 // the distances from each position to the next, in all
+}
+
+// isShuffled reports whether the positions leap over so much of their range that the first and the last say nothing.
+func (p *piece) isShuffled() bool {
+	const leastRows, leapsPerRange = 32, 8
+	return p.rows >= leastRows && leapsPerRange*p.travelled/float64(p.rows) > float64(p.highest-p.lowest)
 }
 
 func (p *part) add(r *record) {
@@ -37,26 +44,35 @@ func (p *part) add(r *record) {
 	}
 	ofKey := p.pieces[r.key]
 	if ofKey == nil {
-		ofKey = &piece{first: r.pos, firstEpoch: r.epoch}
+		ofKey = &piece{first: r.pos, last: r.pos, lowest: r.pos, firstEpoch: r.epoch}
 		p.pieces[r.key] = ofKey
 		if len(p.firstKeys) < comparedKeys {
 			p.firstKeys = append(p.firstKeys, r.key)
 		}
 	}
 	ofKey.rows++
+	ofKey.travelled += float64(max(r.pos, ofKey.last) - min(r.pos, ofKey.last))
+	ofKey.lowest, ofKey.highest = min(ofKey.lowest, r.pos), max(ofKey.highest, r.pos)
 	ofKey.last, ofKey.lastEpoch = r.pos, cmp.Or(r.epoch, ofKey.lastEpoch)
-	p.highest = max(p.highest, r.pos)
 	p.arrivals = span{min(p.arrivals.from, r.at), max(p.arrivals.to, r.at)}
 }
 
 // link says that one part may follow another, so soon after it or so many positions from its end.
 type link struct {
 	before, after *part
-	isByTime      bool
+	evidence      evidence
 	gap           uint64
 }
 
-// chain takes the closest links first, and those by time before those by position, which may be of different numberings.
+type evidence uint8
+
+// Times count first, as the positions may be of different numberings.
+const (
+	ofTimes evidence = iota
+	ofPositions
+)
+
+// chain takes the closest links first.
 func chain(parts []*part, wrap int) (chains [][]*part) {
 	var links []link
 	for _, before := range parts {
@@ -67,12 +83,7 @@ func chain(parts []*part, wrap int) (chains [][]*part) {
 		}
 	}
 	slices.SortStableFunc(links, func(a, b link) int {
-		if a.isByTime != b.isByTime && a.isByTime {
-			return -1
-		} else if a.isByTime != b.isByTime {
-			return 1
-		}
-		return cmp.Compare(a.gap, b.gap)
+		return cmp.Or(cmp.Compare(a.evidence, b.evidence), cmp.Compare(a.gap, b.gap))
 	})
 	next, isFollower := map[*part]*part{}, map[*part]bool{}
 	from := func(p *part) (chain []*part) {
@@ -95,13 +106,13 @@ func chain(parts []*part, wrap int) (chains [][]*part) {
 }
 
 func findLink(before, after *part, wrap int) (link, bool) {
-	l := link{before: before, after: after}
+	l := link{before: before, after: after, evidence: ofPositions}
 	var gaps []uint64
 	shared := 0
 	for _, key := range after.firstKeys {
 		if earlier := before.pieces[key]; earlier != nil {
 			shared++
-			if gap, ok := earlier.gapTo(after.pieces[key], wrap, before.highest); ok {
+			if gap, ok := earlier.gapTo(after.pieces[key], wrap); ok {
 				gaps = append(gaps, gap)
 			}
 		}
@@ -110,7 +121,7 @@ func findLink(before, after *part, wrap int) (link, bool) {
 	hasTimes := before.arrivals.from < before.arrivals.to && after.arrivals.from < after.arrivals.to
 	switch {
 	case hasTimes && before.arrivals.to <= after.arrivals.from:
-		l.isByTime, l.gap = true, uint64(after.arrivals.from.Sub(before.arrivals.to))
+		l.evidence, l.gap = ofTimes, uint64(after.arrivals.from.Sub(before.arrivals.to))
 		return l, true
 	case !goesOn:
 		return l, false
@@ -119,18 +130,18 @@ func findLink(before, after *part, wrap int) (link, bool) {
 	l.gap = gaps[len(gaps)/2]
 	// Rows may overtake each other where a file ends, which makes the times overlap a little.
 	if hasTimes && before.arrivals.middle() < after.arrivals.from && before.arrivals.to < after.arrivals.middle() {
-		l.isByTime, l.gap = true, 0
+		l.evidence, l.gap = ofTimes, 0
 	}
 	return l, true
 }
 
 // gapTo reports whether a piece starts where this one ends, and not where it starts, as a second feed would.
-func (p *piece) gapTo(next *piece, wrap int, highest uint64) (gap uint64, ok bool) {
+func (p *piece) gapTo(next *piece, wrap int) (gap uint64, ok bool) {
 	const mostOverlap = 1000
-	if next.firstEpoch != 0 && next.firstEpoch != p.lastEpoch {
+	if isOtherEpoch := next.firstEpoch != 0 && next.firstEpoch != p.lastEpoch; isOtherEpoch || p.isShuffled() || next.isShuffled() {
 		return 0, false
 	}
-	width := bits.Len64(highest)
+	width := bits.Len64(p.highest)
 	endsAtTop := width >= setting.MinWrap && width <= setting.MaxWrap && p.last>>2 == 1<<width>>2-1
 	if wrap == 0 && endsAtTop && next.first < 4 {
 		wrap = width

@@ -53,8 +53,8 @@ func (n *names) number(name string) uint32 {
 }
 
 func (w *whole) byPosition(ctx context.Context) error {
-	s := &positionSort{whole: w, tape: tape{budget: w.budget / 8}, memory: spill.NewMemory(w.budget / 4)}
-	defer s.tape.close()
+	s := &positionSort{whole: w, tape: tape{File: spill.NewFile(w.budget / 8)}, memory: spill.NewMemory(w.budget / 4)}
+	defer s.tape.Close()
 	defer s.memory.Close()
 	s.epochs.number("")
 	for _, in := range w.inputs {
@@ -73,7 +73,7 @@ func (w *whole) byPosition(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	s.tape.close()
+	s.tape.Close()
 	return w.write(ctx, func(visit spill.Visit) error {
 		s.tell()
 		return s.merge(ctx, sorter, turns, visit)
@@ -82,7 +82,7 @@ func (w *whole) byPosition(ctx context.Context) error {
 
 // record puts an input on the tape.
 func (s *positionSort) record(ctx context.Context, in *wholeInput) error {
-	p := &part{name: in.Name, start: s.tape.size()}
+	p := &part{name: in.Name, start: s.tape.Size()}
 	err := s.read(ctx, in, func(row *trace.Row, from uint32) error {
 		if row.Kind != trace.Ordered {
 			return s.tape.add(&record{from: from}, row.Text)
@@ -104,7 +104,7 @@ func (s *positionSort) record(ctx context.Context, in *wholeInput) error {
 		}
 		return s.tape.add(&r, row.Text)
 	})
-	p.end = s.tape.size()
+	p.end = s.tape.Size()
 	s.parts = append(s.parts, p)
 	return err
 }

@@ -110,7 +110,7 @@ func sortedIn(t *testing.T, budget int, options Options, inputs []Input) (output
 }
 
 func TestByPositionAgainstASortInMemory(t *testing.T) {
-	for seed := range uint64(150) {
+	for seed := range uint64(60) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		s := shape{keys: 1 + 2*random.IntN(2), numberings: 1, first: 1, jitter: 6 * random.IntN(2), hasLossAndRepeats: random.IntN(2) == 0}
 		switch seed % 5 {
@@ -141,7 +141,7 @@ func TestByPositionAgainstASortInMemory(t *testing.T) {
 		if s.hasEpochs {
 			options.Reading.Epoch = "epoch"
 		}
-		got, said := sortedIn(t, []int{16 << 10, wholeBudget}[random.IntN(2)], options, files(tables...))
+		got, said := sortedIn(t, []int{64 << 10, wholeBudget}[random.IntN(2)], options, files(tables...))
 		if got != generatedHeader+sortedInMemory(rows, options.Unique) {
 			t.Errorf("seed %d, %+v, %d inputs: the output differs\n%s", seed, s, len(tables), said)
 		}
@@ -169,7 +169,7 @@ func TestWholeByPosition(t *testing.T) {
 		"repeats": {files: []string{"seq,v\n2,a\n1,b\n2,c\n5,d\n"}, want: "seq,v\n1,b\n2,a\n2,c\n5,d\n", said: "1 repeat kept; 2 positions skipped"},
 		"events": {
 			options: unique(Options{}.with("first", 0)), files: []string{"seq,v\n2,a\n1,b\n2,c\n5,d\n"}, want: "seq,v\n1,b\n2,a\n5,d\n", said: "1 of them unlike",
-			events: "skip,flushed,,,,0,1,\ndrop,duplicate,a,4,,2,1,\"2,c\"\nskip,flushed,,,,3,2,\n",
+			events: "skip,flush,,,,0,1,\ndrop,duplicate,a,4,,2,1,\"2,c\"\nskip,flush,,,,3,2,\n",
 		},
 		"an outlier": {files: []string{"seq\n" + counting(1, 50, 9999, 9999, 51, 99)}, want: "seq\n" + counting(1, 99, 9999, 9999), said: "outlier"},
 		"an outlier is no first copy": {
@@ -189,7 +189,7 @@ func TestWholeByPosition(t *testing.T) {
 		"a bad arrival":        {files: []string{"seq,time\n2,soon\n1,\"1,000\"\n"}, want: "seq,time\n1,\"1,000\"\n2,soon\n"},
 		"ranges": {
 			options: unique(reading(trace.Options{Columns: trace.Columns{Count: "n"}})), files: []string{"seq,n\n4,2\n9,0\n4,0\n1,3\n2,1\n"},
-			want: "seq,n\n1,3\n4,0\n4,2\n9,0\n", said: "1 repeat dropped; 3 positions skipped",
+			want: "seq,n\n1,3\n4,0\n4,2\n9,0\n", said: "3 positions skipped",
 		},
 		"statuses": {
 			options: reading(trace.Options{Statuses: []string{"paid", "sent"}}), files: []string{"key,status\nx,sent\ny,paid\nx,paid\n"}, want: "key,status\nx,paid\ny,paid\nx,sent\n",

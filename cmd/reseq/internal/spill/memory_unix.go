@@ -6,18 +6,18 @@ import "golang.org/x/sys/unix"
 
 // mapTemporary first writes the whole file, as a full disk would otherwise show only as a crash at some later access.
 func mapTemporary(size int) ([]byte, error) {
-	f, err := NewFile()
+	f, err := createTemporary()
 	if err != nil {
-		return nil, err
+		return nil, explain(err)
 	}
-	defer f.Close()               // the mapping keeps it
+	defer f.Close()               //nolint:errcheck // the mapping keeps it
 	zeros := make([]byte, 16<<10) // the system may map all of one write at each access
-	for f.Size() < int64(size) {
+	for written := 0; written < size; written += len(zeros) {
 		if _, err := f.Write(zeros); err != nil {
-			return nil, err
+			return nil, explain(err)
 		}
 	}
-	mapping, err := unix.Mmap(int(f.file.Fd()), 0, size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
+	mapping, err := unix.Mmap(int(f.Fd()), 0, size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
 	return mapping, explain(err)
 }
 
