@@ -3,6 +3,7 @@ package sort
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"strings"
 	"sync"
@@ -22,19 +23,21 @@ type live struct {
 
 	mutex  sync.Mutex
 	output strings.Builder
+	notes  []string
 	stall  time.Duration // of the next write
 }
 
 func runLive(t *testing.T, options Options, pipes int, inputs []Input, script func(l *live)) {
 	synctest.Test(t, func(t *testing.T) {
 		ctx, cancel := context.WithCancel(t.Context())
+		defer cancel()
 		l := &live{t: t, interrupt: cancel, result: make(chan error, 1)}
 		for range pipes {
 			r, w := io.Pipe()
 			defer w.Close() //nolint:errcheck // it never fails
 			l.pipes, inputs = append(l.pipes, w), append(inputs, Input{IsLive: true, Open: func() (io.ReadCloser, error) { return r, nil }})
 		}
-		go func() { l.result <- Run(ctx, inputs, options, l, func(string) {}) }()
+		go func() { l.result <- Run(ctx, inputs, options, l, l.note) }()
 		script(l)
 	})
 }
@@ -47,6 +50,34 @@ func (l *live) Write(p []byte) (int, error) {
 	l.mutex.Unlock()
 	time.Sleep(stall)
 	return len(p), nil
+}
+
+func (l *live) note(text string) {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	l.notes = append(l.notes, text)
+}
+
+// expectNotes checks how often the text has been said so far.
+func (l *live) expectNotes(text string, want int) {
+	l.t.Helper()
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	if said := strings.Join(l.notes, "\n"); strings.Count(said, text) != want {
+		l.t.Errorf("want %q %d times in:\n%s", text, want, said)
+	}
+}
+
+// end closes the pipes, and checks the rest of the output and the result.
+func (l *live) end(rest string, want error) {
+	l.t.Helper()
+	for _, pipe := range l.pipes {
+		_ = pipe.Close() // it never fails
+	}
+	if err := <-l.result; !errors.Is(err, want) {
+		l.t.Errorf("got %v, want %v", err, want)
+	}
+	l.expect(0, rest)
 }
 
 func (l *live) send(pipe int, text string) {
@@ -74,13 +105,92 @@ func inSeconds(lateness time.Duration) Options {
 }
 
 func TestAPipeIsWrittenWhileItIsOpen(t *testing.T) {
-	runLive(t, inSeconds(2*time.Second), 1, nil, func(l *live) {
+	runLive(t, inSeconds(2*time.Second).with("max-wait", "3s"), 1, nil, func(l *live) {
 		l.send(0, "11 b\n10 a\n13 c\n")
 		l.expect(0, "10 a\n11 b\n")
 		l.expect(3*time.Second-1, "")
 		l.expect(1, "13 c\n")
 		l.send(0, "12 late\n")
 		l.expect(0, "12 late\n")
+		l.end("", ErrOutOfOrder)
+	})
+}
+
+func TestAPauseMakesNoLineLate(t *testing.T) {
+	runLive(t, inSeconds(2*time.Second), 1, nil, func(l *live) {
+		l.send(0, "10 a\n13 c\n")
+		l.expect(time.Hour, "10 a\n")
+		l.send(0, "12 b\n")
+		l.expect(time.Hour, "")
+		l.expectNotes("add --max-wait", 1)
+		l.end("12 b\n13 c\n", nil)
+	})
+}
+
+func TestAnOpenPipeWithNoFlagIsExplainedOnce(t *testing.T) {
+	runLive(t, Options{}, 2, nil, func(l *live) {
+		l.send(0, "3 c\n2 b\n")
+		l.expect(adviceAfter-1, "")
+		l.expectNotes("--max-wait", 0)
+		l.expect(time.Hour, "")
+		l.send(1, "1 a\n")
+		l.expect(time.Hour, "")
+		l.expectNotes("--max-wait", 1)
+		l.end("1 a\n2 b\n3 c\n", nil)
+	})
+}
+
+func TestAnEndedPipeIsNotExplained(t *testing.T) {
+	runLive(t, Options{}, 1, nil, func(l *live) {
+		l.stall = time.Hour
+		l.send(0, "2 b\n1 a\n")
+		l.end("1 a\n2 b\n", nil)
+		l.expectNotes("--max-wait", 0)
+	})
+}
+
+func TestAWrongYearBeforeAPause(t *testing.T) {
+	at := func(year, second int) string { return fmt.Sprintf("%d-03-31T10:00:%02dZ x\n", year, second) }
+	options := streaming
+	options.DropsLate, options.AllowsDisorder = true, true
+	runLive(t, options, 1, nil, func(l *live) {
+		l.send(0, at(2025, 1)+at(2025, 2)+at(2026, 3))
+		l.expect(time.Minute, at(2025, 1)+at(2025, 2)+at(2026, 3))
+		l.send(0, at(2025, 5)+at(2025, 4)+at(2025, 6)+at(2025, 7))
+		l.end(at(2025, 4)+at(2025, 5)+at(2025, 6)+at(2025, 7), nil)
+	})
+}
+
+func TestEventsAreWrittenAsTheyHappen(t *testing.T) {
+	events := &live{t: t}
+	options := streaming.with("first", 1)
+	options.Unique, options.Events = true, events
+	runLive(t, options, 1, nil, func(l *live) {
+		l.send(0, "key,seq\n=k,1\n=k,4\n")
+		events.expect(0, "event,reason,file,line,key,position,count,text\n")
+		events.expect(time.Second, "skip,timeout,,,'=k,2,2,\n")
+		l.send(0, "=k,4\n=k,3\n")
+		events.expect(0, "drop,duplicate,,4,'=k,4,1,\"'=k,4\"\nlate,late,,5,'=k,3,1,\"'=k,3\"\n")
+		l.end("key,seq\n=k,1\n=k,4\n=k,3\n", ErrOutOfOrder)
+	})
+}
+
+func TestAForgottenKeyThatGoesBackIsOutOfOrder(t *testing.T) {
+	runLive(t, streaming.with("idle-timeout", time.Minute), 1, nil, func(l *live) {
+		l.send(0, "key,seq\na,5\n")
+		l.expect(time.Hour, "key,seq\na,5\n")
+		l.send(0, "a,4\n")
+		l.end("a,4\n", ErrOutOfOrder)
+	})
+}
+
+func TestAReturnFromAnOutlierIsOutOfOrder(t *testing.T) {
+	runLive(t, streaming, 1, nil, func(l *live) {
+		l.send(0, "seq\n1\n2\n3\n900000\n")
+		l.expect(time.Minute, "seq\n1\n2\n3\n900000\n")
+		l.send(0, "4\n5\n6\n7\n")
+		l.end("4\n5\n6\n7\n", ErrOutOfOrder)
+		l.expectNotes(": 0 late", 1)
 	})
 }
 
@@ -97,7 +207,7 @@ func TestAPipeJoinsByPosition(t *testing.T) {
 }
 
 func TestAStackTraceAfterAPause(t *testing.T) {
-	options := inSeconds(2 * time.Second)
+	options := inSeconds(2*time.Second).with("max-wait", "3s")
 	options.DropsLate = true
 	runLive(t, options, 1, nil, func(l *live) {
 		l.send(0, "11 held\n")
@@ -141,7 +251,7 @@ func TestAFileWaitsForAPipeAndNotForAClock(t *testing.T) {
 }
 
 func TestASlowReaderMakesNoLineLate(t *testing.T) {
-	runLive(t, inSeconds(2*time.Second), 1, nil, func(l *live) {
+	runLive(t, inSeconds(2*time.Second).with("max-wait", "3s"), 1, nil, func(l *live) {
 		l.stall = time.Hour
 		l.send(0, "10 a\n13 c\n")
 		l.send(0, "12 b\n")

@@ -28,10 +28,13 @@ func settleStreams(ctx context.Context, inputs []Input, options *Options, note f
 	speakers := make(chan *party, len(inputs))
 	for i := range inputs {
 		p := &party{name: inputs[i].Name, reading: &readings[i], open: inputs[i].Open}
-		if inputs[i].IsLive {
+		if inputs[i].isPipe() {
 			inputs[i].Open = p.overhear(speakers)
 		} else {
 			p.view = p.look(ctx, readings[i], startLines, nil)
+			if inputs[i].Followed != "" && p.rows == 0 { // its times are still to come, beside any others
+				readings[i].Zone = cmp.Or(readings[i].Zone, time.Local)
+			}
 			speakers <- p
 		}
 	}

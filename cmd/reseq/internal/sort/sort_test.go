@@ -114,6 +114,7 @@ func TestAgainstAStableSort(t *testing.T) {
 
 func TestFiles(t *testing.T) {
 	inSeconds := trace.Options{TimeUnit: "s"}
+	const tailed = "==> x <==\n1 a\n3 c\n\n==> y <==\n2 b\n\n\n==> x <==\n of c\n"
 	for name, tc := range map[string]struct {
 		files      []string
 		options    Options
@@ -126,7 +127,7 @@ func TestFiles(t *testing.T) {
 		"equal starts":    {files: []string{"\tat x\n2 a\n", "\tat x\n1 b\n"}, want: "\tat x\n\tat x\n1 b\n2 a\n"},
 		"framed header":   {files: []string{"#\nseq,x\n#\n1,a\n"}, want: "#\nseq,x\n#\n1,a\n"},
 		"no time yet":     {files: []string{"ts,v\n,none\n1743429909,b\n", "ts,v\n,none\n1743429908,a\n"}, want: "ts,v\n,none\n,none\n1743429908,a\n1743429909,b\n"},
-		"latin-1 and cr":  {files: []string{"key,seq\rm\xfcller,1\rm\xf6ller,1\r"}, want: "key,seq\nm\xfcller,1\nm\xf6ller,1\n", said: "0 repeats dropped"},
+		"latin-1 and cr":  {files: []string{"key,seq\rm\xfcller,1\rm\xf6ller,1\r"}, want: "key,seq\nm\xfcller,1\nm\xf6ller,1\n", said: "0 repeats"},
 		"only a header":   {files: []string{"seq,x"}, want: "seq,x\n"},
 		"markdown":        {files: []string{"|seq|\n|-|\n|2|\n", "|seq|\n|-|\n|1|\n"}, want: "|seq|\n|-|\n|1|\n|2|\n"},
 		"quoted lines":    {files: []string{"seq,x\n2,\"a\n\nb\"\n# note\n1,\"\"\"\"\n"}, want: "seq,x\n1,\"\"\"\"\n2,\"a\n\nb\"\n# note\n"},
@@ -149,26 +150,34 @@ func TestFiles(t *testing.T) {
 			"ts_s,host\n1,b\n2,b\n3,b\n11,a\n12,a\n", `source from "host"`,
 		},
 
-		"repeats":    {files: []string{"seq\n7\n5\n7\n# kept\n"}, want: "seq\n# kept\n5\n7\n", said: "1 repeat dropped; 1 position skipped"},
-		"reused":     {files: []string{"seq,x\n1,a\n1,b\n1,a\n1,b\n"}, want: "seq,x\n1,b\n1,a\n", said: "1 at a position already used, written out of order; 2 repeats dropped"},
-		"asked for":  {[]string{"seq,x\n1,a\n1,b\n"}, Options{Reading: trace.Options{By: trace.ByPosition}}, "seq,x\n1,a\n", "0 late; 1 repeat dropped"},
-		"first":      {[]string{"seq\n6\n4\n5\n# of 5\n"}, Options{}.with("first", 5), "seq\n4\n5\n# of 5\n6\n", "1 late"},
-		"keys":       {files: []string{"key,seq\na,2\nb,1\na,1\n"}, want: "key,seq\na,1\na,2\nb,1\n"},
-		"evicted":    {[]string{"key,seq\na,2\na,1\nb,1\n"}, Options{DropsLate: true}.with("max-keys", 1), "key,seq\na,1\na,2\nb,1\n", "1 key forgotten"},
-		"wrap":       {[]string{"seq\n254\n1\n0\n", "seq\n255\n2\n"}, Options{Reading: trace.Options{Wrap: 8}}.with("first", 254), "seq\n254\n255\n0\n1\n2\n", "0 positions skipped"},
-		"epochs":     {[]string{"seq,boot\n9,x\n8,x\n2,y\n7,x\n1,y\n"}, Options{Reading: trace.Options{Columns: trace.Columns{Epoch: "boot"}, Wrap: 8}}, "seq,boot\n8,x\n9,x\n7,x\n1,y\n2,y\n", "1 of an old epoch"},
-		"ranges":     {[]string{"seq,n\n4,2\n1,3\n8,0\n"}, Options{Reading: trace.Options{Columns: trace.Columns{Count: "n"}}}.with("first", 1), "seq,n\n1,3\n4,2\n8,0\n", "2 positions skipped"},
-		"times":      {files: []string{"seq\n1741183509000\n1741183509020\n1741183509045\n1741183509070\n"}, want: "seq\n1741183509000\n1741183509020\n1741183509045\n1741183509070\n", said: `"seq" holds times, so the order is by time`},
-		"bad cell":   {files: []string{"ts,x\n3,a\n\x1b,b\n1,c\n"}, want: "ts,x\n1,c\n3,a\n\x1b,b\n", said: `a:3: "\x1b" in column "ts" is not a number`},
-		"bad object": {files: []string{"{\"ts\":2}\n{\"ts\":\n{\"ts\":1}\n"}, want: "{\"ts\":1}\n{\"ts\":2}\n{\"ts\":\n", said: "error: 1 line could not be read"},
-		"bad start":  {files: []string{"{\"ts\":NaN}\n{\"ts\":2}\n{\"ts\":1}\n"}, want: "{\"ts\":NaN}\n{\"ts\":1}\n{\"ts\":2}\n", said: "a:1: the object is not valid JSON"},
-		"open quote": {files: []string{"seq,x\n3,a\n2,\"b\n1,c\n"}, want: "seq,x\n1,c\n3,a\n2,\"b\n", said: "a:3: a quote is not closed"},
-		"cut gzip":   {files: []string{zipped("3 a\n1 b\n") + zipped("4 c\n")[:11], "2\n"}, want: "1 b\n2\n3 a\n", said: "error: a:3: the gzip file is cut short"},
+		"repeats": {files: []string{"seq,x\n7,a\n5,b\n7,c\n# of c\n5,b\n"}, want: "seq,x\n5,b\n5,b\n7,a\n7,c\n# of c\n", said: "0 late; 2 repeats kept; 1 position skipped\n"},
+		"unique":  {[]string{"seq,x\n7,a\n5,b\n7,c\n# kept\n"}, Options{Unique: true}, "seq,x\n# kept\n5,b\n7,a\n", "1 repeat dropped"},
+		"passed":  {[]string{"seq\n1\n2\n2\n1\n"}, Options{}.with("first", 1), "seq\n1\n2\n2\n1\n", "--unique drops them\nerror: the output is not in order"},
+		"first":   {[]string{"seq\n6\n4\n5\n# of 5\n"}, Options{}.with("first", 5), "seq\n4\n5\n# of 5\n6\n", ""},
+		"label":   {[]string{" w\n3 c\n x\n", "2 b"}, Options{Label: true}, "a\t w\nb\t2 b\na\t3 c\na\t x\n", ""},
+		"column": {
+			[]string{"seq,x\n3,\"a\"\"\nb\"\n# note\n,none\n", "seq,x\n1,5\" disk\n,none\n"}, Options{Label: true},
+			"file,seq,x\nb,1,5\" disk\nb,,none\na,3,\"a\"\"\nb\"\n# note\na,,none\n", "",
+		},
+		"tail":            {files: []string{tailed}, want: "==> x <==\n1 a\n\n==> y <==\n2 b\n\n\n==> x <==\n3 c\n of c\n"},
+		"tail and label":  {[]string{tailed}, Options{Label: true}, "x\t1 a\ny\t2 b\ny\t\nx\t3 c\nx\t of c\n", ""},
+		"tail and a file": {files: []string{"==> x <==\n1 a\n3 c\n", "2 b\n"}, want: "==> x <==\n1 a\n\n==> b <==\n2 b\n\n==> x <==\n3 c\n"},
+		"no banner":       {files: []string{"2 b\n\n==> x <==\n1 a\n"}, want: "1 a\n2 b\n\n==> x <==\n"},
+		"keys":            {files: []string{"key,seq\na,2\nb,1\na,1\n"}, want: "key,seq\na,1\na,2\nb,1\n"},
+		"evicted":         {[]string{"key,seq\na,2\na,1\nb,1\n"}, Options{DropsLate: true}.with("max-keys", 1), "key,seq\na,1\na,2\nb,1\n", "1 key forgotten"},
+		"wrap":            {[]string{"seq\n254\n1\n0\n", "seq\n255\n2\n"}, Options{Reading: trace.Options{Wrap: 8}}.with("first", 254), "seq\n254\n255\n0\n1\n2\n", "0 positions skipped"},
+		"epochs":          {[]string{"seq,boot\n9,x\n8,x\n2,y\n7,x\n1,y\n"}, Options{Reading: trace.Options{Columns: trace.Columns{Epoch: "boot"}, Wrap: 8}}, "seq,boot\n8,x\n9,x\n7,x\n1,y\n2,y\n", "1 of an old epoch"},
+		"ranges":          {[]string{"seq,n\n4,2\n1,3\n8,0\n"}, Options{Reading: trace.Options{Columns: trace.Columns{Count: "n"}}}.with("first", 1), "seq,n\n1,3\n4,2\n8,0\n", "2 positions skipped"},
+		"times":           {files: []string{"seq\n1741183509000\n1741183509020\n1741183509045\n1741183509070\n"}, want: "seq\n1741183509000\n1741183509020\n1741183509045\n1741183509070\n", said: `"seq" holds times, so the order is by time`},
+		"bad cell":        {files: []string{"ts,x\n3,a\n\x1b,b\n1,c\n"}, want: "ts,x\n1,c\n3,a\n\x1b,b\n", said: `a:3: "\x1b" in column "ts" is not a number`},
+		"bad object":      {files: []string{"{\"ts\":2}\n{\"ts\":\n{\"ts\":1}\n"}, want: "{\"ts\":1}\n{\"ts\":2}\n{\"ts\":\n", said: "error: 1 line could not be read"},
+		"bad start":       {files: []string{"{\"ts\":NaN}\n{\"ts\":2}\n{\"ts\":1}\n"}, want: "{\"ts\":NaN}\n{\"ts\":1}\n{\"ts\":2}\n", said: "a:1: the object is not valid JSON"},
+		"open quote":      {files: []string{"seq,x\n3,a\n2,\"b\n1,c\n"}, want: "seq,x\n1,c\n3,a\n2,\"b\n", said: "a:3: a quote is not closed"},
+		"cut gzip":        {files: []string{zipped("3 a\n1 b\n") + zipped("4 c\n")[:11], "2\n"}, want: "1 b\n2\n3 a\n", said: "error: a:3: the gzip file is cut short"},
 
-		"other header": {files: []string{"seq,x\n1,a\n", "x,seq\na,1\n"}, said: `error: b has the header "x,seq", and a has the header "seq,x"`},
+		"other header": {files: []string{"seq,x\n1,a\n", "x,seq\na,1\n"}, said: `error: b has the header "x,seq", and a has "seq,x"`},
 		"other order":  {files: []string{`{"seq":1}`, `{"ts":1}`}, said: "choose with --position or --time"},
 		"other unit":   {files: []string{"5\n", "1741183509\n"}, said: "may differ in their unit"},
-		"no dates":     {files: []string{"14:05:09 a\n", "2025-03-05 14:05:09 a\n"}, said: "only one has dates"},
 		"no unit":      {files: []string{"5\n"}, options: Options{}.with("lateness", "1s"), said: "give it with --time-unit"},
 		"no time":      {files: []string{"1\n", "hello\n"}, said: `error: b:1: there is no column of positions or times, and no line has a time; the first is "hello"`},
 		"no column":    {files: []string{"ts,x\n1,a\n"}, options: Options{Reading: trace.Options{Columns: trace.Columns{Time: "at"}}}, said: `no column "at" for --time`},
@@ -215,8 +224,8 @@ func TestMemoryDoesNotGrowWithTheInput(t *testing.T) {
 	for name, line := range map[string]func(i int) string{
 		"long lines":  func(i int) string { return fmt.Sprintf("%d %s\n", i, long) },
 		"equal times": func(int) string { return "1 " + long + "\n" },
-		"stack trace": func(i int) string { return "1 "[2*min(i, 1):] + long + "\n" },
-		"rare held":   func(i int) string { return fmt.Sprintf("%d %s\n", i+1e9*(i%16/15), long) },
+		"stack trace": func(i int) string { return []string{"1 ", "\tat "}[min(i, 1)] + long + "\n" },
+		"rare held":   func(i int) string { return fmt.Sprintf("%d %s\n", 1e6+i+1e6*(i%16/15), long) },
 		"long keys":   func(i int) string { return fmt.Sprintf(`{"seq":1,"key":"%d%s"}`+"\n", i, long) },
 		"gaps":        func(i int) string { return fmt.Sprintf(`{"seq":%d,"x":"%s"}`+"\n", 2*i, long) },
 	} {
