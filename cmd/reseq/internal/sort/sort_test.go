@@ -178,6 +178,7 @@ func TestFiles(t *testing.T) {
 		"other header": {files: []string{"seq,x\n1,a\n", "x,seq\na,1\n"}, said: `error: b has the header "x,seq", and a has "seq,x"`},
 		"other order":  {files: []string{`{"seq":1}`, `{"ts":1}`}, said: "choose with --position or --time"},
 		"other unit":   {files: []string{"5\n", "1741183509\n"}, said: "may differ in their unit"},
+		"no dates":     {files: []string{"14:05:09 b\n", "2025-03-05 14:05:08 a\n"}, want: "2025-03-05 14:05:08 a\n14:05:09 b\n"},
 		"no unit":      {files: []string{"5\n"}, options: Options{}.with("lateness", "1s"), said: "give it with --time-unit"},
 		"no time":      {files: []string{"1\n", "hello\n"}, said: `error: b:1: there is no column of positions or times, and no line has a time; the first is "hello"`},
 		"no column":    {files: []string{"ts,x\n1,a\n"}, options: Options{Reading: trace.Options{Columns: trace.Columns{Time: "at"}}}, said: `no column "at" for --time`},
