@@ -9,6 +9,7 @@ import (
 
 	"github.com/reseq/reseq/trace/internal/table"
 	"github.com/reseq/reseq/trace/internal/text"
+	"github.com/reseq/reseq/trace/internal/tools"
 )
 
 // plan says how to read an input whose rows have cells: a table, or objects.
@@ -115,6 +116,10 @@ func (c *cellRows) next(row *Row) error {
 
 func (c *cellRows) describe(l *Layout) {
 	l.Columns = c.parser.describe()
+	l.IsBehindBroker, l.KeysShareCounter = c.parser.isBehindBroker, c.plan.ignoresKey
+	if objects, areObjects := c.records.(*objectRecords); areObjects && objects.tool != nil {
+		l.Wrap = objects.tool.Wrap
+	}
 	l.IsByArrival = c.parser.event != nil && eventRole(false).candidates(c.plan.header) == nil
 	for _, times := range c.parser.timeColumns() {
 		times.addTo(l)
@@ -161,6 +166,9 @@ func (c *cellRows) collect(t *Trace) error {
 	}
 	if empty, hasEmpty := g.epochs.numbers[""]; hasEmpty && p.epoch >= 0 {
 		t.carryEpochs(empty)
+	}
+	if areObjects && !t.HasCounts && p.header[p.orderedBy] == tools.Ping.Position && g.unordered.Count == 0 {
+		t.addUnanswered(tools.UnansweredPings(objects.cutter))
 	}
 	return nil
 }

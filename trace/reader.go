@@ -67,6 +67,11 @@ type Layout struct {
 	GuessedZone string   // a name that is unknown or has several meanings
 	IsByArrival bool     // the rows have no times of their own, so they are ordered by when they came
 
+	// These are for an order by position.
+	Wrap             int  // the bits of the positions, if the format says that they wrap
+	IsBehindBroker   bool // the rows name a partition or a worker, so they may be delivered again
+	KeysShareCounter bool // so the rows have no Key
+
 	gapsAreInDoubt bool // that guess also decides how far the times are apart
 }
 
@@ -151,6 +156,7 @@ func (r *Reader) openText(input *text.Input) error {
 
 // Next overwrites row with the next one, or returns io.EOF. Reading goes on after a row with a Fault, but not after
 // an error. A table's header is left out, also where it is repeated. Next allocates nothing for a usual row.
+// Of a capture it gives each packet as it is stored, and so also the copies from several interfaces, which Collect takes for one.
 func (r *Reader) Next(row *Row) error {
 	if err := r.source.next(row); err != nil {
 		return err

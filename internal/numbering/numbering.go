@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/reseq/reseq/engine"
+	"github.com/reseq/reseq/internal/spans"
 )
 
 // Row is one arrival. With a Count of 0 it is a heartbeat.
@@ -34,6 +35,8 @@ type Options struct {
 	// IsRedelivered says that, without MaxBack, a stream that goes back to its beginning is taken to come again.
 	IsRedelivered bool
 	HasNoOutliers bool
+	// Memory, unless nil, takes the place of the heap for all that grows with the number of rows.
+	Memory Memory
 }
 
 // Place is where a row belongs.
@@ -58,9 +61,10 @@ type Findings struct {
 	// Most rows differ from their neighbours only in their counter, so they share a place, whose Pos is what to add to that.
 	places     []Place
 	placeOfRow []uint32
+	memory     Memory
 
-	restarts, outliers, fades, possibleFades, wholeRounds noted
-	hasPauses                                             bool
+	restarts, resends, outliers, fades, possibleFades, wholeRounds noted
+	hasPauses                                                      bool
 }
 
 // Place takes the number of a row, from 0, and the position that it has there.
@@ -105,14 +109,14 @@ type arrival struct {
 }
 
 // end is the position after its last. For a heartbeat, that is what it announces.
-func (a arrival) end() uint64 { return a.pos + min(a.count, math.MaxUint64-a.pos) }
+func (a arrival) end() uint64 { return spans.Sum(a.pos, a.count) }
 
 func (a arrival) isHeartbeat() bool { return a.count == 0 }
 
 // Find holds 32 bytes for each row meanwhile. counts has the most rows that each key can have, fewer than 2^32 in all.
 func Find(rows iter.Seq[Row], counts []int, o Options) (*Findings, error) {
-	f := new(Findings)
-	byKey, total, highest := group(rows, counts)
+	f := &Findings{memory: o.Memory}
+	byKey, total, highest := group(rows, counts, o.Memory)
 	if o.First != nil {
 		highest = max(highest, *o.First)
 	}
@@ -127,7 +131,7 @@ func Find(rows iter.Seq[Row], counts []int, o Options) (*Findings, error) {
 	j := &judge{Options: o, found: f}
 	for _, arrivals := range byKey {
 		numberings := uint32(0)
-		for _, epoch := range splitByEpoch(arrivals) {
+		for _, epoch := range splitByEpoch(arrivals, o.Memory) {
 			j.judge(epoch)
 			f.place(j, numberings, total)
 			numberings += j.numbering + 1
@@ -136,15 +140,15 @@ func Find(rows iter.Seq[Row], counts []int, o Options) (*Findings, error) {
 	if !f.hasPauses && f.possibleFades.count == 0 {
 		f.possibleFades = f.wholeRounds
 	}
-	f.Notes = slices.Concat(f.Notes, f.fades.note("such silences"), f.possibleFades.note("such silences"), f.restarts.note("restarts"), f.outliers.note("outliers"))
+	f.Notes = slices.Concat(f.Notes, f.fades.note("such silences"), f.possibleFades.note("such silences"), f.restarts.note("restarts"), f.resends.note("such jumps"), f.outliers.note("outliers"))
 	return f, nil
 }
 
-func group(rows iter.Seq[Row], counts []int) (byKey [][]arrival, total int, highest uint64) {
+func group(rows iter.Seq[Row], counts []int, memory Memory) (byKey [][]arrival, total int, highest uint64) {
 	for _, n := range counts {
 		total += n
 	}
-	byKey, free := make([][]arrival, len(counts)), make([]arrival, total)
+	byKey, free := make([][]arrival, len(counts)), allocate[arrival](memory, total)
 	for key, n := range counts {
 		byKey[key], free = free[:0:n], free[n:]
 	}
@@ -172,7 +176,7 @@ func (f *Findings) place(j *judge, numberings uint32, rows int) {
 			continue
 		}
 		if f.placeOfRow == nil {
-			f.placeOfRow = make([]uint32, rows)
+			f.placeOfRow = allocate[uint32](f.memory, rows)
 		}
 		f.placeOfRow[a.row] = uint32(len(f.places) - 1)
 	}
