@@ -16,7 +16,7 @@ func TestPagesByEventTime(t *testing.T) {
 	const script = "<script>alert(1)</script>"
 	var sources []*scenarios.Source
 	for _, text := range []string{
-		"at_ms\n5\n",
+		"at_ms\n5\n6\n",
 		"at_ms,arrival_ms\n5,5\n5,5\n5,5\n",
 		"at_ms,arrival_ms,source\n10,20,a\n30,31," + script + "\n5,40,a\n20,41,\x1b[2J\n",
 		"at_ms\n1\n3\n2\n4\n9000000000000\n6\n5\n7\n-9000000000000\n8\n",
