@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 )
@@ -20,6 +21,7 @@ type File struct {
 	disk   *os.File // nil until the budget is exceeded
 	buffer *bufio.Writer
 	size   int64
+	err    error // why there is no disk
 }
 
 // FileError is a failure of a temporary file, such as a full disk.
@@ -34,6 +36,9 @@ func (e *FileError) Unwrap() error { return e.cause }
 func explain(err error) error {
 	if err == nil {
 		return nil
+	}
+	if errors.Is(err, io.EOF) { // a reader would take it for the end of its input
+		err = io.ErrUnexpectedEOF
 	}
 	return &FileError{withoutPath(err)}
 }
@@ -50,14 +55,17 @@ func NewFile(budget int) *File { return &File{budget: budget} }
 
 // Write appends to the file.
 func (f *File) Write(p []byte) (n int, err error) {
+	if f.err != nil {
+		return 0, explain(f.err)
+	}
 	f.size += int64(len(p))
 	if f.size <= int64(f.budget) {
 		f.memory = append(f.memory, p...)
 		return len(p), nil
 	}
 	if f.disk == nil {
-		if f.disk, err = createTemporary(); err != nil {
-			return 0, explain(err)
+		if f.disk, f.err = createTemporary(); f.err != nil {
+			return 0, explain(f.err)
 		}
 		f.buffer = bufio.NewWriterSize(f.disk, writeBytes)
 		_, _ = f.buffer.Write(f.memory) // an error stays in the buffer
@@ -67,10 +75,10 @@ func (f *File) Write(p []byte) (n int, err error) {
 	return n, explain(err)
 }
 
-// Flush makes all that has been written readable.
+// Flush makes all that has been written readable, or fails if any write has.
 func (f *File) Flush() error {
 	if f.disk == nil {
-		return nil
+		return explain(f.err)
 	}
 	return explain(f.buffer.Flush())
 }
