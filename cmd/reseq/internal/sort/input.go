@@ -16,9 +16,6 @@ import (
 
 const batchLines, batchBytes = 512, 64 << 10
 
-// noEpoch is the epoch of an item whose cell is empty.
-const noEpoch = 0
-
 // item is a line that has been read. Its strings are parts of the reader's buffer.
 type item struct {
 	text  string
@@ -31,7 +28,7 @@ type item struct {
 	name string // of its source, or by position of its key
 
 	pos, count uint64
-	key, epoch uint64 // hashes, so that a long key takes no memory
+	key, epoch uint64 // hashes, so that a long key takes no memory; the epoch of an empty cell is 0
 }
 
 // batch is what a reader hands over at once.
