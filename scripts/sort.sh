@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Times `reseq sort` against GNU sort in interleaved runs, compares the outputs, and prints
-# the median seconds and the peak memory. It needs GNU time, and room for four copies of the input.
+# Times `reseq sort` against GNU sort in interleaved runs, checks the output against a stable sort,
+# and prints the median seconds and the peak memory. It needs GNU time, and room for four copies of the input.
 #
 #   scripts/sort.sh [FLAG...]
 #
@@ -39,18 +39,21 @@ generate() {
 				printf "%s host-%d GET /orders/%d status=200 took=%dms\n", time, random(40), i, random(900) > (random(files) ".log")
 			}
 		}'
+	sync # or the first runs would share the machine with the writing of their input
 }
 
-# race TITLE 'FLAGS OF RESEQ' 'FLAGS OF SORT' prints a row of the table.
+# race TITLE 'FLAGS OF RESEQ' 'FLAGS OF SORT' ['FLAGS FOR THE CHECK'] prints a row of the table.
+# sort is fastest if it compares whole lines, but then puts equal times in another order. So the check may have its own flags.
+# shellcheck disable=SC2086 # the flags are split on purpose
 race() {
 	rm -f ./*.times
+	sort ${4:-$3} ./*.log >expected
 	for ((round = 0; round < rounds; round++)); do
-		# shellcheck disable=SC2086 # the flags are split on purpose
-		/usr/bin/time -a -o reseq.times -f '%e %U %S %M' ./reseq sort $2 ./*.log >reseq.out 2>reseq.err || fail "$(cat reseq.err)"
-		# shellcheck disable=SC2086
-		/usr/bin/time -a -o sort.times -f '%e %U %S %M' sort $3 ./*.log >sort.out
-		cmp -s reseq.out sort.out || fail "$1: the outputs differ"
-		rm reseq.out sort.out
+		/usr/bin/time -a -o reseq.times -f '%e %U %S %M' ./reseq sort $2 ./*.log >out 2>reseq.err || fail "$(cat reseq.err)"
+		cmp -s out expected || fail "$1: the output is wrong"
+		rm out
+		/usr/bin/time -a -o sort.times -f '%e %U %S %M' sort $3 ./*.log >out
+		rm out
 	done
 	echo "| $1 | \`sort $3\` | $(figures reseq.times) | $(figures sort.times) |"
 }
@@ -62,11 +65,14 @@ figures() {
 
 echo "| Input | Against | reseq sort | sort |"
 echo "|---|---|---|---|"
-generate number 1000 1
-race "Numbers, up to 1 s late" "" "-s -n"
-race "The same, with \`--lateness 1s\`" "--lateness 1s" "-s -n"
-generate number 0 4
-race "Numbers, 4 sorted files" "" "-s -n -m"
-race "The same, with \`--lateness 0\`" "--lateness 0" "-s -n -m"
 generate date 0 4
-race "RFC 3339, 4 sorted files" "" "-s -k1,1 -m"
+race "RFC 3339, 4 sorted files" "" "-m" "-s -k1,1 -m"
+generate number 0 4
+race "Numbers, 4 sorted files" "" "-m" "-s -n -m"
+generate date 1000 1
+race "RFC 3339, up to 1 s late" "" "-s -k1,1"
+generate number 1000 1
+race "Numbers, up to 1 s late" "" "-s -k1,1"
+race "The same, with \`--lateness 1s\`" "--lateness 1s" "-s -k1,1"
+generate number 100000000 1
+race "Numbers, shuffled" "" "-s -k1,1"

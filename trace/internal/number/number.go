@@ -190,11 +190,13 @@ func wholeNumber(cell string, shift int) (value uint64, ok bool) {
 		}
 		value = value*10 + uint64(cell[i]-'0')
 	}
-	for range shift {
-		value *= 10
+	if cell == "" || shift < 0 || len(cell)+shift > safeDigits {
+		return 0, false
 	}
-	return value, cell != "" && len(cell)+shift <= safeDigits
+	return value * powersOfTen[shift], true
 }
+
+var powersOfTen = [...]uint64{1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18}
 
 // onlyDigitsAndOneMark recognises the usual fraction, for which the pattern is too slow.
 func onlyDigitsAndOneMark(cell string) bool {

@@ -43,11 +43,12 @@ func (c *cursor) skipAny(set string) int {
 
 // digits passes all digits, and returns how many they were.
 func (c *cursor) digits() int {
-	from := c.at
-	for isDigit(c.peek(0)) {
-		c.at++
+	count := 0
+	for rest := c.text[min(c.at, len(c.text)):]; count < len(rest) && isDigit(rest[count]); {
+		count++
 	}
-	return c.at - from
+	c.at += count
+	return count
 }
 
 // number reads from least to most digits.

@@ -97,7 +97,11 @@ func (in *Input) extend(more []byte) {
 	length := len(in.Rest) + len(more)
 	if in.buffer.Cap()-in.buffer.Len() < len(more) {
 		in.buffer.Reset()
-		in.buffer.Grow(max(readBytes, length+len(in.Rest)))
+		room := len(in.Rest)
+		if length < MaxRowBytes { // no line needs more
+			room = min(room, MaxRowBytes-length+readBytes)
+		}
+		in.buffer.Grow(max(readBytes, length+room))
 		in.buffer.WriteString(in.Rest)
 	}
 	in.buffer.Write(more)

@@ -179,6 +179,9 @@ func sortWithin(budget int, options Options, inputs []Input) (string, error) {
 func TestWholeAgainstAStableSortInEveryLayout(t *testing.T) {
 	for index, format := range logFormats() {
 		for seed, budget := range []int{3000, 20_000, wholeBudget} {
+			if testing.Short() && seed != index%2 {
+				continue
+			}
 			random := rand.New(rand.NewPCG(uint64(seed), uint64(index)))
 			contents, want := generateLogs(random, format)
 			inputs := files(contents...)

@@ -14,7 +14,7 @@ const (
 	// mostReaders is how many inputs are read at once. Each may hold several copies of its longest line.
 	mostReaders = 2
 	// memoryLimit is for the lines and for all that reading them takes, garbage too.
-	memoryLimit = 150 << 20
+	memoryLimit = 140 << 20
 )
 
 // byTime gives each reader neighbouring inputs and a sorter of its own, so that equal times go by argument.

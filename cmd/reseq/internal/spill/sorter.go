@@ -31,7 +31,7 @@ type Sorter struct {
 }
 
 // New returns a sorter for keys of so many words, of which the first counts most. It holds about budget bytes,
-// which must be below 4 GiB, or two records if they are longer.
+// which must be below 4 GiB, and a record that is longer.
 func New(words, budget int) *Sorter {
 	s := &Sorter{words: words, latest: make([]uint64, words), chunkBytes: budget / 2, written: make(chan error, 1), file: NewFile(0)}
 	s.written <- nil
@@ -72,14 +72,15 @@ func isBefore(a, b []uint64) bool {
 }
 
 // spill writes the chunk, once the one before has been written. Records that only make the last run longer are written
-// at once, a few at a time, while they are in the processor's cache. Any others are left to another goroutine.
+// at once, a few at a time, while they are in the processor's cache. So is a record that is longer than a chunk, so
+// that no two are held. Any others are left to another goroutine.
 func (s *Sorter) spill() error {
 	if err := <-s.written; err != nil || s.filling.size == 0 {
 		s.written <- err
 		return err
 	}
 	full := s.filling
-	if full.goesOn {
+	if full.goesOn || full.size > s.chunkBytes {
 		s.filling = full.next(full)
 		s.written <- s.writeRun(full, s.file)
 		return nil
