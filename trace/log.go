@@ -13,9 +13,9 @@ import (
 
 // logLines is the source for a text log, whose rows are the lines that have a time.
 type logLines struct {
-	input  *text.Input
-	log    *stamp.Log
-	clock  madeUpClock
+	input *text.Input
+	log   *stamp.Log
+	clock madeUpClock
 
 	// If the times are numbers, they are read as a column of a table is.
 	column  *timeColumn

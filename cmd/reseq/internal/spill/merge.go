@@ -71,10 +71,9 @@ func mergeRuns(ctx context.Context, runs []run, words int, visit Visit) error {
 				return err
 			}
 		}
-		if err := visit(c.key, c.tag, c.data[:c.length]); err != nil {
+		if err := visit(c.key, c.tag, c.data[c.at:][:c.length]); err != nil {
 			return err
 		}
-		c.data = c.data[c.length:]
 		switch {
 		case len(c.heads) > 0:
 			c.next()
@@ -83,6 +82,7 @@ func mergeRuns(ctx context.Context, runs []run, words int, visit Visit) error {
 				return err
 			}
 		default:
+			*c = cursor{} // frees its memory
 			last := len(queue) - 1
 			queue[0] = queue[last]
 			c, queue = cursors[queue[0].run], queue[:last]

@@ -28,7 +28,7 @@ type originalFile interface {
 }
 
 // Expect says that the data to come may be the content of a file, from its start. Where that proves true, and the
-// records are in order, the data is not copied to the temporary file. Merge then fails if that part of the file has
+// records are nearly in order, the data is not copied to the temporary file. Merge then fails if that part of the file has
 // changed. A nil open says that the data is in no file.
 func (s *Sorter) Expect(name string, open func() (io.ReadCloser, error)) {
 	s.filling.original = &original{name: name, open: open}
@@ -55,12 +55,17 @@ func (s *Sorter) keepOpen(o *original) *original {
 
 // has reports whether the data stands at the offset. It does not in a file that was unzipped or decoded.
 func (o *original) has(data []byte, offset int64) bool {
-	if offset < 0 || len(data) > blockBytes {
+	if o == nil || offset < 0 || len(data) > spanBytes {
 		return false
 	}
 	o.buffer = slices.Grow(o.buffer[:0], len(data))[:len(data)]
 	n, _ := o.file.ReadAt(o.buffer, offset)
 	return bytes.Equal(o.buffer[:n], data)
+}
+
+// refer returns the header of a block whose data the original has.
+func (o *original) refer(data []byte, offset int64) blockHeader {
+	return blockHeader{DataBytes: uint32(len(data)), Original: o.number, Offset: offset, Checksum: crc32.Checksum(data, castagnoli)}
 }
 
 // read fails unless the data is what it was.

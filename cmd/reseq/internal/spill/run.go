@@ -2,8 +2,6 @@ package spill
 
 import (
 	"encoding/binary"
-	"hash/crc32"
-	"slices"
 )
 
 // run is a stretch of a file with records in order, in blocks. A block is a blockHeader, the head of each record, and
@@ -18,6 +16,9 @@ const (
 	wordBytes = 8
 	// blockBytes is the most that a block has, unless it is a single record.
 	blockBytes = 64 << 10
+	// spanBytes is the most data that a block takes from an original.
+	spanBytes  = 256 << 10
+	startBytes = 4
 )
 
 var byteOrder = binary.LittleEndian
@@ -28,6 +29,8 @@ type blockHeader struct {
 	// The number of the original that has the data, or 0; and what is needed to read it there.
 	Original, Checksum uint32
 	Offset             int64
+	// The records stand there in another order, so each head is followed by where its record starts in the data.
+	HasStarts bool
 }
 
 var blockHeaderBytes = binary.Size(blockHeader{})
@@ -59,7 +62,12 @@ func (w *runWriter) addAll(c chunk, words int) error {
 			data += lengthOf(c.heads[heads:])
 			heads += headBytes(words)
 		}
-		if err := w.writeBlock(c.heads[:heads], c.data[:data], c.offset); err != nil {
+		var header blockHeader
+		copied := c.data[:data]
+		if w.original.has(copied, c.offset) {
+			header, copied = w.original.refer(copied, c.offset), nil
+		}
+		if err := w.writeBlock(header, c.heads[:heads], copied); err != nil {
 			return err
 		}
 		c.heads, c.data = c.heads[heads:], c.data[data:]
@@ -68,14 +76,53 @@ func (w *runWriter) addAll(c chunk, words int) error {
 	return nil
 }
 
+// addSorted writes a chunk in the given order.
 func (w *runWriter) addSorted(c chunk, order []entry, words int) error {
-	for _, e := range order {
-		head := c.heads[e.head:][:headBytes(words)]
-		if err := w.add(head, c.data[e.data:][:lengthOf(head)]); err != nil {
-			return err
+	for len(order) > 0 {
+		near := nearOneAnother(c, order, words)
+		group, span := order[:near.count], c.data[near.start:near.end]
+		order = order[near.count:]
+		if offset := c.offset + int64(near.start); near.dataBytes >= blockBytes/2 && w.original.has(span, offset) {
+			if err := w.flush(); err != nil {
+				return err
+			}
+			for _, e := range group {
+				w.heads = append(w.heads, c.heads[e.head:][:headBytes(words)]...)
+				w.heads = byteOrder.AppendUint32(w.heads, e.data-uint32(near.start))
+			}
+			header := w.original.refer(span, offset)
+			header.HasStarts = true
+			err := w.writeBlock(header, w.heads, nil)
+			if w.heads = w.heads[:0]; err != nil {
+				return err
+			}
+			continue
+		}
+		for _, e := range group {
+			head := c.heads[e.head:][:headBytes(words)]
+			if err := w.add(head, c.data[e.data:][:lengthOf(head)]); err != nil {
+				return err
+			}
 		}
 	}
 	return w.flush()
+}
+
+// neighbours are records whose data lies within one span of a chunk, maybe among that of others.
+type neighbours struct{ count, dataBytes, start, end int }
+
+// nearOneAnother returns as many of the first records as one block could take from an original, and at least one.
+func nearOneAnother(c chunk, order []entry, words int) neighbours {
+	near := neighbours{start: len(c.data)}
+	for _, e := range order[:min(len(order), blockBytes/(headBytes(words)+startBytes))] {
+		length := lengthOf(c.heads[e.head:])
+		start, end := min(near.start, int(e.data)), max(near.end, int(e.data)+length)
+		if end-start > spanBytes && near.count > 0 {
+			break
+		}
+		near = neighbours{near.count + 1, near.dataBytes + length, start, end}
+	}
+	return near
 }
 
 func (w *runWriter) add(head, data []byte) error {
@@ -84,7 +131,7 @@ func (w *runWriter) add(head, data []byte) error {
 			return err
 		}
 		if len(data) > blockBytes {
-			return w.writeBlock(head, data, 0)
+			return w.writeBlock(blockHeader{}, head, data)
 		}
 	}
 	w.heads = append(w.heads, head...)
@@ -98,16 +145,13 @@ func (w *runWriter) flush() error {
 	if len(heads) == 0 {
 		return nil
 	}
-	return w.writeBlock(heads, data, 0)
+	return w.writeBlock(blockHeader{}, heads, data)
 }
 
-// writeBlock takes the offset at which the original may have the data.
-func (w *runWriter) writeBlock(heads, data []byte, offset int64) error {
-	header := blockHeader{HeadsBytes: uint32(len(heads)), DataBytes: uint32(len(data))}
-	if w.original != nil && w.original.has(data, offset) {
-		header.Original, header.Offset = w.original.number, offset
-		header.Checksum = crc32.Checksum(data, castagnoli)
-		data = nil
+func (w *runWriter) writeBlock(header blockHeader, heads, data []byte) error {
+	header.HeadsBytes = uint32(len(heads))
+	if header.Original == 0 {
+		header.DataBytes = uint32(len(data))
 	}
 	encoded, _ := binary.Append(nil, byteOrder, header) // it has a fixed size
 	for _, part := range [][]byte{encoded, heads, data} {
@@ -116,75 +160,4 @@ func (w *runWriter) writeBlock(heads, data []byte, offset int64) error {
 		}
 	}
 	return nil
-}
-
-// cursor stands at a record of a run. It reads a block's data only when its first record is due,
-// since the longest records of all runs would not fit the memory together.
-type cursor struct {
-	run // the blocks that are still to come
-
-	key    []uint64
-	tag    uint32
-	length int
-
-	block       blockHeader
-	heads, data []byte // of the records after this one, and from this one on
-	hasData     bool
-	space       []byte // for both
-}
-
-// next moves to the next record of the block.
-func (c *cursor) next() {
-	heads := c.heads
-	first := byteOrder.Uint64(heads)
-	c.tag, c.length = uint32(first>>32), int(uint32(first))
-	for i := range c.key {
-		c.key[i] = byteOrder.Uint64(heads[headBytes(i):])
-	}
-	c.heads = heads[headBytes(len(c.key)):]
-}
-
-func newCursor(r run, words int) (*cursor, error) {
-	c := &cursor{run: r, key: make([]uint64, words)}
-	c.space = make([]byte, blockBytes+headBytes(words))
-	return c, c.nextBlock()
-}
-
-// nextBlock moves to the first record of the next block.
-func (c *cursor) nextBlock() error {
-	if err := c.read(blockHeaderBytes); err != nil {
-		return err
-	}
-	_, _ = binary.Decode(c.space, byteOrder, &c.block) // it has a fixed size
-	if err := c.read(int(c.block.HeadsBytes)); err != nil {
-		return err
-	}
-	c.heads, c.hasData = c.space, false
-	c.next()
-	return nil
-}
-
-func (c *cursor) read(length int) error {
-	c.space = c.space[:length]
-	_, err := c.file.ReadAt(c.space, c.start)
-	c.start += int64(length)
-	return err
-}
-
-// readData puts a long record into memory that all cursors share.
-func (c *cursor) readData(long *[]byte) error {
-	length := int(c.block.DataBytes)
-	if length > blockBytes {
-		*long = slices.Grow((*long)[:0], length)
-		c.data = (*long)[:length]
-	} else {
-		c.data = c.space[len(c.space):][:length]
-	}
-	c.hasData = true
-	if c.block.Original != 0 {
-		return c.originals[c.block.Original-1].read(c.data, c.block.Offset, c.block.Checksum)
-	}
-	_, err := c.file.ReadAt(c.data, c.start)
-	c.start += int64(length)
-	return err
 }

@@ -2,7 +2,7 @@
 //
 // A [Sorter] gathers records in a chunk of memory. It sorts each full chunk (chunk.go), and appends it to its temporary
 // file as a run (run.go). [Merge] then reads all runs side by side. Records that fit one chunk never reach the disk, and
-// of those that stand in order in a file already, only the keys do (original.go).
+// of those that stand nearly in order in a file already, only the keys do (original.go).
 package spill
 
 import (
@@ -53,7 +53,7 @@ func (s *Sorter) Add(key []uint64, tag uint32, data string) error {
 	if isBefore(key, s.latest) {
 		c.isShuffled, c.goesOn = true, false
 	}
-	for i, word := range key { // faster than copy, for so few
+	for i, word := range key { //nolint:staticcheck // copy is a call, and slower for so few
 		s.latest[i] = word
 	}
 	c.heads = appendHead(c.heads, key, tag, len(data))
@@ -97,12 +97,11 @@ func (s *Sorter) wait() error {
 }
 
 func (s *Sorter) writeRun(c chunk, file *File) (err error) {
-	w := runWriter{file: file}
+	w := runWriter{file: file, original: s.keepOpen(c.original)}
 	start := file.Size()
 	if c.isShuffled {
 		err = w.addSorted(c, s.radix.sort(c, s.words), s.words)
 	} else {
-		w.original = s.keepOpen(c.original)
 		err = w.addAll(c, s.words)
 	}
 	if c.goesOn {

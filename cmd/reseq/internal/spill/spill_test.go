@@ -104,7 +104,17 @@ func TestFewRunsAreReadAtOnce(t *testing.T) {
 }
 
 func TestAnOriginalThatChanges(t *testing.T) {
-	records := counted(20_000)
+	for _, disorder := range []uint64{1, 50} {
+		t.Run(fmt.Sprint("disorder ", disorder), func(t *testing.T) { testAnOriginal(t, disorder) })
+	}
+}
+
+func testAnOriginal(t *testing.T, disorder uint64) {
+	records, random := counted(20_000), rand.New(rand.NewPCG(1, 0))
+	for i := range records {
+		records[i].key[0] += random.Uint64N(disorder)
+	}
+	want := slices.SortedStableFunc(slices.Values(records), func(a, b record) int { return cmp.Compare(a.key[0], b.key[0]) })
 	var content []byte
 	for _, r := range records {
 		content = append(content, r.data...)
@@ -122,7 +132,7 @@ func TestAnOriginalThatChanges(t *testing.T) {
 	} {
 		path := filepath.Join(t.TempDir(), "a.log")
 		must(t, os.WriteFile(path, c.before, 0o600))
-		s := filled(t, 1, 1<<18, nil)
+		s := filled(t, 1, 1<<20, nil)
 		s.Expect("a.log", func() (io.ReadCloser, error) { return os.Open(path) })
 		addAll(t, s, records)
 		must(t, s.wait())
@@ -131,7 +141,7 @@ func TestAnOriginalThatChanges(t *testing.T) {
 		}
 		must(t, os.WriteFile(path, c.after, 0o600))
 		got, err := merged(s)
-		if !slices.Equal(got, records[:len(got)]) || (len(got) < len(records)) != c.fails {
+		if !slices.Equal(got, want[:len(got)]) || (len(got) < len(records)) != c.fails {
 			t.Errorf("%s: the %d records are wrong", name, len(got))
 		}
 		if said := cmp.Or(err, errors.New("")).Error(); strings.HasPrefix(said, "a.log was cut or overwritten") != c.fails {
