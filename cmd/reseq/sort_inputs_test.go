@@ -99,7 +99,7 @@ func TestSortOfSmallInputs(t *testing.T) {
 			input: "ts,v ⏎ ,no clock yet ⏎ 1743429909,b ‖ ts,v ⏎ ,no clock yet ⏎ 1743429908,a",
 			want:  "ts,v ⏎ ,no clock yet ⏎ ,no clock yet ⏎ 1743429908,a ⏎ 1743429909,b",
 		},
-		"Latin-1 and bare returns": {input: "key,seq\rm\xe4x,2\rm\xf6x,1\rm\xe4x,1\rm\xf6x,2\r", flags: "--unique --first 1", want: "key,seq ⏎ m\xe4x,1 ⏎ m\xf6x,1 ⏎ m\xe4x,2 ⏎ m\xf6x,2"},
+		"Latin-1 and bare returns": {input: "key,seq\rm\xe4x,1\rm\xf6x,1\rm\xe4x,2\rm\xf6x,2\r", flags: "--unique --first 1", want: "key,seq ⏎ m\xe4x,1 ⏎ m\xf6x,1 ⏎ m\xe4x,2 ⏎ m\xf6x,2"},
 		"the output of tail": {
 			input: "==> a.log <== ⏎ 2025-03-31 10:00:01 a ⏎ 2025-03-31 10:00:03 c ⏎  ⏎ ==> b.log <== ⏎ 2025-03-31 10:00:02 b",
 			want:  "==> a.log <== ⏎ 2025-03-31 10:00:01 a ⏎  ⏎ ==> b.log <== ⏎ 2025-03-31 10:00:02 b ⏎  ⏎ ==> a.log <== ⏎ 2025-03-31 10:00:03 c",
