@@ -105,5 +105,8 @@ func (a *audit) summary() string {
 	if a.restarts > 0 {
 		text += "; " + format.Counted(a.restarts, "restart")
 	}
+	if isGuessed := len(a.epochs.all) == 1 && !a.options.Given.Has("max-back"); isGuessed && a.restarts > 0 {
+		text += "; if the sender never restarts, add --max-back unlimited"
+	}
 	return text
 }

@@ -5,7 +5,6 @@ import (
 	"math/bits"
 	"slices"
 
-	"github.com/reseq/reseq/internal/numbering"
 	"github.com/reseq/reseq/internal/setting"
 )
 
@@ -17,9 +16,11 @@ type part struct {
 	name       string
 	start, end int64
 
-	pieces    map[uint32]*piece // by key
-	firstKeys []uint32
-	arrivals  span
+	pieces      map[uint32]*piece // by key
+	firstKeys   []uint32
+	firstEpoch  uint32
+	laterEpochs map[uint32]bool // that are not the first of their key
+	arrivals    span
 }
 
 // piece is the rows of one key in a part.
@@ -41,6 +42,7 @@ func (p *part) add(r *record) {
 	const comparedKeys = 15
 	if p.pieces == nil {
 		p.pieces, p.arrivals = map[uint32]*piece{}, span{r.at, r.at}
+		p.firstEpoch, p.laterEpochs = r.epoch, map[uint32]bool{}
 	}
 	ofKey := p.pieces[r.key]
 	if ofKey == nil {
@@ -49,6 +51,9 @@ func (p *part) add(r *record) {
 		if len(p.firstKeys) < comparedKeys {
 			p.firstKeys = append(p.firstKeys, r.key)
 		}
+	}
+	if r.epoch != ofKey.firstEpoch && r.epoch != 0 {
+		p.laterEpochs[r.epoch] = true
 	}
 	ofKey.rows++
 	ofKey.travelled += float64(max(r.pos, ofKey.last) - min(r.pos, ofKey.last))
@@ -102,7 +107,22 @@ func chain(parts []*part, wrap int) (chains [][]*part) {
 			chains = append(chains, from(p))
 		}
 	}
-	return chains
+	return earliestFirst(chains)
+}
+
+// earliestFirst orders chains by their times, and puts each before any that starts in one of its later epochs.
+func earliestFirst(chains [][]*part) (ordered [][]*part) {
+	slices.SortStableFunc(chains, func(a, b []*part) int { return cmp.Compare(a[0].arrivals.from, b[0].arrivals.from) })
+	for _, chain := range chains {
+		i := slices.IndexFunc(ordered, func(other []*part) bool {
+			return slices.ContainsFunc(chain, func(p *part) bool { return p.laterEpochs[other[0].firstEpoch] })
+		})
+		if i < 0 {
+			i = len(ordered)
+		}
+		ordered = slices.Insert(ordered, i, chain)
+	}
+	return ordered
 }
 
 func findLink(before, after *part, wrap int) (link, bool) {
@@ -151,65 +171,4 @@ func (p *piece) gapTo(next *piece, wrap int) (gap uint64, ok bool) {
 	gap = uint64(max(fromEnd-1, 1-fromEnd))
 	isNearerToEnd := gap < uint64(max(fromStart, -fromStart))
 	return gap, fromEnd > -mostOverlap && isNearerToEnd
-}
-
-// streamOf is the rows of a key in a chain.
-type streamOf struct {
-	chain int
-	key   uint32
-}
-
-// alignment gives the numberings of a key the same numbers in all chains, and their positions the same rounds.
-// Numberings are the same if they have one epoch, and as many restarts within it before them.
-type alignment struct {
-	own      map[ownNumbering]aligned
-	restarts map[epochOf]uint32 // how many numberings it has had
-	shared   map[sharedNumbering]numbering.Place
-	counts   map[uint32]uint32 // of each key's shared numberings
-}
-
-type ownNumbering struct {
-	streamOf
-	numbering uint32
-}
-
-type epochOf struct {
-	streamOf
-	epoch uint32
-}
-
-type sharedNumbering struct{ key, epoch, restarts uint32 }
-
-type aligned struct {
-	numbering uint32
-	shift     uint64
-}
-
-// align takes the rows chain by chain.
-func (a *alignment) align(stream streamOf, epoch uint32, place numbering.Place, wrap int) numbering.Place {
-	if a.own == nil {
-		*a = alignment{map[ownNumbering]aligned{}, map[epochOf]uint32{}, map[sharedNumbering]numbering.Place{}, map[uint32]uint32{}}
-	}
-	if wrap != 0 {
-		place.Pos += 1 << 62 // another chain may start a round earlier
-	}
-	own := ownNumbering{stream, place.Numbering}
-	to, isKnown := a.own[own]
-	if !isKnown {
-		shared := sharedNumbering{stream.key, epoch, a.restarts[epochOf{stream, epoch}]}
-		a.restarts[epochOf{stream, epoch}]++
-		start, isShared := a.shared[shared]
-		if !isShared {
-			start = numbering.Place{Pos: place.Pos, Numbering: a.counts[stream.key]}
-			a.shared[shared] = start
-			a.counts[stream.key]++
-		}
-		to.numbering = start.Numbering
-		if wrap != 0 {
-			to.shift = (start.Pos - place.Pos + 1<<(wrap-1)) >> wrap << wrap
-		}
-		a.own[own] = to
-	}
-	place.Pos, place.Numbering = place.Pos+to.shift, to.numbering
-	return place
 }

@@ -207,7 +207,7 @@ func (s *positionSort) sort(ctx context.Context, sorter *spill.Sorter) (turns []
 			nextTurns, start = append(nextTurns, start), start+4*rows
 		}
 	}
-	var feeds alignment
+	feeds := newAlignment(s.found.Wrap)
 	var current *part
 	var place [3]uint64 // a line that is no row keeps that of the row before, and 0 is before all rows
 	var stored []byte
@@ -219,7 +219,7 @@ func (s *positionSort) sort(ctx context.Context, sorter *spill.Sorter) (turns []
 		if r.isRow {
 			found := s.found.Place(row, r.pos)
 			if len(s.chains) > 1 {
-				found = feeds.align(streamOf{chain, r.key}, r.epoch, found, s.found.Wrap)
+				found = feeds.align(chain, r, found)
 			}
 			row++
 			r.isOutlier = found.IsOutlier

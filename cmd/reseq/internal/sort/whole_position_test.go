@@ -158,6 +158,24 @@ func counting(ranges ...int) (text string) {
 	return text
 }
 
+func TestAFeedThatJoinsLater(t *testing.T) {
+	for name, position := range map[string]func(i int) int{
+		"after a restart":   func(i int) int { return i%1000 + 1 },
+		"some rounds later": func(i int) int { return i % 512 },
+	} {
+		early, late := "seq,arrival_ms\n", "seq,arrival_ms\n"
+		for i := range 3000 {
+			early += fmt.Sprintf("%d,%d\n", position(i), 10*i)
+			if i >= 1400 {
+				late += fmt.Sprintf("%d,%d\n", position(i), 10*i+25)
+			}
+		}
+		if got, said := sorted(t, Options{Unique: true}, files(late, early)); got != early {
+			t.Errorf("%s: the output is not the earlier feed\n%s", name, said)
+		}
+	}
+}
+
 func TestWholeByPosition(t *testing.T) {
 	reading := func(r trace.Options) Options { return Options{Reading: r} }
 	unique := func(o Options) Options { o.Unique = true; return o }
@@ -186,7 +204,11 @@ func TestWholeByPosition(t *testing.T) {
 			files: []string{"seq,arrival_ms\n1,9001\n2,9002\n3,9003\n", "seq,arrival_ms\n1,1\n2,2\n3,3\n4,4\n5,5\n"}, want: "seq,arrival_ms\n1,1\n2,2\n3,3\n4,4\n5,5\n1,9001\n2,9002\n3,9003\n",
 		},
 		"a wrap between parts": {files: []string{"seq\n" + counting(0, 40), "seq\n" + counting(65500, 65535)}, want: "seq\n" + counting(65500, 65535, 0, 40)},
-		"a bad arrival":        {files: []string{"seq,time\n2,soon\n1,\"1,000\"\n"}, want: "seq,time\n1,\"1,000\"\n2,soon\n"},
+		"feeds of other epochs": {
+			options: unique(reading(trace.Options{Columns: trace.Columns{Epoch: "run"}})), files: []string{"seq,run\n1,y\n1,z\n", "seq,run\n7,x\n1,y\n"}, want: "seq,run\n7,x\n1,y\n1,z\n",
+		},
+		"no restart":    {options: Options{}.with("max-back", "unlimited"), files: []string{"seq\n" + counting(500, 999, 1, 499)}, want: "seq\n" + counting(1, 999)},
+		"a bad arrival": {files: []string{"seq,time\n2,soon\n1,\"1,000\"\n"}, want: "seq,time\n1,\"1,000\"\n2,soon\n"},
 		"ranges": {
 			options: unique(reading(trace.Options{Columns: trace.Columns{Count: "n"}})), files: []string{"seq,n\n4,2\n9,0\n4,0\n1,3\n2,1\n"},
 			want: "seq,n\n1,3\n4,0\n4,2\n9,0\n", said: "3 positions skipped",
