@@ -148,11 +148,15 @@ func findLink(before, after *part, wrap int) (link, bool) {
 	}
 	slices.Sort(gaps)
 	l.gap = gaps[len(gaps)/2]
+	earlier, later := before.arrivals, after.arrivals
 	// Rows may overtake each other where a file ends, which makes the times overlap a little.
-	if hasTimes && before.arrivals.middle() < after.arrivals.from && before.arrivals.to < after.arrivals.middle() {
+	if hasTimes && earlier.middle() < later.from && earlier.to < later.middle() {
 		l.evidence, l.gap = ofTimes, 0
+		return l, true
 	}
-	return l, true
+	// Times that overlap are those of feeds, unless they count from the start of each file.
+	startAlike := later.from.Sub(earlier.from).Abs() <= earlier.to.Sub(earlier.from)/16
+	return l, !hasTimes || earlier.gapTo(later) > 0 || startAlike
 }
 
 // gapTo reports whether a piece starts where this one ends, and not where it starts, as a second feed would.
