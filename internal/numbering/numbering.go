@@ -113,7 +113,8 @@ func (a arrival) end() uint64 { return spans.Sum(a.pos, a.count) }
 
 func (a arrival) isHeartbeat() bool { return a.count == 0 }
 
-// Find holds 32 bytes for each row meanwhile. counts has the most rows that each key can have, fewer than 2^32 in all.
+// Find holds 40 to 64 bytes for each row meanwhile, in Options.Memory if there is one.
+// counts has the most rows that each key can have, fewer than 2^32 in all.
 func Find(rows iter.Seq[Row], counts []int, o Options) (*Findings, error) {
 	f := &Findings{memory: o.Memory}
 	byKey, total, highest := group(rows, counts, o.Memory)

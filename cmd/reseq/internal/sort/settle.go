@@ -40,12 +40,9 @@ type view struct {
 }
 
 // settle changes the readings, so that what one input leaves open is filled in from the others. Nothing depends on the
-// order of the parties. It reads their starts, and all of them only if that leaves a doubt. An input that cannot be
+// order of the parties. It takes the views of their starts, and reads on only if those leave a doubt. An input that cannot be
 // read is passed over, as its error comes again. If some are unheard, those may have times with a zone.
 func settle(ctx context.Context, parties []*party, hasUnheard bool, note func(string)) error {
-	for _, p := range parties {
-		p.view = p.look(ctx, *p.reading, startLines, nil)
-	}
 	spareOtherFormats(ctx, parties, note)
 	parties = those(parties, func(p *party) bool { return p.rows > 0 })
 	preferTimes(ctx, parties, note)

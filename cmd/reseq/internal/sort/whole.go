@@ -109,7 +109,9 @@ func (w *whole) settle(ctx context.Context) error {
 	}
 	var parties []*party
 	for _, in := range w.inputs {
-		parties = append(parties, &party{name: in.Name, reading: &in.reading, open: func() (io.ReadCloser, error) { return in.open(true) }})
+		p := &party{name: in.Name, reading: &in.reading, open: func() (io.ReadCloser, error) { return in.open(true) }}
+		p.view = p.look(ctx, in.reading, startLines, nil)
+		parties = append(parties, p)
 	}
 	if err := settle(ctx, parties, false, w.note); err != nil {
 		return err
