@@ -225,7 +225,7 @@ func TestMemoryDoesNotGrowWithTheInput(t *testing.T) {
 	for name, line := range map[string]func(i int) string{
 		"long lines":  func(i int) string { return fmt.Sprintf("%d %s\n", i, long) },
 		"equal times": func(int) string { return "1 " + long + "\n" },
-		"stack trace": func(i int) string { return []string{"1 ", "\tat "}[min(i, 1)] + long + "\n" },
+		"stack trace": func(i int) string { return []string{"2025-03-31 10:00:00 ", "\tat "}[min(i, 1)] + long + "\n" },
 		"rare held":   func(i int) string { return fmt.Sprintf("%d %s\n", 1e6+i+1e6*(i%16/15), long) },
 		"long keys":   func(i int) string { return fmt.Sprintf(`{"seq":1,"key":"%d%s"}`+"\n", i, long) },
 		"gaps":        func(i int) string { return fmt.Sprintf(`{"seq":%d,"x":"%s"}`+"\n", 2*i, long) },
