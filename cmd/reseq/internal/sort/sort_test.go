@@ -230,8 +230,11 @@ func TestMemoryDoesNotGrowWithTheInput(t *testing.T) {
 		"long keys":   func(i int) string { return fmt.Sprintf(`{"seq":1,"key":"%d%s"}`+"\n", i, long) },
 		"gaps":        func(i int) string { return fmt.Sprintf(`{"seq":%d,"x":"%s"}`+"\n", 2*i, long) },
 	} {
-		input := &generated{line: line, left: 100 << 20}
-		inputs := append(files(""), Input{Open: func() (io.ReadCloser, error) { return io.NopCloser(input), nil }})
+		var input *generated
+		inputs := append(files(""), Input{Open: func() (io.ReadCloser, error) {
+			input = &generated{line: line, left: 100 << 20}
+			return io.NopCloser(input), nil
+		}})
 		if err := Run(t.Context(), inputs, streaming, io.Discard, func(string) {}); err != nil || input.peak > 50<<20 {
 			t.Errorf("%s: %d MiB, %v", name, input.peak>>20, err)
 		}
