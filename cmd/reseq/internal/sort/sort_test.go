@@ -230,7 +230,7 @@ func TestMemoryDoesNotGrowWithTheInput(t *testing.T) {
 		"long keys":   func(i int) string { return fmt.Sprintf(`{"seq":1,"key":"%d%s"}`+"\n", i, long) },
 		"gaps":        func(i int) string { return fmt.Sprintf(`{"seq":%d,"x":"%s"}`+"\n", 2*i, long) },
 	} {
-		var input *generated // as it was last opened
+		var input *generated
 		inputs := append(files(""), Input{Open: func() (io.ReadCloser, error) {
 			input = &generated{line: line, left: 100 << 20}
 			return io.NopCloser(input), nil
