@@ -32,7 +32,7 @@ generate() {
 			seed = seed % 2147483646 + 1
 			for (i = 0; i < lines; i++) {
 				if (random(10)) now += 1 + (random(9) == 0)
-				ms = 1000 + now - random(jitter + 1)
+				ms = (jitter > 1000 ? jitter : 1000) + now - random(jitter + 1)
 				s = int(ms / 1000)
 				if (format == "number") time = sprintf("%d%03d", 1700000000 + s, ms % 1000)
 				else time = sprintf("2025-03-%02dT%02d:%02d:%02d.%03dZ", 1 + s / 86400, s / 3600 % 24, s / 60 % 60, s % 60, ms % 1000)

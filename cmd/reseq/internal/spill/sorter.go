@@ -28,12 +28,18 @@ type Sorter struct {
 	file      *File
 	runs      []run
 	originals []*original
+
+	_ [apartBytes]byte
 }
+
+// apartBytes keeps what two sorters write for each record out of one line of the cache, for which their cores would contend.
+const apartBytes = 128
 
 // New returns a sorter for keys of so many words, of which the first counts most. It holds about budget bytes,
 // which must be below 4 GiB, and a record that is longer.
 func New(words, budget int) *Sorter {
-	s := &Sorter{words: words, latest: make([]uint64, words), chunkBytes: budget / 2, written: make(chan error, 1), file: NewFile(0)}
+	s := &Sorter{words: words, chunkBytes: budget / 2, written: make(chan error, 1), file: NewFile(0)}
+	s.latest = make([]uint64, words, words+apartBytes/wordBytes)
 	s.written <- nil
 	return s
 }
