@@ -105,6 +105,7 @@ func TestFindings(t *testing.T) {
 		"an outlier last, after a pause":        {s().count(0, 900).pause().at(1 << 30), outlier},
 		"8 bits, and a feed that lags by 70":    {lagging(70, 3000, 256), "wrap 8, restarts 0, outliers 0, doubt false"},
 		"a feed that lags by most of the trace": {lagging(2500, 3000, 1<<20), nothing},
+		"two halves in the wrong order":         {s().count(500, 1000).count(1, 499), nothing},
 		"an outage":                             {s().count(0, 500).pause().count(50_000, 50_500), nothing},
 		"an outage at the end":                  {s().count(0, 500).pause().at(5000), nothing},
 		"an outlier":                            {s().count(0, 500).at(1<<40).count(502, 900), outlier},

@@ -170,9 +170,8 @@ func (j *judge) isRestart(i int, r run, isSaid bool) bool {
 	caughtUp, races := j.catchUp(r)
 	back := c.front - r.lowest
 	j.calmUntil = caughtUp
-	isBeginningLate := isFarBelow && caughtUp < len(j.arrivals) && r.front <= c.lowest && !slices.ContainsFunc(j.arrivals[min(r.end, caughtUp):caughtUp], c.covers)
 	switch {
-	case isBeginningLate:
+	case isFarBelow && j.isBeginningLate(r, caughtUp):
 	case races && (back/2 <= j.lag || j.fitsBetweenArrivals(i, caughtUp)): // a second feed that comes in bursts
 		j.lag = max(j.lag, back)
 	case back/2 <= j.lag && !j.isBeginning(r.lowest): // a second feed that outlasts the first
@@ -189,6 +188,17 @@ func (j *judge) isRestart(i int, r run, isSaid bool) bool {
 		})
 	}
 	return false
+}
+
+// isBeginningLate reports whether a run far below the stream uses none of its positions, and either the stream
+// then goes on, or the run ends just where the stream began.
+func (j *judge) isBeginningLate(r run, end int) bool {
+	c, later := j.current, j.arrivals[min(r.end, end):end]
+	if r.front > c.lowest || slices.ContainsFunc(later, c.covers) {
+		return false
+	}
+	adjoins := func(a arrival) bool { return a.end() <= c.lowest && c.lowest-a.end() <= j.usual().message }
+	return end < len(j.arrivals) || slices.ContainsFunc(j.arrivals[r.began:end], adjoins)
 }
 
 func (s stretch) covers(a arrival) bool { return s.lowest <= a.pos && a.pos < s.front }
