@@ -43,6 +43,7 @@ func (r *Reader) openTable(input *text.Input, h table.Heading) error {
 		var header text.Record
 		_ = input.TakeLine(&header) // it has been read, and any error comes again
 		r.layout.Header, r.layout.Names = header.Raw, h.Joined()
+		r.layout.Separator = h.Separator
 		return table.NewRows(input, h, rows.parser.isOrdered)
 	}
 	if err := p.settle(input); err != nil {
@@ -58,7 +59,7 @@ func (r *Reader) openCells(input *text.Input, p *plan) error {
 		return err
 	}
 	for _, times := range rows.parser.timeColumns() {
-		times.dates.Learn(p.firstTimes[times.index])
+		times.learn(p.firstTimes[times.index])
 	}
 	p.firstTimes = nil
 	r.source = rows
@@ -115,6 +116,11 @@ func (c *cellRows) next(row *Row) error {
 
 func (c *cellRows) describe(l *Layout) {
 	l.Columns = c.parser.describe()
+	l.IsBehindBroker, l.KeysShareCounter = c.parser.isBehindBroker, c.plan.ignoresKey
+	if objects, areObjects := c.records.(*objectRecords); areObjects && objects.tool != nil {
+		l.Wrap = objects.tool.Wrap
+	}
+	l.IsByArrival = c.parser.event != nil && eventRole(false).candidates(c.plan.header) == nil
 	for _, times := range c.parser.timeColumns() {
 		times.addTo(l)
 	}

@@ -52,6 +52,8 @@ type Layout struct {
 	Title   string // what stands above the header or the first row
 	Header  string // of a table, as it is in the input
 	Names   string // of a table's columns, joined by its separator
+	// Separator is what stands between the cells of a table.
+	Separator string
 
 	// These are known once an Ordered row has been read.
 	Columns     string // describes what was taken for what
@@ -61,6 +63,15 @@ type Layout struct {
 	HasNoZones  bool
 	Doubt       string // why the times are a guess, although their order is not
 
+	DateOrders  []string // the orders of day, month and year that the dates allow so far, if their layout has several
+	GuessedZone string   // a name that is unknown or has several meanings
+	IsByArrival bool     // the rows have no times of their own, so they are ordered by when they came
+
+	// These are for an order by position.
+	Wrap             int  // the bits of the positions, if the format says that they wrap
+	IsBehindBroker   bool // the rows name a partition or a worker, so they may be delivered again
+	KeysShareCounter bool // so the rows have no Key
+
 	gapsAreInDoubt bool // that guess also decides how far the times are apart
 }
 
@@ -69,6 +80,7 @@ func (l *Layout) add(shows stamp.Shows) {
 	l.HasNoYears = l.HasNoYears || !shows.Year
 	l.HasNoZones = l.HasNoZones || !shows.Zone
 	l.Doubt = cmp.Or(l.Doubt, shows.Doubt)
+	l.DateOrders, l.GuessedZone = shows.DateOrders, shows.GuessedZone
 	l.gapsAreInDoubt = l.gapsAreInDoubt || shows.GapsAreInDoubt
 }
 
@@ -87,6 +99,7 @@ type Reader struct {
 	Notes  []string // what Open chose by the first values, to be shown to the user
 
 	doubt   string // for Trace.Doubt
+	refusal error  // of times that have two readings
 	options Options
 	source  source
 	layout  Layout
@@ -129,7 +142,7 @@ func (r *Reader) openText(input *text.Input) error {
 	for tried := -1; ; input.ReadMore() {
 		start, isAll, err := input.Start(lookAhead)
 		if err != nil {
-			return text.AtLine(1, fmt.Errorf("%w; it must be in UTF-8 or have a byte-order mark, and may be gzipped", err))
+			return text.AtLine(1, fmt.Errorf("%w; it must be in UTF-8 or have a byte-order mark, and may be compressed by gzip, zstd, xz or bzip2", err))
 		}
 		if len(start) == tried && !isAll {
 			continue
@@ -149,9 +162,19 @@ func (r *Reader) Next(row *Row) error {
 		return err
 	}
 	if row.Fault != nil && stamp.IsAmbiguous(row.Fault) {
+		r.refusal = row.Fault
 		return row.Fault
 	}
 	return nil
+}
+
+// Check fails if the rows so far show that the input as a whole has no order: its times have two readings,
+// or most of its lines have none.
+func (r *Reader) Check() error {
+	if lines, isLog := r.source.(*logLines); isLog && r.refusal == nil {
+		return lines.log.Check()
+	}
+	return r.refusal
 }
 
 // Layout returns what the input has shown so far.

@@ -5,8 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"io/fs"
 	"os"
 	"os/signal"
 	"runtime/debug"
@@ -18,30 +16,58 @@ import (
 
 	"github.com/reseq/reseq/cmd/reseq/internal/format"
 	"github.com/reseq/reseq/cmd/reseq/internal/sort"
-	"github.com/reseq/reseq/internal/printable"
 	"github.com/reseq/reseq/internal/setting"
 	"github.com/reseq/reseq/trace"
 )
 
 type sortCommand struct {
-	Files []string `arg:"" optional:"" name:"file" help:"Tables, JSON Lines or text logs, gzipped or not; - or none for standard input."`
+	Files []string `arg:"" optional:"" name:"file" help:"Tables, JSON Lines or text logs, plain or compressed by gzip, zstd, xz or bzip2; - or none for standard input."`
 
-	Late string   `enum:"write,drop" default:"write" help:"What becomes of a line that comes too late for its place: write it at once, or drop it."`
-	Rows rowFlags `embed:""`
+	Label  bool   `help:"Write the name of its file and a tab before each line; in a table, as a first column."`
+	Events string `placeholder:"FILE" help:"Write skips, drops and late lines to this file as CSV, as they happen."`
+
+	Follow bool    `group:"Streaming" help:"Stream the files, and keep reading them as they grow and are rotated."`
+	Late   *string `group:"Streaming" enum:"write,drop" placeholder:"write|drop" help:"What becomes of a line that comes too late for its place (default: it is written at once, and the status is 1)."`
+
+	Unique bool     `group:"Order by position" help:"Drop the lines whose position has come before."`
+	Rows   rowFlags `embed:""`
+	Zone   []string `group:"Times and numbers" sep:"none" placeholder:"[FILE=]ZONE" help:"Zone of the times that show none, or an ambiguous one, such as Europe/Berlin; for all inputs, or for one (default: local beside times that have a zone, and else UTC)."`
+	Year   []string `group:"Times and numbers" sep:"none" placeholder:"[FILE=]N" help:"Year of the first time, if it shows none; for all inputs, or for one."`
+}
+
+// Help stands below the usage.
+func (*sortCommand) Help() string {
+	return "It reads all inputs to their end, and then writes every line in order. With --lateness, --max-wait or --follow it streams: " +
+		"it writes while it reads, and a line that is written out of order makes the status 1."
+}
+
+const groupStreaming = "Streaming"
+
+// streamingFlags are those that only a stream can honour.
+var streamingFlags = []string{
+	"late", "capacity", "idle-timeout", "max-ahead", "source", "strict", "adapt-late", "max-bytes", "epoch-grace", "max-keys", "max-held",
+}
+
+// sortHelp replaces the help of a setting that means something else here than in a replay.
+var sortHelp = map[string]string{
+	"lateness": "Stream, and hold a line until the latest time is this far past its own",
+	"max-wait": "Stream, and hold a line for no longer than this while any input is live; 0 for no limit",
+	"strict":   "Never skip: what does not fit or has waited too long is late",
 }
 
 // sortDefaults say what holds where a setting is not given, if that is not plain.
 var sortDefaults = map[string]string{
-	"max-wait":    "while any input is a pipe, 1s more than --lateness, or 1s",
-	"capacity":    "50,000, or 1,000,000 with --lateness; a long line counts once for each 256 bytes",
-	"lateness":    "as far as --capacity and --max-wait allow",
-	"max-ahead":   "off",
-	"first":       "the lowest that has come when a gap would be given up",
-	"max-jump":    "off",
-	"max-bytes":   "256 for each of --capacity",
-	"epoch-grace": "the max wait; in files, always",
-	"max-keys":    "100,000",
-	"max-held":    "--capacity",
+	"max-wait":     "no limit; with --follow, 1s more than --lateness",
+	"capacity":     "50,000, or 1,000,000 with --lateness; a long line counts once for each 256 bytes",
+	"idle-timeout": "none; with --follow, a silent file is waited for as long as --max-wait",
+	"max-ahead":    "180 days more than --lateness",
+	"first":        "the lowest; in a stream, of those that have come when a gap would be given up",
+	"max-jump":     "what the whole input shows; in a stream, --capacity and at least 1,024",
+	"max-back":     "what the whole input shows; in a stream, --max-jump, or else only from 0",
+	"max-bytes":    "256 for each of --capacity",
+	"epoch-grace":  "the max wait; in files, always",
+	"max-keys":     "100,000",
+	"max-held":     "--capacity",
 }
 
 // sortGroupOf puts a setting that only one kind of order has among the flags that choose that kind.
@@ -52,7 +78,7 @@ func sortGroupOf(s setting.Setting) string {
 	case s.Scope&setting.Sorter == 0:
 		return groupByPosition
 	}
-	return ""
+	return groupStreaming
 }
 
 func (c *sortCommand) Run(parsed *kong.Context) error {
@@ -60,13 +86,26 @@ func (c *sortCommand) Run(parsed *kong.Context) error {
 	if err != nil {
 		return err
 	}
-	inputs, err := sortInputs(c.Files)
+	if len(c.Files) == 0 {
+		c.Files = []string{"-"}
+	}
+	inputs, err := c.inputs()
 	if err != nil {
 		return err
 	}
+	if c.Events != "" {
+		// It is not buffered, and stays open until the process ends.
+		if options.Events, err = openEvents(c.Events, c.Files); err != nil {
+			return err
+		}
+	}
 	debug.SetGCPercent(60) // nearly all garbage is text, which is cheap to collect
+	note := func(text string) { fmt.Fprintln(os.Stderr, format.Line(text)) }
+	if !options.Streams() { // a signal ends it at once, as a part of the input has no order worth writing
+		return sort.Run(context.Background(), inputs, options, os.Stdout, note)
+	}
 	ctx, status := untilSignal()
-	err = sort.Run(ctx, inputs, options, os.Stdout, func(note string) { fmt.Fprintln(os.Stderr, format.Line(note)) })
+	err = sort.Run(ctx, inputs, options, os.Stdout, note)
 	if errors.Is(err, sort.ErrInterrupted) {
 		if err.Error() != sort.ErrInterrupted.Error() { // something failed before that
 			warn(err.Error())
@@ -77,33 +116,42 @@ func (c *sortCommand) Run(parsed *kong.Context) error {
 }
 
 func (c *sortCommand) options(parsed *kong.Context) (o sort.Options, err error) {
-	given := givenSettings(parsed)
-	var v setting.Values
-	if err := given.Apply(&v); err != nil {
+	o = sort.Options{
+		Reading: c.Rows.reading(), Given: givenSettings(parsed),
+		DropsLate: c.Late != nil && *c.Late == "drop", AllowsDisorder: c.Late != nil,
+		Unique: c.Unique, Label: c.Label, Follow: c.Follow,
+	}
+	if err := o.Given.Apply(&o.Settings); err != nil {
 		return o, err
 	}
-	o = sort.Options{Reading: c.Rows.reading(), DropsLate: c.Late == "drop", Capacity: v.Capacity, IdleTimeout: v.IdleTimeout, MaxAhead: v.MaxAhead, Engine: v.KeyedConfig}
-	o.Reading.Wrap = v.Wrap
-	if given.Has("max-wait") {
-		o.MaxWait = new(v.MaxWait)
-	} else {
-		v.MaxWait = time.Second // for the check: there is a default
-	}
-	if given.Has("lateness") {
-		o.Lateness = new(v.Lateness)
-	}
-	if given.Has("first") {
-		o.First = new(v.First)
+	o.Reading.Wrap = o.Settings.Wrap
+	checked := o.Settings
+	if c.Follow && !o.Given.Has("max-wait") {
+		checked.MaxWait = time.Second // there is a default
 	}
 	switch o.Reading.By, err = sortOrder(parsed); {
 	case err != nil:
 		return o, err
-	case max(v.Capacity, v.MaxHeld) > 1<<30:
+	case max(checked.Capacity, checked.MaxHeld) > 1<<30:
 		return o, errors.New("--capacity and --max-held must be at most 1,073,741,824")
-	case v.Strict && o.First == nil:
+	case checked.Strict && !o.Given.Has("first"):
 		return o, errors.New("--strict never gives up on a gap, so it needs --first")
 	}
-	return o, cmp.Or(o.Reading.Validate(), given.Check(&v))
+	return o, cmp.Or(o.Reading.Validate(), o.Given.Check(&checked), refuseStreamingFlags(parsed, &o))
+}
+
+func refuseStreamingFlags(parsed *kong.Context, o *sort.Options) error {
+	for _, step := range parsed.Path {
+		if o.Streams() || step.Flag == nil || !slices.Contains(streamingFlags, step.Flag.Name) {
+			continue
+		}
+		flags := "--lateness, --max-wait or --follow"
+		if o.Reading.By == trace.ByPosition {
+			flags = "--max-wait or --follow"
+		}
+		return fmt.Errorf("--%s is only for streaming; add %s, or leave it out to sort the whole input", step.Flag.Name, flags)
+	}
+	return nil
 }
 
 func sortOrder(parsed *kong.Context) (trace.Order, error) {
@@ -126,37 +174,6 @@ func sortOrder(parsed *kong.Context) (trace.Order, error) {
 		return trace.ByPosition, nil
 	}
 	return trace.Either, nil
-}
-
-func sortInputs(names []string) (inputs []sort.Input, err error) {
-	if len(names) == 0 {
-		names = []string{"-"}
-	}
-	for i, name := range names {
-		input := sort.Input{Name: printable.Text(name), Open: func() (io.ReadCloser, error) { return os.Open(name) }, Written: time.Now()}
-		var info fs.FileInfo
-		switch {
-		case name != "-":
-			info, err = os.Stat(name)
-		case slices.Contains(names[:i], "-"):
-			return nil, errors.New("standard input cannot be read twice")
-		default:
-			input.Name, input.Open = "stdin", func() (io.ReadCloser, error) { return os.Stdin, nil }
-			info, err = os.Stdin.Stat()
-		}
-		if err != nil {
-			return nil, fmt.Errorf("%s: %w", input.Name, errors.Unwrap(err))
-		}
-		input.IsLive = !info.Mode().IsRegular() && !info.IsDir()
-		if !input.IsLive {
-			input.Written = info.ModTime()
-		}
-		if output, err := os.Stdout.Stat(); err == nil && !input.IsLive && os.SameFile(info, output) {
-			return nil, fmt.Errorf("%s is also the output", input.Name)
-		}
-		inputs = append(inputs, input)
-	}
-	return inputs, nil
 }
 
 // untilSignal returns a context that Ctrl-C or SIGTERM ends, and then the status to exit with. A second one ends the process.

@@ -97,7 +97,11 @@ func (in *Input) extend(more []byte) {
 	length := len(in.Rest) + len(more)
 	if in.buffer.Cap()-in.buffer.Len() < len(more) {
 		in.buffer.Reset()
-		in.buffer.Grow(max(readBytes, length+len(in.Rest)))
+		room := len(in.Rest)
+		if length < MaxRowBytes { // no line needs more
+			room = min(room, MaxRowBytes-length+readBytes)
+		}
+		in.buffer.Grow(max(readBytes, length+room))
 		in.buffer.WriteString(in.Rest)
 	}
 	in.buffer.Write(more)
@@ -161,6 +165,9 @@ func (in *Input) LineEnd(from int) (int, error) {
 // It drops a byte-order mark before the line, which stands there where files were joined.
 func (in *Input) PeekLine() (string, error) {
 	const mark = "\ufeff"
+	if end := strings.IndexByte(in.Rest, '\n'); end >= 0 && end < MaxRowBytes && in.Rest[0] != mark[0] { // as nearly always
+		return in.Rest[:end+1], nil
+	}
 	end, err := in.LineEnd(0)
 	for err == nil && strings.HasPrefix(in.Rest, mark) {
 		in.Rest = in.Rest[len(mark):]
