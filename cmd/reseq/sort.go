@@ -137,10 +137,12 @@ func (c *sortCommand) options(parsed *kong.Context) (o sort.Options, err error) 
 	case checked.Strict && !o.Given.Has("first"):
 		return o, errors.New("--strict never gives up on a gap, so it needs --first")
 	}
-	return o, cmp.Or(o.Reading.Validate(), o.Given.Check(&checked), refuseStreamingFlags(parsed, &o))
+	noteStreamingFlags(parsed, &o)
+	return o, cmp.Or(o.Reading.Validate(), o.Given.Check(&checked))
 }
 
-func refuseStreamingFlags(parsed *kong.Context, o *sort.Options) error {
+// noteStreamingFlags does not refuse them, as a whole sort gives all the order that they could.
+func noteStreamingFlags(parsed *kong.Context, o *sort.Options) {
 	for _, step := range parsed.Path {
 		if o.Streams() || step.Flag == nil || !slices.Contains(streamingFlags, step.Flag.Name) {
 			continue
@@ -149,9 +151,8 @@ func refuseStreamingFlags(parsed *kong.Context, o *sort.Options) error {
 		if o.Reading.By == trace.ByPosition {
 			flags = "--max-wait or --follow"
 		}
-		return fmt.Errorf("--%s is only for streaming; add %s, or leave it out to sort the whole input", step.Flag.Name, flags)
+		fmt.Fprintf(os.Stderr, "--%s has no effect, as the whole input is sorted; to stream, add %s\n", step.Flag.Name, flags)
 	}
-	return nil
 }
 
 func sortOrder(parsed *kong.Context) (trace.Order, error) {
