@@ -73,6 +73,7 @@ generate date 1000 1
 race "RFC 3339, up to 1 s late" "" "-s -k1,1"
 generate number 1000 1
 race "Numbers, up to 1 s late" "" "-s -k1,1"
+race "The same" "" "-s -n"
 race "The same, with \`--lateness 1s\`" "--lateness 1s" "-s -k1,1"
 generate number 100000000 1
 race "Numbers, shuffled" "" "-s -k1,1"
