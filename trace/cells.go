@@ -53,6 +53,9 @@ func (r *Reader) openTable(input *text.Input, h table.Heading) error {
 }
 
 func (r *Reader) openCells(input *text.Input, p *plan) error {
+	if p.options.TimeRegex != "" {
+		return text.AtLine(p.line, fmt.Errorf("--time-regex is for text logs, and this input has the columns %s; name one with --time instead", text.List(p.header.names)))
+	}
 	r.layout.Title = input.Take(p.offset)
 	rows, err := p.read(input, p.options)
 	if err != nil {
@@ -120,7 +123,8 @@ func (c *cellRows) describe(l *Layout) {
 	if objects, areObjects := c.records.(*objectRecords); areObjects && objects.tool != nil {
 		l.Wrap = objects.tool.Wrap
 	}
-	l.IsByArrival = c.parser.event != nil && eventRole(false).candidates(c.plan.header) == nil
+	isByDate := slices.Contains(labelRole("date", "").candidates(c.plan.header), c.parser.orderedBy)
+	l.IsByArrival = c.parser.event != nil && !isByDate && eventRole(false).candidates(c.plan.header) == nil
 	for _, times := range c.parser.timeColumns() {
 		times.addTo(l)
 	}

@@ -54,6 +54,7 @@ func positionRole(o Options) role {
 var (
 	arrivalNames = []string{"arrivaltime", "arrived", "arrivedat", "received", "receivedat", "receivetime"}
 	timeNames    = []string{"timestamp", "time", "ts", "datetime"}
+	loggerNames  = []string{"realtimetimestamp", "tdate", "linetime", "@t", "asctime"}
 )
 
 func arrivalRole(o Options) role {
@@ -67,10 +68,16 @@ func originRole(o Options) role {
 // eventRole prefers the times of the sender to those of the receiver. Arrivals are in order by their nature, so they
 // are a last resort, and only for merging rows or if the user asks for an order by time.
 func eventRole(mayBeArrivals bool) role {
-	r := role{name: "time", usual: [][]string{{"eventtime", "origintime"}, timeNames, {"realtimetimestamp", "tdate", "linetime"}}}
+	r := role{name: "time", usual: [][]string{{"eventtime", "origintime"}, timeNames, loggerNames}}
 	if mayBeArrivals {
 		r.usual = append(r.usual, []string{"arrival"}, arrivalNames)
 	}
+	return r
+}
+
+// orDate adds the column "date" as the last choice, since it may hold only days.
+func (r role) orDate() role {
+	r.usual = append(r.usual, []string{"date"})
 	return r
 }
 
@@ -87,7 +94,7 @@ func settleOrder(h header, o Options) (Options, error) {
 	if o.Time != "" || o.By == ByPosition || o.By == Either && positionRole(o).candidates(h) != nil {
 		return o, nil
 	}
-	column, err := eventRole(o.OrderOnly || o.By == ByTime).find(h.withoutArrival(o), o.By == ByTime)
+	column, err := eventRole(o.OrderOnly || o.By == ByTime).orDate().find(h.withoutArrival(o), o.By == ByTime)
 	switch {
 	case err != nil:
 	case column >= 0:
@@ -143,6 +150,9 @@ func (h header) stems(ofLastParts bool) []string {
 		// journald's __SEQNUM counts the entries of one journal, and says nothing of their senders' order.
 		if name = strings.TrimSpace(name); len(name) <= longestUsual && name != "__SEQNUM" {
 			stems[i], _ = splitUnit(name)
+		}
+		if name == "@t" { // Serilog's time, whereas a plain t may be anything
+			stems[i] = name
 		}
 	}
 	return stems

@@ -98,7 +98,7 @@ func headerSearch(o Options) table.Search {
 				count++
 			}
 		}
-		if count == 0 && order.given == "" && has(eventRole(false)) {
+		if count == 0 && order.given == "" && has(eventRole(false).orDate()) {
 			count = 1
 		}
 		needsNoArrivals := o.Time != "" || o.OrderOnly

@@ -81,14 +81,13 @@ func (p *rowParser) columns() []int {
 	used := []int{p.orderedBy, p.ranges.index, p.size, p.key, p.epoch, p.partition, p.worker}
 	used = append(used, p.moreKeys...)
 	if p.pauses != nil {
-		used = append(used, p.pauses.index)
+		used = append(used, p.pauses.parts.date, p.pauses.parts.clock, p.pauses.parts.zone)
 	}
 	for _, times := range p.timeColumns() {
-		if times != p.event {
-			used = append(used, times.index)
-		}
+		used = append(used, times.parts.date, times.parts.clock, times.parts.zone)
 	}
-	return slices.DeleteFunc(used, func(index int) bool { return index < 0 })
+	slices.Sort(used)
+	return slices.DeleteFunc(slices.Compact(used), func(index int) bool { return index < 0 })
 }
 
 // parse fills a row that has only its text so far.
@@ -117,6 +116,11 @@ func (p *rowParser) explain(cells []string, column int, err error) error {
 	case cell(cells, column) == "":
 		return fmt.Errorf("column %s is empty", text.Quote(p.header[column]))
 	}
+	for _, times := range p.timeColumns() {
+		if times.index == column && times.isJoined {
+			return fmt.Errorf("%s in columns %s %w", text.Quote(times.cell(cells)), times.describeParts(), err)
+		}
+	}
 	return fmt.Errorf("%s in column %s %w", text.Quote(cell(cells, column)), text.Quote(p.header[column]), err)
 }
 
@@ -130,7 +134,7 @@ func cell(cells []string, column int) string {
 // parseOrder reads a row's event time, or its position and count. With an error it returns the column at fault.
 func (p *rowParser) parseOrder(cells []string, row *Row) (column int, err error) {
 	if p.event != nil {
-		row.Origin, err = p.event.parse(cell(cells, p.orderedBy), &p.numbers)
+		row.Origin, err = p.event.parse(cells, &p.numbers)
 	} else {
 		row.Pos, err = p.parsePosition(cell(cells, p.orderedBy))
 	}

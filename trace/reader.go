@@ -3,8 +3,8 @@ package trace
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"io"
+	"strings"
 
 	"github.com/reseq/reseq/engine"
 	"github.com/reseq/reseq/trace/internal/capture"
@@ -100,6 +100,7 @@ type Reader struct {
 
 	doubt   string // for Trace.Doubt
 	refusal error  // of times that have two readings
+	hole    string // the NULs that the next row starts with
 	options Options
 	source  source
 	layout  Layout
@@ -142,15 +143,28 @@ func (r *Reader) openText(input *text.Input) error {
 	for tried := -1; ; input.ReadMore() {
 		start, isAll, err := input.Start(lookAhead)
 		if err != nil {
-			return text.AtLine(1, fmt.Errorf("%w; it must be in UTF-8 or have a byte-order mark, and may be compressed by gzip, zstd, xz or bzip2", err))
+			return text.AtLine(1, err)
 		}
 		if len(start) == tried && !isAll {
 			continue
 		}
 		tried = len(start)
 		if err := r.detect(input, start, isAll); err != nil || r.source != nil {
+			r.restoreHole(strings.Repeat("\x00", input.Hole))
 			return err
 		}
+	}
+}
+
+// restoreHole gives the NULs at the start of an input back to its first line.
+func (r *Reader) restoreHole(hole string) {
+	switch {
+	case r.layout.Title != "":
+		r.layout.Title = hole + r.layout.Title
+	case r.layout.Header != "":
+		r.layout.Header = hole + r.layout.Header
+	default:
+		r.hole = hole
 	}
 }
 
@@ -160,6 +174,9 @@ func (r *Reader) openText(input *text.Input) error {
 func (r *Reader) Next(row *Row) error {
 	if err := r.source.next(row); err != nil {
 		return err
+	}
+	if r.hole != "" {
+		row.Text, r.hole = r.hole+row.Text, ""
 	}
 	if row.Fault != nil && stamp.IsAmbiguous(row.Fault) {
 		r.refusal = row.Fault

@@ -70,7 +70,7 @@ func (t *rowTimes) parsePause(cells []string, numbers *number.Parser) engine.Tim
 		return 0
 	}
 	trial := *numbers // these cells must not settle the decimal mark, nor leave it in doubt
-	if at, err := t.pauses.parse(cell(cells, t.pauses.index), &trial); err == nil {
+	if at, err := t.pauses.parse(cells, &trial); err == nil {
 		t.lastArrival = at
 	}
 	return t.lastArrival
@@ -151,7 +151,7 @@ func (t *rowTimes) parseTimes(cells []string, numbers *number.Parser, row *Row) 
 		if row.Arrival, err = t.clock.next(row.Origin); err != nil {
 			return -1, err
 		}
-	} else if row.Arrival, err = t.arrival.parse(cell(cells, t.arrival.index), numbers); err != nil {
+	} else if row.Arrival, err = t.arrival.parse(cells, numbers); err != nil {
 		return t.arrival.index, err
 	}
 	if t.event == nil {
@@ -164,23 +164,28 @@ func (t *rowTimes) parseTimes(cells []string, numbers *number.Parser, row *Row) 
 	switch origin := cell(cells, column); {
 	case isUnknown(origin):
 	case t.originSeen:
-		row.Origin, err = t.origin.parse(origin, numbers)
+		row.Origin, err = t.origin.parse(cells, numbers)
 	default:
-		row.Origin, err = t.parseFirstOrigin(origin, numbers, row.Arrival)
+		row.Origin, err = t.parseFirstOrigin(cells, numbers, row.Arrival)
 	}
 	if err != nil {
 		return column, fmt.Errorf("%w; %s", err, ignoreOrigin)
+	}
+	// One date for both times is taken for the arrival's, so a message may have been sent on the day before.
+	if t.origin != nil && t.origin.isJoined && t.arrival.isJoined && t.origin.parts.date == t.arrival.parts.date {
+		row.Origin = row.Origin.Add(row.Arrival.Sub(row.Origin).Round(24 * time.Hour))
 	}
 	return 0, nil
 }
 
 // parseFirstOrigin settles the column's unit, and whether it holds times at all.
-func (t *rowTimes) parseFirstOrigin(first string, numbers *number.Parser, arrival engine.Time) (engine.Time, error) {
+func (t *rowTimes) parseFirstOrigin(cells []string, numbers *number.Parser, arrival engine.Time) (engine.Time, error) {
+	first := t.origin.cell(cells)
 	t.originSeen, t.origin.fallback = true, t.arrival.unit
 	if arrival < year2001 { // beside such arrivals, a number's size shows no unit
 		t.origin.unit = cmp.Or(t.origin.unit, t.arrival.unit)
 	}
-	origin, err := t.origin.parse(first, numbers)
+	origin, err := t.origin.parse(cells, numbers)
 	switch {
 	case err != nil && t.originInDoubt:
 		t.notes = append(t.notes, fmt.Sprintf("column %s is ignored, as %s in it %v", t.origin.name, text.Quote(first), err))

@@ -79,7 +79,7 @@ func (s *sample) note(cells []string, row *Row) {
 	}
 	for _, times := range parser.timeColumns() {
 		if len(s.times[times.index]) < sampledRecords {
-			s.times[times.index] = append(s.times[times.index], cell(cells, times.index))
+			s.times[times.index] = append(s.times[times.index], times.cell(cells))
 		}
 	}
 	if row.Kind == Ordered {
@@ -100,6 +100,11 @@ func (p *plan) settle(input *text.Input) error {
 	p.options = o
 	if o.Time == "" && o.Statuses == nil {
 		if err := p.judgePositions(input); err != nil {
+			return err
+		}
+	}
+	if given.Time == "" && p.options.Time != "" {
+		if err := p.preferWholeTimes(input); err != nil {
 			return err
 		}
 	}
@@ -142,6 +147,9 @@ func (p *plan) judgePositions(input *text.Input) error {
 	}
 	column := s.rows.parser.orderedBy
 	name := text.Quote(p.header.names[column])
+	if p.leaveRarePositions(input, name, s) {
+		return nil
+	}
 	switch holdsTimes := s.holdsTimes(p.header.names[column]); {
 	case fit.isNamed || fits && !holdsTimes && (o.Position != "" || p.options.OrderOnly || s.isCounter()):
 		p.takeRanges(fit)
@@ -169,7 +177,7 @@ func (p *plan) orderByOtherTimes(input *text.Input, name string, s *sample) erro
 	times := eventRole(false).candidates(p.header.withoutArrival(o))
 	if o.By == Either && len(times) == 1 {
 		o.Time = p.header.names[times[0]]
-		if o.OrderOnly || times[0] != s.arrivalColumn() && p.timesFall(input, o) {
+		if p.isWorthOrdering(input, o, times[0], s) {
 			p.options = o
 			p.notef("column %s does not behave as a counter, so the order is by time; to take it as positions, add --position %[1]s", name)
 			return nil
@@ -180,6 +188,11 @@ func (p *plan) orderByOtherTimes(input *text.Input, name string, s *sample) erro
 	}
 	return text.AtLine(p.line, fmt.Errorf("column %s does not behave as a counter; name a column of times with --time; "+
 		"if rows cover several positions, name the column that says so with --count or --last; or take it as it is with --position %[1]s", name))
+}
+
+// isWorthOrdering reports whether a column of times can stand in for the positions of a sample.
+func (p *plan) isWorthOrdering(input *text.Input, o Options, times int, s *sample) bool {
+	return o.OrderOnly || times != s.arrivalColumn() && p.timesFall(input, o)
 }
 
 // arrivalColumn returns -1 if there is none.

@@ -55,7 +55,10 @@ func TestAColumnHoldsPositionsOnlyIfItCounts(t *testing.T) {
 		if got := outcome(file.String(), Options{}); !strings.HasPrefix(got, want) {
 			t.Errorf("%s: got %s", tc.name, got)
 		}
-		if r, _, err := readLines(strings.NewReader(file.String()), Options{}); err != nil || !strings.HasPrefix(r.Layout().Columns, tc.want) {
+		if want = tc.want; tc.name == "among control packets" { // a sort must put those in order too
+			want = byTime
+		}
+		if r, _, err := readLines(strings.NewReader(file.String()), Options{}); err != nil || !strings.HasPrefix(r.Layout().Columns, want) {
 			t.Errorf("%s, for order only: got %+v, %v", tc.name, r, err)
 		}
 		if tc.name != "offsets" && tc.name != "times" {
@@ -125,8 +128,8 @@ func TestACounterIsNotTakenForTimes(t *testing.T) {
 		}
 	}
 	late := "seq,ts\n" + strings.Repeat(",1700000000000\n", 30_000) + "1,1700000000001\n"
-	if r, err := Open(strings.NewReader(late), Options{OrderOnly: true}); err != nil || r.ByTime {
-		t.Errorf("control rows fill the sample: got %+v, %v", r, err)
+	if r, err := Open(strings.NewReader(late), Options{OrderOnly: true}); err != nil || !r.ByTime {
+		t.Errorf("control rows fill the sample, for order only: got %+v, %v", r, err)
 	}
 	seconds := tableOf("seq,ts", 1500, func(i int) string { return fmt.Sprintf("%d,%d", start+i/3, 1000*start+i*1000/3) })
 	if got := outcome(seconds, Options{}); !strings.HasPrefix(got, `event time from "seq"`) {

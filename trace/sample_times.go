@@ -13,6 +13,10 @@ import (
 
 var timeWords = []string{"time", "timestamp", "ts", "datetime", "date", "at", "epoch", "clock"}
 
+func hasTimeWord(name string) bool {
+	return slices.ContainsFunc(text.Words(name), func(word string) bool { return slices.Contains(timeWords, word) })
+}
+
 // spread is how the positions of a sample lie.
 type spread struct {
 	distinct int
@@ -75,7 +79,7 @@ func (t *Trace) holdsTimes(column string) bool {
 	switch s := t.spread(); {
 	case t.len < 4:
 		return false
-	case namedUnit != "" || slices.ContainsFunc(text.Words(column), func(word string) bool { return slices.Contains(timeWords, word) }):
+	case namedUnit != "" || hasTimeWord(column):
 		return s.isSparse() || s.ties > 0.7 || s.unit != "" && s.holes+s.ties > 0.1
 	case s.unit == "":
 		return false

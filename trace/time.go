@@ -30,6 +30,10 @@ type timeColumn struct {
 	isNumeric, isDated bool
 	digits             int
 	dates              *stamp.Column
+
+	names    []string // of all columns
+	parts    timeParts
+	isJoined bool // a date and a time of day have come from two columns
 }
 
 func findTimeColumn(r role, h header, o Options) (*timeColumn, error) {
@@ -44,6 +48,7 @@ func newTimeColumn(h header, index int, o Options) *timeColumn {
 	name := h.names[index]
 	_, namedUnit := splitUnit(name)
 	c := &timeColumn{index: index, name: text.Quote(name), unit: cmp.Or(namedUnit, o.TimeUnit), namesUnit: namedUnit != "", dates: stamp.NewColumn(o.forDates())}
+	c.names, c.parts = h.names, findTimeParts(h, index)
 	if h.recordTime != "" && name == h.recordTime {
 		c.fallback = "ms"
 	}
@@ -68,9 +73,10 @@ func (c *timeColumn) allowDecimals(decimals int) {
 	}
 }
 
-func (c *timeColumn) parse(cell string, numbers *number.Parser) (engine.Time, error) {
+func (c *timeColumn) parse(cells []string, numbers *number.Parser) (engine.Time, error) {
+	cell := c.cell(cells)
 	if c.isDated || !c.isNumeric && (strings.ContainsAny(cell, ":/") || c.dates.Matches(cell)) {
-		at, err := c.dates.Parse(cell)
+		at, err := c.dates.ParseIn(cell, label(cells, c.parts.zone))
 		c.isDated = c.isDated || err == nil
 		return at, err
 	}
@@ -117,7 +123,7 @@ func (c *timeColumn) settleUnit(first string) {
 func (c *timeColumn) describe() string {
 	switch {
 	case c.isDated:
-		return c.name + " " + c.dates.Describe()
+		return c.describeParts() + " " + c.dates.Describe()
 	case c.inferred:
 		return c.name + " in " + c.unit + " since 1970, by its size"
 	case c.isGuessed:

@@ -11,9 +11,13 @@ import (
 
 // Column reads the times in the cells of one column, in the order of their rows.
 type Column struct {
+	TookZone bool // that was given to ParseIn
+
 	timeline timeline
 	format   *format // or nil
 	usual    int     // the shape of the latest cell
+
+	hasOwnZone bool // the latest cell has
 }
 
 // NewColumn returns a Column that has read nothing yet.
@@ -25,10 +29,22 @@ func NewColumn(options Options) *Column {
 // IsDate reports whether a text is a date or a time of day, and nothing else.
 func IsDate(text string) bool { return new(fields).scanCell(text, 0) }
 
+// IsDateAndTime reports whether a text is a date with a time of day, and nothing else.
+func IsDateAndTime(text string) bool {
+	var f fields
+	return f.scanCell(text, 0) && f.hasClock && f.shape != noDate
+}
+
+// IsTimeOfDay reports whether a text starts with hours and minutes, and has no date.
+func IsTimeOfDay(text string) bool {
+	c := cursor{text: text}
+	return c.number(new(int), 1, 2) && c.skip(':') && c.number(new(int), 2, 2) && !IsDateAndTime(text)
+}
+
 // Matches reports whether a cell is written as a date or a time of day.
 func (c *Column) Matches(cell string) bool { return c.scan(new(fields), cell) }
 
-// Learn takes the first cells, which Parse is then given again. They may show which part of a date is the day.
+// Learn takes the first cells, which ParseIn is then given again. They may show which part of a date is the day.
 func (c *Column) Learn(cells []string) {
 	var sample []fields
 	for _, cell := range cells {
@@ -39,9 +55,13 @@ func (c *Column) Learn(cells []string) {
 	c.timeline.learn(sample)
 }
 
-// Parse reads the next cell. An error is worded to follow the cell's text, as in "is not between the years".
-func (c *Column) Parse(cell string) (engine.Time, error) {
+// ParseIn reads the next cell. An error is worded to follow the cell's text, as in "is not between the years".
+// The zone, unless it is empty, is that of a time of day which shows none.
+func (c *Column) ParseIn(cell, zone string) (engine.Time, error) {
 	recent := &c.timeline.recent
+	if zone != "" && !c.hasOwnZone {
+		recent.head = ""
+	}
 	if day := recent.day(); recent.starts(cell) || day != "" && strings.HasPrefix(cell, day) && recent.moveTo(cell, 0) {
 		if at, end, ok := recent.read(cell); ok && end == len(cell) {
 			return at, nil
@@ -57,12 +77,25 @@ func (c *Column) Parse(cell string) (engine.Time, error) {
 	if t := &c.timeline; f.shape == noDate && t.shows.Date || f.shape != noDate && t.days.steps > 0 {
 		return 0, errors.New("cannot be compared with the times before it, as only some have a date")
 	}
-	c.usual = f.shape
+	c.usual, c.hasOwnZone = f.shape, f.hasZone()
+	takesZone := zone != "" && f.hasClock && !f.hasZone()
+	if takesZone {
+		f.setZone(zone)
+		c.TookZone = true
+	}
 	at, isSteady, err := c.timeline.instant(&f)
-	if isSteady {
+	if isSteady && !takesZone {
 		recent.remember(cell, &f, len(cell), at, c.timeline.dayIsSteady(&f))
 	}
 	return at, err
+}
+
+// setZone takes any text that it cannot read for a name that is unknown.
+func (f *fields) setZone(zone string) {
+	if c := (cursor{text: zone}); !f.scanZone(&c, false) || c.at < len(zone) {
+		f.hasOffset, f.offset = false, 0
+		f.zoneName = zone
+	}
 }
 
 func (c *Column) scan(f *fields, cell string) bool {

@@ -25,7 +25,7 @@ func TestACellIsReadWhole(t *testing.T) {
 		"", "17", "20250331", "1743429909.25", "1.234.567", "1.2.345", "192.168.10.10", "eu-west", "12:00", "2025-13-01 10:00:00",
 		"2025-03-31 25:00:00", "2025-03-31 10:00:00 and more", "at 2025-03-31 10:00:00", "2025-03-31T10:00:00+02:00x",
 	} {
-		if _, err := NewColumn(Options{}).Parse(cell); err != ErrNoTime || IsDate(cell) { //nolint:errorlint // it must not be wrapped
+		if _, err := NewColumn(Options{}).ParseIn(cell, ""); err != ErrNoTime || IsDate(cell) { //nolint:errorlint // it must not be wrapped
 			t.Errorf("%q: got %v", cell, err)
 		}
 	}

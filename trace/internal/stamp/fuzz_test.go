@@ -27,8 +27,8 @@ func FuzzLog(f *testing.F) {
 			NewCutter(options).Cut(line)
 			cell := strings.TrimSpace(line)
 			slowCells.timeline.recent = recent{}
-			got, gotErr := quickCells.Parse(cell)
-			if want, err := slowCells.Parse(cell); got != want || (err == nil) != (gotErr == nil) {
+			got, gotErr := quickCells.ParseIn(cell, "")
+			if want, err := slowCells.ParseIn(cell, ""); got != want || (err == nil) != (gotErr == nil) {
 				t.Fatalf("the cell %q: got %d, %v; want %d, %v", cell, got, gotErr, want, err)
 			}
 			switch {

@@ -41,7 +41,7 @@ func readCells(cells []string, options Options) (times []time.Time, err error) {
 	c := NewColumn(options)
 	c.Learn(cells)
 	for _, cell := range cells {
-		at, err := c.Parse(cell)
+		at, err := c.ParseIn(cell, "")
 		if err != nil {
 			return times, err
 		}

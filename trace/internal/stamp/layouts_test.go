@@ -131,7 +131,7 @@ func TestEachLayoutGivesItsInstant(t *testing.T) {
 		if name == "fourteen digits" { // in a cell, that is a number
 			continue
 		}
-		if got, err := NewColumn(Options{Near: instant}).Parse(at); err != nil || int64(got) != want.UnixNano() {
+		if got, err := NewColumn(Options{Near: instant}).ParseIn(at, ""); err != nil || int64(got) != want.UnixNano() {
 			t.Errorf("%s, in a cell: got %v, %v", name, time.Unix(0, int64(got)).UTC(), err)
 		}
 	}

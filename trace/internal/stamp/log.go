@@ -109,7 +109,7 @@ func (l *Log) match(line string) string {
 // Time reads the next line. A line with no time, such as one of a stack trace, is no row and no error.
 func (l *Log) Time(line string) (at engine.Time, isRow bool, err error) {
 	if recent := &l.timeline.recent; recent.starts(line) || l.hasRecentDay(line) {
-		if at, _, ok := recent.read(line); ok {
+		if at, end, ok := recent.read(line); ok && !(&cursor{line, end}).isAtPlainOffset() {
 			l.census.timed++
 			return at, true, nil
 		}
@@ -150,6 +150,9 @@ func (l *Log) readWhole(line string) (at engine.Time, isRow bool, err error) {
 	l.census.timed++
 	if l.layout.isPartial {
 		return 0, false, &AmbiguousError{fmt.Sprintf("only %q is understood of the time in %q; give its layout with --time-format", line[f.start:f.end], excerpt(line))}
+	}
+	if f.hasZone() && l.timeline.tookLocalForUTC() {
+		return 0, false, &AmbiguousError{fmt.Sprintf("%q has a zone, and the times before it have none; say where those are with --zone, as in --zone Europe/Berlin", excerpt(line))}
 	}
 	at, isSteady, err := l.timeline.instant(&f)
 	if err != nil {

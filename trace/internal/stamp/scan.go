@@ -231,6 +231,10 @@ func (f *fields) scanExtras(text string, wanted extras) {
 		c = ahead
 	} else if ahead := c; wanted&zoneApart != 0 && ahead.skip(' ') && f.scanZone(&ahead, lacksYear) {
 		c, f.extras = ahead, f.extras|zoneApart
+	} else if ahead := c; ahead.skip(' ') && ahead.isAtPlainOffset() && f.scanZone(&ahead, false) {
+		c, f.extras = ahead, f.extras|zoneApart
+	} else if ahead := c; wanted&zoneApart != 0 && f.scanZoneInBrackets(&ahead) {
+		c, f.extras = ahead, f.extras|zoneApart
 	}
 	if ahead := c; lacksYear && ahead.year(&f.year) {
 		c, f.extras = ahead, f.extras|yearAfter
@@ -243,18 +247,48 @@ func (f *fields) scanExtras(text string, wanted extras) {
 
 func (f *fields) scanHalf(c *cursor) bool {
 	_ = c.skip(' ') || c.skipText("\u202f") || c.skipText("\u00a0")
-	half := lower(c.peek(0))
-	if half != 'a' && half != 'p' || f.hour < 1 || f.hour > 12 {
-		return false
-	}
-	c.at++
-	if !c.skipText(".m.") && !c.skipText(". m.") && !strings.EqualFold(c.letters(), "m") {
+	half := c.half()
+	if half == 0 || f.hour < 1 || f.hour > 12 {
 		return false
 	}
 	f.hour %= 12
 	if half == 'p' {
 		f.hour += 12
 	}
+	return true
+}
+
+// half reads AM or PM, also in Chinese, Japanese and Korean. It returns 'a', 'p', or 0 for neither.
+func (c *cursor) half() byte {
+	switch half := lower(c.peek(0)); {
+	case half == 'a' || half == 'p':
+		c.at++
+		if c.skipText(".m.") || c.skipText(". m.") || strings.EqualFold(c.letters(), "m") {
+			return half
+		}
+	case c.skipText("上午") || c.skipText("午前") || c.skipText("오전"):
+		return 'a'
+	case c.skipText("下午") || c.skipText("午後") || c.skipText("오후"):
+		return 'p'
+	}
+	return 0
+}
+
+// isAtPlainOffset reports whether the text goes on like +0200 or +10:00, as no message starts.
+func (c *cursor) isAtPlainOffset() bool {
+	isSigned := c.peek(0) == '+' || c.peek(0) == '-'
+	return isSigned && isDigit(c.peek(4)) && (c.peek(1) == '0' || c.peek(3) == ':')
+}
+
+// scanZoneInBrackets reads (CEST) or [CEST].
+func (f *fields) scanZoneInBrackets(c *cursor) bool {
+	c.skip(' ')
+	trial := *f
+	opens := (c.skip('(') || c.skip('[')) && isLetter(c.peek(1))
+	if !opens || !trial.scanZone(c, false) || !c.skip(')') && !c.skip(']') {
+		return false
+	}
+	*f = trial
 	return true
 }
 

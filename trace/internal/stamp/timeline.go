@@ -103,6 +103,15 @@ func (t *timeline) instant(f *fields) (at engine.Time, isSteady bool, err error)
 	return engine.Time(utc.UnixNano()), !isRepeated && f.second < 60, nil
 }
 
+// tookLocalForUTC reports whether the times so far were read as UTC, and would be others beside one with a zone.
+func (t *timeline) tookLocalForUTC() bool {
+	if t.shows.Zone || t.options.Zone != nil || t.previous.IsZero() {
+		return false
+	}
+	_, offset := t.previous.Local().Zone()
+	return offset != 0
+}
+
 // dayIsSteady reports whether another time of the same day would differ by its clock alone, and teach nothing.
 func (t *timeline) dayIsSteady(f *fields) bool {
 	return len(t.orders[f.shape].orders) == 1 && f.extras&halfOfDay == 0 && t.options.Zone == nil && t.zones.named == nil

@@ -39,6 +39,8 @@ type Input struct {
 	Rest string // read, and not yet taken
 	Line int    // at which Rest starts
 	Err  error  // why nothing follows Rest
+	// Hole counts the NULs before the text, which a writer leaves if its file is truncated. Start takes them away.
+	Hole int
 
 	content      *bufio.Reader
 	decoded      io.Reader
@@ -111,16 +113,18 @@ func (in *Input) extend(more []byte) {
 // Start returns the text in which a format must show itself. It waits for the given number of bytes, and adds what
 // has come anyway. If more of that text is to come, isAll is false, and start has the whole lines so far.
 func (in *Input) Start(atLeast int) (start string, isAll bool, err error) {
-	for len(in.Rest) < atLeast || len(in.Rest) < readBytes/2 && in.content.Buffered() > 0 {
-		if !in.ReadMore() {
+	for in.skipHole(); len(in.Rest) < atLeast || len(in.Rest) < readBytes/2 && in.content.Buffered() > 0; in.skipHole() {
+		if in.Hole >= MaxRowBytes || !in.ReadMore() {
 			break
 		}
 	}
 	const bytesThatShowBinary = 512
 	start = in.Rest[:min(len(in.Rest), MaxStartBytes)]
 	switch {
-	case strings.Contains(start[:min(len(start), bytesThatShowBinary)], "\x00"):
-		return "", true, errors.New("this is not a text file")
+	case in.Hole >= MaxRowBytes:
+		return "", true, errors.New(`the file starts with 16 MiB of NULs or more; if it is a log, take them out with tr -d '\0'`)
+	case strings.Contains(start[:min(len(start), bytesThatShowBinary)], "\x00"), in.Hole > 0 && start == "" && in.Err != nil:
+		return "", true, errors.New("this is not a text file; it must be in UTF-8 or have a byte-order mark, and may be compressed by gzip, zstd, xz or bzip2")
 	case in.Err == nil && len(start) < MaxStartBytes:
 		return wholeLines(start), strings.Count(start, "\n") > MaxTitleLines, nil
 	case strings.Contains(start, "\r") && !strings.Contains(start, "\n"):
@@ -129,6 +133,12 @@ func (in *Input) Start(atLeast int) (start string, isAll bool, err error) {
 		in.buffer.Reset()
 	}
 	return in.Rest[:len(start)], true, nil
+}
+
+func (in *Input) skipHole() {
+	rest := strings.TrimLeft(in.Rest, "\x00")
+	in.Hole += len(in.Rest) - len(rest)
+	in.Rest = rest
 }
 
 // TitlesEnd returns the end of the last line on which a header or a first object may start.
