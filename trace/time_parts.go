@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/reseq/reseq/trace/internal/number"
 	"github.com/reseq/reseq/trace/internal/stamp"
 	"github.com/reseq/reseq/trace/internal/text"
 )
@@ -50,7 +51,8 @@ func (c *timeColumn) cell(cells []string) string {
 	}
 	// A spreadsheet writes a date as its midnight.
 	date = strings.TrimSuffix(strings.TrimSuffix(date, " 00:00:00"), "T00:00:00")
-	if isWhole := strings.Contains(date, ":"); isWhole && c.index == c.parts.date {
+	isWhole := strings.Contains(date, ":") || number.UnitSince1970(date) != ""
+	if isWhole && c.index == c.parts.date {
 		return own
 	}
 	c.isJoined = true

@@ -35,6 +35,8 @@ func TestATimeIsReadWhole(t *testing.T) {
 		"with a prefix":         "date,event_date,event_time\n2020-01-01,2025-03-31,14:05:09",
 		"a spreadsheet's date":  "date,time\n2025-03-31 00:00:00,14:05:09",
 		"any name after a date": "date,hour\n2025-03-31,14:05:09",
+		"a whole date":          "date,took\n1743429909,00:01:30",
+		"a compact date":        "date,time\n20250331,14:05:09",
 		"a whole time":          "date,time\n2020-01-01,2025-03-31 14:05:09",
 		"a duration":            "date,path,time\n2025-03-31 14:05:09,/a,0.9",
 		"a duration in JSON":    `{"@t":"2025-03-31T14:05:09Z","time":0.9}`,
