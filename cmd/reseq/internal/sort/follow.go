@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -32,25 +33,31 @@ type follower struct {
 	warn  func(string)
 
 	files    []*growing // the last has the name, unless no file has it
-	inLine   *growing   // the one of which half a line has been handed out
+	copies   *copies
+	inLine   *growing // the one of which half a line has been handed out
 	isPaused bool
 	buffer   []byte
+}
+
+// place is an offset in a file, by which the file and its copies can be told.
+type place struct {
+	offset int64
+	mark   []byte // the bytes before offset
 }
 
 // growing is an open file, and the place to which it has been read.
 type growing struct {
 	*os.File
-	info   os.FileInfo
-	offset int64
-	mark   []byte // the bytes before offset
-	heard  time.Time
+	place
+	info  os.FileInfo
+	heard time.Time
 
 	copied   *os.File // where copytruncate has left what was not yet read, which comes first
 	isInHole bool     // a writer that does not append leaves zeros up to where it was before the truncation
 }
 
 func follow(ctx context.Context, path string, pause func(), warn func(string)) (io.ReadCloser, error) {
-	f := &follower{ctx: ctx, path: path, pause: pause, warn: warn}
+	f := &follower{ctx: ctx, path: path, pause: pause, warn: warn, copies: newCopies(path)}
 	return f, f.openNewFile()
 }
 
@@ -102,6 +109,7 @@ func (f *follower) openNewFile() error {
 	for _, g := range f.files {
 		g.heard = time.Now()
 	}
+	f.copies.takeAllAsOld()
 	f.files = append(f.files, &growing{File: file, info: info, heard: time.Now()})
 	return nil
 }
@@ -167,7 +175,9 @@ func (f *follower) peek(g *growing, most int) ([]byte, error) {
 			_ = g.copied.Close() // it is only read
 			g.copied = nil
 			g.rewind()
+		case g.offset == 0 && g.copied == nil && g == f.files[len(f.files)-1] && f.findNewCopy(g):
 		case !hasMark:
+			f.copies.takeAllAsOld()
 			if g.copied = f.findCopy(g); g.copied == nil {
 				f.warn("the file was truncated, and is read from its start; no copy was found, so what it got just before may be missing")
 				f.isPaused = false // so that this is told
@@ -180,6 +190,22 @@ func (f *follower) peek(g *growing, most int) ([]byte, error) {
 			return text, nil
 		}
 	}
+}
+
+// findNewCopy reports whether a file of which nothing has been read may have been written, copied and truncated since the last look.
+func (f *follower) findNewCopy(g *growing) bool {
+	file := f.copies.openNew(f.files)
+	if file == nil {
+		return false
+	}
+	if name := filepath.Base(file.Name()); !strings.HasPrefix(name, filepath.Base(f.path)) { // app-1.log may be another program's
+		f.warn(fmt.Sprintf("%q is new, and is not read; if it is a copy of this file, its lines are missing", name))
+		f.isPaused = false // so that this is told
+		_ = file.Close()   // it is only read
+		return true
+	}
+	g.copied = file
+	return true
 }
 
 // findCopy returns the newest file beside the followed one, and named like it, that has what was read last at the same place.
@@ -197,7 +223,7 @@ func (f *follower) findCopy(g *growing) (found *os.File) {
 		if err != nil {
 			continue
 		}
-		if _, hasMark, _ := g.readAfterMark(file, make([]byte, len(g.mark))); hasMark {
+		if g.isIn(file) {
 			file, found = found, file
 			newest = info.ModTime()
 		}
@@ -206,13 +232,18 @@ func (f *follower) findCopy(g *growing) (found *os.File) {
 	return found
 }
 
+func (p *place) isIn(file *os.File) bool {
+	_, hasMark, _ := p.readAfterMark(file, make([]byte, len(p.mark)))
+	return hasMark
+}
+
 // readAfterMark reads the mark and what follows in one call, so that no truncation can come between them.
-func (g *growing) readAfterMark(file *os.File, buffer []byte) (text []byte, hasMark bool, err error) {
-	n, err := file.ReadAt(buffer, g.offset-int64(len(g.mark)))
+func (p *place) readAfterMark(file *os.File, buffer []byte) (text []byte, hasMark bool, err error) {
+	n, err := file.ReadAt(buffer, p.offset-int64(len(p.mark)))
 	if err != nil && !errors.Is(err, io.EOF) {
 		return nil, false, err
 	}
-	if text, hasMark = bytes.CutPrefix(buffer[:n], g.mark); !hasMark {
+	if text, hasMark = bytes.CutPrefix(buffer[:n], p.mark); !hasMark {
 		return nil, false, nil
 	}
 	return text, true, nil

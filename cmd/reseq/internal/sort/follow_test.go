@@ -10,6 +10,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/reseq/reseq/trace"
 )
 
 // logFile is a file that a program has open.
@@ -61,11 +63,11 @@ func runFollow(t *testing.T, logs []logFile, script func(l *live)) {
 		open := func() (io.ReadCloser, error) { return os.Open(log.Name()) }
 		inputs = append(inputs, Input{Name: "app.log", Open: open, IsLive: true, Followed: log.Name()})
 	}
-	runLive(t, Options{Follow: true}, 0, inputs, script)
+	runLive(t, Options{Follow: true, Reading: trace.Options{TimeUnit: "s"}}, 0, inputs, script)
 }
 
-// aWhile is enough for a poll and the default wait.
-const aWhile = defaultWait + 2*pollEvery
+// aWhile is enough for a poll and the default wait. It ends between two polls, so that none sees half of a test's next step.
+const aWhile = defaultWait + 2*pollEvery + time.Millisecond
 
 func TestFollowAcrossARename(t *testing.T) {
 	old := newLog(t, "1 a\n")
@@ -119,6 +121,45 @@ func TestFollowAcrossCopyTruncate(t *testing.T) {
 			l.expectNotes("truncated", 1)
 			log.write("5 e\n")
 			l.expect(aWhile, "5 e\n")
+		})
+	}
+}
+
+func TestFollowAcrossCopyTruncateOfAFileThatWasEmpty(t *testing.T) {
+	for _, flags := range []int{os.O_APPEND, 0} {
+		folder := t.TempDir()
+		log := createLog(t, filepath.Join(folder, "app.log"), flags)
+		beside := func(name, text string) { createLog(t, filepath.Join(folder, name), os.O_APPEND).write(text) }
+		beside("app.log.1", "0 old\n")
+		runFollow(t, []logFile{log}, func(l *live) {
+			l.expect(aWhile, "")
+			must(t, os.Rename(log.Name()+".1", log.Name()+".2"))
+			beside("app-error.log", "0 of another log\n")
+			beside("app.log.3.gz", zipped("0 older\n"))
+			l.expect(aWhile, "")
+
+			log.write("1 only in the copy\n")
+			log.copyTruncate()
+			l.expect(aWhile, "1 only in the copy\n")
+			log.write("2 in a copy that overwrites the first\n")
+			log.copyTruncate()
+			log.write("3 c\n")
+			l.expect(aWhile, "2 in a copy that overwrites the first\n3 c\n")
+			log.copyTruncate()
+			l.expect(aWhile, "")
+
+			l.expectNotes("missing", 0)
+			beside("app-1.log", "0 of another worker, or a copy\n")
+			l.expect(aWhile, "")
+			l.expectNotes(`"app-1.log" is new`, 1)
+
+			log.write("4 copied, and not yet truncated\n")
+			content, err := os.ReadFile(log.Name())
+			must(t, err)
+			beside("app.log.4", string(content))
+			l.expect(aWhile, "4 copied, and not yet truncated\n")
+			must(t, log.Truncate(0))
+			l.expect(aWhile, "")
 		})
 	}
 }
