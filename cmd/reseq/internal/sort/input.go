@@ -59,6 +59,8 @@ type reader struct {
 	maxAhead  time.Duration
 	unwrapper *engine.Unwrapper
 	lastRows  [2]int // in the batch, or -1
+
+	hasWarnedOfFewTimes bool
 }
 
 func (r *reader) run(ctx context.Context) {
@@ -82,7 +84,7 @@ func (r *reader) read(ctx context.Context) error {
 		}
 		return source.Read(p)
 	}))
-	rows, err := trace.Open(r.sections, r.options)
+	rows, err := trace.Open(awaitLayout(r.sections, r.options), r.options)
 	if err == nil {
 		err = r.readLines(rows)
 	}
@@ -163,6 +165,9 @@ func (r *reader) readLines(rows *trace.Reader) error {
 			}
 			hasBadLine = true
 		}
+		if line.Kind != trace.Ordered {
+			r.warnOfFewTimes(rows, line.Line)
+		}
 		r.add(&line, rows.ByTime)
 		if len(r.batch.items) >= batchLines || r.bytes >= batchBytes {
 			r.batch.hasMore = !r.isPipe()
@@ -173,6 +178,18 @@ func (r *reader) readLines(rows *trace.Reader) error {
 		return cmp.Or(rows.Check(), err)
 	}
 	return err
+}
+
+// warnOfFewTimes does not leave it to the end of a live input, which may never come.
+func (r *reader) warnOfFewTimes(rows *trace.Reader, lines int) {
+	const enoughLines = 20 // more than a program's greeting
+	if !r.IsLive || r.hasWarnedOfFewTimes || lines < enoughLines {
+		return
+	}
+	if err := rows.Check(); err != nil {
+		r.hasWarnedOfFewTimes = true
+		r.batch.warnings = append(r.batch.warnings, "warning: "+located(r.Name, err).Error())
+	}
 }
 
 func (r *reader) add(line *trace.Row, byTime bool) {

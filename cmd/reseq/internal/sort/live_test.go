@@ -269,3 +269,39 @@ func TestAnInterruptWritesWhatIsHeld(t *testing.T) {
 		}
 	})
 }
+
+func TestAGreetingThatStartsWithANumberSettlesNoLayout(t *testing.T) {
+	const a, b = "2025-03-31 10:00:01 a\n", "2025-03-31 10:00:02 b\n"
+	for _, greeting := range []string{"3 workers started\n", "hello\n3 workers started\n2 queues\nready\n"} {
+		for pipes := 1; pipes <= 2; pipes++ {
+			runLive(t, streaming.with("lateness", time.Minute), pipes, nil, func(l *live) {
+				for line := range strings.Lines(greeting) {
+					l.send(0, line)
+					l.expect(time.Minute, "")
+				}
+				l.send(0, b+a+b)
+				l.expect(time.Minute, greeting+a+b+b)
+				l.end("", nil)
+			})
+		}
+	}
+}
+
+func TestBareNumbersSettleTheLayout(t *testing.T) {
+	for _, text := range []string{"1 a\n2 b\n3 c\n", "1\n", "1743429909 a\n", `{"ts": 1}` + "\n", "ts x\n1 a\n"} {
+		runLive(t, streaming, 1, nil, func(l *live) {
+			l.send(0, text)
+			l.expect(time.Second, text)
+		})
+	}
+}
+
+func TestMostLinesHavingNoTimeIsToldWhileThePipeIsOpen(t *testing.T) {
+	runLive(t, streaming, 1, nil, func(l *live) {
+		l.send(0, "1 a\n2 b\n3 c\n")
+		l.send(0, strings.Repeat("no time\n", 10))
+		l.expectNotes("most lines have no time", 0)
+		l.send(0, strings.Repeat("no time\n", 30))
+		l.expectNotes("most lines have no time", 1)
+	})
+}

@@ -101,7 +101,7 @@ func (p *party) overhear(speakers chan<- *party) func() (io.ReadCloser, error) {
 
 // readFirstRow gives up at any error, which comes again.
 func readFirstRow(source io.Reader, reading trace.Options) {
-	rows, err := trace.Open(source, reading)
+	rows, err := trace.Open(awaitLayout(source, reading), reading)
 	var row trace.Row
 	for lines := 0; err == nil && lines < startLines && row.Kind != trace.Ordered && row.Fault == nil; lines++ {
 		err = rows.Next(&row)
