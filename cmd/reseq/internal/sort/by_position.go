@@ -36,6 +36,7 @@ type message struct {
 	pos, count uint64
 	epoch      uint64
 	mayBeNew   bool // although its position has come before: see keyOrder.mayHaveRestarted
+	isDropped  bool // only the lines that follow the row are still to be written
 }
 
 func newByPosition(options *Options, output *output) (order, error) {
@@ -157,27 +158,42 @@ func (p *byPosition) writeLate(k *keyOrder, m message, reason engine.Reason) {
 
 func (p *byPosition) writeRepeatsBefore(k *keyOrder, end uint64) {
 	for len(k.repeats) > 0 && k.repeats[0].Value.pos < end {
-		p.write(k, k.repeats.Remove(0), engine.Duplicate)
+		if m := k.repeats.Remove(0); m.isDropped {
+			p.output.writeWithoutRow(m.line)
+		} else {
+			p.write(k, m, engine.Duplicate)
+		}
 	}
 }
 
 // giveUpRepeats is for those whose first line was never sent.
 func (p *byPosition) giveUpRepeats(k *keyOrder) {
 	for len(k.repeats) > 0 {
-		p.writeLate(k, k.repeats.Remove(0), engine.Duplicate)
+		if m := k.repeats.Remove(0); m.isDropped {
+			p.output.writeWithoutRow(m.line)
+		} else {
+			p.writeLate(k, m, engine.Duplicate)
+		}
 	}
 }
 
 func (p *byPosition) drop(key uint64, d engine.Dropped[message]) {
 	k, m := p.keys[key], d.Value
 	isRepeat := d.Reason == engine.Duplicate
+	isFirstHeld := m.pos >= k.sentEnd || m.epoch != k.written.epoch // the first line at its position
 	switch {
 	case isRepeat && p.options.Unique && !m.mayBeNew:
 		p.repeats++
-		p.output.dropRepeat(m.line, p.event(k, d.Reason, m.pos, m.count))
+		p.output.report(eventDrop, p.event(k, d.Reason, m.pos, m.count), m.line)
+		if hasFollowers := len(m.line.text) > m.line.rowEnd; hasFollowers && isFirstHeld {
+			m.isDropped = true
+			k.holdRepeat(m)
+		} else {
+			p.output.writeWithoutRow(m.line)
+		}
 	case isRepeat && p.options.Unique:
 		p.writeLate(k, m, d.Reason)
-	case isRepeat && (m.pos >= k.sentEnd || m.epoch != k.written.epoch): // the first line at its position is still held
+	case isRepeat && isFirstHeld:
 		k.holdRepeat(m)
 	case isRepeat, d.Reason == engine.Evicted, d.Reason == engine.Late && !p.options.DropsLate && m.epoch == k.written.epoch:
 		p.write(k, m, d.Reason) // nothing later may have been written yet

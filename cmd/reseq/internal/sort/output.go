@@ -155,9 +155,8 @@ func (o *output) drop(l *line) {
 	o.release(l)
 }
 
-// dropRepeat keeps the lines that follow the row, as they need not be repeats.
-func (o *output) dropRepeat(l *line, e event) {
-	o.report(eventDrop, e, l)
+// writeWithoutRow keeps the lines that follow a dropped repeat, as they need not be repeats.
+func (o *output) writeWithoutRow(l *line) {
 	o.copySent()
 	o.writeBytes(l.trail.from, l.text[l.rowEnd:])
 	o.release(l)

@@ -151,7 +151,7 @@ func TestFiles(t *testing.T) {
 		},
 
 		"repeats": {files: []string{"seq,x\n7,a\n5,b\n7,c\n# of c\n5,b\n"}, want: "seq,x\n5,b\n5,b\n7,a\n7,c\n# of c\n", said: "0 late; 2 repeats kept; 1 position skipped\n"},
-		"unique":  {[]string{"seq,x\n7,a\n5,b\n7,c\n# kept\n"}, Options{Unique: true}, "seq,x\n# kept\n5,b\n7,a\n", "1 repeat dropped"},
+		"unique":  {[]string{"seq,x\n7,a\n5,b\n7,c\n# kept\n"}, Options{Unique: true}, "seq,x\n5,b\n7,a\n# kept\n", "1 repeat dropped"},
 		"passed":  {[]string{"seq\n1\n2\n2\n1\n"}, Options{}.with("first", 1), "seq\n1\n2\n2\n1\n", "--unique drops them\nerror: the output is not in order"},
 		"first":   {[]string{"seq\n6\n4\n5\n# of 5\n"}, Options{}.with("first", 5), "seq\n4\n5\n# of 5\n6\n", ""},
 		"label":   {[]string{" w\n3 c\n x\n", "2 b"}, Options{Label: true}, "a\t w\nb\t2 b\na\t3 c\na\t x\n", ""},
