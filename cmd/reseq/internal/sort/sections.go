@@ -5,23 +5,28 @@ import (
 	"bytes"
 	"errors"
 	"io"
-	"strings"
+	"os"
+	"regexp"
 )
 
 const bannerStart, bannerEnd = "==> ", " <==\n"
 
+// fileName matches a whole path, or a word with an extension or a folder.
+var fileName = regexp.MustCompile(`^/|^\S*(/|\.[[:alpha:]])\S*$`)
+
 // sections reads an input. If that starts with a banner, as the output of tail or head does for several
 // files, it leaves out the banners and the empty line before each, and remembers which lines stood under which.
 type sections struct {
-	input    *bufio.Reader
-	isKnown  bool // whether there are banners
-	isPlain  bool
-	pending  []byte // of the line that is being handed out
-	isInLine bool   // pending does not end one
-	lines    int    // handed out
-	current  section
-	coming   []section
-	origins  map[string]*origin
+	input      *bufio.Reader
+	isKnown    bool // whether there are banners
+	isPlain    bool
+	isAtBanner bool   // the next line is one, whatever it names
+	pending    []byte // of the line that is being handed out
+	isInLine   bool   // pending does not end one
+	lines      int    // handed out
+	current    section
+	coming     []section
+	origins    map[string]*origin
 }
 
 type section struct {
@@ -46,7 +51,8 @@ func (s *sections) Read(p []byte) (n int, err error) {
 		if _, err := s.input.Peek(1); err != nil {
 			return 0, err
 		}
-		s.isKnown, s.isPlain = true, !s.isAt(bannerStart)
+		s.isKnown, s.isPlain = true, !startsAsTail(s.arrived())
+		s.isAtBanner = true
 	}
 	if s.isPlain { // a large read passes the buffer by
 		return s.input.Read(p)
@@ -64,15 +70,43 @@ func (s *sections) Read(p []byte) (n int, err error) {
 	return n, err
 }
 
-// isAt and hasWholeLine look only at what has come, so that they never wait. Tail writes a banner at once.
-func (s *sections) isAt(text string) bool {
-	arrived, _ := s.input.Peek(s.input.Buffered())
-	return bytes.HasPrefix(arrived, []byte(text))
+// arrived never waits. Tail writes a banner at once.
+func (s *sections) arrived() []byte {
+	text, _ := s.input.Peek(s.input.Buffered())
+	return text
+}
+
+// bannerAt returns the name in the banner with which the text starts, or "".
+func bannerAt(text []byte) string {
+	line := text[:bytes.IndexByte(text, '\n')+1]
+	name, hasStart := bytes.CutPrefix(line, []byte(bannerStart))
+	if name, hasEnd := bytes.CutSuffix(name, []byte(bannerEnd)); hasStart && hasEnd {
+		return string(name)
+	}
+	return ""
+}
+
+// namesAFile tells the banners of tail from a program's own lines, such as "==> Starting <==".
+func namesAFile(name string) bool {
+	if name == "standard input" || fileName.MatchString(name) {
+		return true
+	}
+	_, err := os.Stat(name)
+	return err == nil
+}
+
+// startsAsTail reports whether the text starts with a banner that names a file, or that an empty line and a second one follow.
+func startsAsTail(text []byte) bool {
+	name := bannerAt(text)
+	if name == "" {
+		return false
+	}
+	second := bytes.Index(text, []byte("\n\n"+bannerStart))
+	return namesAFile(name) || second >= 0 && bannerAt(text[second+2:]) != ""
 }
 
 func (s *sections) hasWholeLine() bool {
-	arrived, _ := s.input.Peek(s.input.Buffered())
-	return bytes.IndexByte(arrived, '\n') >= 0
+	return bytes.IndexByte(s.arrived(), '\n') >= 0
 }
 
 func (s *sections) readLine() error {
@@ -82,10 +116,11 @@ func (s *sections) readLine() error {
 	if errors.Is(err, bufio.ErrBufferFull) {
 		err = nil
 	}
-	switch {
-	case startsLine && string(line) == "\n" && s.isAt(bannerStart):
-	case startsLine && bytes.HasPrefix(line, []byte(bannerStart)) && bytes.HasSuffix(line, []byte(bannerEnd)):
-		name := strings.TrimSuffix(string(line[len(bannerStart):]), bannerEnd)
+	switch name := bannerAt(line); {
+	case startsLine && string(line) == "\n" && bannerAt(s.arrived()) != "":
+		s.isAtBanner = true
+	case startsLine && name != "" && (s.isAtBanner || namesAFile(name)):
+		s.isAtBanner = false
 		if s.origins[name] == nil {
 			s.origins[name] = &origin{name: name, hasBanner: true}
 		}
