@@ -25,7 +25,7 @@ type sourceFlags struct {
 	Loss     *scenarios.Share `group:"Scenario overrides" placeholder:"1%" help:"Share of messages that are lost."`
 	Seed     *uint64          `group:"Scenario overrides" placeholder:"N" help:"Seed of the generator."`
 
-	Rows rowFlags `embed:""`
+	Rows rowFlags `embed:"" set:"timeNote=; in a scenario it is origin" set:"sourceNote=the watermark follows the slowest (default: source; none to take all as one)"`
 	Zone zone     `group:"Times and numbers" placeholder:"Europe/Berlin" help:"Zone of the times that show none, or an ambiguous one (default: UTC)."`
 	Year int      `group:"Times and numbers" placeholder:"N" help:"Year of the first time, if it shows none."`
 
@@ -52,8 +52,8 @@ type rowFlags struct {
 	Last     string   `group:"Order by position" placeholder:"COL" help:"Column of the last position that each row covers, in place of --count."`
 	Order    []string `group:"Order by position" placeholder:"created,paid" help:"The statuses that stand for the positions, in their order."`
 
-	Time   string `group:"Order by event time" placeholder:"COL" help:"Column of the times to order by; in a scenario it is origin (default, if there are no positions: event_time, timestamp, ts, …, or the time in each line)."`
-	Source string `group:"Order by event time" placeholder:"COL" help:"Column of hosts or sensors; the watermark follows the slowest (default: source; none to take all as one). For sort it has no default, and needs a stream."`
+	Time   string `group:"Order by event time" placeholder:"COL" help:"Column of the times to order by${timeNote} (default, if there are no positions: event_time, timestamp, ts, …, or the time in each line)."`
+	Source string `group:"Order by event time" placeholder:"COL" help:"Column of hosts or sensors; ${sourceNote}."`
 
 	TimeUnit    string `group:"Times and numbers" placeholder:"ms" help:"Unit of the times, where neither their name nor their size gives one: s, ms, us or ns."`
 	TimeFormat  string `group:"Times and numbers" placeholder:"%d.%m.%Y" help:"Layout of the times, as for strptime, where it is not found or leaves doubt."`
