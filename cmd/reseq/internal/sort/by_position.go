@@ -9,6 +9,7 @@ import (
 	"github.com/reseq/reseq/cmd/reseq/internal/format"
 	"github.com/reseq/reseq/engine"
 	"github.com/reseq/reseq/internal/numbering"
+	"github.com/reseq/reseq/internal/spans"
 )
 
 // maxForgotten bounds the memory for the last positions of keys that the engine has removed.
@@ -203,7 +204,7 @@ func (p *byPosition) drop(key uint64, d engine.Dropped[message]) {
 }
 
 func (p *byPosition) skip(key uint64, s engine.Skipped) {
-	p.skipped += min(s.Count, math.MaxUint64-p.skipped)
+	p.skipped = spans.Sum(p.skipped, s.Count)
 	p.output.report(eventSkip, p.event(p.keys[key], s.Reason, s.First, s.Count), nil)
 }
 

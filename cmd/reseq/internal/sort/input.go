@@ -7,7 +7,6 @@ import (
 	"hash/maphash"
 	"io"
 	"math"
-	"strings"
 	"time"
 
 	"github.com/reseq/reseq/engine"
@@ -86,7 +85,7 @@ func (r *reader) read(ctx context.Context) error {
 	}))
 	rows, err := trace.Open(awaitLayout(r.sections, r.options), r.options)
 	if err == nil {
-		err = r.readLines(rows)
+		err = r.readRows(rows)
 	}
 	if ctx.Err() != nil && !errors.Is(err, io.EOF) { // whatever the parser made of it
 		return ErrInterrupted
@@ -122,48 +121,27 @@ func (r *reader) open(ctx context.Context) (io.ReadCloser, error) {
 }
 
 // readOpening leaves the first row in line.
-func (r *reader) readOpening(rows *trace.Reader, line *trace.Row) error {
-	layout, from := rows.Layout(), r.sections.originOf(1)
-	var below strings.Builder
+func (r *reader) readOpening(lines *lines, line *trace.Row) error {
 	var leading []item
-	if layout.Header == "" {
-		for text := range strings.Lines(layout.Title) {
-			leading = append(leading, item{text: ended(text), from: r.sections.originOf(len(leading) + 1)})
+	isEmpty := lines.reader.Layout().IsEmpty
+	err := lines.next(line)
+	for size := 0; err == nil && line.Kind != trace.Ordered && line.Fault == nil && (size < batchBytes || isEmpty); err = lines.next(line) {
+		if line.Line > lines.titleLines {
+			size += len(line.Text)
 		}
+		leading = append(leading, item{text: line.Text, from: r.sections.originOf(line.Line)})
 	}
-	err := rows.Next(line)
-	for size := 0; err == nil && line.Kind != trace.Ordered && line.Fault == nil && (size < batchBytes || layout.IsEmpty); err = rows.Next(line) {
-		size += len(line.Text)
-		if layout.Header != "" && line.Kind == trace.Other && leading == nil {
-			below.WriteString(line.Text)
-		} else {
-			leading = append(leading, item{text: ended(line.Text), from: r.sections.originOf(line.Line)})
-		}
-	}
-	r.batch.opening, r.batch.leading = newOpening(rows, from, below.String()), leading
-	for _, note := range rows.Notes {
-		r.batch.warnings = append(r.batch.warnings, r.Name+": "+note)
-	}
+	r.batch.opening, r.batch.leading = lines.opening(), leading
 	return err
 }
 
-func (r *reader) readLines(rows *trace.Reader) error {
+func (r *reader) readRows(rows *trace.Reader) error {
+	lines := readLines(r.Name, r.sections, rows, func(text string) { r.batch.warnings = append(r.batch.warnings, text) })
 	var line trace.Row
-	err := r.readOpening(rows, &line)
-	ending, hasBadLine := "\n", false
-	if strings.HasSuffix(line.Text, "\r\n") || strings.HasSuffix(r.batch.opening.Header, "\r\n") {
-		ending = "\r\n"
-	}
-	for ; err == nil; err = rows.Next(&line) {
-		if line.Text[len(line.Text)-1] != '\n' {
-			line.Text += ending
-		}
+	err := r.readOpening(lines, &line)
+	for ; err == nil; err = lines.next(&line) {
 		if line.Fault != nil {
 			r.batch.badLines++
-			if !hasBadLine {
-				r.batch.warnings = append(r.batch.warnings, located(r.Name, line.Fault).Error()+"; such lines stay with the line before them")
-			}
-			hasBadLine = true
 		}
 		if line.Kind != trace.Ordered {
 			r.warnOfFewTimes(rows, line.Line)

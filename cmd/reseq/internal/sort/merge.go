@@ -8,7 +8,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/reseq/reseq/cmd/reseq/internal/format"
 	"github.com/reseq/reseq/engine"
 	"github.com/reseq/reseq/internal/heap"
 )
@@ -57,10 +56,10 @@ type merge struct {
 	openings []*opening // still to be written
 	leading  []item     // likewise
 
-	rows, others, badLines int
-	failures               []error
-	wasInterrupted         bool
-	hasAdvised             bool
+	counts
+	failures       []error
+	wasInterrupted bool
+	hasAdvised     bool
 }
 
 func newMerge(options Options, w io.Writer, note func(string)) *merge {
@@ -240,16 +239,13 @@ func (m *merge) finish() error {
 	if m.output.err != nil {
 		return m.output.err
 	}
-	counts := format.Counted(m.rows, "line")
-	if m.others > 0 {
-		counts += fmt.Sprintf(" and %s that stayed with them", format.Count(m.others))
-	}
+	summary := ""
 	if m.order != nil {
-		counts += ": " + m.order.summary()
+		summary = m.order.summary()
 	}
-	m.note(counts)
-	if m.badLines > 0 {
-		m.failures = append(m.failures, fmt.Errorf("%s could not be read, and stayed with the line before", format.Counted(m.badLines, "line")))
+	m.note(m.describe(summary))
+	if err := m.check(); err != nil {
+		m.failures = append(m.failures, err)
 	}
 	if m.wasInterrupted {
 		m.failures = append(m.failures, ErrInterrupted)

@@ -4,11 +4,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"sync"
-
-	"github.com/reseq/reseq/cmd/reseq/internal/format"
 )
 
 // wholeBudget is the memory for lines, in bytes. Beyond it they go to temporary files.
@@ -121,7 +118,7 @@ func (w *whole) settle(ctx context.Context) error {
 
 // report gives the counts, and fails if any input or line could not be read.
 func (w *whole) report() error {
-	var all tally
+	var all counts
 	var failures []error
 	for _, in := range w.inputs {
 		all.rows += in.rows
@@ -129,16 +126,6 @@ func (w *whole) report() error {
 		all.badLines += in.badLines
 		failures = append(failures, in.failure)
 	}
-	counts := format.Counted(all.rows, "line")
-	if all.others > 0 {
-		counts += fmt.Sprintf(" and %s that stayed with them", format.Count(all.others))
-	}
-	if w.summary != "" {
-		counts += ": " + w.summary
-	}
-	w.note(counts)
-	if all.badLines > 0 {
-		failures = append(failures, fmt.Errorf("%s could not be read, and stayed with the line before", format.Counted(all.badLines, "line")))
-	}
-	return errors.Join(failures...)
+	w.note(all.describe(w.summary))
+	return errors.Join(append(failures, all.check())...)
 }

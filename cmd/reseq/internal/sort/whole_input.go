@@ -21,11 +21,10 @@ type wholeInput struct {
 
 // tally is what the latest reading of an input has found.
 type tally struct {
-	opening                *opening
-	headFrom               *origin // of what stands above a table's rows
-	rows, others, badLines int
-	notes                  []string
-	failure                error // that ended it early
+	opening *opening
+	counts
+	notes   []string
+	failure error // that ended it early
 }
 
 // addRow takes each line or row of an input, with its line ending, and the tag of its origin.
@@ -129,7 +128,6 @@ type scan struct {
 	sections *sections
 	reader   *trace.Reader
 	add      addRow
-	ending   string // for a last line that has none
 
 	origins *origins
 	from    *origin // of the latest line
@@ -137,53 +135,26 @@ type scan struct {
 }
 
 func (s *scan) run() error {
-	layout := s.reader.Layout()
-	s.headFrom = s.sections.originOf(1)
+	lines := readLines(s.name, s.sections, s.reader, func(text string) { s.notes = append(s.notes, text) })
+	defer func() { s.opening = s.keep(lines.opening()) }()
 	var row trace.Row
-	var below strings.Builder
-	end := s.reader.Next(&row)
-	for ; layout.Header != "" && end == nil && row.Kind == trace.Other && row.Fault == nil && below.Len() < batchBytes; end = s.reader.Next(&row) {
-		below.WriteString(row.Text)
-	}
-	s.ending = "\n"
-	if strings.HasSuffix(row.Text, "\r\n") || strings.HasSuffix(layout.Header, "\r\n") {
-		s.ending = "\r\n"
-	}
-	for _, note := range s.reader.Notes {
-		s.notes = append(s.notes, s.name+": "+note)
-	}
-	defer func() { s.opening = s.keepOpening(below.String()) }()
-
-	if layout.Header == "" { // a log may start amid a stack trace, which is no title
-		title := trace.Row{Line: 1}
-		for title.Text = range strings.Lines(layout.Title) {
-			if err := s.take(&title); err != nil {
-				return err
-			}
-			title.Line++
+	for {
+		if end := lines.next(&row); end != nil {
+			return s.judge(end)
 		}
-	}
-	for ; end == nil; end = s.reader.Next(&row) {
 		if err := s.take(&row); err != nil {
 			return err
 		}
 	}
-	return s.judge(end)
 }
 
 func (s *scan) take(row *trace.Row) error {
-	if row.Text[len(row.Text)-1] != '\n' {
-		row.Text += s.ending
-	}
 	if row.Kind == trace.Ordered {
 		s.rows++
 	} else if s.rows > 0 {
 		s.others++
 	}
 	if row.Fault != nil {
-		if s.badLines == 0 {
-			s.notes = append(s.notes, located(s.name, row.Fault).Error()+"; such lines stay with the line before them")
-		}
 		s.badLines++
 	}
 	if from := s.sections.originOf(row.Line); from != s.from {
@@ -207,9 +178,8 @@ func (s *scan) judge(end error) error {
 	return nil
 }
 
-// keepOpening copies the text, which would else keep the buffers of all inputs in memory.
-func (s *scan) keepOpening(below string) *opening {
-	o := newOpening(s.reader, s.headFrom, below)
+// keep copies the text, which would else keep the buffers of all inputs in memory.
+func (s *scan) keep(o *opening) *opening {
 	o.name = s.name
 	for _, text := range []*string{&o.Title, &o.Header, &o.Names, &o.Separator} {
 		*text = strings.Clone(*text)

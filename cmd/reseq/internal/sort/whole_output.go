@@ -2,7 +2,6 @@ package sort
 
 import (
 	"cmp"
-	"context"
 	"io"
 
 	"github.com/reseq/reseq/cmd/reseq/internal/spill"
@@ -12,7 +11,7 @@ import (
 const pieceBytes = 256 << 10
 
 // write tells what the inputs have shown, and writes what stands above the rows and then the lines that merge visits.
-func (w *whole) write(_ context.Context, merge func(spill.Visit) error) error {
+func (w *whole) write(merge func(spill.Visit) error) error {
 	if _, err := w.agree(); err != nil { // a file may have changed since the survey
 		return err
 	}

@@ -74,7 +74,7 @@ func (w *whole) byPosition(ctx context.Context) error {
 		return err
 	}
 	s.tape.Close()
-	return w.write(ctx, func(visit spill.Visit) error {
+	return w.write(func(visit spill.Visit) error {
 		s.tell()
 		return s.merge(ctx, sorter, turns, visit)
 	})

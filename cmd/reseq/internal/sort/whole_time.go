@@ -47,7 +47,7 @@ func (w *whole) byTime(ctx context.Context) error {
 	if err := context.Cause(ctx); err != nil {
 		return err
 	}
-	return w.write(ctx, func(visit spill.Visit) error { return spill.Merge(ctx, visit, sorters...) })
+	return w.write(func(visit spill.Visit) error { return spill.Merge(ctx, visit, sorters...) })
 }
 
 // readByTime gives a line with no time that of the row before, behind which a stable sort then keeps it.
