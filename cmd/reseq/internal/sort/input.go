@@ -75,7 +75,7 @@ func (r *reader) read(ctx context.Context) error {
 	}
 	defer source.Close() //nolint:errcheck // it is only read
 	r.sections = newSections(r.Name, readerFunc(func(p []byte) (int, error) {
-		if ctx.Err() != nil {
+		if ctx.Err() != nil && !r.isPipe() { // a pipe ends by itself, after what has been recorded of it
 			return 0, ErrInterrupted
 		}
 		if r.isPipe() && len(r.batch.items) > 0 { // the next read may be a long one
@@ -97,27 +97,30 @@ type readerFunc func(p []byte) (int, error)
 
 func (f readerFunc) Read(p []byte) (int, error) { return f(p) }
 
-// open leaves a pipe to a goroutine of its own, because nothing can end a read of standard input.
 func (r *reader) open(ctx context.Context) (io.ReadCloser, error) {
 	if r.Followed != "" {
 		pause := func() { r.handOver(len(r.batch.items)) }
 		warn := func(text string) { r.batch.warnings = append(r.batch.warnings, r.Name+": "+text) }
 		return follow(ctx, r.Followed, pause, warn)
 	}
-	if !r.IsLive {
-		return r.Open()
+	return r.Open()
+}
+
+// interruptible leaves a pipe to a goroutine of its own, because nothing can end a read of standard input.
+func interruptible(ctx context.Context, open func() (io.ReadCloser, error)) func() (io.ReadCloser, error) {
+	return func() (io.ReadCloser, error) {
+		source, sink := io.Pipe()
+		context.AfterFunc(ctx, func() { sink.CloseWithError(ErrInterrupted) })
+		go func() {
+			file, err := open()
+			if err == nil {
+				_, err = io.CopyBuffer(sink, readerFunc(file.Read), make([]byte, 64<<10))
+				_ = file.Close() // it is only read
+			}
+			sink.CloseWithError(err)
+		}()
+		return source, nil
 	}
-	source, sink := io.Pipe()
-	context.AfterFunc(ctx, func() { sink.CloseWithError(ErrInterrupted) })
-	go func() {
-		file, err := r.Open()
-		if err == nil {
-			_, err = io.CopyBuffer(sink, readerFunc(file.Read), make([]byte, 64<<10))
-			_ = file.Close() // it is only read
-		}
-		sink.CloseWithError(err)
-	}()
-	return source, nil
 }
 
 // readOpening leaves the first row in line.

@@ -288,7 +288,7 @@ func TestAGreetingThatStartsWithANumberSettlesNoLayout(t *testing.T) {
 }
 
 func TestBareNumbersSettleTheLayout(t *testing.T) {
-	for _, text := range []string{"1 a\n2 b\n3 c\n", "1\n", "1743429909 a\n", `{"ts": 1}` + "\n", "ts x\n1 a\n"} {
+	for _, text := range []string{"1 a\n2 b\n3 c\n", "1700\n", "1743429909 a\n", `{"ts": 1}` + "\n", "ts,x\n1,a b\n"} {
 		runLive(t, streaming, 1, nil, func(l *live) {
 			l.send(0, text)
 			l.expect(time.Second, text)
@@ -303,5 +303,14 @@ func TestMostLinesHavingNoTimeIsToldWhileThePipeIsOpen(t *testing.T) {
 		l.expectNotes("most lines have no time", 0)
 		l.send(0, strings.Repeat("no time\n", 30))
 		l.expectNotes("most lines have no time", 1)
+	})
+}
+
+func TestAnInterruptWritesWhatWaitsForASilentPipeToShowItsZone(t *testing.T) {
+	const a, b = "2025-03-31 10:00:01 a\n", "2025-03-31 10:00:02 b\n"
+	runLive(t, streaming, 2, nil, func(l *live) {
+		l.send(0, b+a)
+		l.interrupt()
+		l.expect(0, a+b)
 	})
 }

@@ -21,6 +21,9 @@ func settleStreams(ctx context.Context, inputs []Input, options *Options, note f
 	for i, in := range inputs {
 		readings[i] = in.readWith(options.Reading)
 		readings[i].IsLive = in.IsLive
+		if in.isPipe() {
+			inputs[i].Open = interruptible(ctx, in.Open)
+		}
 	}
 	if len(inputs) == 1 {
 		return inputs, readings, nil
