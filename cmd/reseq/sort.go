@@ -30,7 +30,7 @@ type sortCommand struct {
 	Late   *string `group:"Streaming" enum:"write,drop" placeholder:"write|drop" help:"What becomes of a line that comes too late for its place (default: it is written at once, and the status is 1)."`
 
 	Unique bool     `group:"Order by position" help:"Drop the lines whose position has come before."`
-	Rows   rowFlags `embed:"" set:"timeNote=" set:"sourceNote=in a stream, lateness counts from the slowest (default: all are taken as one)"`
+	Rows   rowFlags `kong:"embed,set='timeNote=',set='sourceNote=in a stream, lateness counts from the slowest (default: all are taken as one)'"`
 	Zone   []string `group:"Times and numbers" sep:"none" placeholder:"[FILE=]ZONE" help:"Zone of the times that show none, or an ambiguous one, such as Europe/Berlin; for all inputs, or for one (default: local beside times that have a zone, and else UTC)."`
 	Year   []string `group:"Times and numbers" sep:"none" placeholder:"[FILE=]N" help:"Year of the first time, if it shows none; for all inputs, or for one."`
 }

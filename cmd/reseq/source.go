@@ -25,7 +25,7 @@ type sourceFlags struct {
 	Loss     *scenarios.Share `group:"Scenario overrides" placeholder:"1%" help:"Share of messages that are lost."`
 	Seed     *uint64          `group:"Scenario overrides" placeholder:"N" help:"Seed of the generator."`
 
-	Rows rowFlags `embed:"" set:"timeNote=; in a scenario it is origin" set:"sourceNote=the watermark follows the slowest (default: source; none to take all as one)"`
+	Rows rowFlags `kong:"embed,set='timeNote=; in a scenario it is origin',set='sourceNote=the watermark follows the slowest (default: source; none to take all as one)'"`
 	Zone zone     `group:"Times and numbers" placeholder:"Europe/Berlin" help:"Zone of the times that show none, or an ambiguous one (default: UTC)."`
 	Year int      `group:"Times and numbers" placeholder:"N" help:"Year of the first time, if it shows none."`
 
