@@ -66,8 +66,8 @@ func runFollow(t *testing.T, logs []logFile, script func(l *live)) {
 	runLive(t, Options{Follow: true, Reading: trace.Options{TimeUnit: "s"}}, 0, inputs, script)
 }
 
-// aWhile is enough for a poll and the default wait. It ends between two polls, so that none sees half of a test's next step.
-const aWhile = defaultWait + 2*pollEvery + time.Millisecond
+// aWhile is enough for a poll and the default wait.
+const aWhile = defaultWait + 2*pollEvery
 
 func TestFollowAcrossARename(t *testing.T) {
 	old := newLog(t, "1 a\n")
