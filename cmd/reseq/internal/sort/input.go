@@ -7,7 +7,6 @@ import (
 	"hash/maphash"
 	"io"
 	"math"
-	"strings"
 	"time"
 
 	"github.com/reseq/reseq/engine"
@@ -59,6 +58,8 @@ type reader struct {
 	maxAhead  time.Duration
 	unwrapper *engine.Unwrapper
 	lastRows  [2]int // in the batch, or -1
+
+	hasWarnedOfFewTimes bool
 }
 
 func (r *reader) run(ctx context.Context) {
@@ -74,7 +75,7 @@ func (r *reader) read(ctx context.Context) error {
 	}
 	defer source.Close() //nolint:errcheck // it is only read
 	r.sections = newSections(r.Name, readerFunc(func(p []byte) (int, error) {
-		if ctx.Err() != nil {
+		if ctx.Err() != nil && !r.isPipe() { // a pipe ends by itself, after what has been recorded of it
 			return 0, ErrInterrupted
 		}
 		if r.isPipe() && len(r.batch.items) > 0 { // the next read may be a long one
@@ -82,9 +83,9 @@ func (r *reader) read(ctx context.Context) error {
 		}
 		return source.Read(p)
 	}))
-	rows, err := trace.Open(r.sections, r.options)
+	rows, err := trace.Open(awaitLayout(r.sections, r.options), r.options)
 	if err == nil {
-		err = r.readLines(rows)
+		err = r.readRows(rows)
 	}
 	if ctx.Err() != nil && !errors.Is(err, io.EOF) { // whatever the parser made of it
 		return ErrInterrupted
@@ -96,72 +97,57 @@ type readerFunc func(p []byte) (int, error)
 
 func (f readerFunc) Read(p []byte) (int, error) { return f(p) }
 
-// open leaves a pipe to a goroutine of its own, because nothing can end a read of standard input.
 func (r *reader) open(ctx context.Context) (io.ReadCloser, error) {
 	if r.Followed != "" {
 		pause := func() { r.handOver(len(r.batch.items)) }
 		warn := func(text string) { r.batch.warnings = append(r.batch.warnings, r.Name+": "+text) }
 		return follow(ctx, r.Followed, pause, warn)
 	}
-	if !r.IsLive {
-		return r.Open()
+	return r.Open()
+}
+
+// interruptible leaves a pipe to a goroutine of its own, because nothing can end a read of standard input.
+func interruptible(ctx context.Context, open func() (io.ReadCloser, error)) func() (io.ReadCloser, error) {
+	return func() (io.ReadCloser, error) {
+		source, sink := io.Pipe()
+		context.AfterFunc(ctx, func() { sink.CloseWithError(ErrInterrupted) })
+		go func() {
+			file, err := open()
+			if err == nil {
+				_, err = io.CopyBuffer(sink, readerFunc(file.Read), make([]byte, 64<<10))
+				_ = file.Close() // it is only read
+			}
+			sink.CloseWithError(err)
+		}()
+		return source, nil
 	}
-	source, sink := io.Pipe()
-	context.AfterFunc(ctx, func() { sink.CloseWithError(ErrInterrupted) })
-	go func() {
-		file, err := r.Open()
-		if err == nil {
-			_, err = io.CopyBuffer(sink, readerFunc(file.Read), make([]byte, 64<<10))
-			_ = file.Close() // it is only read
-		}
-		sink.CloseWithError(err)
-	}()
-	return source, nil
 }
 
 // readOpening leaves the first row in line.
-func (r *reader) readOpening(rows *trace.Reader, line *trace.Row) error {
-	layout, from := rows.Layout(), r.sections.originOf(1)
-	var below strings.Builder
+func (r *reader) readOpening(lines *lines, line *trace.Row) error {
 	var leading []item
-	if layout.Header == "" {
-		for text := range strings.Lines(layout.Title) {
-			leading = append(leading, item{text: ended(text), from: r.sections.originOf(len(leading) + 1)})
+	isEmpty := lines.reader.Layout().IsEmpty
+	err := lines.next(line)
+	for size := 0; err == nil && line.Kind != trace.Ordered && line.Fault == nil && (size < batchBytes || isEmpty); err = lines.next(line) {
+		if line.Line > lines.titleLines {
+			size += len(line.Text)
 		}
+		leading = append(leading, item{text: line.Text, from: r.sections.originOf(line.Line)})
 	}
-	err := rows.Next(line)
-	for size := 0; err == nil && line.Kind != trace.Ordered && line.Fault == nil && (size < batchBytes || layout.IsEmpty); err = rows.Next(line) {
-		size += len(line.Text)
-		if layout.Header != "" && line.Kind == trace.Other && leading == nil {
-			below.WriteString(line.Text)
-		} else {
-			leading = append(leading, item{text: ended(line.Text), from: r.sections.originOf(line.Line)})
-		}
-	}
-	r.batch.opening, r.batch.leading = newOpening(rows, from, below.String()), leading
-	for _, note := range rows.Notes {
-		r.batch.warnings = append(r.batch.warnings, r.Name+": "+note)
-	}
+	r.batch.opening, r.batch.leading = lines.opening(), leading
 	return err
 }
 
-func (r *reader) readLines(rows *trace.Reader) error {
+func (r *reader) readRows(rows *trace.Reader) error {
+	lines := readLines(r.Name, r.sections, rows, func(text string) { r.batch.warnings = append(r.batch.warnings, text) })
 	var line trace.Row
-	err := r.readOpening(rows, &line)
-	ending, hasBadLine := "\n", false
-	if strings.HasSuffix(line.Text, "\r\n") || strings.HasSuffix(r.batch.opening.Header, "\r\n") {
-		ending = "\r\n"
-	}
-	for ; err == nil; err = rows.Next(&line) {
-		if line.Text[len(line.Text)-1] != '\n' {
-			line.Text += ending
-		}
+	err := r.readOpening(lines, &line)
+	for ; err == nil; err = lines.next(&line) {
 		if line.Fault != nil {
 			r.batch.badLines++
-			if !hasBadLine {
-				r.batch.warnings = append(r.batch.warnings, located(r.Name, line.Fault).Error()+"; such lines stay with the line before them")
-			}
-			hasBadLine = true
+		}
+		if line.Kind != trace.Ordered {
+			r.warnOfFewTimes(rows, line.Line)
 		}
 		r.add(&line, rows.ByTime)
 		if len(r.batch.items) >= batchLines || r.bytes >= batchBytes {
@@ -173,6 +159,18 @@ func (r *reader) readLines(rows *trace.Reader) error {
 		return cmp.Or(rows.Check(), err)
 	}
 	return err
+}
+
+// warnOfFewTimes does not leave it to the end of a live input, which may never come.
+func (r *reader) warnOfFewTimes(rows *trace.Reader, lines int) {
+	const enoughLines = 20 // more than a program's greeting
+	if !r.IsLive || r.hasWarnedOfFewTimes || lines < enoughLines {
+		return
+	}
+	if err := rows.Check(); err != nil {
+		r.hasWarnedOfFewTimes = true
+		r.batch.warnings = append(r.batch.warnings, "warning: "+located(r.Name, err).Error())
+	}
 }
 
 func (r *reader) add(line *trace.Row, byTime bool) {

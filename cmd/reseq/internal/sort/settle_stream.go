@@ -21,6 +21,9 @@ func settleStreams(ctx context.Context, inputs []Input, options *Options, note f
 	for i, in := range inputs {
 		readings[i] = in.readWith(options.Reading)
 		readings[i].IsLive = in.IsLive
+		if in.isPipe() {
+			inputs[i].Open = interruptible(ctx, in.Open)
+		}
 	}
 	if len(inputs) == 1 {
 		return inputs, readings, nil
@@ -101,7 +104,7 @@ func (p *party) overhear(speakers chan<- *party) func() (io.ReadCloser, error) {
 
 // readFirstRow gives up at any error, which comes again.
 func readFirstRow(source io.Reader, reading trace.Options) {
-	rows, err := trace.Open(source, reading)
+	rows, err := trace.Open(awaitLayout(source, reading), reading)
 	var row trace.Row
 	for lines := 0; err == nil && lines < startLines && row.Kind != trace.Ordered && row.Fault == nil; lines++ {
 		err = rows.Next(&row)
