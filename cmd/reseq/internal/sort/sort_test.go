@@ -62,7 +62,11 @@ func TestAgainstAStableSort(t *testing.T) {
 		at   int
 		text string
 	}
-	for seed := range uint64(120) {
+	seeds := uint64(120)
+	if testing.Short() {
+		seeds = 12
+	}
+	for seed := range seeds {
 		random := rand.New(rand.NewPCG(seed, 0))
 		jitter, perTime := []int{0, 3, 40}[seed%3], 1+random.IntN(8)
 		var all []entry
