@@ -22,6 +22,9 @@ const (
 var noiseLevels = []time.Duration{20 * time.Millisecond, 50 * time.Millisecond, 200 * time.Millisecond}
 
 func TestAdaptsToSteadyNoise(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it replays tens of millions of messages")
+	}
 	t.Parallel()
 	for _, shape := range []string{"uniform", "normal", "heavy-tailed"} {
 		for _, noise := range noiseLevels {

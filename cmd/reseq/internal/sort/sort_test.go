@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/reseq/reseq/internal/setting"
+	"github.com/reseq/reseq/internal/testsize"
 	"github.com/reseq/reseq/trace"
 )
 
@@ -62,11 +63,7 @@ func TestAgainstAStableSort(t *testing.T) {
 		at   int
 		text string
 	}
-	seeds := uint64(120)
-	if testing.Short() {
-		seeds = 12
-	}
-	for seed := range seeds {
+	for seed := range testsize.Sample(uint64(120)) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		jitter, perTime := []int{0, 3, 40}[seed%3], 1+random.IntN(8)
 		var all []entry
