@@ -21,7 +21,8 @@ const implausiblyLate = 12 * time.Hour
 func (t *Trace) settleSortedOrStepped(name string, sharesPositions, keysKeepTime bool) {
 	// A sorted export has late rows, so only one that is further off than the trace is long is an outlier.
 	mayBeLate := slices.ContainsFunc(t.setOutliersAside(t.roughLength()), func(o outlier.Time) bool { return 0 < o.Ahead && o.Ahead < implausiblyLate })
-	falls, steps, returns := 0, 0, false
+	var falls, steps int
+	returns := false
 	for i := uint32(1); i < uint32(t.len); i++ {
 		if t.stepTo(i) >= 0 {
 			continue

@@ -38,8 +38,9 @@ func (j *judge) restartsAt(i int) bool {
 	}
 	back := c.front - 1 - max(a.pos, a.end()-1)
 	isSaid := j.MaxBack != 0 && back > j.MaxBack
-	if a.pos-min(a.pos, c.lowest) <= times(nearMessages, j.usual().message) || j.shown(a.pos) <= nearMessages {
-		isAtStart := a.pos <= c.lowest+1 || back > times(nearMessages, j.usual().message)
+	few := times(nearMessages, j.usual().message)
+	if a.pos-min(a.pos, c.lowest) <= few || j.shown(a.pos) <= nearMessages {
+		isAtStart := a.pos <= c.lowest+1 || back > few
 		// Deep disorder thins out the first arrivals, so there only a long silence is a pause.
 		isAfterPause := j.followsPause(i) && (back/8 >= j.usual().fall || a.at.Sub(j.arrivals[i-1].at)/32 >= j.usual().pause)
 		if isAtStart && isAfterPause && j.restartsAfterPause(i) {
@@ -100,8 +101,11 @@ func (j *judge) restartsAfterPause(i int) bool {
 		hasRisen = hasRisen || a.end() > front
 		front = max(front, a.end())
 	}
+	if !hasRisen || j.current.taken < 3 {
+		return false
+	}
 	_, races := j.catchUp(j.runFrom(i))
-	return hasRisen && j.current.taken >= 3 && !races
+	return !races
 }
 
 // restartsAheadAt is for a counter that wraps. From the upper half of its range, the nearest 0 lies ahead.
@@ -170,6 +174,8 @@ func (j *judge) isRestart(i int, r run, isSaid bool) bool {
 	caughtUp, races := j.catchUp(r)
 	back := c.front - r.lowest
 	j.calmUntil = caughtUp
+	landsEarly := r.lowest-c.lowest < (c.front-c.lowest)/8
+	neverCatchesUp := caughtUp == len(j.arrivals)
 	switch {
 	case isFarBelow && j.isBeginningLate(r, caughtUp):
 	case races && (back/2 <= j.lag || j.fitsBetweenArrivals(i, caughtUp)): // a second feed that comes in bursts
@@ -178,9 +184,7 @@ func (j *judge) isRestart(i int, r run, isSaid bool) bool {
 	case isSaid || j.isBeginning(r.lowest) && !races:
 		return true
 	case caughtUp-i <= nearMessages:
-	case j.isBeginning(r.lowest) || r.lowest-c.lowest < (c.front-c.lowest)/8 && !races:
-		j.doubt(i, c.front-1)
-	case !races && (caughtUp == len(j.arrivals) || j.followsPause(i)):
+	case j.isBeginning(r.lowest) || !races && (landsEarly || neverCatchesUp || j.followsPause(i)):
 		j.doubt(i, c.front-1)
 	default:
 		j.found.resends.add(j.arrivals[i].row, func() string {
@@ -228,7 +232,9 @@ func (j *judge) reuses(r run) bool {
 func (j *judge) catchUp(r run) (end int, races bool) {
 	const faster = 4
 	front, near := j.current.front, j.usual().near
-	top, last, beyond := r.front, r.end-1, 0 // last is the index at which top rose
+	top := r.front
+	last := r.end - 1 // the index at which top rose
+	beyond := 0       // arrivals since then that lie beyond the old front
 	for end = r.end; end < len(j.arrivals) && distance(top, front) > near && beyond < nearMessages; end++ {
 		switch a := j.arrivals[end]; {
 		case a.pos >= front:

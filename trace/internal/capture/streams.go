@@ -189,7 +189,9 @@ func isResent(all []Packet, odd, original []uint32) bool {
 	if 4*len(odd) > 3*len(original) {
 		return false
 	}
-	fitting, latest, sent := 0, all[original[0]], map[uint16]Packet{}
+	fitting := 0
+	latest := all[original[0]]
+	sent := map[uint16]Packet{}
 	for _, i := range odd {
 		for ; len(original) > 0 && original[0] < i; original = original[1:] {
 			latest = all[original[0]]

@@ -225,7 +225,9 @@ func (r *reader) handOver(count int) {
 	default:
 	}
 	full := r.batch
-	full.items, r.batch, r.bytes = full.items[:count], batch{items: append(next, full.items[count:]...)}, 0
+	r.batch = batch{items: append(next, full.items[count:]...)}
+	r.bytes = 0
+	full.items = full.items[:count]
 	r.lastRows = [2]int{max(r.lastRows[0]-count, -1), max(r.lastRows[1]-count, -1)}
 	select {
 	case r.batches <- full:

@@ -82,7 +82,9 @@ func (p *Point) reopen(source *scenarios.Source, settings map[string]string) (*s
 // On returns the same settings on other messages of the source.
 func (p *Point) On(messages iter.Seq[scenarios.Message], observe func(scenarios.Event) error) (*Point, error) {
 	d := &data{source: *p.Source, shared: p.shared}
-	return d.of(messages).watch(p.Settings, observe), p.err
+	d.source.Messages = messages
+	point := d.watch(p.Settings, observe)
+	return point, p.err
 }
 
 // Tuning is the outcome of a search.
